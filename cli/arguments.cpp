@@ -1,0 +1,155 @@
+#include "arguments.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "commands.hpp"
+#include "tercet/error.hpp"
+#include "tercet/options.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+// Its dense matrices would take 2 GiB each.
+constexpr std::int64_t largest_demo = 16384;
+
+/// An unset shell variable must not pass for an option left out.
+std::string refuse_empty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
+
+/// Declares one command and its options.
+class Command {
+ public:
+  Command(CLI::App& parent, Arguments& arguments, const std::string& name,
+          Report (*run)(const Arguments&), const std::string& summary, const std::string& example)
+      : app_(parent.add_subcommand(name, summary)), arguments_(arguments) {
+    app_->group("Commands");
+    app_->footer("Example:\n  tercet " + name + " " + example);
+    app_->callback([&arguments, run] { arguments.command = run; });
+    app_->add_flag("--json", arguments.json, "Print the report as JSON");
+  }
+
+  Command& placed(const std::string& default_device = "cpu") {
+    text("--device", arguments_.device, "NAME",
+         "cpu, cuda or cuda:N (default: TERCET_DEVICE, else " + default_device + ")");
+    text("--dtype", arguments_.dtype, "TYPE", "float32, float64, complex64, complex128, ...");
+    return *this;
+  }
+
+  Command& reads(int fewest, int most, const std::string& help) {
+    app_->add_option("files", arguments_.inputs, help + "; - is standard input")
+        ->type_name("FILE")
+        ->required()
+        ->expected(fewest, most);
+    app_->add_flag("--zero-based", arguments_.zero_based,
+                   "Take Matrix Market indices to start at 0");
+    return placed();
+  }
+
+  Command& writes(const std::string& help) {
+    text("-o,--output", arguments_.output, "FILE", help);
+    return *this;
+  }
+
+  Command& checks(const std::string& help = "Print the residual, and exit 1 if it is too large") {
+    app_->add_flag("--check", arguments_.check, help);
+    return *this;
+  }
+
+  CLI::App& app() { return *app_; }
+
+ private:
+  void text(const std::string& name, std::string& value, const std::string& kind,
+            const std::string& help) {
+    app_->add_option(name, value, help)->type_name(kind)->check(refuse_empty);
+  }
+
+  CLI::App* app_;
+  Arguments& arguments_;
+};
+
+void declare_commands(CLI::App& app, Arguments& arguments) {
+  const auto command = [&](const char* name, Report (*run)(const Arguments&), const char* summary,
+                           const char* example) {
+    return Command(app, arguments, name, run, summary, example);
+  };
+  const std::string formats = " (.mtx or .npy, either with .gz; - is standard output)";
+
+  command("devices", run_devices, "List the devices, and why any is unavailable", "--json");
+
+  command("demo", run_demo, "Run the five core operations on made-up input", "--size 512")
+      .placed("the best one")
+      .checks("Changes nothing: the demo always checks")
+      .app()
+      .add_option("--size", arguments.size, "The order of the dense matrices")
+      ->capture_default_str()
+      ->check(CLI::Range(std::int64_t{1}, largest_demo));
+
+  command("info", run_info, "Describe the matrix in a file", "a.mtx.gz").reads(1, 1, "The matrix");
+
+  CLI::App& convert =
+      command("convert", run_convert, "Write a matrix in another format or dtype", "a.mtx a.npy")
+          .reads(1, 2, "The input, then the output unless -o names it")
+          .writes("The output" + formats)
+          .app();
+  CLI::Option* dense = convert.add_flag("--dense", arguments.dense, "Write every entry");
+  convert.add_flag("--sparse", arguments.sparse, "Write a dense matrix's nonzero entries only")
+      ->excludes(dense);
+
+  command("multiply", run_multiply, "Multiply two matrices, each sparse or dense",
+          "a.mtx b.mtx -o c.mtx --check")
+      .reads(2, 2, "A and B")
+      .writes("Where the product goes" + formats)
+      .checks();
+
+  command("factor", run_factor, "Factor a matrix by LU, Cholesky or QR",
+          "a.mtx --method qr -o f.npy --check")
+      .reads(1, 1, "The matrix")
+      .writes(
+          "With f.npy: lu writes f.L.npy, f.U.npy and f.perm.npy; qr writes f.Q.npy and f.R.npy; "
+          "cholesky writes L to f.npy")
+      .checks()
+      .app()
+      .add_option("--method", arguments.method, "The factorization")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"lu", "cholesky", "qr"}));
+
+  command("eig", run_eig, "Find the spectrum of a symmetric or Hermitian matrix",
+          "a.mtx -o e.npy --check")
+      .reads(1, 1, "The matrix")
+      .writes("With e.npy: writes e.values.npy and e.vectors.npy")
+      .checks();
+
+  command("solve", run_solve, "Solve A x = b by LU", "a.mtx b.mtx -o x.mtx --check")
+      .reads(1, 2, "A, then b (default: A times ones)")
+      .writes("Where x goes" + formats)
+      .checks();
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Dense and sparse linear algebra on CPUs and GPUs", "tercet");
+  app.set_version_flag("--version", "tercet " + std::string(version()));
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit status: 0 done, 1 numerical failure, 2 bad usage or input, 3 device failure.\n"
+      "Example:\n  tercet demo");
+  declare_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    const std::string name = chosen.empty() ? "" : chosen[0]->get_name() + " ";
+    throw ArgumentError(std::string(error.what()) + " (see tercet " + name + "--help)");
+  }
+  if (arguments.command == nullptr) throw ArgumentError("name a command\n\n" + app.help());
+  return arguments;
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,210 @@
+#include "checks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "random.hpp"
+#include "tercet/tercet.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+// An error that one probe misses by chance is very unlikely to escape four.
+constexpr std::int64_t probe_count = 4;
+// LAPACK's threshold, in units of n eps.
+constexpr double accuracy = 30;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double tiny = std::numeric_limits<double>::min();
+
+Array widened(const Array& x) {
+  return asarray(x, {result_type(x.dtype(), DType::float64), "cpu"});
+}
+
+/// V with ‖E V‖ near ‖E‖, in the Frobenius norm, for any E.
+Array probes(std::int64_t rows, DType dtype) {
+  const Array v = Random().array({rows, probe_count}, DType::float64);
+  return (v / std::sqrt(probe_count)).astype(dtype);
+}
+
+/// The largest absolute value; NaN if there is one, and 0 of no values.
+double largest(const Array& x) { return linalg::vector_norm(x, {.ord = infinity}).item<double>(); }
+
+/// What to divide by to bring the largest value along `axes` to 1.
+Array unit_of(const Array& x, const Axes& axes = {-2, -1}) {
+  const Array size = linalg::vector_norm(x, {.ord = infinity, .axis = axes, .keepdims = true});
+  return size + equal(size, 0);
+}
+
+double worst_ratio(const Array& error, const Array& size) {
+  return largest(error / maximum(size, tiny));
+}
+
+double relative_norm(const Array& error, const Array& a) {
+  return worst_ratio(linalg::matrix_norm(error), linalg::matrix_norm(a));
+}
+
+double tolerance_for(const Array& a) {
+  const std::int64_t n = std::max({a.shape()[-2], a.shape()[-1], std::int64_t{1}});
+  return accuracy * static_cast<double>(n) * epsilon(a.dtype());
+}
+
+/// ‖A - left right‖ / ‖A‖, where `right` carries the scale of A.
+double factor_residual(const Array& a, const Array& left, const Array& right) {
+  const Array unit = unit_of(a);
+  const Array scaled = a / unit;
+  const Array v = probes(a.shape()[-1], a.dtype());
+  return relative_norm(matmul(scaled, v) - matmul(left, matmul(right / unit, v)), scaled);
+}
+
+double orthogonality_loss(const Array& q) {
+  const Array v = probes(q.shape()[-1], q.dtype());
+  return largest(linalg::matrix_norm(matmul(conj(q).mT(), matmul(q, v)) - v));
+}
+
+/// A matrix on the CPU in double precision, divided by 2 to the `exponent`.
+struct Scaled {
+  Scaled(const Matrix& given, const Shape& shape, std::optional<int> wanted = {})
+      : matrix(to_device(given, "cpu")) {
+    if (const auto* dense = std::get_if<Array>(&matrix)) matrix = reshape(*dense, shape);
+    const Array values = widened(values_of(matrix)).copy();
+    if (const double size = largest(values); std::isfinite(size)) std::frexp(size, &exponent);
+    exponent = wanted.value_or(exponent);
+    // The whole power may be out of range, but a third of it is not.
+    for (const int part : {exponent / 3, exponent / 3, exponent - 2 * (exponent / 3)}) {
+      values *= std::ldexp(1.0, -part);
+    }
+    matrix = with_values(matrix, values);
+  }
+
+  Array times(const Array& v) const { return to_dense(product(matrix, v)); }
+  Array absolute_times(const Array& v) const {
+    return to_dense(product(with_values(matrix, abs(values_of(matrix))), v));
+  }
+
+  /// The most entries in a row.
+  double row_length() const {
+    const auto* sparse = std::get_if<SparseMatrix>(&matrix);
+    if (sparse == nullptr) return static_cast<double>(shape_of(matrix)[-1]);
+    const Array offsets = sparse->asformat(Format::csr).indptr();
+    return largest(offsets.slice(0, {.start = 1}) - offsets.slice(0, {.stop = -1}));
+  }
+
+  Matrix matrix;
+  int exponent = 0;
+};
+
+/// Below this, a result of `dtype` may lose digits to underflow.
+double smallest_normal(DType dtype) {
+  if (dtype == DType::float16) return 0x1p-14;
+  const bool single = real_dtype(dtype) == DType::float32 || dtype == DType::bfloat16;
+  return single ? std::numeric_limits<float>::min() : tiny;
+}
+
+/// The bound for sums of `terms` products in `dtype`, checked by sums of `check_terms`.
+double product_tolerance(DType dtype, double terms, double check_terms) {
+  // A complex multiplication rounds several times.
+  constexpr double margin = 4;
+  const double rounding =
+      is_floating(dtype) ? epsilon(dtype) + terms * epsilon(result_type(dtype, DType::float32)) : 0;
+  return margin * (rounding + (1 + check_terms) * epsilon(DType::float64));
+}
+
+}  // namespace
+
+void add_check(Report& report, const Check& check) {
+  report.add("residual", check.residual);
+  if (check.orthogonality) report.add("orthogonality", *check.orthogonality);
+  report.add("tolerance", check.tolerance);
+  report.add("passed", check.passed());
+  if (check.passed()) return;
+  const bool by_residual = !(check.residual <= check.tolerance);
+  const double measure = by_residual ? check.residual : check.orthogonality.value_or(0);
+  report.failure = fmt::format(
+      "the check failed: the {} is {:.3g}, {}", by_residual ? "residual" : "loss of orthogonality",
+      std::abs(measure),
+      std::isfinite(measure) ? fmt::format("above the tolerance of {:.3g}", check.tolerance)
+                             : "so an operand is not finite or the result overflowed");
+}
+
+Check check_product(const Matrix& a, const Matrix& b, const Matrix& c) {
+  // A vector operand is taken as one row or one column.
+  Shape a_shape = shape_of(a);
+  Shape b_shape = shape_of(b);
+  Shape c_shape = shape_of(c);
+  if (b_shape.size() == 1) {
+    b_shape.push_back(1);
+    c_shape.push_back(1);
+  }
+  if (a_shape.size() == 1) {
+    a_shape.insert(0, 1);
+    c_shape.insert(c_shape.size() - 1, 1);
+  }
+  const Scaled left(a, a_shape);
+  const Scaled right(b, b_shape);
+  const Scaled result(c, c_shape, left.exponent + right.exponent);
+
+  const DType dtype = values_of(c).dtype();
+  const Array v = probes(b_shape[-1], values_of(right.matrix).dtype());
+  const Array error = abs(result.times(v) - left.times(right.times(v)));
+  const double underflow = (1 + result.row_length()) *
+                           std::max(tiny, std::ldexp(smallest_normal(dtype), -result.exponent));
+  const Array size = left.absolute_times(right.absolute_times(abs(v))) + underflow;
+  const double check_terms = left.row_length() + right.row_length() + result.row_length();
+  return {worst_ratio(error, size), product_tolerance(dtype, left.row_length(), check_terms)};
+}
+
+Check check_lu(const Array& permuted, const Array& l, const Array& u) {
+  return {factor_residual(widened(permuted), widened(l), widened(u)), tolerance_for(permuted)};
+}
+
+Check check_cholesky(const Array& a, const Array& l) {
+  const Array wide = widened(a);
+  const Array root = sqrt(unit_of(wide));
+  const Array lower = widened(l) / root;
+  return {factor_residual(wide / root / root, lower, conj(lower).mT()), tolerance_for(a)};
+}
+
+Check check_qr(const Array& a, const linalg::QrResult& factors) {
+  const Array q = widened(factors.Q);
+  return {factor_residual(widened(a), q, widened(factors.R)), tolerance_for(a),
+          orthogonality_loss(q)};
+}
+
+Check check_eigh(const Array& a, const linalg::EighResult& spectrum) {
+  const Array wide = widened(a);
+  const Array unit = unit_of(wide);
+  const Array scaled = wide / unit;
+  const Array values = expand_dims(widened(spectrum.eigenvalues), -1) / unit;
+  const Array vectors = widened(spectrum.eigenvectors);
+  const Array v = probes(a.shape()[-1], wide.dtype());
+  const Array error = matmul(scaled, matmul(vectors, v)) - matmul(vectors, values * v);
+  return {relative_norm(error, scaled), tolerance_for(a), orthogonality_loss(vectors)};
+}
+
+Check check_solution(const Array& a, const Array& b, const Array& x) {
+  const Array wide = widened(a);
+  const Array solution = widened(x);
+  const Array a_unit = unit_of(wide);
+  const Array x_unit = unit_of(solution, {-2});
+  const Array scaled_a = wide / a_unit;
+  const Array scaled_x = solution / x_unit;
+  const Array scaled_b = widened(b) / a_unit / x_unit;
+  const auto lengths = [](const Array& columns) {
+    return linalg::vector_norm(columns, {.axis = Axes{-2}, .keepdims = true});
+  };
+  const Array size =
+      linalg::matrix_norm(scaled_a, {.keepdims = true}) * lengths(scaled_x) + lengths(scaled_b);
+  return {worst_ratio(lengths(matmul(scaled_a, scaled_x) - scaled_b), size), tolerance_for(a)};
+}
+
+Check check_hermitian(const Array& a) {
+  const Array wide = widened(a);
+  const Array scaled = wide / unit_of(wide);
+  return {relative_norm(scaled - conj(scaled).mT(), scaled), accuracy * epsilon(a.dtype())};
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,61 @@
+#include <vector>
+
+#include "commands.hpp"
+#include "operands.hpp"
+#include "tercet/tercet.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+std::int64_t count_true(const Array& flags) { return sum(flags).item<std::int64_t>(); }
+
+/// A stored zero needs no partner across the diagonal.
+SparseMatrix without_zeros(const SparseMatrix& a) {
+  const SparseMatrix kept = sparse::from_dense(reshape(a.data(), {1, a.nnz()}));
+  const auto pick = [at = kept.indices().to_vector<std::int64_t>()](const Array& indices) {
+    const auto every = indices.to_vector<std::int64_t>();
+    std::vector<std::int64_t> picked;
+    picked.reserve(at.size());
+    for (const std::int64_t i : at) picked.push_back(every[i]);
+    return asarray(picked, {std::ssize(picked)}, {.device = indices.device()});
+  };
+  return sparse::coo_array(kept.data(), pick(a.row()), pick(a.col()), a.shape());
+}
+
+/// The strongest symmetry that holds exactly between values and those across the diagonal.
+std::string_view symmetry_between(const Array& values, const Array& across) {
+  const auto equals = [&](const Array& other) { return all(equal(values, other)).item<bool>(); };
+  if (equals(across)) return "symmetric";
+  if (is_complex(values.dtype()) && equals(conj(across))) return "hermitian";
+  const bool has_sign = is_floating(values.dtype()) || is_signed_integer(values.dtype());
+  return has_sign && equals(-across) ? "skew-symmetric" : "general";
+}
+
+std::string_view symmetry_of(const Matrix& matrix) {
+  const Shape shape = shape_of(matrix);
+  if (shape[-2] != shape[-1]) return "general";
+  if (const auto* dense = std::get_if<Array>(&matrix)) return symmetry_between(*dense, dense->mT());
+  const SparseMatrix a = without_zeros(std::get<SparseMatrix>(matrix));
+  const SparseMatrix t = a.T();
+  if (!all(equal(a.row(), t.row()) * equal(a.col(), t.col())).item<bool>()) return "general";
+  return symmetry_between(a.data(), t.data());
+}
+
+}  // namespace
+
+Report run_info(const Arguments& arguments) {
+  const Matrix a = load(arguments, arguments.inputs[0], Format::coo);
+  const Array& values = values_of(a);
+  Report report;
+  report.add("file", arguments.inputs[0]);
+  describe(report, a);
+  report.add("zeros", count_true(equal(values, 0)));
+  report.add("nonfinite", values.size() - count_true(isfinite(values)));
+  if (shape_of(a).size() >= 2) report.add("symmetry", symmetry_of(a));
+  const Array wide = values.astype(result_type(values.dtype(), DType::float64));
+  report.add("norm", {linalg::vector_norm(wide).item<double>(), /*text_digits=*/15});
+  return report;
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,64 @@
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <new>
+
+#include "commands.hpp"
+#include "tercet/error.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+enum Status : std::uint8_t { done, numerical_failure, bad_input, device_failure };
+
+Status complain(Status status, const char* message) {
+  std::fprintf(stderr, "tercet: %s\n", message);
+  return status;
+}
+
+Status run(int argc, const char* const* argv) {
+  const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+  if (!arguments) return done;
+  const Report report = arguments->command(*arguments);
+  const std::string text = arguments->json ? to_json(report) : to_text(report);
+  std::FILE* stream = report.standard_output_taken ? stderr : stdout;
+  if (std::fputs(text.c_str(), stream) < 0 || std::fflush(stream) != 0) {
+    const int code = errno;
+    throw FileError(std::string("cannot print the report: ") + std::strerror(code), code);
+  }
+  return report.failure.empty() ? done : complain(numerical_failure, report.failure.c_str());
+}
+
+Status run_guarded(int argc, const char* const* argv) {
+  try {
+    return run(argc, argv);
+  } catch (const LinAlgError& error) {
+    return complain(numerical_failure, error.what());
+  } catch (const ArgumentError& error) {
+    return complain(bad_input, error.what());
+  } catch (const FormatError& error) {
+    return complain(bad_input, error.what());
+  } catch (const FileError& error) {
+    return complain(bad_input, error.what());
+  } catch (const std::bad_alloc&) {
+    return complain(device_failure, "out of memory");
+  } catch (const std::exception& error) {
+    return complain(device_failure, error.what());
+  }
+}
+
+}  // namespace
+
+}  // namespace tercet::cli
+
+int main(int argc, char** argv) {
+  // A file past the size limit is then a failed write, which cleans up after itself.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Mesa's Vulkan layer for choosing a display's GPU complains on standard error without a desktop.
+  if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", /*replace=*/0);
+  return tercet::cli::run_guarded(argc, argv);
+}

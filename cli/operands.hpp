@@ -1,0 +1,45 @@
+#pragma once
+
+// The matrices that commands read.
+
+#include <string>
+
+#include "arguments.hpp"
+#include "report.hpp"
+#include "tercet/io.hpp"
+
+namespace tercet::cli {
+
+/// A dense array or a sparse matrix.
+using Matrix = io::Contents;
+
+Shape shape_of(const Matrix& a);
+/// The elements of an array, or the stored values of a sparse matrix.
+const Array& values_of(const Matrix& a);
+Matrix with_values(const Matrix& a, const Array& values);
+Matrix to_device(const Matrix& a, const Device& device);
+Array to_dense(const Matrix& a);
+/// `a` times `b`, for any mix of sparse and dense.
+Matrix product(const Matrix& a, const Matrix& b);
+
+/// Adds the storage, shape, dtype and, if sparse, count of entries.
+void describe(Report& report, const Matrix& a);
+
+/// The device that --device names, else the library's default.
+Device chosen_device(const Arguments& arguments);
+
+/// Reads an input under --device, --dtype and --zero-based.
+Matrix load(const Arguments& arguments, const std::string& file, Format format = Format::csr);
+
+/// Reads an input for dense algebra: dense, and of a type that can be factored. Throws
+/// LinAlgError if it is not finite.
+Array load_dense(const Arguments& arguments, const std::string& file);
+
+/// Throws LinAlgError, which begins with `what`, unless every value is finite.
+void require_finite(const std::string& what, const Array& x);
+/// These throw ArgumentError.
+void require_matrices(const std::string& file, const Array& a);
+void require_square(const std::string& file, const Array& a);
+void require_hermitian(const std::string& file, const Array& a);
+
+}  // namespace tercet::cli

@@ -1,0 +1,74 @@
+#include "outputs.hpp"
+
+#include <fmt/core.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "tercet/error.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+bool is_standard_output(const std::string& file) {
+  struct stat named = {};
+  struct stat output = {};
+  return ::stat(file.c_str(), &named) == 0 && ::fstat(STDOUT_FILENO, &output) == 0 &&
+         named.st_dev == output.st_dev && named.st_ino == output.st_ino;
+}
+
+/// "f.mtx.gz" and "L" give "f.L.mtx.gz".
+std::string with_part(const std::string& file, const std::string& part) {
+  std::filesystem::path stem = file;
+  if (::strcasecmp(stem.extension().c_str(), ".gz") == 0) stem.replace_extension();
+  if (!stem.has_extension()) {
+    throw ArgumentError(fmt::format(
+        "-o {}: there are several results, so give a name such as out.mtx or out.npy", file));
+  }
+  const std::string start = stem.replace_extension().string();
+  return start + "." + part + file.substr(start.size());
+}
+
+}  // namespace
+
+Outputs::Outputs(const std::string& file, const std::vector<std::string>& parts) {
+  if (file.empty()) return;
+  if (parts.size() > 1) {
+    for (const std::string& part : parts) files_.push_back(with_part(file, part));
+  } else {
+    files_.push_back(file == "-" ? "/dev/stdout" : file);
+    standard_output_ = is_standard_output(files_[0]);
+  }
+  for (const std::string& name : files_) format_ = io::output_format(name);
+}
+
+void Outputs::require_room_for(const Matrix& input) const {
+  if (files_.empty() || format_ == io::FileFormat::npy || shape_of(input).size() <= 2) return;
+  throw ArgumentError(fmt::format("{}: Matrix Market cannot hold a batch of shape {} (use .npy)",
+                                  files_[0], to_string(shape_of(input))));
+}
+
+void Outputs::write(Report& report, const std::vector<Matrix>& results) const {
+  report.standard_output_taken = standard_output_;
+  if (files_.empty()) return;
+  if (!report.failure.empty()) {
+    report.failure += "; nothing was written";
+    return;
+  }
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    if (dense_only()) {
+      io::save(files_[i], to_dense(results[i]));
+    } else if (shape_of(results[i]).empty()) {
+      io::save(files_[i], reshape(to_dense(results[i]), {1}));
+    } else {
+      std::visit([&](const auto& x) { io::save(files_[i], x); }, results[i]);
+    }
+  }
+  report.add("written", Value::list({files_.begin(), files_.end()}));
+}
+
+}  // namespace tercet::cli

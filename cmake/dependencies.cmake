@@ -1,0 +1,58 @@
+# Each dependency comes from the system if it is there, else from a pinned release, linked statically.
+
+include(FetchContent)
+
+# Builds `target` from a commit of a GitHub repository, and names it `alias`. The remaining
+# arguments are options of that project to turn off.
+function(tercet_fetch name repository commit target alias)
+  message(STATUS "${name} is not installed; building it from ${repository}")
+  # With no CMakeLists.txt in SOURCE_SUBDIR this only downloads, so that the project can be added
+  # below without its other targets and its install rules.
+  FetchContent_Declare(${name}
+    GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${commit} SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+  FetchContent_GetProperties(${name} SOURCE_DIR source BINARY_DIR binary)
+
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  foreach(option IN ITEMS BUILD_SHARED_LIBS BUILD_TESTING ${ARGN})
+    set(${option} OFF)
+  endforeach()
+  add_subdirectory(${source} ${binary} EXCLUDE_FROM_ALL)
+
+  get_target_property(headers ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  set_target_properties(${target} PROPERTIES INTERFACE_SYSTEM_INCLUDE_DIRECTORIES "${headers}")
+  if(NOT TARGET ${alias})
+    add_library(${alias} ALIAS ${target})
+  endif()
+endfunction()
+
+find_package(Threads REQUIRED)
+
+find_package(ZLIB QUIET)
+if(NOT TARGET ZLIB::ZLIB) # 1.3.1
+  tercet_fetch(zlib madler/zlib 51b7f2abdade71cd9bb0e7a373ef2610ec6f9daf zlibstatic ZLIB::ZLIB
+    ZLIB_BUILD_EXAMPLES)
+endif()
+
+find_package(fmt 8 QUIET)
+if(NOT TARGET fmt::fmt) # 11.2.0
+  tercet_fetch(fmt fmtlib/fmt 40626af88bd7df9a5fb80be7b25ac85b122d6c21 fmt fmt::fmt FMT_INSTALL)
+endif()
+
+find_package(hwy 1.0 QUIET)
+if(NOT TARGET hwy::hwy) # 1.0.7
+  tercet_fetch(hwy google/highway ba0900a4957b929390ab73827235557959234fea hwy hwy::hwy
+    HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+endif()
+
+if(TERCET_BUILD_CLI)
+  find_package(CLI11 2.1 QUIET)
+  if(NOT TARGET CLI11::CLI11) # 2.5.0
+    tercet_fetch(cli11 CLIUtils/CLI11 4160d259d961cd393fd8d67590a8c7d210207348 CLI11 CLI11::CLI11)
+    if(CMAKE_FIND_PACKAGE_REDIRECTS_DIR) # lets a later find_package(CLI11) succeed
+      file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/cli11-config.cmake)
+    endif()
+  endif()
+endif()

@@ -1,0 +1,160 @@
+#pragma once
+
+// Leading dimensions are a batch, and any strides and empty sizes are allowed. Integers are
+// factored in float64 and half types in float32. Operands are never changed.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <tuple>
+
+#include "tercet/array.hpp"
+
+namespace tercet::linalg {
+
+/// P A = L U. A structured binding gives `[lu, pivots]`.
+struct TERCET_API LuFactors {
+  /// [..., m, n]: U on and above the diagonal, and L, whose diagonal is 1, below it.
+  Array lu;
+  /// int64 [..., min(m, n)]: step i exchanged rows i and `pivots[i]`, counted from 0.
+  Array pivots;
+  /// int64 [...]: how many steps exchanged two different rows.
+  Array swaps;
+  /// int32 [...]: 0; or k if pivot k, counted from 1, is zero; or -k if it is not finite.
+  Array info;
+
+  /// bool [...]: whether a pivot is zero.
+  Array singular() const;
+  /// P b, for a vector [m] or matrices [..., m, k]. Waits, to check the pivots.
+  Array permute(const Array& b) const;
+  /// x with A x = b, for a vector [n] or matrices [..., n, k]. Waits for `info`; throws
+  /// LinAlgError unless it is 0.
+  Array solve(const Array& b) const;
+
+  template <std::size_t I>
+  const Array& get() const {
+    return I == 0 ? lu : pivots;
+  }
+};
+
+struct LuOptions {
+  /// Waits for `info`, and throws LinAlgError unless it is 0.
+  bool check = false;
+};
+
+/// Factors each matrix of `a` [..., m, n] with partial pivoting. Finishes on a singular matrix.
+TERCET_API LuFactors lu_factor(const Array& a, const LuOptions& options = {});
+
+/// x with a x = b, for `a` [..., n, n] and a vector [n] or matrices [..., n, k]; batches
+/// broadcast. Waits; throws LinAlgError if a matrix is singular or not finite.
+TERCET_API Array solve(const Array& a, const Array& b);
+
+/// How a matrix enters a solve: as it is, transposed, or conjugate-transposed.
+enum class Transpose : std::uint8_t { none, transpose, adjoint };
+
+struct TriangularOptions {
+  Transpose trans = Transpose::none;
+  /// Which triangle of `a` is read.
+  bool lower = false;
+  /// Takes the diagonal to be 1 without reading it.
+  bool unit_diagonal = false;
+};
+
+/// As `solve`, for triangular matrices. Unless the diagonal is unit, waits, and throws
+/// LinAlgError if it holds a zero or a value that is not finite.
+TERCET_API Array solve_triangular(const Array& a, const Array& b,
+                                  const TriangularOptions& options = {});
+
+/// Factors each matrix of `a` [..., n, n] as L Lᴴ, reading its lower triangle.
+/// Waits for the status; throws LinAlgError if a matrix is not positive definite.
+TERCET_API Array cholesky(const Array& a);
+
+struct CholeskyResult {
+  /// NaN throughout for a matrix that failed.
+  Array L;
+  /// int32 [...]: 0, or the first pivot, counted from 1, that is not positive and finite.
+  Array info;
+};
+
+/// As `cholesky`, but reports failures per matrix and does not wait.
+TERCET_API CholeskyResult cholesky_ex(const Array& a);
+
+/// With k = min(m, n): Q is m x k and R is k x n; or Q is m x m and R is m x n; or R alone.
+enum class QrMode : std::uint8_t { reduced, complete, r };
+
+struct QrOptions {
+  QrMode mode = QrMode::reduced;
+};
+
+struct QrResult {
+  /// Has no columns under `QrMode::r`.
+  Array Q;
+  Array R;
+};
+
+/// Factors each matrix of `a` [..., m, n] as Q R by Householder reflections. Does not wait;
+/// values that are not finite spread to the result.
+TERCET_API QrResult qr(const Array& a, const QrOptions& options = {});
+
+enum class EighMethod : std::uint8_t { auto_, jacobi };
+/// Ascending values, or descending absolute values.
+enum class EighOrder : std::uint8_t { ascending, magnitude };
+
+struct EighOptions {
+  EighMethod method = EighMethod::auto_;
+  EighOrder order = EighOrder::ascending;
+  /// A matrix that still needs rotations in this Jacobi sweep has not converged.
+  int max_sweeps = 60;
+};
+
+struct EighResult {
+  /// Real [..., n].
+  Array eigenvalues;
+  /// [..., n, n], a vector in each column.
+  Array eigenvectors;
+};
+
+/// The spectrum of each Hermitian matrix of `a` [..., n, n], reading its lower triangle. Waits
+/// for the status; throws LinAlgError if a matrix is not finite or did not converge.
+TERCET_API EighResult eigh(const Array& a, const EighOptions& options = {});
+
+struct EighStatusResult {
+  /// Both are NaN throughout for a matrix that failed.
+  Array eigenvalues;
+  Array eigenvectors;
+  /// int32 [...]: 0; or the count of entries rotated in the last sweep; or -1 if not finite.
+  Array info;
+};
+
+/// As `eigh`, but reports failures per matrix and does not wait.
+TERCET_API EighStatusResult eigh_ex(const Array& a, const EighOptions& options = {});
+
+/// A view of diagonal `offset` of each matrix; a positive offset is above the main one.
+TERCET_API Array diagonal(const Array& a, std::int64_t offset = 0);
+
+struct NormOptions {
+  /// Vectors take 0, 1, 2 and ±infinity, and default to 2. Matrices take ±1 and ±infinity, and
+  /// default to the Frobenius norm.
+  std::optional<double> ord{};
+  std::optional<Axes> axis{};
+  bool keepdims = false;
+};
+
+// Norms neither overflow nor underflow unless their value does. They do not wait.
+
+/// The norm of the values along `axis` (all of them if unset), taken as one vector.
+TERCET_API Array vector_norm(const Array& x, const NormOptions& options = {});
+/// The norm of the matrices along two axes (the last two if unset).
+TERCET_API Array matrix_norm(const Array& x, const NormOptions& options = {});
+/// NumPy's `norm`: a matrix norm if `ord` is set and two axes are reduced, else a vector norm.
+TERCET_API Array norm(const Array& x, const NormOptions& options = {});
+
+}  // namespace tercet::linalg
+
+template <>
+struct std::tuple_size<tercet::linalg::LuFactors> : std::integral_constant<std::size_t, 2> {};
+
+template <std::size_t I>
+struct std::tuple_element<I, tercet::linalg::LuFactors> {
+  using type = const tercet::Array;
+};

@@ -1,0 +1,35 @@
+# The package is assembled in <build>/python/tercet, and imports from there.
+
+# The environment that ./dev makes.
+find_program(venv_python python NO_CACHE NO_DEFAULT_PATH PATHS ${PROJECT_SOURCE_DIR}/.venv/bin)
+if(venv_python AND NOT Python_EXECUTABLE)
+  set(Python_EXECUTABLE ${venv_python})
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  OPTIONAL_COMPONENTS ${SKBUILD_SABI_COMPONENT})
+
+# nanobind is only sources, so the copy in the environment serves any interpreter.
+foreach(interpreter IN ITEMS ${Python_EXECUTABLE} ${venv_python})
+  execute_process(COMMAND ${interpreter} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  list(APPEND nanobind_hints ${found})
+endforeach()
+find_package(nanobind 3.1 CONFIG REQUIRED HINTS ${nanobind_hints})
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tercet)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+# The stable ABI takes effect in wheels for Python 3.12 and later.
+nanobind_add_module(tercet_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+tercet_configure(tercet_python)
+target_link_libraries(tercet_python PRIVATE tercet::tercet)
+set_target_properties(tercet_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tercet
+  tercet/*.py tercet/*.pyi tercet/py.typed)
+foreach(file IN LISTS files)
+  add_custom_command(OUTPUT ${package}/${file} DEPENDS tercet/${file} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/tercet/${file} ${package}/${file})
+  list(APPEND copies ${package}/${file})
+endforeach()
+add_custom_target(tercet_python_files DEPENDS ${copies})
+add_dependencies(tercet_python tercet_python_files)

@@ -1,0 +1,170 @@
+#include "arguments.hpp"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <array>
+#include <complex>
+#include <utility>
+
+#include "calls.hpp"
+#include "tercet/sparse.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+// Never released: the interpreter may be gone when static objects are destroyed.
+std::array<PyObject*, dtype_count> dtype_objects{};
+
+Scalar integer_scalar(nb::handle object) {
+  if (std::int64_t value = 0; nb::try_cast(object, value, false)) return value;
+  if (std::uint64_t value = 0; nb::try_cast(object, value, false)) return value;
+  refuse("an integer", "within 64 bits", object);
+}
+
+}  // namespace
+
+void refuse(std::string_view name, std::string_view wanted, nb::handle object) {
+  const nb::str given(from_python("tercet._errors", "describe")(object));
+  throw ArgumentError(
+      std::string(name).append(" must be ").append(wanted).append(", not ").append(given.c_str()));
+}
+
+bool to_flag(nb::handle object) {
+  const int truth = PyObject_IsTrue(object.ptr());
+  if (truth < 0) throw nb::python_error();
+  return truth != 0;
+}
+
+std::int64_t to_integer(nb::handle object, std::string_view name) {
+  const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
+  if (!index.is_valid()) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+    PyErr_Clear();
+    refuse(name, "an integer", object);
+  }
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(index.ptr(), &overflow);
+  if (overflow != 0) refuse(name, "within 64 bits", object);
+  return value;
+}
+
+int to_int(nb::handle object, std::string_view name) {
+  const std::int64_t value = to_integer(object, name);
+  if (!std::in_range<int>(value)) refuse(name, "within 32 bits", object);
+  return static_cast<int>(value);
+}
+
+double to_real(nb::handle object, std::string_view name) {
+  const Scalar value = to_scalar(object, name);
+  if (is_complex(value.dtype())) refuse(name, "a real number", object);
+  return value.value().real();
+}
+
+std::string to_text(nb::handle object, std::string_view name) {
+  std::string_view text;
+  if (!nb::try_cast(object, text)) refuse(name, "a string", object);
+  return std::string(text);
+}
+
+Shape to_shape(nb::handle object, std::string_view name) {
+  const bool sequence = nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object) ||
+                        (PySequence_Check(object.ptr()) != 0 && !nb::isinstance<nb::str>(object) &&
+                         to_flag(nb::getattr(object, "ndim", nb::int_(1))));
+  if (!sequence) return {to_integer(object, name)};
+  Shape shape;
+  for (const nb::handle size : object) shape.push_back(to_integer(size, name));
+  return shape;
+}
+
+Order to_order(nb::handle object) {
+  if (object.is_none()) return Order::c;
+  return to_choice<Order>(object, "order", {{"C", Order::c}, {"F", Order::fortran}});
+}
+
+DType to_dtype(nb::handle object) {
+  const auto* found = std::ranges::find(dtype_objects, object.ptr());
+  if (found == dtype_objects.end()) {
+    return to_dtype(from_python("tercet._dtypes", "as_dtype")(object));
+  }
+  return static_cast<DType>(found - dtype_objects.begin());
+}
+
+Device to_device(nb::handle object) {
+  if (const auto* device = get_if<Device>(object)) return *device;
+  if (object.is_none()) return without_gil([] { return Device(); });
+  if (!nb::isinstance<nb::str>(object)) {
+    refuse("device", "a Device or a name such as 'cpu' or 'cuda:0'", object);
+  }
+  const std::string name = to_text(object, "device");
+  return without_gil([&] { return Device(name); });  // the first use starts the driver
+}
+
+std::optional<Scalar> python_number(nb::handle object) {
+  PyObject* number = object.ptr();
+  if (PyFloat_CheckExact(number)) return PyFloat_AsDouble(number);
+  if (PyBool_Check(number)) return number == Py_True;
+  if (PyLong_Check(number)) return integer_scalar(object);
+  if (PyComplex_CheckExact(number)) {
+    return std::complex(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
+  }
+  return std::nullopt;
+}
+
+Scalar to_scalar(nb::handle object, std::string_view name) {
+  if (const auto number = python_number(object)) return *number;
+  if (const auto number = python_number(from_python("tercet._convert", "unboxed")(object))) {
+    return *number;
+  }
+  refuse(name, "a number", object);
+}
+
+nb::object device_of(nb::handle object) {
+  if (const auto* x = get_if<Array>(object)) return nb::cast(x->device());
+  if (const auto* a = get_if<SparseMatrix>(object)) return nb::cast(a->device());
+  return nb::none();
+}
+
+Array to_array(nb::handle object, nb::handle beside) {
+  if (const auto* x = get_if<Array>(object)) return *x;
+  return nb::cast<Array>(
+      from_python("tercet._convert", "asarray")(object, nb::arg("device") = device_of(beside)));
+}
+
+Array to_output(nb::handle object, std::string_view name) {
+  if (const auto* x = get_if<Array>(object)) return *x;
+  refuse(name, "a Tercet array (asarray(x, copy=False) gives one over NumPy's memory)", object);
+}
+
+bool is_dense_operand(nb::handle object) {
+  return get_if<Array>(object) != nullptr || PyFloat_Check(object.ptr()) ||
+         PyLong_Check(object.ptr()) || to_flag(from_python("tercet._convert", "is_host")(object));
+}
+
+bool is_scipy(nb::handle object) {
+  return to_flag(from_python("tercet._convert", "is_scipy_sparse")(object));
+}
+
+bool is_matrix_operand(nb::handle object) {
+  return get_if<SparseMatrix>(object) != nullptr || is_dense_operand(object) || is_scipy(object);
+}
+
+void load_dtypes() {
+  for (int i = 0; i < dtype_count; ++i) {
+    const std::string name(to_string(static_cast<DType>(i)));
+    dtype_objects.at(i) = from_python("tercet._dtypes", "as_dtype")(name.c_str()).release().ptr();
+  }
+}
+
+nb::object dtype_object(DType dtype) {
+  return nb::borrow(dtype_objects.at(static_cast<std::size_t>(dtype)));
+}
+
+nb::tuple to_tuple(const Shape& shape) {
+  nb::tuple_builder sizes(shape.size());
+  for (const std::int64_t size : shape) sizes.put(size);
+  return sizes.commit();
+}
+
+}  // namespace tercet::python

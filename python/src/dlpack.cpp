@@ -1,0 +1,226 @@
+// DLPack capsules, in the 1.x form and the legacy one. `tercet._convert` negotiates an import.
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "calls.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/interop/memory.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+using Tensor = nb::dlpack::dltensor;
+
+/// The standard's DLManagedTensor.
+struct Legacy {
+  static constexpr const char* name = "dltensor";
+  static constexpr const char* used_name = "used_dltensor";
+
+  Tensor tensor{};
+  void* context = nullptr;
+  void (*deleter)(Legacy*) = nullptr;
+};
+
+/// The standard's DLManagedTensorVersioned.
+struct Versioned {
+  static constexpr const char* name = "dltensor_versioned";
+  static constexpr const char* used_name = "used_dltensor_versioned";
+  static constexpr std::uint64_t read_only = 1;
+  static constexpr std::uint64_t is_copied = 2;
+
+  std::uint32_t major = 1;
+  std::uint32_t minor = 0;
+  void* context = nullptr;
+  void (*deleter)(Versioned*) = nullptr;
+  std::uint64_t flags = 0;
+  Tensor tensor{};
+};
+
+// Values of `stream` that are not addresses.
+constexpr std::int64_t no_ordering = -1;
+constexpr std::int64_t legacy_default_stream = 1;
+
+nb::dlpack::dtype encode(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_complex(dtype) ? Code::Complex : Code::Float;
+  if (is_integer(dtype)) code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
+  if (dtype == DType::bool_) code = Code::Bool;
+  if (dtype == DType::bfloat16) code = Code::Bfloat;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+DType decode(nb::dlpack::dtype given) {
+  for (int i = 0; i < dtype_count; ++i) {
+    if (encode(static_cast<DType>(i)) == given) return static_cast<DType>(i);
+  }
+  throw Unsupported("from_dlpack: Tercet has no dtype with DLPack code " +
+                    std::to_string(given.code) + ", " + std::to_string(given.bits) + " bits and " +
+                    std::to_string(given.lanes) + " lanes");
+}
+
+nb::dlpack::device encode(const Device& device) {
+  if (device.kind() == DeviceKind::cpu) return {nb::device::cpu::value, 0};
+  if (device.kind() == DeviceKind::cuda) return {nb::device::cuda::value, device.index()};
+  throw nb::buffer_error(("DLPack cannot share the memory of " + device.name()).c_str());
+}
+
+Device decode(nb::dlpack::device given) {
+  const int type = given.device_type;
+  if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return "cpu";
+  if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value) {
+    return without_gil([&] { return Device("cuda:" + std::to_string(given.device_id)); });
+  }
+  throw nb::buffer_error(("Tercet has no device of DLPack type " + std::to_string(type)).c_str());
+}
+
+Device device_from_pair(nb::handle pair) {
+  const Shape values = to_shape(pair, "a DLPack device");
+  if (values.size() != 2) refuse("a DLPack device", "a pair (type, index)", pair);
+  return decode(nb::dlpack::device{static_cast<int>(values[0]), static_cast<int>(values[1])});
+}
+
+/// What a consumer holds until it calls the deleter, from any thread and without the GIL.
+template <class Managed>
+struct Export {
+  Managed managed{};
+  Array array{};
+  std::array<std::int64_t, max_ndim> shape{};
+  std::array<std::int64_t, max_ndim> strides{};
+};
+
+template <class Managed>
+void free_unless_consumed(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, Managed::name) == 0) return;
+  const nb::error_scope pending_error;
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name));
+  managed->deleter(managed);
+}
+
+template <class Managed>
+nb::object make_capsule(const Array& x, const interop::Memory& memory, bool copied) {
+  auto held = std::make_unique<Export<Managed>>();
+  held->array = x;
+  std::ranges::copy(memory.shape, held->shape.begin());
+  std::ranges::copy(memory.strides, held->strides.begin());
+  Managed& managed = held->managed;
+  managed.tensor = {.data = x.size() > 0 ? memory.data : nullptr,
+                    .device = encode(memory.device),
+                    .ndim = x.ndim(),
+                    .dtype = encode(memory.dtype),
+                    .shape = held->shape.data(),
+                    .strides = held->strides.data()};
+  managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->context); };
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    managed.flags =
+        (x.read_only() ? Versioned::read_only : 0) | (copied ? Versioned::is_copied : 0);
+  }
+  PyObject* capsule = PyCapsule_New(&managed, Managed::name, free_unless_consumed<Managed>);
+  if (capsule == nullptr) throw nb::python_error();
+  managed.context = held.release();
+  return nb::steal(capsule);
+}
+
+/// The stream on which the consumer will use memory of `device`.
+std::optional<Stream> consumer_stream(const Device& device, nb::handle stream) {
+  const auto given = unless_none(to_integer, stream, "stream");
+  if (device.kind() == DeviceKind::cpu) {
+    if (given && *given != no_ordering) refuse("stream", "None for memory on the CPU", stream);
+    return std::nullopt;
+  }
+  const std::int64_t handle = given.value_or(legacy_default_stream);
+  if (handle == 0 || handle < no_ordering) {
+    refuse("stream", "-1, 1 (legacy default), 2 (per-thread default) or a CUDA stream", stream);
+  }
+  return without_gil([&] {
+    const Stream current = Stream::current(device);
+    const auto address = static_cast<std::uintptr_t>(handle);
+    return handle == no_ordering || address == current.handle() ? current : Stream(device, address);
+  });
+}
+
+nb::object export_capsule(const Array& self, nb::handle stream, nb::handle max_version,
+                          nb::handle dl_device, nb::handle copy) {
+  const Device device = dl_device.is_none() ? self.device() : device_from_pair(dl_device);
+  const std::optional<bool> copies = unless_none(to_flag, copy);
+  const bool moves = device != self.device();
+  if (moves && copies == false) {
+    throw nb::buffer_error("copy=False, but the array is on another device than dl_device");
+  }
+  const bool copied = moves || copies == true;
+  const bool versioned = !max_version.is_none() && to_shape(max_version, "max_version")[0] >= 1;
+  if (self.read_only() && !copied && !versioned) {
+    throw nb::buffer_error("DLPack before 1.0 cannot mark an array as read-only; pass a copy");
+  }
+  std::optional<Stream> consumer = consumer_stream(device, stream);
+  Array x = self;
+  const interop::Memory memory = without_gil([&] {
+    if (copied) x = moves ? x.to_device(device) : x.copy();
+    return interop::share(x, std::exchange(consumer, std::nullopt));
+  });
+  return versioned ? make_capsule<Versioned>(x, memory, copied)
+                   : make_capsule<Legacy>(x, memory, copied);
+}
+
+interop::Memory describe(const Tensor& tensor) {
+  interop::Memory memory{.data = static_cast<char*>(tensor.data) + tensor.byte_offset,
+                         .dtype = decode(tensor.dtype),
+                         .device = decode(tensor.device)};
+  for (int d = 0; d < tensor.ndim; ++d) memory.shape.push_back(tensor.shape[d]);
+  memory.strides = memory.shape;
+  std::uint64_t packed = 1;  // without strides, the layout is row-major
+  for (int d = tensor.ndim - 1; d >= 0; --d) {
+    memory.strides[d] =
+        tensor.strides != nullptr ? tensor.strides[d] : static_cast<std::int64_t>(packed);
+    packed *= static_cast<std::uint64_t>(tensor.shape[d]);
+  }
+  return memory;
+}
+
+template <class Managed>
+Array consume(nb::handle capsule) {
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
+  bool read_only = false;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != 1) throw nb::buffer_error("Tercet reads DLPack up to version 1.x");
+    read_only = (managed->flags & Versioned::read_only) != 0;
+  }
+  interop::Memory memory = describe(managed->tensor);
+  memory.read_only = read_only;
+  if (PyCapsule_SetName(capsule.ptr(), Managed::used_name) != 0) throw nb::python_error();
+  const std::shared_ptr<void> owner(managed, [](Managed* self) {
+    // The producer's deleter may need the interpreter.
+    if (self->deleter != nullptr && nb::is_alive()) self->deleter(self);
+  });
+  return without_gil([&] { return interop::wrap(memory, owner); });
+}
+
+Array import_capsule(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::name) != 0) return consume<Versioned>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), Legacy::name) != 0) return consume<Legacy>(capsule);
+  refuse("the result of __dlpack__", "a DLPack capsule that has not been used", capsule);
+}
+
+}  // namespace
+
+void bind_dlpack(nb::module_& m, ArrayClass& array) {
+  m.def("import_capsule", import_capsule, positional());
+  m.def("dlpack_device", device_from_pair, positional());
+  array
+      .def("__dlpack__", export_capsule, nb::kw_only(), optional("stream"), optional("max_version"),
+           optional("dl_device"), optional("copy"))
+      .def("__dlpack_device__", [](const Array& x) {
+        const nb::dlpack::device device = encode(x.device());
+        return nb::make_tuple(device.device_type, device.device_id);
+      });
+}
+
+}  // namespace tercet::python

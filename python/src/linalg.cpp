@@ -1,0 +1,132 @@
+// The functions that `tercet.linalg` gives NumPy's and SciPy's signatures and results.
+
+#include "tercet/linalg.hpp"
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "calls.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+using namespace linalg;
+
+/// Calls `function(a, options...)` without the GIL.
+template <class Function, class... Options>
+auto on_array(Function function, nb::handle object, const Options&... options) {
+  const Array a = to_array(object);
+  return without_gil([&] { return function(a, options...); });
+}
+
+/// Calls `function(a, b, options...)` without the GIL.
+template <class Function, class... Options>
+Array on_system(Function function, nb::handle matrix, nb::handle right, const Options&... options) {
+  const Array a = to_array(matrix, right);
+  const Array b = to_array(right, matrix);
+  return without_gil([&] { return function(a, b, options...); });
+}
+
+template <Array (LuFactors::*Method)(const Array&) const>
+Array with_factors(const LuFactors& factors, nb::handle right) {
+  const Array b = to_array(right, nb::cast(Array(factors.lu)));
+  return without_gil([&] { return (factors.*Method)(b); });
+}
+
+nb::tuple as_pair(const LuFactors& f) { return nb::make_tuple(Array(f.lu), Array(f.pivots)); }
+
+void bind_lu(nb::module_& m) {
+  nb::class_<LuFactors>(m, "LuFactors", "P A = L U. Unpacks as `(lu, pivots)`.")
+      .def_ro("lu", &LuFactors::lu, "U on and above the diagonal, and L, without its 1s, below.")
+      .def_ro("pivots", &LuFactors::pivots, "Step i exchanged rows i and `pivots[i]`, from 0.")
+      .def_ro("swaps", &LuFactors::swaps, "How many steps exchanged two different rows.")
+      .def_ro("info", &LuFactors::info,
+              "0; or k if pivot k, counted from 1, is zero; or -k if it is not finite.")
+      .def_prop_ro(
+          "singular", [](const LuFactors& f) { return without_gil([&] { return f.singular(); }); },
+          "Whether a pivot is zero, for each matrix.")
+      .def("solve", with_factors<&LuFactors::solve>, named("b"),
+           "x with A x = b. Waits for `info`; raises LinAlgError unless it is 0.")
+      .def("permute", with_factors<&LuFactors::permute>, named("b"), "P b.")
+      .def("__len__", [](const LuFactors& f) { return as_pair(f).size(); })
+      .def("__iter__", [](const LuFactors& f) { return nb::iter(as_pair(f)); })
+      .def("__getitem__",
+           [](const LuFactors& f, nb::handle i) { return as_pair(f).attr("__getitem__")(i); })
+      .def("__repr__", [](const LuFactors& f) {
+        return nb::str("LuFactors(lu={!r}, pivots={!r}, swaps={!r}, info={!r})")
+            .format(Array(f.lu), Array(f.pivots), Array(f.swaps), Array(f.info));
+      });
+  m.def(
+      "lu_factor",
+      [](nb::handle a, bool check) { return on_array(lu_factor, a, LuOptions{check}); },
+      positional(), nb::arg());
+}
+
+EighOptions to_eigh_options(nb::handle method, nb::handle order, nb::handle max_sweeps) {
+  return {to_choice<EighMethod>(method, "method",
+                                {{"auto", EighMethod::auto_}, {"jacobi", EighMethod::jacobi}}),
+          to_choice<EighOrder>(
+              order, "order",
+              {{"ascending", EighOrder::ascending}, {"magnitude", EighOrder::magnitude}}),
+          unless_none(to_int, max_sweeps, "max_sweeps").value_or(EighOptions{}.max_sweeps)};
+}
+
+nb::tuple call_eigh(nb::handle a, nb::handle method, nb::handle order, nb::handle max_sweeps) {
+  auto [w, v] = on_array(eigh, a, to_eigh_options(method, order, max_sweeps));
+  return nb::make_tuple(std::move(w), std::move(v));
+}
+
+nb::tuple call_eigh_ex(nb::handle a, nb::handle method, nb::handle order, nb::handle max_sweeps) {
+  auto [w, v, info] = on_array(eigh_ex, a, to_eigh_options(method, order, max_sweeps));
+  return nb::make_tuple(std::move(w), std::move(v), std::move(info));
+}
+
+nb::tuple call_cholesky_ex(nb::handle a) {
+  auto [l, info] = on_array(cholesky_ex, a);
+  return nb::make_tuple(std::move(l), std::move(info));
+}
+
+nb::tuple call_qr(nb::handle a, nb::handle mode) {
+  const QrOptions options{to_choice<QrMode>(
+      mode, "mode",
+      {{"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r}})};
+  auto [q, r] = on_array(qr, a, options);
+  return nb::make_tuple(std::move(q), std::move(r));
+}
+
+Array call_solve_triangular(nb::handle a, nb::handle b, nb::handle trans, bool lower, bool unit) {
+  const auto how = to_choice<Transpose>(
+      trans, "trans",
+      {{"N", Transpose::none}, {"T", Transpose::transpose}, {"C", Transpose::adjoint}});
+  return on_system(solve_triangular, a, b, TriangularOptions{how, lower, unit});
+}
+
+template <Array (*Norm)(const Array&, const NormOptions&)>
+Array call_norm(nb::handle x, nb::handle ord, nb::handle axis, nb::handle keepdims) {
+  return on_array(Norm, x,
+                  NormOptions{unless_none(to_real, ord, "ord"), unless_none(to_shape, axis, "axis"),
+                              to_flag(keepdims)});
+}
+
+}  // namespace
+
+void bind_linalg(nb::module_& m) {
+  const auto any = positional();
+  bind_lu(m);
+  m.def("solve", [](nb::handle a, nb::handle b) { return on_system(solve, a, b); }, any, any);
+  m.def("solve_triangular", call_solve_triangular, any, any, any, nb::arg(), nb::arg());
+  m.def("cholesky", [](nb::handle a) { return on_array(cholesky, a); }, any);
+  m.def("cholesky_ex", call_cholesky_ex, any);
+  m.def("qr", call_qr, any, any);
+  m.def("eigh", call_eigh, any, any, any, any);
+  m.def("eigh_ex", call_eigh_ex, any, any, any, any);
+  m.def(
+      "diagonal",
+      [](nb::handle a, nb::handle k) { return diagonal(to_array(a), to_integer(k, "offset")); },
+      any, any);
+  m.def("norm", call_norm<norm>, any, any, any, any);
+  m.def("vector_norm", call_norm<vector_norm>, any, any, any, any);
+  m.def("matrix_norm", call_norm<matrix_norm>, any, any, any, any);
+}
+
+}  // namespace tercet::python

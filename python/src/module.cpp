@@ -1,0 +1,41 @@
+#include <nanobind/stl/string_view.h>
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "calls.hpp"
+#include "tercet/options.hpp"
+
+NB_MODULE(_core, m) {
+  using namespace tercet::python;
+  // An array that a program still holds at exit is no fault of the library's.
+  nb::set_leak_warnings(false);
+  load_dtypes();
+  forward_errors_and_warnings();
+  m.attr("__version__") = tercet::version();
+
+  ArrayClass array(m, "Array", "A strided view of a device's memory. Make one with `asarray`.",
+                   nb::is_weak_referenceable());
+  SparseClass matrix(m, "SparseMatrix", "An immutable, shared pattern and an array of values.",
+                     nb::is_weak_referenceable());
+  for (const nb::handle type : {nb::handle(array), nb::handle(matrix)}) {
+    // Makes NumPy's operators defer to ours, instead of fetching the operand from its device.
+    type.attr("__array_ufunc__") = nb::none();
+    const auto copy = [](nb::handle self, const nb::args&) { return self.attr("copy")(); };
+    for (const char* name : {"__copy__", "__deepcopy__"}) {
+      nb::cpp_function_def(copy, nb::scope(type), nb::name(name), nb::is_method());
+    }
+  }
+
+  bind_runtime(m);
+  bind_array(array);
+  bind_indexing(array);
+  bind_creation(m);
+  bind_manipulation(m, array);
+  bind_elementwise(m, array);
+  bind_reductions(m, array);
+  bind_matmul(m, array, matrix);
+  bind_sparse(m, matrix);
+  bind_linalg(m);
+  bind_io(m);
+  bind_dlpack(m, array);
+}

@@ -1,0 +1,69 @@
+#include "tercet/reduction.hpp"
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "calls.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+ReduceOptions to_options(nb::handle axis, nb::handle keepdims) {
+  return {unless_none(to_shape, axis, "axis"), to_flag(keepdims)};
+}
+
+Array typed_sum(nb::handle object, nb::handle axis, nb::handle dtype, nb::handle keepdims) {
+  const Array x = to_array(object);
+  const ReduceOptions options = to_options(axis, keepdims);
+  const std::optional<DType> as = unless_none(to_dtype, dtype);
+  return without_gil(
+      [&] { return as ? sum(x.astype(*as), options).astype(*as) : sum(x, options); });
+}
+
+/// The methods take `out`, because `numpy.sum(x)` and its like call them with it.
+nb::object deliver(Array result, nb::handle out) {
+  if (out.is_none()) return nb::cast(std::move(result));
+  const Array target = to_output(out, "out");
+  if (target.shape() != result.shape()) {
+    throw ArgumentError("out has shape " + to_string(target.shape()) + ", and the result " +
+                        to_string(result.shape()));
+  }
+  without_gil([&] { target.assign(result); });
+  return nb::borrow(out);
+}
+
+}  // namespace
+
+void bind_reductions(nb::module_& m, ArrayClass& array) {
+  const auto def = [&](const char* name, Array (*reduce)(const Array&, const ReduceOptions&),
+                       const char* doc) {
+    const auto call = [reduce](nb::handle object, nb::handle axis, nb::handle keepdims) {
+      const Array x = to_array(object);
+      const ReduceOptions options = to_options(axis, keepdims);
+      return without_gil([&] { return reduce(x, options); });
+    };
+    const auto method = [call](nb::handle x, nb::handle axis, nb::handle out, nb::handle keepdims) {
+      return deliver(call(x, axis, keepdims), out);
+    };
+    m.def(name, call, positional(), optional("axis"), nb::kw_only(), named("keepdims") = false,
+          doc);
+    array.def(name, method, optional("axis"), nb::kw_only(), optional("out"),
+              named("keepdims") = false, doc);
+  };
+  def("max", max, "The largest value; NaN if any is NaN.");
+  def("min", min, "The smallest value; NaN if any is NaN.");
+  def("all", all, "Whether every value is nonzero.");
+  def("any", any, "Whether some value is nonzero.");
+
+  const char* doc = "The sum. Integers and bools give 64-bit integers unless `dtype` is given.";
+  const auto method = [](nb::handle x, nb::handle axis, nb::handle dtype, nb::handle out,
+                         nb::handle keepdims) {
+    return deliver(typed_sum(x, axis, dtype, keepdims), out);
+  };
+  m.def("sum", typed_sum, positional(), optional("axis"), nb::kw_only(), optional("dtype"),
+        named("keepdims") = false, doc);
+  array.def("sum", method, optional("axis"), nb::kw_only(), optional("dtype"), optional("out"),
+            named("keepdims") = false, doc);
+}
+
+}  // namespace tercet::python

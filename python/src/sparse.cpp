@@ -1,0 +1,186 @@
+#include <nanobind/stl/string_view.h>
+
+#include "arguments.hpp"
+#include "bindings.hpp"
+#include "calls.hpp"
+#include "tercet/elementwise.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+Format to_format(nb::handle object) { return parse_format(to_text(object, "format")); }
+
+sparse::Options to_options(nb::handle dtype, nb::handle device, nb::handle index_dtype) {
+  return {unless_none(to_dtype, dtype), unless_none(to_device, device),
+          unless_none(to_dtype, index_dtype)};
+}
+
+/// `first` and `second` are indices and indptr, or for COO rows and columns.
+SparseMatrix construct(nb::handle format, const Array& data, const Array& first,
+                       const Array& second, nb::handle shape, nb::handle dtype, nb::handle device,
+                       nb::handle index_dtype) {
+  const Format kind = to_format(format);
+  const Shape sizes = to_shape(shape, "shape");
+  const sparse::Options options = to_options(dtype, device, index_dtype);
+  const auto compressed = kind == Format::csr ? sparse::csr_array : sparse::csc_array;
+  const auto build = kind == Format::coo ? sparse::coo_array : compressed;
+  return without_gil([&] { return build(data, first, second, sizes, options); });
+}
+
+SparseMatrix convert(const SparseMatrix& a, nb::handle dtype, nb::handle device,
+                     nb::handle index_dtype) {
+  const sparse::Options options = to_options(dtype, device, index_dtype);
+  return without_gil([&] { return sparse::asarray(a, options); });
+}
+
+sparse::Buffers to_buffers(nb::handle out, Format format) {
+  const bool coo = format == Format::coo;
+  if (!nb::isinstance<nb::tuple>(out) || nb::len(out) != 3) {
+    refuse("out", coo ? "a tuple (data, row, col)" : "a tuple (data, indices, indptr)", out);
+  }
+  const auto part = [&](int i) { return to_output(out[i], "each part of out"); };
+  return {.data = part(0), .indices = part(coo ? 2 : 1), .indptr = part(coo ? 1 : 2)};
+}
+
+SparseMatrix from_dense(const Array& x, nb::handle format, nb::handle drop_below,
+                        nb::handle index_dtype, nb::handle out) {
+  const Format kind = to_format(format);
+  const sparse::FromDenseOptions options{kind, to_real(drop_below, "drop_below"),
+                                         unless_none(to_dtype, index_dtype),
+                                         unless_none(to_buffers, out, kind)};
+  return without_gil([&] { return sparse::from_dense(x, options); });
+}
+
+nb::object toarray(const SparseMatrix& a, nb::handle order, nb::handle out) {
+  if (!order.is_none() && !out.is_none())
+    throw ArgumentError("toarray: give order or out, not both");
+  const ToArrayOptions options{unless_none(to_output, out, "out"), to_order(order)};
+  Array dense = without_gil([&] { return a.toarray(options); });
+  return out.is_none() ? nb::cast(std::move(dense)) : nb::borrow(out);
+}
+
+SparseMatrix astype(const SparseMatrix& a, nb::handle dtype, nb::handle copy) {
+  const DType to = to_dtype(dtype);
+  const bool duplicate = to == a.dtype() && to_flag(copy);
+  return without_gil([&] { return duplicate ? a.with_values(a.data().copy()) : a.astype(to); });
+}
+
+SparseMatrix asformat(const SparseMatrix& a, Format format) {
+  return without_gil([&] { return a.asformat(format); });
+}
+
+/// Binds an operator with a number as the same operator of the values.
+void def_scaling(SparseClass& matrix, const char* name, bool in_place) {
+  const auto call = [name, in_place](nb::pointer_and_handle<SparseMatrix> self,
+                                     nb::handle factor) -> nb::object {
+    if (!to_flag(from_python("tercet._convert", "is_number")(factor))) return nb::not_implemented();
+    const nb::object values = nb::cast(Array(self.p->data())).attr(name)(factor);
+    if (in_place) return nb::borrow(self.h);
+    return nb::cast(self.p->with_values(to_array(values)));
+  };
+  matrix.def(name, call, nb::is_operator());
+}
+
+/// A getter that may compute.
+template <auto Getter>
+auto computed(const SparseMatrix& a) {
+  return without_gil([&] { return (a.*Getter)(); });
+}
+
+void bind_attributes(SparseClass& matrix) {
+  matrix.def_prop_ro("format", [](const SparseMatrix& a) { return to_string(a.format()); })
+      .def_prop_ro("shape", [](const SparseMatrix& a) { return to_tuple(a.shape()); })
+      .def_prop_ro("ndim", [](const SparseMatrix& a) { return a.shape().size(); })
+      .def_prop_ro("nnz", &SparseMatrix::nnz, "Stored entries, stored zeros among them.")
+      .def_prop_ro("dtype", [](const SparseMatrix& a) { return dtype_object(a.dtype()); })
+      .def_prop_ro("index_dtype",
+                   [](const SparseMatrix& a) { return dtype_object(a.index_dtype()); })
+      .def_prop_ro("device", &SparseMatrix::device)
+      .def_prop_rw(
+          "data", [](const SparseMatrix& a) { return a.data(); },
+          // `a.data *= 2` ends by assigning to the attribute.
+          [](nb::handle self, nb::handle values) { self.attr("data")[nb::ellipsis()] = values; },
+          "The values. Assigning to them writes in place.")
+      .def_prop_ro("indices", computed<&SparseMatrix::indices>,
+                   "Each entry's column (CSR) or row (CSC). Read-only.")
+      .def_prop_ro("indptr", computed<&SparseMatrix::indptr>,
+                   "Where each row (CSR) or column (CSC) starts. Read-only.")
+      .def_prop_ro("row", computed<&SparseMatrix::row>, "Each entry's row. Read-only.")
+      .def_prop_ro("col", computed<&SparseMatrix::col>, "Each entry's column. Read-only.")
+      .def_prop_ro("T", computed<&SparseMatrix::T>,
+                   "The transpose. CSR gives CSC and CSC gives CSR, sharing everything.")
+      .def_prop_ro("mT", computed<&SparseMatrix::T>, "The same as `T`.")
+      .def("__repr__",
+           [](nb::handle self) { return from_python("tercet._text", "sparse_repr")(self); });
+}
+
+void bind_conversions(SparseClass& matrix) {
+  matrix
+      .def(
+          "with_values",
+          [](nb::pointer_and_handle<SparseMatrix> self, nb::handle given) {
+            const Array values = to_array(given, self.h);
+            return without_gil([&] { return self.p->with_values(values); });
+          },
+          named("values"), "The same pattern with other values. Contiguous values are shared.")
+      .def(
+          "asformat",
+          [](const SparseMatrix& a, nb::handle format) {
+            return asformat(a, unless_none(to_format, format).value_or(a.format()));
+          },
+          named("format"), "The matrix as 'csr', 'csc' or 'coo'. CSR and COO share their values.")
+      .def("tocsr", [](const SparseMatrix& a) { return asformat(a, Format::csr); })
+      .def("tocsc", [](const SparseMatrix& a) { return asformat(a, Format::csc); })
+      .def("tocoo", [](const SparseMatrix& a) { return asformat(a, Format::coo); })
+      .def("astype", astype, named("dtype"), nb::kw_only(), named("copy") = true,
+           "The same pattern with the values as another type.")
+      .def(
+          "copy",
+          [](const SparseMatrix& a) {
+            return without_gil([&] { return a.with_values(a.data().copy()); });
+          },
+          "The same pattern with a copy of the values.")
+      .def(
+          "to_device",
+          [](const SparseMatrix& a, nb::handle device) {
+            if (device.is_none()) refuse("device", "a Device or its name", device);
+            return convert(a, nb::none(), device, nb::none());
+          },
+          named("device"), "The matrix on another device. Waits for the transfer.")
+      .def("toarray", toarray, optional("order"), optional("out"),
+           "The dense matrix, in order 'C' or 'F', or written to `out`, of any strides.")
+      .def(
+          "to_scipy",
+          [](nb::handle self) { return from_python("tercet.sparse._scipy", "to_scipy")(self); },
+          "A SciPy sparse array of the same format, with memory of its own. Waits.");
+}
+
+}  // namespace
+
+void bind_sparse(nb::module_& m, SparseClass& matrix) {
+  bind_attributes(matrix);
+  bind_conversions(matrix);
+  for (const char* name : {"__mul__", "__rmul__", "__truediv__"}) def_scaling(matrix, name, false);
+  for (const char* name : {"__imul__", "__itruediv__"}) def_scaling(matrix, name, true);
+  matrix.def("__neg__", [](const SparseMatrix& a) {
+    return without_gil([&] { return a.with_values(negative(a.data())); });
+  });
+
+  // Python's default would compare identities, and so call equal matrices different.
+  matrix.def(
+      "__eq__",
+      [](const SparseMatrix&, nb::handle other) -> nb::object {
+        if (!is_matrix_operand(other)) return nb::not_implemented();
+        throw Unsupported("sparse matrices have no == or !=; compare toarray() or to_scipy()");
+      },
+      nb::is_operator());
+  matrix.attr("__hash__") = nb::none();
+
+  const auto any = positional();
+  m.def("sparse_construct", construct, any, nb::arg(), nb::arg(), nb::arg(), any, any, any, any);
+  m.def("sparse_convert", convert, nb::arg(), any, any, any);
+  m.def("sparse_from_dense", from_dense, nb::arg(), any, any, any, any);
+}
+
+}  // namespace tercet::python

@@ -1,0 +1,176 @@
+"""Other libraries' objects as arrays, and back."""
+
+import sys
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from tercet import _core, _dtypes
+from tercet._core import Array, Device, SparseMatrix, Stream
+from tercet._dtypes import DType, DTypeLike, as_dtype, numpy_dtype
+from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+ArrayLike: TypeAlias = Array | npt.ArrayLike | SupportsDLPack
+DeviceLike: TypeAlias = Device | str
+
+_DLPACK_VERSION = (1, 0)
+
+
+def asarray(
+    obj: ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """An array from a NumPy array, nested lists, a number, a DLPack object or an array.
+
+    By default a Tercet array is copied only to change its dtype or device, and anything else is
+    copied, in C or Fortran order as it came. `copy=False` shares the memory, or raises if it
+    cannot. Without `device`, an array of Tercet's or from DLPack stays where it is, and other
+    values go to the default device.
+    """
+    if isinstance(obj, Array):
+        return _core.convert(obj, dtype, device, copy)
+    share = copy is not None and not copy
+    if device is None and not share and not _is_foreign(obj):
+        device = Device()
+    return _core.convert(borrow(obj, dtype, must_share=share), dtype, device, not share)
+
+
+def from_dlpack(
+    x: SupportsDLPack, /, *, device: DeviceLike | None = None, copy: bool | None = None
+) -> Array:
+    """An array over the memory of another library's, ordered after its work on a GPU.
+
+    Copies only if `copy` is true or `device` is another device.
+    """
+    if not hasattr(x, "__dlpack__"):
+        raise ArgumentError(f"from_dlpack: {describe(x)} has no __dlpack__; use asarray")
+    shared = x[...] if isinstance(x, Array) else _import_dlpack(x)
+    if copy is not None and not copy and device is not None and Device(device) != shared.device:
+        raise BufferError(f"copy=False, but the array is on {shared.device}, not {device}")
+    return _core.convert(shared, None, device, copy)
+
+
+def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False) -> Array:
+    """An array over `obj` where it is, for a call that makes its own copy.
+
+    Python's numbers are read as `dtype`; an array keeps its own.
+    """
+    if isinstance(obj, Array):
+        return obj
+    if isinstance(obj, SparseMatrix) or is_scipy_sparse(obj):
+        raise ArgumentError("a dense array is needed, not a sparse matrix; convert with toarray()")
+    if _is_foreign(obj):
+        return _import_dlpack(obj)
+    host = _read_host(obj, dtype, must_share)
+    if host.dtype.kind not in "biufc":
+        raise ArgumentError(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
+    native = numpy_dtype(as_dtype(host.dtype))
+    whole_steps = all(step % host.itemsize == 0 for step in host.strides)
+    if host.dtype != native or not host.flags.aligned or not whole_steps:
+        if must_share:
+            raise ArgumentError("copy=False, but the array is unaligned or has swapped bytes")
+        host = host.astype(native)
+    return _core.import_capsule(host.__dlpack__(max_version=_DLPACK_VERSION))
+
+
+def _read_host(obj: Any, dtype: DTypeLike | None, must_share: bool) -> npt.NDArray[Any]:
+    if type(obj) is np.ndarray:
+        return obj
+    if hasattr(obj, "mask") and np.ma.is_masked(obj):
+        raise ArgumentError("an array has no mask; convert with filled() first")
+    untyped = isinstance(obj, list | tuple | int | float)
+    target = as_dtype(dtype) if untyped and dtype is not None else None
+    # Straight to an integer type, so that a large integer does not pass through float64.
+    read_as = target.dtype if target is not None and target.kind in "iu" else None
+    try:
+        host = np.asarray(obj, dtype=read_as, copy=False if must_share else None)
+        if host.dtype == object and target is not None and all(map(is_number, host.flat)):
+            return host.astype(complex if target.kind == "c" else float)  # integers past 64 bits
+        return host
+    except (TypeError, ValueError, OverflowError) as error:
+        how = " with copy=False" if must_share else ""
+        reason = str(error).splitlines()[0]
+        raise ArgumentError(f"cannot make an array of {describe(obj)}{how}: {reason}") from error
+
+
+def _is_foreign(obj: object) -> bool:
+    return not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__")
+
+
+def _import_dlpack(x: SupportsDLPack) -> Array:
+    device = _core.dlpack_device(x.__dlpack_device__())
+    ordering = {"stream": Stream.current(device).handle or 1} if device.kind == "cuda" else {}
+    try:
+        capsule = x.__dlpack__(**ordering, max_version=_DLPACK_VERSION)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = x.__dlpack__(**ordering)
+    return _core.import_capsule(capsule)
+
+
+def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.NDArray[Any]:
+    """NumPy's `__array__` protocol: an array on the CPU is shared unless `copy` is true."""
+    numpy_dtype(x.dtype)
+    if x.device.kind == "cpu":
+        return np.array(np.from_dlpack(x), dtype=dtype, copy=copy)
+    if copy is not None and not copy:
+        raise ArgumentError(f"copy=False, but NumPy cannot share the memory of {x.device}")
+    return np.asarray(x.numpy(), dtype=dtype)
+
+
+def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
+    """The dtype in which arrays, dtypes and Python numbers combine, by NumPy's rules."""
+    numbers: list[Any] = [x for x in arrays_and_dtypes if type(x) in (bool, int, float, complex)]
+    typed = [x for x in arrays_and_dtypes if type(x) not in (bool, int, float, complex)]
+    if not typed:
+        raise ArgumentError("result_type: needs an array or a dtype")
+    result = _dtypes.bool
+    for x in typed:
+        is_array = isinstance(x, Array | SparseMatrix | np.ndarray | np.generic)
+        result = _core.promote(result, getattr(x, "dtype", x) if is_array else x)
+    for number in numbers:
+        result = (_core.empty(0, dtype=result, device="cpu") * type(number)()).dtype
+    return result
+
+
+def is_host(obj: object) -> bool:
+    """Whether `obj` is a dense value that an operator may copy to its other operand's device."""
+    return isinstance(obj, np.ndarray | np.number | np.bool | list | tuple | complex)
+
+
+def is_number(obj: object) -> bool:
+    if isinstance(obj, Array | np.ndarray):
+        return obj.ndim == 0
+    return isinstance(obj, int | float | complex | np.number | np.bool)
+
+
+def is_scipy_sparse(obj: object) -> bool:
+    """Does not import SciPy: if nobody has, `obj` cannot be one of its matrices."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(obj))
+
+
+def unboxed(obj: Any) -> Any:
+    """The Python number in a NumPy scalar or an array without dimensions; else `obj`."""
+    return obj.item() if is_number(obj) and hasattr(obj, "item") else obj
+
+
+def check_index(index: Any) -> None:
+    """Raises unless `index` is an integer."""
+    kind = getattr(getattr(index, "dtype", None), "kind", None)
+    if isinstance(index, bool | list | tuple) or kind == "b" or getattr(index, "ndim", 0) > 0:
+        raise Unsupported(
+            "an index can be an integer, a slice, None or ..., not a mask or an array"
+        )
+    if not hasattr(index, "__index__") or kind in ("f", "c"):
+        raise BadIndex(f"an index must be an integer, a slice, None or ..., not {describe(index)}")

@@ -1,0 +1,141 @@
+"""The types of an array's elements."""
+
+import builtins
+from typing import Any, NamedTuple, TypeAlias, final
+
+import numpy as np
+import numpy.typing as npt
+
+from tercet._errors import ArgumentError, Unsupported, describe
+
+
+@final
+class DType:
+    """The type of an array's elements. Equal to NumPy's dtype, type and name for it."""
+
+    __slots__ = ("_itemsize", "_name", "_numpy")
+
+    def __init__(self, name: str, itemsize: int) -> None:
+        self._name = name
+        self._itemsize = itemsize
+        self._numpy = None if name == "bfloat16" else np.dtype(name)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def itemsize(self) -> int:
+        """Bytes per element."""
+        return self._itemsize
+
+    @property
+    def kind(self) -> str:
+        """NumPy's letter: "b", "i", "u", "f" or "c"."""
+        return "f" if self._numpy is None else self._numpy.kind
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """NumPy's dtype. NumPy looks for this attribute, and so accepts a DType as `dtype=`."""
+        if self._numpy is None:
+            raise AttributeError(f"NumPy has no {self._name}")
+        return self._numpy
+
+    def __eq__(self, other: object) -> builtins.bool:
+        return self is _find(other)
+
+    def __hash__(self) -> int:
+        return hash(self._name if self._numpy is None else self._numpy)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"tercet.{self._name}"
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        return as_dtype, (self._name,)
+
+
+DTypeLike: TypeAlias = DType | npt.DTypeLike
+
+_BY_NAME: dict[str, DType] = {}
+_BY_NUMPY: dict[np.dtype[Any], DType] = {}
+
+
+def _define(name: str, itemsize: int) -> DType:
+    dtype = _BY_NAME[name] = DType(name, itemsize)
+    if hasattr(dtype, "dtype"):
+        _BY_NUMPY[dtype.dtype] = dtype
+    return dtype
+
+
+bool = _define("bool", 1)
+int8 = _define("int8", 1)
+int16 = _define("int16", 2)
+int32 = _define("int32", 4)
+int64 = _define("int64", 8)
+uint8 = _define("uint8", 1)
+uint16 = _define("uint16", 2)
+uint32 = _define("uint32", 4)
+uint64 = _define("uint64", 8)
+float16 = _define("float16", 2)
+bfloat16 = _define("bfloat16", 2)
+float32 = _define("float32", 4)
+float64 = _define("float64", 8)
+complex64 = _define("complex64", 8)
+complex128 = _define("complex128", 16)
+
+
+def _find(obj: Any) -> DType | None:
+    if isinstance(obj, DType):
+        return obj
+    if isinstance(obj, str) and obj in _BY_NAME:
+        return _BY_NAME[obj]
+    if not isinstance(obj, str | type | np.dtype):
+        return None
+    try:
+        given = np.dtype(obj)
+    except (TypeError, ValueError, SyntaxError):
+        return None
+    return _BY_NUMPY.get(given) or _BY_NAME.get(given.name)
+
+
+def as_dtype(obj: object) -> DType:
+    """The DType that a NumPy dtype, a type or a name stands for."""
+    found = _find(obj)
+    if found is None:
+        given = repr(obj) if isinstance(obj, type | np.dtype) else describe(obj)
+        raise ArgumentError(f"dtype must be one of {', '.join(_BY_NAME)}, not {given}")
+    return found
+
+
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    if dtype is bfloat16:
+        raise Unsupported("NumPy has no bfloat16; convert with astype(float32) first")
+    return dtype.dtype
+
+
+class FloatInfo(NamedTuple):
+    """The limits of a real floating-point type."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+def finfo(type: Any, /) -> FloatInfo:
+    """The limits of a floating-point dtype or array; of the parts, if it is complex."""
+    dtype = as_dtype(type.dtype if hasattr(type, "__dlpack_device__") else type)
+    if dtype is bfloat16:
+        largest = (2 - 2.0**-7) * 2.0**127
+        return FloatInfo(16, 2.0**-7, largest, -largest, 2.0**-126, dtype)
+    if dtype.kind not in "fc":
+        raise ArgumentError(f"finfo: {dtype} is not a floating-point type")
+    info = np.finfo(dtype.dtype)
+    limits = (float(x) for x in (info.eps, info.max, info.min, info.smallest_normal))
+    eps, largest, lowest, smallest = limits
+    return FloatInfo(info.bits, eps, largest, lowest, smallest, as_dtype(info.dtype))

@@ -1,0 +1,84 @@
+"""The errors and the warning that Tercet raises."""
+
+import reprlib
+import warnings
+
+import numpy as np
+
+
+class Error(Exception):
+    """The base of Tercet's errors."""
+
+
+class ArgumentError(Error, ValueError):
+    """Misuse: shapes, dtypes or devices that do not fit, an index out of range, a bad option."""
+
+
+class BadIndex(ArgumentError, IndexError):
+    """A subscript that does not fit the array."""
+
+
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A matrix is singular, not positive definite or not finite, or an iteration did not converge.
+
+    `batch_index` is the first matrix that failed, counted in row-major order. `info` is LAPACK's:
+    the pivot, counted from 1, or the count of unconverged entries; negative for non-finite input.
+    """
+
+    def __init__(self, message: str, batch_index: int = 0, info: int = 0) -> None:
+        super().__init__(message)
+        self.batch_index = batch_index
+        self.info = info
+
+
+class FormatError(Error):
+    """A file's content is not what its format allows."""
+
+
+class FileError(Error, OSError):
+    """The system could not open, read or write a file; `errno` says why."""
+
+
+class OutOfMemory(Error, MemoryError):
+    """An allocation does not fit the device or `memory_limit`. The device stays usable."""
+
+
+class Unsupported(Error):
+    """This machine, device or provider cannot do what was asked."""
+
+
+class DeviceLost(Error):
+    """The device failed, and the work queued on it is lost."""
+
+
+class StaleBuffer(Error):
+    """The array was made before its device was lost."""
+
+
+class Timeout(Error, TimeoutError):
+    """A deadline passed."""
+
+
+class QueueFull(Error):
+    """A bounded queue has no room."""
+
+
+class TercetWarning(RuntimeWarning):
+    """Something that works, but not as well as it could."""
+
+
+# Tracebacks and pickles give the public name.
+for _public in (Error, *Error.__subclasses__(), TercetWarning):
+    _public.__module__ = "tercet"
+
+
+def warn(message: str) -> None:
+    """Issues a warning of the C++ library, as coming from the line that called it."""
+    warnings.warn(message, TercetWarning, stacklevel=2)
+
+
+def describe(obj: object) -> str:
+    """A few words for a wrong argument."""
+    if obj is None or isinstance(obj, str | int | float | complex | tuple | list | slice):
+        return reprlib.repr(obj)
+    return f"an object of type {type(obj).__module__}.{type(obj).__qualname__}"

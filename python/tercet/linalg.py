@@ -1,0 +1,202 @@
+"""Dense factorizations, solves and norms.
+
+Leading dimensions are a batch, and any strides and empty sizes are allowed. Integers are factored
+in float64 and half types in float32. Operands are never changed.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias, overload
+
+from tercet import _core
+from tercet._convert import ArrayLike, asarray
+from tercet._core import Array, LuFactors, matmul, matrix_transpose
+from tercet._errors import ArgumentError, LinAlgError, Unsupported, describe
+
+__all__ = [
+    "CholeskyResult",
+    "EighResult",
+    "EighStatusResult",
+    "LinAlgError",
+    "LuFactors",
+    "QRResult",
+    "cholesky",
+    "cholesky_ex",
+    "diagonal",
+    "eigh",
+    "eigh_ex",
+    "lu_factor",
+    "matmul",
+    "matrix_norm",
+    "matrix_transpose",
+    "norm",
+    "qr",
+    "solve",
+    "solve_triangular",
+    "vector_norm",
+]
+
+_Axes: TypeAlias = int | Sequence[int] | None
+_MatrixOrder: TypeAlias = float | Literal["fro", "nuc"] | None
+
+
+class CholeskyResult(NamedTuple):
+    L: Array
+    info: Array
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class EighStatusResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+    info: Array
+
+
+def lu_factor(a: ArrayLike, *, check: bool = False) -> LuFactors:
+    """Factors each matrix of `a` [..., m, n] with partial pivoting.
+
+    Finishes on a singular matrix and says so in `info`. With `check`, waits for that and raises
+    LinAlgError instead.
+    """
+    return _core.lu_factor(a, bool(check))
+
+
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    """x with a x = b, for `a` [..., n, n] and a vector [n] or matrices [..., n, k].
+
+    Waits; raises LinAlgError if a matrix is singular or not finite.
+    """
+    return _core.solve(a, b)
+
+
+def solve_triangular(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: Literal[0, 1, 2, "N", "T", "C"] = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """As `solve`, for triangular matrices, transposed (1, "T") or adjoint (2, "C") if asked.
+
+    Unless the diagonal is unit, waits, and raises LinAlgError if it holds a zero or a value that
+    is not finite. SciPy's hints `overwrite_b` and `check_finite` change nothing: `b` is kept, the
+    diagonal is checked, and other values that are not finite spread to the result.
+    """
+    letter = "NTC"[int(trans)] if trans in (0, 1, 2) else trans
+    return _core.solve_triangular(a, b, letter, bool(lower), bool(unit_diagonal))
+
+
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
+    """L with a = L Lᴴ, from the lower triangle; with `upper`, U with a = Uᴴ U, from the upper.
+
+    Waits; raises LinAlgError if a matrix is not positive definite.
+    """
+    return _core.cholesky(matrix_transpose(a)).mT if upper else _core.cholesky(a)
+
+
+def cholesky_ex(a: ArrayLike, /, *, upper: bool = False) -> CholeskyResult:
+    """As `cholesky`, but does not wait or raise.
+
+    For a matrix that failed, the factor is NaN and `info` is the pivot, counted from 1.
+    """
+    factor, info = _core.cholesky_ex(matrix_transpose(a) if upper else a)
+    return CholeskyResult(factor.mT if upper else factor, info)
+
+
+@overload
+def qr(a: ArrayLike, mode: Literal["reduced", "complete"] = ...) -> QRResult: ...
+@overload
+def qr(a: ArrayLike, mode: Literal["r"]) -> Array: ...
+def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
+    """Factors each matrix of `a` [..., m, n] as Q R by Householder reflections. Does not wait.
+
+    Q has min(m, n) columns if "reduced" and m if "complete"; "r" gives R alone.
+    """
+    q, r = _core.qr(a, mode)
+    return r if mode == "r" else QRResult(q, r)
+
+
+def _as_lower(a: ArrayLike, triangle: str) -> ArrayLike:
+    if triangle in ("L", "l"):
+        return a
+    if triangle not in ("U", "u"):
+        raise ArgumentError(f"UPLO must be 'L' or 'U', not {describe(triangle)}")
+    flipped = asarray(a).mT
+    return flipped.conj() if flipped.dtype.kind == "c" else flipped
+
+
+def eigh(
+    a: ArrayLike,
+    UPLO: Literal["L", "U"] = "L",
+    *,
+    method: Literal["auto", "jacobi"] = "auto",
+    order: Literal["ascending", "magnitude"] = "ascending",
+    max_sweeps: int | None = None,
+) -> EighResult:
+    """The eigenvalues and, in columns, eigenvectors of each Hermitian matrix of `a`.
+
+    Reads the triangle `UPLO`. "magnitude" sorts by descending absolute value. Waits; raises
+    LinAlgError if a matrix is not finite or did not converge.
+    """
+    return EighResult(*_core.eigh(_as_lower(a, UPLO), method, order, max_sweeps))
+
+
+def eigh_ex(
+    a: ArrayLike,
+    UPLO: Literal["L", "U"] = "L",
+    *,
+    method: Literal["auto", "jacobi"] = "auto",
+    order: Literal["ascending", "magnitude"] = "ascending",
+    max_sweeps: int | None = None,
+) -> EighStatusResult:
+    """As `eigh`, but does not wait or raise.
+
+    For a matrix that failed, the results are NaN and `info` is the count of unconverged entries,
+    or -1 if it is not finite.
+    """
+    return EighStatusResult(*_core.eigh_ex(_as_lower(a, UPLO), method, order, max_sweeps))
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """A view of a diagonal of each matrix; a positive offset is above the main one."""
+    return _core.diagonal(x, offset)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: _Axes = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """The norm of order 0, 1, 2 or ±inf of the values along `axis`, taken as one vector."""
+    return _core.vector_norm(x, ord, axis, keepdims)
+
+
+def _numeric_order(ord: _MatrixOrder) -> float | str | None:
+    if ord == "nuc":
+        raise Unsupported("the nuclear norm needs singular values, which Tercet lacks")
+    return None if ord == "fro" else ord
+
+
+def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: _MatrixOrder = "fro") -> Array:
+    """The norm of order "fro", ±1 or ±inf of each matrix."""
+    return _core.matrix_norm(x, _numeric_order(ord), None, keepdims)
+
+
+def norm(
+    x: ArrayLike, ord: _MatrixOrder = None, axis: _Axes = None, keepdims: bool = False
+) -> Array:
+    """A matrix norm if `ord` is given and two axes are reduced, else a vector norm."""
+    if ord == "fro":
+        x = asarray(x)
+        if axis is None and x.ndim != 2:
+            raise ArgumentError(f"norm: 'fro' needs a matrix or two axes, not shape {x.shape}")
+        return _core.matrix_norm(x, None, axis, keepdims)
+    return _core.norm(x, _numeric_order(ord), axis, keepdims)

@@ -1,0 +1,46 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(TERCET_WGPU_INCLUDE_DIR)
+  list(FILTER sources EXCLUDE REGEX "backend/webgpu/absent.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "backend/webgpu/native/")
+endif()
+
+# GPU kernels are compiled at run time, from text that the library carries.
+file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backend/*/kernels/*)
+list(APPEND kernel_files core/number.hpp backend/elementwise_table.hpp backend/entry_tests.hpp
+                         backend/gpu/bins.hpp backend/reflector.hpp backend/rotation.hpp)
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${CMAKE_CURRENT_SOURCE_DIR}
+          "-DFILES=${kernel_files}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  COMMENT "Embedding the GPU kernels"
+  VERBATIM)
+
+add_library(tercet SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+add_library(tercet::tercet ALIAS tercet)
+tercet_configure(tercet)
+set_target_properties(tercet PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+target_include_directories(tercet
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tercet PRIVATE fmt::fmt hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+
+# Integers wrap, as NumPy's do. Multiply-adds are fused only where the source says so, so that the
+# bits of a result do not depend on how the compiler split a loop.
+target_compile_options(tercet PRIVATE -fwrapv -ffp-contract=off -fno-math-errno)
+
+target_compile_definitions(tercet PRIVATE
+  TERCET_VERSION="${PROJECT_VERSION}"
+  # One target for each vector width; the others would add build time and no speed.
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+if(TERCET_WGPU_INCLUDE_DIR)
+  target_include_directories(tercet SYSTEM PRIVATE ${TERCET_WGPU_INCLUDE_DIR})
+endif()
+if(TERCET_WGPU_LIBRARY)
+  set_property(SOURCE backend/webgpu/native/library.cpp
+    PROPERTY COMPILE_DEFINITIONS TERCET_WGPU_LIBRARY="${TERCET_WGPU_LIBRARY}")
+endif()

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "backend/elementwise_table.hpp"
+#include "backend/views.hpp"
+
+namespace tercet::detail {
+
+/// An input that is a tensor or, if that has no buffer, a constant of the tensor's dtype.
+struct Input {
+  Tensor tensor{};
+  Constant constant{};
+};
+
+/// `out = op(a, b)`, with inputs of one dtype. `out` may be an input, but not overlap one.
+struct Map {
+  MapOp op{};
+  Shape shape{};
+  Tensor out{};
+  Input a{};
+  Input b{};
+};
+
+/// Reduces each run of `chunk` rows of `in` [batch, rows, cols] to one row of the contiguous
+/// `out` [batch, ceil(rows / chunk), cols], in an order that depends on the shape alone.
+struct Reduce {
+  ReduceOp op{};
+  Matrices in{};
+  i64 chunk = 0;
+  Span out{};
+};
+
+enum class Triangle : u8 {
+  lower,
+  upper,
+  /// The lower triangle, its conjugate above, and the real part of the diagonal.
+  hermitian,
+};
+
+/// Whether a copy is of matrices that are contiguous along rows in `to` and columns in `from`.
+inline bool transposes(const Shape& shape, const Tensor& from, const Tensor& to) {
+  return from.dtype == to.dtype && (shape.size() == 2 || shape.size() == 3) &&
+         to.strides[-1] == 1 && from.strides[-2] == 1;
+}
+
+/// Kernels on plain arrays. Loop nests come simplified (see `simplify_loops`), and nothing that
+/// crosses the seam is empty unless its kernel says so.
+class ArrayKernels {
+ public:
+  virtual ~ArrayKernels() = default;
+
+  /// Copies, converting between dtypes.
+  virtual void copy(const Shape& shape, const Tensor& from, const Tensor& to) = 0;
+  virtual void fill(const Shape& shape, Constant value, const Tensor& to) = 0;
+  virtual void map(const Map& map) = 0;
+  virtual void reduce(const Reduce& reduce) = 0;
+  /// Copies a triangle, bounded by diagonal `k`, and fills the rest. `to` may be `from` itself
+  /// for `lower` and `upper`.
+  virtual void copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) = 0;
+
+  /// Replaces each of the int64 `counts` by the sum of those before it. The last need not be set.
+  virtual void scan(Span counts) = 0;
+  /// `to[i] = from[indices[i]]`, for int32 or int64 indices.
+  virtual void gather(Span from, Span indices, Span to) = 0;
+  /// The positions of `keys`, which lie in [0, bound), in stable ascending order. `order` has
+  /// the dtype of `keys`.
+  virtual void sort_order(Span keys, i64 bound, Span order) = 0;
+};
+
+}  // namespace tercet::detail

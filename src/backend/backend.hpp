@@ -1,0 +1,18 @@
+#pragma once
+
+// The seam. Above it no device is named; below it no argument is checked.
+
+#include "backend/array_kernels.hpp"
+#include "backend/dense_kernels.hpp"
+#include "backend/sparse_kernels.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tercet::detail {
+
+/// A device with its kernels, which run on the calling thread's current queue.
+class Backend : public Runtime, public ArrayKernels, public DenseKernels, public SparseKernels {
+ protected:
+  using Runtime::Runtime;
+};
+
+}  // namespace tercet::detail

@@ -1,0 +1,91 @@
+#include "backend/cpu/backend.hpp"
+
+#include <cstring>
+
+#include "backend/cpu/instruction_set.hpp"
+#include "backend/registry.hpp"
+#include "runtime/platform.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace tercet::detail::cpu {
+
+namespace {
+
+MemoryPool::Limits host_limits() {
+  // The rest of the program needs memory too, so little of it may sit idle in the pool.
+  const i64 memory = usable_memory();
+  return {.capacity = memory, .cache = memory / 8};
+}
+
+void copy_bytes(void* to, const void* from, i64 bytes) {
+  parallel_ranges(bytes, 0.05, [&](i64 begin, i64 end) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                end - begin);
+  });
+}
+
+const std::shared_ptr<Backend>& instance() {
+  static const auto* backend = [] {
+    choose_instruction_set();
+    const auto* made = new std::shared_ptr<Backend>(std::make_shared<CpuBackend>());
+    on_fork([] { instance()->pool().mutex().lock(); }, [] { instance()->pool().mutex().unlock(); });
+    return made;
+  }();
+  return *backend;
+}
+
+}  // namespace
+
+CpuBackend::CpuBackend() : Backend(DeviceKind::cpu, 0, "cpu", host_limits()) {}
+
+void CpuBackend::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
+  copy_bytes(reinterpret_cast<char*>(to.address()) + offset, from, bytes);
+}
+
+void CpuBackend::download(Buffer& from, i64 offset, void* to, i64 bytes) {
+  copy_bytes(to, reinterpret_cast<const char*>(from.address()) + offset, bytes);
+}
+
+u64 CpuBackend::reserve(i64 bytes) { return reinterpret_cast<u64>(reserve_host_memory(bytes)); }
+
+void CpuBackend::release(u64 address, i64 bytes) noexcept {
+  release_host_memory(reinterpret_cast<void*>(address), bytes);
+}
+
+Blocking CpuBackend::blocking(const Matrices& a) {
+  // Small matrices are factored a vector's worth at a time, one in each lane. That beats the
+  // blocked form while they stay near the first-level cache, or while there are lanes to fill.
+  const bool fills_lanes = a.batch >= vector_lanes(a.dtype);
+  const i64 small_order = fills_lanes ? 48 : 16;
+  const bool small = a.rows * a.cols <= small_order * small_order && a.rows <= 4 * small_order;
+  const i64 order = lesser(a.rows, a.cols);
+  return {.triangular_leaf = tallest_leaf,
+          .cholesky_leaf = fills_lanes && a.rows <= 64 ? 64 : tallest_leaf,
+          .lu_panel = widest_panel,
+          .qr_panel = widest_panel,
+          .qr_block = order <= 256 ? 2 * widest_panel : 6 * widest_panel,
+          .jacobi_pair = a.rows <= 2 * jacobi_tile ? 2 * jacobi_tile : jacobi_tile,
+          .small_lu = small,
+          .small_qr = small};
+}
+
+void CpuBackend::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
+  // One matrix at a time stays in cache. A few large ones are better shared out within.
+  if (batch >= parallel_width()) return parallel_for(batch, [&](i64 i) { work(i, 1); });
+  for (i64 i = 0; i < batch; ++i) work(i, 1);
+}
+
+std::vector<DeviceInfo> describe() {
+  instance();
+  return {{.name = "cpu",
+           .available = true,
+           .description = processor_name(),
+           .memory_bytes = usable_memory(),
+           .properties = {{"instruction_set", instruction_set()},
+                          {"threads", std::to_string(settings().threads)}}}};
+}
+
+std::shared_ptr<Backend> open(int /*index*/) { return instance(); }
+
+}  // namespace tercet::detail::cpu

@@ -1,0 +1,151 @@
+#include "backend/cuda/compiler.hpp"
+
+#include <algorithm>
+
+#include "backend/embedded.hpp"
+#include "core/fail.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "runtime/platform.hpp"
+#include "runtime/settings.hpp"
+
+namespace tercet::detail::cuda {
+
+namespace {
+
+// The first NVRTC that compiles C++20.
+constexpr int oldest_major = 12;
+
+/// Where NVRTC may be: beside us in a Python environment, on the loader's path, or in a toolkit.
+/// A driver loads the output of its own major version and of older ones.
+std::vector<std::string> candidates(int driver_major) {
+  if (const auto chosen = environment("TERCET_NVRTC")) return {*chosen};
+  std::vector<std::string> names;
+  for (int major = driver_major; major >= oldest_major; --major) {
+    const std::string file = fmt::format("libnvrtc.so.{}", major);
+    const std::string wheel = major == 12 ? "cuda_nvrtc" : fmt::format("cu{}", major);
+    for (const char* up : {"..", "../.."}) {
+      names.push_back(library_directory() / up / "nvidia" / wheel / "lib" / file);
+    }
+    names.push_back(file);
+    names.push_back(environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + file);
+  }
+  return names;
+}
+
+}  // namespace
+
+struct Compiler::Api {
+  using Program = void*;
+
+  int (*version)(int*, int*) = nullptr;
+  int (*architecture_count)(int*) = nullptr;
+  int (*architectures)(int*) = nullptr;
+  int (*create)(Program*, const char*, const char*, int, const char* const*,
+                const char* const*) = nullptr;
+  int (*destroy)(Program*) = nullptr;
+  int (*compile)(Program, int, const char* const*) = nullptr;
+  int (*log_size)(Program, u64*) = nullptr;
+  int (*log)(Program, char*) = nullptr;
+  int (*module_size)(Program, u64*) = nullptr;
+  int (*module)(Program, char*) = nullptr;
+  int major = 0;
+  int minor = 0;
+
+  explicit Api(const SharedLibrary& library) {
+    library.bind(version, "nvrtcVersion");
+    library.bind(architecture_count, "nvrtcGetNumSupportedArchs");
+    library.bind(architectures, "nvrtcGetSupportedArchs");
+    library.bind(create, "nvrtcCreateProgram");
+    library.bind(destroy, "nvrtcDestroyProgram");
+    library.bind(compile, "nvrtcCompileProgram");
+    library.bind(log_size, "nvrtcGetProgramLogSize");
+    library.bind(log, "nvrtcGetProgramLog");
+    library.bind(module_size, "nvrtcGetCUBINSize");
+    library.bind(module, "nvrtcGetCUBIN");
+    version(&major, &minor);
+    // NVRTC opens this by name, and would not find it in a folder off the loader's path.
+    std::string ignored;
+    SharedLibrary::open(
+        std::filesystem::path(library.name())
+            .replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)),
+        ignored);
+  }
+
+  bool builds_for(int architecture) const {
+    int count = 0;
+    architecture_count(&count);
+    std::vector<int> known(count);
+    architectures(known.data());
+    return std::ranges::find(known, architecture) != known.end();
+  }
+};
+
+Compiler::Compiler(const Hardware& hardware)
+    : options_{"--std=c++20", "--device-as-default-execution-space",
+               fmt::format("--gpu-architecture=sm_{}", hardware.architecture)} {
+  const int driver_major = hardware.driver_version / 1000;
+  if (driver_major < oldest_major) {
+    fail<Unsupported>("the NVIDIA driver is for CUDA {}; install one for CUDA {} or later",
+                      driver_major, oldest_major);
+  }
+  std::string problem = "NVRTC, which compiles the kernels, was not found";
+  for (const std::string& name : candidates(driver_major)) {
+    std::string error;
+    const auto library = SharedLibrary::open(name, error);
+    if (!library) continue;
+    api_ = std::make_shared<Api>(*library);
+    if (api_->builds_for(hardware.architecture)) return;
+    problem = fmt::format("NVRTC {} cannot compile for sm_{}", version(), hardware.architecture);
+  }
+  fail<Unsupported>(
+      "{}; run `pip install '{}'`, install the CUDA {} toolkit, or name the library in "
+      "TERCET_NVRTC",
+      problem, driver_major == 12 ? "nvidia-cuda-nvrtc-cu12" : "tercet[cuda]", driver_major);
+}
+
+std::string Compiler::version() const { return fmt::format("{}.{}", api_->major, api_->minor); }
+
+std::string Compiler::compile(std::string_view path, const std::string& text) const {
+  const std::string source = fmt::format("#include \"{}\"\n{}", path, text);
+  std::string key = "NVRTC " + version() + "\n";
+  for (const std::string& option : options_) key += option + "\n";
+  key += source;
+  for (const EmbeddedFile& file : embedded_files()) {
+    const std::string_view name = file.path;
+    if (name == path || name.ends_with(".cuh") || name.ends_with(".hpp")) key += file.text;
+  }
+  return cached_kernel(key, [&] { return run(source); });
+}
+
+std::string Compiler::run(const std::string& source) const {
+  std::vector<const char*> paths;
+  std::vector<const char*> texts;
+  for (const EmbeddedFile& file : embedded_files()) {
+    paths.push_back(file.path);
+    texts.push_back(file.text);
+  }
+  std::vector<const char*> options;
+  options.reserve(options_.size());
+  for (const std::string& option : options_) options.push_back(option.c_str());
+
+  Api::Program program = nullptr;
+  int result = api_->create(&program, source.c_str(), "kernel.cu", static_cast<int>(paths.size()),
+                            texts.data(), paths.data());
+  if (result != 0) fail<Error>("NVRTC could not start a compilation (error {})", result);
+  const std::unique_ptr<Api::Program, int (*)(Api::Program*)> owner(&program, api_->destroy);
+  const auto fetch = [&](auto size_of, auto content_of) {
+    u64 size = 0;
+    size_of(program, &size);
+    std::string content(size, '\0');
+    if (size > 0) content_of(program, content.data());
+    return content;
+  };
+  result = api_->compile(program, static_cast<int>(options.size()), options.data());
+  if (result != 0) {
+    fail<Error>("NVRTC {} failed (error {}) on\n{}\n{}", version(), result, source,
+                fetch(api_->log_size, api_->log).c_str());
+  }
+  return fetch(api_->module_size, api_->module);
+}
+
+}  // namespace tercet::detail::cuda

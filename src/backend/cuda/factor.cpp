@@ -1,0 +1,150 @@
+// The leaves of the factorizations and solves.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "backend/cuda/launcher.hpp"
+#include "core/fail.hpp"
+
+namespace tercet::detail::cuda {
+
+namespace {
+
+// Each of these orders has its own kernel, and a matrix takes the first that holds it.
+constexpr std::array small_orders = {4, 8, 16, 32, 48, 64, 96, 128};
+// A thread's row must leave it registers to work with.
+constexpr i64 most_row_bytes = 512;
+// Fewer rows than this do not repay a block's share in the wait between blocks.
+constexpr i64 least_slab_rows = 128;
+// Up to here one block finishes a column sooner than several can meet.
+constexpr i64 most_single_rows = 768;
+
+int largest_small_order(DType dtype, const Hardware& hardware) {
+  int largest = 0;
+  for (const int order : small_orders) {
+    if (order * itemsize(dtype) <= most_row_bytes &&
+        team_elements(order) * itemsize(dtype) <= hardware.shared_bytes) {
+      largest = order;
+    }
+  }
+  return largest;
+}
+
+void launch_small(CudaBackend& on, std::string_view name, const Matrices& a, const Matrices& first,
+                  const Matrices& second) {
+  const int order = *std::ranges::lower_bound(small_orders, larger(a.rows, a.cols));
+  const i64 team_bytes = team_elements(order) * itemsize(a.dtype);
+  const int team = team_size(order);
+  const int threads = order <= warp_size ? 2 * warp_size : team;
+  Launcher launcher(on);
+  launcher.launch(
+      with_threads(threads, kernel(name, "{}_small<{}, {}>", name, type_name(a.dtype), order)),
+      {ceil_div(a.batch, threads / team), threads / team * team_bytes},
+      SmallArgs{launcher.read(a), launcher.write(first), launcher.write(second), a.batch});
+}
+
+void launch_panel(CudaBackend& on, std::string_view name, const Matrices& a, const Matrices& first,
+                  const Matrices& second, i64 first_row) {
+  if (a.rows >= std::numeric_limits<u32>::max()) {
+    fail<Unsupported>("{}: {} rows are more than a CUDA panel holds", name, a.rows);
+  }
+  const Hardware& hardware = on.hardware();
+  const i64 item = itemsize(a.dtype);
+  const i64 room = (hardware.shared_bytes / item - panel_overhead) / (a.cols | 1);
+  const i64 most_blocks = larger<i64>(hardware.multiprocessors / a.batch, 1);
+  const i64 wanted = a.rows <= lesser(room, most_single_rows) ? 1 : a.rows / least_slab_rows;
+  const i64 slab_rows = ceil_div(a.rows, std::clamp<i64>(wanted, 1, most_blocks));
+  const i64 blocks = ceil_div(a.rows, slab_rows);
+
+  Launcher launcher(on);
+  Workspace workspace(on);
+  PanelArgs args{launcher.write(a),
+                 launcher.write(first),
+                 launcher.write(second),
+                 first_row,
+                 slab_rows,
+                 static_cast<int>(blocks),
+                 slab_rows <= room,
+                 0,
+                 0};
+  if (blocks > 1) {
+    args.messages = launcher.write(workspace.take(a.dtype, 2 * a.batch * blocks * panel_message));
+    args.barriers = launcher.write(workspace.take_zeroed(DType::uint32, a.batch));
+  }
+  const i64 elements = panel_overhead + (args.staged ? slab_rows * (a.cols | 1) : 0);
+  launcher.launch(
+      with_threads(panel_threads, kernel(name, "{}_panel<{}>", name, type_name(a.dtype))),
+      {a.batch * blocks, elements * item, /*cooperative=*/blocks > 1}, args);
+}
+
+}  // namespace
+
+Blocking CudaBackend::blocking(const Matrices& a) {
+  const int small = largest_small_order(a.dtype, hardware());
+  const bool whole = larger(a.rows, a.cols) <= small;
+  const i64 jacobi_bytes = 2 * a.rows * (a.rows + 4) * itemsize(a.dtype) + 2048;
+  const bool whole_jacobi = a.rows <= 2 * jacobi_tile && jacobi_bytes <= hardware().shared_bytes;
+  return {.triangular_leaf = warp_size,
+          .cholesky_leaf = whole ? small : lesser(small, 64),
+          .lu_panel = warp_size,
+          .qr_panel = warp_size,
+          .qr_block = lesser(a.rows, a.cols) <= 1024 ? warp_size : 4 * warp_size,
+          .jacobi_pair = whole_jacobi ? 2 * jacobi_tile : jacobi_tile,
+          .small_lu = whole,
+          .small_qr = whole};
+}
+
+void CudaBackend::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
+  if (batch > 0) work(0, batch);
+}
+
+void CudaBackend::solve_triangular(const TriangularSolve& solve) {
+  const auto [a, b, lower, unit_diagonal] = as_lower(solve);
+  Launcher launcher(*this);
+  launcher.launch(
+      with_threads(triangular_threads, kernel("triangular", "solve_lower<{}, {}>",
+                                              type_name(b.dtype), a.rows <= 8 ? 8 : warp_size)),
+      {b.batch * ceil_div(b.cols, triangular_threads)},
+      TriangularArgs{launcher.read(a), launcher.write(b), unit_diagonal});
+}
+
+void CudaBackend::check_diagonal(const DiagonalCheck& check) {
+  const Matrices& a = check.a;
+  const int lanes = lesser(a.rows, a.cols) <= 16 ? 4 : warp_size;
+  Launcher launcher(*this);
+  launcher.launch(kernel("triangular", "check_diagonal<{}, {}>", type_name(a.dtype), lanes),
+                  grid_of(a.batch * lanes),
+                  CheckArgs{check.poison ? launcher.write(a) : launcher.read(a), a.batch,
+                            launcher.write(check.info), launcher.read(check.pivots),
+                            launcher.write(check.swaps), check.poison});
+}
+
+void CudaBackend::cholesky_small(const Matrices& a, const Matrices& l) {
+  launch_small(*this, "cholesky", a, l, {});
+}
+
+void CudaBackend::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
+  launch_small(*this, "lu", a, lu, pivots);
+}
+
+void CudaBackend::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
+  launch_panel(*this, "lu", a, pivots, {}, first);
+}
+
+void CudaBackend::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
+  Launcher launcher(*this);
+  launcher.launch(kernel("lu", "swap_rows<{}>", type_name(a.dtype)),
+                  {a.batch * ceil_div(a.cols, warp_size)},
+                  SwapArgs{launcher.write(a), launcher.read(pivots), first});
+}
+
+void CudaBackend::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
+  launch_small(*this, "qr", a, q, r);
+}
+
+void CudaBackend::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
+  launch_panel(*this, "qr", a, r, t, 0);
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,225 @@
+#pragma once
+
+// The one argument of each kernel, as plain data. The host and the kernels both compile this text.
+
+#include "core/number.hpp"
+
+namespace tercet::detail::cuda {
+
+/// A device address; 0 for an absent operand.
+using Address = u64;
+
+inline constexpr int warp_size = 32;
+/// The threads of a block, for every kernel that does not say otherwise.
+inline constexpr int block_threads = 256;
+inline constexpr int block_warps = block_threads / warp_size;
+/// The elements that a thread of a streaming kernel has in flight.
+inline constexpr int items_per_thread = 4;
+inline constexpr int most_dimensions = 16;
+
+struct MatrixArg {
+  Address data;
+  i64 batch_stride;
+  i64 row_stride;
+  i64 col_stride;
+  i64 rows;
+  i64 cols;
+  bool conjugated;
+};
+
+struct SparseArg {
+  Address offsets;
+  Address indices;
+  Address values;
+  i64 rows;
+  i64 nnz;
+};
+
+// elementwise.cu
+
+struct LoopOperand {
+  Address data;
+  i64 strides[most_dimensions];
+  Constant constant;
+};
+
+struct LoopArgs {
+  i64 count;
+  int rank;
+  i64 shape[most_dimensions];
+  LoopOperand out;
+  LoopOperand a;
+  LoopOperand b;
+};
+
+inline constexpr int transpose_side = 64;
+
+struct CopyArgs {
+  MatrixArg from;
+  MatrixArg to;
+  i64 batch;
+  i64 diagonal;
+  bool lower;
+  bool mirror;
+};
+
+struct ReduceArgs {
+  MatrixArg in;
+  i64 chunk;
+  i64 outputs;
+  Address out;
+};
+
+// indexing.cu
+
+struct ScanArgs {
+  Address counts;
+  i64 size;
+  i64 span;  // of each block
+  Address block_sums;
+};
+
+struct IndexArgs {
+  Address from;
+  Address indices;
+  Address to;
+  i64 from_size;
+  i64 to_size;
+};
+
+inline constexpr int radix_bits = 8;
+inline constexpr int radix_span = 2048;  // the keys of one warp
+
+struct SortArgs {
+  Address keys;
+  Address order;  // absent in the first pass
+  Address sorted_keys;
+  Address sorted_order;
+  Address counts;  // [digit, warp]
+  i64 size;
+  i64 warps;
+  int shift;
+};
+
+// gemm.cu
+
+struct GemmArgs {
+  MatrixArg a;
+  MatrixArg b;
+  MatrixArg c;
+  Constant alpha;
+  Constant beta;
+  i64 batch;
+  i64 first_diagonal;  // entry (i, j) is written if j - i lies between these two
+  i64 last_diagonal;
+  i64 splits;
+  i64 split_depth;
+  Address partials;  // [batch, splits, rows, cols] if there is more than one split
+};
+
+// triangular.cu, cholesky.cu, lu.cu, qr.cu
+
+inline constexpr int triangular_threads = 64;
+
+struct TriangularArgs {
+  MatrixArg a;
+  MatrixArg b;
+  bool unit_diagonal;
+};
+
+struct CheckArgs {
+  MatrixArg a;
+  i64 batch;
+  Address info;
+  Address pivots;
+  Address swaps;
+  bool poison;
+};
+
+struct SmallArgs {
+  MatrixArg a;
+  MatrixArg first;   // L, LU or Q
+  MatrixArg second;  // the pivots or R
+  i64 batch;
+};
+
+/// The threads that share a matrix of at most `order` rows and columns.
+constexpr int team_size(int order) {
+  return order <= warp_size ? order : static_cast<int>(round_up(order, warp_size));
+}
+
+/// The elements of shared memory for such a matrix: a padded square, and lines to broadcast.
+constexpr int team_elements(int order) { return order * (order + 4) + 8 * (order + 8); }
+
+inline constexpr int panel_threads = 512;
+/// The elements that a block publishes for each column of a panel.
+inline constexpr int panel_message = 2 * warp_size + 4;
+/// The elements of shared memory before the rows of a panel.
+inline constexpr int panel_overhead = 2 * panel_message + (warp_size + 20) * warp_size;
+
+struct PanelArgs {
+  MatrixArg a;
+  MatrixArg first;   // the pivots or R
+  MatrixArg second;  // T
+  i64 first_row;
+  i64 slab_rows;
+  int blocks;   // for each matrix
+  bool staged;  // whether a block's rows fit its shared memory
+  Address messages;
+  Address barriers;
+};
+
+struct SwapArgs {
+  MatrixArg a;
+  MatrixArg pivots;
+  i64 first_row;
+};
+
+// jacobi.cu
+
+inline constexpr int jacobi_tile = 32;
+
+struct JacobiArgs {
+  MatrixArg a;
+  MatrixArg rotations;
+  MatrixArg vectors;
+  int pairs;
+  int step;
+  int sweeps;
+  Address pending;
+  Address rotated;
+  Address touched;
+};
+
+struct FinishArgs {
+  MatrixArg a;
+  MatrixArg vectors;
+  MatrixArg sorted_vectors;
+  i64 batch;
+  Address largest;
+  Address pending;
+  Address values;
+  Address info;
+  bool by_magnitude;
+};
+
+// spmm.cu, convert.cu
+
+struct SpmmArgs {
+  SparseArg a;
+  MatrixArg b;
+  MatrixArg c;
+  bool aligned;  // whether the rows of both dense matrices start on 16 bytes
+};
+
+inline constexpr int nonzero_tile = 1024;
+
+struct ConvertArgs {
+  MatrixArg dense;
+  double drop_below;
+  Address masks;
+  Address counts;
+  SparseArg sparse;
+};
+
+}  // namespace tercet::detail::cuda

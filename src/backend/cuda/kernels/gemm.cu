@@ -1,0 +1,165 @@
+// A block owns a square tile of C, and each of its 16 x 16 threads a scattered square of that in
+// registers. While one slice of A and B is multiplied from shared memory, the next is in flight.
+
+#include "backend/cuda/kernels/device.cuh"
+
+namespace tercet::detail::cuda {
+
+/// Brings slices [Depth, Tile] of an operand, seen as [index, depth], into shared memory.
+/// Neighbouring threads read along whichever direction is contiguous.
+template <class T, int Tile, int Depth>
+class SliceLoader {
+ public:
+  static constexpr int pitch = Tile + 16 / sizeof(T);
+
+  TERCET_INLINE SliceLoader(const T* corner, i64 index_stride, i64 depth_stride, i64 indices,
+                            bool conjugated)
+      : conjugated_(conjugated), slice_step_(Depth * depth_stride) {
+    const bool along_depth = magnitude(depth_stride) < magnitude(index_stride);
+    index_ = along_depth ? thread_id() / Depth : thread_id() % Tile;
+    depth_ = along_depth ? thread_id() % Depth : thread_id() / Tile;
+    index_step_ = along_depth ? block_threads / Depth : 0;
+    depth_step_ = along_depth ? 0 : block_threads / Tile;
+    indices_ = static_cast<int>(lesser<i64>(indices, Tile));
+    next_ = corner + index_ * index_stride + depth_ * depth_stride;
+    step_ = index_step_ * index_stride + depth_step_ * depth_stride;
+  }
+
+  TERCET_INLINE void fetch(i64 depth_left) {
+    if (depth_left >= Depth && indices_ == Tile) {
+#pragma unroll
+      for (int e = 0; e < count; ++e) held_[e] = next_[e * step_];
+    } else {
+#pragma unroll
+      for (int e = 0; e < count; ++e) {
+        const bool inside =
+            index_ + e * index_step_ < indices_ && depth_ + e * depth_step_ < depth_left;
+        held_[e] = inside ? next_[e * step_] : T(0);
+      }
+    }
+    next_ += slice_step_;
+  }
+
+  TERCET_INLINE void stage(T* slice) const {
+    T* to = slice + depth_ * pitch + index_;
+    const int step = depth_step_ * pitch + index_step_;
+#pragma unroll
+    for (int e = 0; e < count; ++e) to[e * step] = conjugated_ ? conjugate(held_[e]) : held_[e];
+  }
+
+ private:
+  static constexpr int count = Tile * Depth / block_threads;
+
+  bool conjugated_;
+  i64 slice_step_;
+  int index_;
+  int depth_;
+  int index_step_;
+  int depth_step_;
+  int indices_;
+  const T* next_;
+  i64 step_;
+  T held_[count];
+};
+
+/// `x` times a factor, which is exact for a real factor even if `x` is infinite.
+template <class T>
+TERCET_INLINE T times_factor(T x, T factor) {
+  return imag_part(factor) == 0 ? x * real_part(factor) : x * factor;
+}
+
+template <class T>
+TERCET_INLINE void write_entry(const GemmArgs& args, const Matrix<T>& c, i64 i, i64 j, T sum) {
+  if (j - i < args.first_diagonal || j - i > args.last_diagonal) return;
+  const T beta = args.beta.as<T>();
+  sum = times_factor(sum, args.alpha.as<T>());
+  c(i, j) = beta == T(0) ? sum : sum + times_factor(c(i, j), beta);
+}
+
+template <class T, int Tile>
+TERCET_INLINE void gemm(const GemmArgs& args) {
+  constexpr int depth = Tile * sizeof(T) >= 512 ? 8 : 16;
+  constexpr int own = Tile / 16;
+  constexpr int run = lesser<int>(own, 16 / sizeof(T));  // neighbouring entries of one thread
+  using Loader = SliceLoader<T, Tile, depth>;
+  __shared__ Line<T, depth * Loader::pitch> slices[2][2];
+
+  const auto across = static_cast<u32>(ceil_div(args.c.cols, Tile));
+  const auto tiles = across * static_cast<u32>(ceil_div(args.c.rows, Tile));
+  const u32 part = blockIdx.x / tiles;
+  const i64 top = i64{blockIdx.x % tiles / across} * Tile;
+  const i64 left = i64{blockIdx.x % across} * Tile;
+  if (left - top + Tile <= args.first_diagonal || left - top - Tile >= args.last_diagonal) return;
+  const u32 index = part / static_cast<u32>(args.splits);
+  const Matrix<T> a(args.a, index);
+  const Matrix<T> b(args.b, index);
+  const i64 first = part % static_cast<u32>(args.splits) * args.split_depth;
+  Loader from_a(&a(top, first), a.row_stride, a.col_stride, a.rows - top, args.a.conjugated);
+  Loader from_b(&b(first, left), b.col_stride, b.row_stride, b.cols - left, args.b.conjugated);
+
+  // A warp covers 4 x 8 threads, so each of its loads from shared memory is one transaction.
+  const int y = warp_id() / 2 * 4 + lane_id() / 8;
+  const int x = warp_id() % 2 * 8 + lane_id() % 8;
+  T sums[own][own] = {};
+  i64 depth_left = lesser(args.split_depth, a.cols - first);
+  from_a.fetch(depth_left);
+  from_b.fetch(depth_left);
+  for (int side = 0; depth_left > 0; side ^= 1) {
+    from_a.stage(slices[side][0].values);
+    from_b.stage(slices[side][1].values);
+    __syncthreads();
+    depth_left -= depth;
+    if (depth_left > 0) {
+      from_a.fetch(depth_left);
+      from_b.fetch(depth_left);
+    }
+#pragma unroll
+    for (int k = 0; k < depth; ++k) {
+      using Run = Line<T, run>;
+      const auto* a_runs = reinterpret_cast<const Run*>(&slices[side][0][k * Loader::pitch]);
+      const auto* b_runs = reinterpret_cast<const Run*>(&slices[side][1][k * Loader::pitch]);
+      Run column[own / run];
+      Run row[own / run];
+#pragma unroll
+      for (int r = 0; r < own / run; ++r) {
+        column[r] = a_runs[16 * r + y];
+        row[r] = b_runs[16 * r + x];
+      }
+#pragma unroll
+      for (int e = 0; e < own * own; ++e) {
+        const int i = e / own;
+        const int j = e % own;
+        sums[i][j] = plus_product(sums[i][j], column[i / run][i % run], row[j / run][j % run]);
+      }
+    }
+  }
+
+  const Matrix<T> c(args.c, index);
+#pragma unroll
+  for (int e = 0; e < own * own; ++e) {
+    const i64 i = top + (e / own / run * 16 + y) * run + e / own % run;
+    const i64 j = left + (e % own / run * 16 + x) * run + e % run;
+    if (i >= c.rows || j >= c.cols) continue;
+    if (args.splits == 1) {
+      write_entry(args, c, i, j, sums[e / own][e % own]);
+    } else {
+      at<T>(args.partials)[(part * c.rows + i) * c.cols + j] = sums[e / own][e % own];
+    }
+  }
+}
+
+/// Adds up the splits of a long sum, in order.
+template <class T>
+TERCET_INLINE void join_splits(const GemmArgs& args) {
+  const i64 size = args.c.rows * args.c.cols;
+  const i64 index = grid_thread_id() / size;
+  if (index >= args.batch) return;
+  const i64 entry = grid_thread_id() % size;
+  const T* terms = at<T>(args.partials) + index * args.splits * size + entry;
+  T sum(0);
+#pragma unroll 8
+  for (i64 split = 0; split < args.splits; ++split) sum = sum + terms[split * size];
+  write_entry(args, Matrix<T>(args.c, index), entry / args.c.cols, entry % args.c.cols, sum);
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,73 @@
+#pragma once
+
+// The arguments of the sparse product's kernels. The host and the kernels both compile this text.
+
+#include "backend/cuda/kernels/arguments.hpp"
+#include "backend/gpu/bins.hpp"
+
+namespace tercet::detail::cuda {
+
+/// Sums and keys at half load, and the sorted keys.
+constexpr int fill_table_bytes(int entries, int item_bytes) {
+  return 2 * entries * (item_bytes + 4) + static_cast<int>(round_up(entries + entries / 32, 4)) * 4;
+}
+
+/// What the first pass learns about a row.
+template <class I>
+struct RowExtent {
+  I low;
+  I high;
+  u32 products;  // saturating
+
+  TERCET_INLINE i64 span() const { return i64{high} - low + 1; }
+  /// Keys are 32 bits, counted from `low`.
+  TERCET_INLINE bool suits_table() const {
+    return products <= most_table_products && span() < i64{1} << 31;
+  }
+
+  TERCET_INLINE int bitmap_bin() const {
+    int bin = first_bitmap_bin;
+    while (bin + 1 < bin_count && bitmap_window(bin) < span()) ++bin;
+    return bin;
+  }
+
+  /// The table serves as a bitmap if that takes fewer words than hashing the products.
+  TERCET_INLINE int count_bin() const {
+    const i64 words = lesser(i64{products} + products / 4, ceil_div(span(), 32));
+    int bin = 1;
+    while (bin <= table_bins && count_table_size(bin) < words) ++bin;
+    return bin <= table_bins && suits_table() ? bin : bitmap_bin();
+  }
+
+  TERCET_INLINE int fill_bin(i64 entries) const {
+    if (entries == 0) return 0;
+    int bin = 1;
+    while (bin <= last_fill_table_bin && fill_table_entries(bin) < entries) ++bin;
+    return bin <= last_fill_table_bin && suits_table() ? bin : bitmap_bin();
+  }
+};
+
+/// Sums over the rows of one bin.
+struct BinTotals {
+  u64 rows;
+  u64 a_entries;
+  u64 products;
+  u64 longest;  // of the result, when filling
+  u64 placed;   // while the rows are being grouped
+};
+
+struct SpgemmArgs {
+  SparseArg a;
+  SparseArg b;
+  SparseArg c;
+  Address counts;
+  Address extents;
+  Address bins;    // u8 for each row
+  Address totals;  // BinTotals for each bin
+  Address order;   // the rows, grouped by bin; absent if one bin has them all
+  i64 size;        // the rows of this launch
+  int window;
+  int capacity;  // the sums that a block holds in shared memory
+};
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,55 @@
+#include "backend/cuda/launcher.hpp"
+
+#include <array>
+#include <limits>
+
+#include "core/fail.hpp"
+
+namespace tercet::detail::cuda {
+
+std::string_view type_name(DType dtype) {
+  constexpr std::array<std::string_view, dtype_count> names = {
+      "bool", "i8",  "i16",  "i32",   "i64",    "u8",  "u16", "u32",
+      "u64",  "f16", "bf16", "float", "double", "c64", "c128"};
+  return names[static_cast<int>(dtype)];
+}
+
+std::string_view size_name(DType dtype) {
+  if (is_complex(dtype)) return type_name(dtype);
+  constexpr std::array<std::string_view, 4> names = {"u8", "u16", "float", "double"};
+  return names[std::countr_zero(static_cast<u64>(itemsize(dtype)))];
+}
+
+Address Launcher::address(Buffer* buffer, i64 offset, DType dtype, Access access) {
+  if (buffer == nullptr) return 0;
+  on_.order(*buffer, access, queue_);
+  return buffer->address() + offset * itemsize(dtype);
+}
+
+MatrixArg Launcher::matrices(const Matrices& a, Access access) {
+  return {address(a.buffer, a.offset, a.dtype, access),
+          a.batch_stride,
+          a.row_stride,
+          a.col_stride,
+          a.rows,
+          a.cols,
+          a.conjugated};
+}
+
+SparseArg Launcher::read(const SparseRows& a) {
+  return {read(a.offsets), read(a.indices), read(a.values), a.rows, a.nnz()};
+}
+
+void Launcher::launch_bytes(const Kernel& kernel, const Grid& grid,
+                            std::span<const std::byte> argument) {
+  if (grid.blocks > std::numeric_limits<i32>::max()) {
+    fail<Unsupported>("{} needs {} blocks, more than one CUDA launch holds; split the work",
+                      kernel.instance, grid.blocks);
+  }
+  on_.command(&Driver::launch,
+              Launch{on_.load(kernel, std::ssize(argument)), queue_->handle(),
+                     static_cast<u32>(grid.blocks), static_cast<u32>(kernel.threads),
+                     static_cast<u32>(grid.shared_bytes), grid.cooperative, argument});
+}
+
+}  // namespace tercet::detail::cuda

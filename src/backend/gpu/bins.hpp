@@ -1,0 +1,28 @@
+#pragma once
+
+// The bins into which a GPU sorts the rows of a sparse product; each has a kernel and a launch
+// shape. The host and the CUDA kernels both compile this text.
+
+#include "core/number.hpp"
+
+namespace tercet::detail {
+
+/// Bin 0 needs no work. In a table bin a few threads own a row and a table of their own; in a
+/// bitmap bin a block owns a row.
+inline constexpr int table_bins = 8;
+inline constexpr int first_bitmap_bin = 1 + table_bins;
+inline constexpr int bitmap_bins = 4;
+inline constexpr int bin_count = first_bitmap_bin + bitmap_bins;
+
+/// The words of a row's table while counting, and the most entries of the row while filling.
+constexpr int count_table_size(int bin) { return 16 << bin; }
+constexpr int fill_table_entries(int bin) { return 8 << bin; }
+/// A longer row would leave too few threads on a multiprocessor.
+inline constexpr int last_fill_table_bin = 6;
+/// A few threads would still be on a row with more products when all the others had finished.
+inline constexpr i64 most_table_products = 16384;
+
+/// The columns that a bitmap covers at once; a wider row takes several windows.
+constexpr int bitmap_window(int bin) { return 4096 << 2 * (bin - first_bitmap_bin); }
+
+}  // namespace tercet::detail

@@ -1,0 +1,47 @@
+#include "backend/gpu/census.hpp"
+
+#include "core/fail.hpp"
+#include "runtime/platform.hpp"
+
+namespace tercet::detail {
+
+Census::Census(std::string kind, FunctionRef<void(std::vector<Entry>&)> find)
+    : kind_(std::move(kind)), fork_depth_(fork_depth()) {
+  try {
+    find(entries_);
+  } catch (const Error& error) {
+    entries_.clear();
+    absence_ = error.what();
+  }
+  opened_.resize(entries_.size());
+}
+
+bool Census::inherited() const { return fork_depth_ != fork_depth() && !entries_.empty(); }
+
+std::string Census::after_fork() const {
+  return kind_ +
+         " does not work in a forked child once the parent has used it; spawn the process instead";
+}
+
+void Census::require_own_process() const {
+  if (inherited()) throw Unsupported(after_fork());
+}
+
+std::vector<DeviceInfo> Census::describe() const {
+  if (entries_.empty() || inherited()) {
+    return {
+        {.name = kind_, .description = inherited() ? after_fork() : absence_, .properties = {}}};
+  }
+  std::vector<DeviceInfo> report;
+  report.reserve(entries_.size());
+  for (const Entry& entry : entries_) report.push_back(entry.info);
+  return report;
+}
+
+std::shared_ptr<Backend> Census::open(int index) {
+  const std::scoped_lock lock(mutex_);
+  if (!opened_.at(index)) opened_[index] = entries_[index].open();
+  return opened_[index];
+}
+
+}  // namespace tercet::detail

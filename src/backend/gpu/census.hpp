@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backend/backend.hpp"
+
+namespace tercet::detail {
+
+/// The GPUs of one kind, looked for once and opened on first use. Its owner never destroys it,
+/// since a driver may be gone before static objects are.
+class Census {
+ public:
+  struct Entry {
+    DeviceInfo info;
+    std::function<std::shared_ptr<Backend>()> open{};
+  };
+
+  /// `find` adds the entries, or throws an Error that says why there is none.
+  Census(std::string kind, FunctionRef<void(std::vector<Entry>&)> find);
+
+  std::vector<DeviceInfo> describe() const;
+  std::shared_ptr<Backend> open(int index);
+  /// Throws Unsupported in a child that was forked after the GPUs were found.
+  void require_own_process() const;
+
+ private:
+  bool inherited() const;
+  std::string after_fork() const;
+
+  std::string kind_;
+  int fork_depth_;
+  std::string absence_;
+  std::vector<Entry> entries_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Backend>> opened_;
+};
+
+}  // namespace tercet::detail

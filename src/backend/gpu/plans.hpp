@@ -1,0 +1,95 @@
+#pragma once
+
+// How work is cut up for a GPU, whichever API drives it.
+
+#include <bit>
+
+#include "backend/backend.hpp"
+
+namespace tercet::detail {
+
+/// The least power of two that is at least `x`, within bounds.
+inline int power_of_two(i64 x, int least, int most) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<u64>(larger<i64>(least, lesser<i64>(x, most)))));
+}
+
+/// The operand of a copy over two or three dimensions, as matrices.
+Matrices as_matrices(const Shape& shape, const Tensor& x);
+
+/// Whether a copy is worth turning around in squares.
+bool wants_tiled_transpose(const Shape& shape, const Tensor& from, const Tensor& to);
+
+/// A product with C stored by rows, in square tiles, its sum cut into `splits` of `split_depth`.
+struct GemmPlan {
+  Matrices a;
+  Matrices b;
+  Matrices c;
+  /// Entry (i, j) is written if j - i lies between these two.
+  i64 first_diagonal;
+  i64 last_diagonal;
+  int tile;
+  i64 splits;
+  i64 split_depth;
+
+  i64 blocks() const { return c.batch * ceil_div(c.rows, tile) * ceil_div(c.cols, tile) * splits; }
+  i64 entries() const { return c.batch * c.rows * c.cols; }
+};
+
+GemmPlan plan_gemm(const Gemm& gemm, int widest_tile, int multiprocessors);
+
+/// The same solve with a lower triangle: an upper one is read backward.
+TriangularSolve as_lower(const TriangularSolve& solve);
+
+/// The threads that share a row of a sparse-times-dense product: `across` of them cover its
+/// columns, `run` each, and `along` of them share its entries. That fixes the order of each sum,
+/// so it follows the sizes and not the alignment.
+struct SpmmPlan {
+  int run;
+  int across;
+  int along;
+
+  i64 blocks(const Matrices& c, int threads) const {
+    return ceil_div(c.rows, threads / (across * along)) * ceil_div(c.cols, i64{across} * run);
+  }
+};
+
+SpmmPlan plan_spmm(const SparseRows& a, const Matrices& c);
+
+/// Whether dense-to-sparse should put neighbouring threads along a row, rather than down a column.
+bool marks_along_rows(const Matrices& dense);
+
+/// The counts that each block of a scan takes.
+i64 scan_span(i64 size);
+
+/// One pass of a radix sort. `order` is absent in the first, and `sorted_keys` in the last.
+struct RadixPass {
+  Span keys;
+  Span order;
+  Span sorted_keys;
+  Span sorted_order;
+  /// int64 [digit, span].
+  Span counts;
+  int shift;
+};
+
+/// `sort_order` by digits of `bits`, over `spans` runs of the keys. `digit_pass(pass, false)`
+/// counts the digits of each run, and `digit_pass(pass, true)` moves the keys.
+void radix_sort(Backend& on, Span keys, i64 bound, Span order, int bits, i64 spans,
+                FunctionRef<void(const RadixPass&, bool)> digit_pass);
+
+/// Device memory that lasts as long as this object. The pool orders its next use after the work
+/// queued on it, so that is long enough.
+class Workspace {
+ public:
+  explicit Workspace(Backend& on) : on_(on) {}
+
+  Span take(DType dtype, i64 size);
+  Span take_zeroed(DType dtype, i64 size);
+
+ private:
+  Backend& on_;
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+};
+
+}  // namespace tercet::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+// How each dtype is stored and computed on in WGSL. Memory has the layout that it has on the host.
+// WGSL has no 8- or 16-bit types, so those are parts of atomic words; a 64-bit integer is two
+// words.
+
+#include <string>
+#include <string_view>
+
+#include "backend/webgpu/shader_text.hpp"
+#include "core/number.hpp"
+#include "tercet/dtype.hpp"
+
+namespace tercet::detail::webgpu {
+
+/// How a kernel sees an operand.
+enum class Use : u8 {
+  /// As values of its dtype.
+  values,
+  /// As i32, whether it is int32 or int64.
+  indices,
+  /// As i32 that can be added to.
+  counters,
+};
+
+/// A dtype of the same size that needs no extension, for kernels that only move elements.
+DType bits_dtype(DType dtype);
+
+/// The type in which a kernel computes on the dtype.
+std::string_view value_type(DType dtype);
+/// The element type of the buffer's binding.
+std::string_view stored_type(DType dtype, Use use);
+/// An element of the dtype as its `value_type`.
+Constant as_value(Constant element, DType dtype);
+
+/// FLOAT, DOUBLE, COMPLEX, HALF, BOOL, WIDE, SIGNED and BITS, each after `prefix`.
+void define_traits(Definitions& definitions, const std::string& prefix, DType dtype);
+
+/// The alias `<name>_value`, and the functions on the operand `args.<name>` in `buffer`: `_get(i)`
+/// and `_at(matrix, i, j)`, and if it is written, `_set`, `_put` and for counters `_add`.
+std::string accessors(std::string_view name, std::string_view buffer, DType dtype, Use use,
+                      bool written);
+
+}  // namespace tercet::detail::webgpu

@@ -1,0 +1,156 @@
+#include "backend/webgpu/launcher.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+
+namespace tercet::detail::webgpu {
+
+Matrices as_operand(const Span& x) { return {x.buffer, x.offset, x.dtype, 1, 1, x.size, 0, 0, 1}; }
+
+Matrices as_operand(const Tensor& x) { return {x.buffer, x.offset, x.dtype}; }
+
+Launcher::Launcher(WebgpuBackend& on, std::string_view file, std::string_view kernel, DType dtype)
+    : on_(on), file_(file), kernel_(kernel), dtype_(dtype), key_(kernel) {
+  key_ += to_string(dtype);
+  words_.reserve(most_argument_bytes / sizeof(u32));
+}
+
+Launcher& Launcher::define(std::string_view name, i64 value) {
+  return define(name, std::to_string(value));
+}
+
+Launcher& Launcher::define(std::string_view name, std::string_view text) {
+  key_.append(" ").append(name).append(text);
+  definitions_.emplace_back(name, text);
+  return *this;
+}
+
+Launcher& Launcher::converts(DType from) {
+  from_ = from;
+  key_ += to_string(from);
+  return *this;
+}
+
+void Launcher::add_field(std::string_view name, std::string_view type, bool aligned) {
+  if (aligned) words_.resize(round_up(std::ssize(words_), 4));
+  fields_.push_back({name, type, aligned});
+}
+
+void Launcher::push(i64 number) {
+  if (number != static_cast<i32>(number)) {
+    fail<Unsupported>("{}: a size or stride of {} passes the 32-bit indices of {}", kernel_, number,
+                      on_.name());
+  }
+  words_.push_back(static_cast<u32>(number));
+}
+
+Launcher& Launcher::operand(std::string_view name, const Matrices& x, Use use, bool written) {
+  if (x.buffer == nullptr) return *this;
+  x.buffer->require_fresh();
+  // Operands in one buffer share a binding: WebGPU forbids two that alias if either is written.
+  const Handle handle = x.buffer->address() >> handle_shift;
+  const std::string_view type = stored_type(x.dtype, use);
+  int binding = 0;
+  while (binding < std::ssize(buffers_) &&
+         (buffers_[binding] != handle || stored_types_[binding] != type)) {
+    ++binding;
+  }
+  if (binding == std::ssize(buffers_)) {
+    buffers_.push_back(handle);
+    stored_types_.push_back(type);
+  }
+  operands_.push_back({name, x.dtype, use, written, binding});
+  const auto first_alias = std::ranges::find(buffers_, handle) - buffers_.begin();
+  key_.append(name).append(to_string(x.dtype));
+  key_ += {static_cast<char>('0' + binding), static_cast<char>('0' + first_alias)};
+
+  add_field(name, "View", true);
+  for (const i64 number : {x.offset, x.batch_stride, x.row_stride, x.col_stride, x.batch, x.rows,
+                           x.cols, i64{x.conjugated}}) {
+    push(number);
+  }
+  return *this;
+}
+
+Launcher& Launcher::input(std::string_view name, const Input& x) {
+  if (x.tensor.buffer != nullptr) return read(name, x.tensor);
+  operands_.push_back({name, x.tensor.dtype, Use::values, false, -1});
+  key_ += '=';
+  return constant(name, x.constant, x.tensor.dtype);
+}
+
+Launcher& Launcher::value(std::string_view name, i64 number) {
+  add_field(name, "i32", false);
+  push(number);
+  return *this;
+}
+
+Launcher& Launcher::constant(std::string_view name, Constant element, DType dtype) {
+  add_field(name, value_type(dtype), true);
+  const auto words = as_value(element, dtype).as<std::array<u32, 4>>();
+  words_.insert(words_.end(), words.begin(), words.begin() + larger<i64>(itemsize(dtype) / 4, 1));
+  return *this;
+}
+
+Launcher& Launcher::loops(const Shape& shape, const Strides& out, const Strides& a,
+                          const Strides& b) {
+  static_assert(max_ndim == 16);
+  add_field("loops", "array<vec4i, 16>", true);
+  for (int d = 0; d < max_ndim; ++d) {
+    for (const Shape* values : {&shape, &out, &a, &b}) push(d < values->size() ? (*values)[d] : 0);
+  }
+  return define("LOOPS").value("rank", shape.size()).value("count", element_count(shape));
+}
+
+Handle Launcher::compile(i64 threads) const {
+  const Adapter& adapter = on_.adapter();
+  Definitions definitions(definitions_.begin(), definitions_.end());
+  define_traits(definitions, "", dtype_);
+  if (from_) define_traits(definitions, "FROM_", *from_);
+  definitions["THREADS"] = std::to_string(threads);
+  definitions[adapter.software ? "SOFTWARE" : "REFINE"] = "1";
+  if (adapter.subgroups) definitions["SUBGROUPS"] = "1";
+
+  std::string text = fmt::format("alias T = {};\nalias R = {};\nstruct Args {{\n",
+                                 value_type(dtype_), value_type(real_dtype(dtype_)));
+  for (const Field& field : fields_) {
+    text +=
+        fmt::format("  {}{}: {},\n", field.aligned ? "@align(16) " : "", field.name, field.type);
+  }
+  text += "}\n@group(0) @binding(0) var<uniform> args: Args;\n";
+
+  std::vector<u8> writable(buffers_.size(), 1);
+  for (std::size_t b = 0; b < stored_types_.size(); ++b) {
+    writable[b] = std::ranges::any_of(operands_, [&](const Operand& x) {
+      return x.binding >= 0 && buffers_[x.binding] == buffers_[b] &&
+             (x.written || stored_types_[x.binding].starts_with("atomic"));
+    });
+    text += fmt::format("@group(0) @binding({}) var<storage, {}> buffer{}: array<{}>;\n", b + 1,
+                        writable[b] != 0 ? "read_write" : "read", b, stored_types_[b]);
+  }
+  if (adapter.software) {
+    text += fmt::format("@group(0) @binding({}) var<storage, read_write> cut_short: u32;\n",
+                        buffers_.size());
+  }
+  for (const Operand& x : operands_) {
+    text += x.binding >= 0
+                ? accessors(x.name, fmt::format("buffer{}", x.binding), x.dtype, x.use, x.written)
+                : fmt::format("fn {0}_get(i: i32) -> T {{ return args.{0}; }}\n", x.name);
+  }
+  text += expand_shader(file_, kernel_, std::move(definitions));
+  return on_.command(&Driver::compile, text, writable);
+}
+
+void Launcher::run_groups(i64 groups, i64 threads) {
+  // `zero` is a constant that the compiler cannot see.
+  value("zero", 0).value("groups", groups);
+  if (on_.adapter().software) buffers_.push_back(on_.loop_report());
+  key_ += std::to_string(threads);
+  const Handle pipeline = on_.pipeline(key_, [&] { return compile(threads); });
+  on_.command(&Driver::dispatch, Command{pipeline, buffers_, words_, static_cast<u32>(groups)});
+}
+
+}  // namespace tercet::detail::webgpu

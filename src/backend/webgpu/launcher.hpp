@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/gpu/plans.hpp"
+#include "backend/webgpu/backend.hpp"
+#include "backend/webgpu/elements.hpp"
+
+namespace tercet::detail::webgpu {
+
+/// The threads of a group, for every kernel that does not say otherwise: WebGPU's default limit.
+inline constexpr int group_threads = 256;
+
+/// A vector as one row, and a loop nest's operand as its first element.
+Matrices as_operand(const Span& x);
+Matrices as_operand(const Tensor& x);
+inline Matrices as_operand(const Matrices& x) { return x; }
+
+/// The same memory under `bits_dtype`.
+template <class View>
+View as_bits(View x) {
+  x.dtype = bits_dtype(x.dtype);
+  return x;
+}
+
+/// One dispatch. It names the kernel's operands and arguments, and their declarations are written
+/// from that, so the two sides cannot disagree. Names must outlive it.
+class Launcher {
+ public:
+  /// `dtype` is the kernel's T.
+  Launcher(WebgpuBackend& on, std::string_view file, std::string_view kernel,
+           DType dtype = DType::uint32);
+
+  /// A name for the text's `#if`, `#for` and `$`. Each value makes a pipeline of its own.
+  Launcher& define(std::string_view name, i64 value = 1);
+  Launcher& define(std::string_view name, std::string_view text);
+  /// The traits of another dtype than T, after "FROM_".
+  Launcher& converts(DType from);
+
+  // An operand without a buffer is left out.
+  template <class View>
+  Launcher& read(std::string_view name, const View& x, Use use = Use::values) {
+    return operand(name, as_operand(x), use, false);
+  }
+  template <class View>
+  Launcher& write(std::string_view name, const View& x, Use use = Use::values) {
+    return operand(name, as_operand(x), use, true);
+  }
+  /// An operand, or a constant that is read as one.
+  Launcher& input(std::string_view name, const Input& x);
+
+  /// `args.<name>`, an i32. Throws Unsupported if it does not fit.
+  Launcher& value(std::string_view name, i64 number);
+  Launcher& constant(std::string_view name, Constant element, DType dtype);
+  /// `args.rank`, `args.count`, and `args.loops` with each dimension's size and three strides.
+  Launcher& loops(const Shape& shape, const Strides& out, const Strides& a, const Strides& b);
+
+  void run_groups(i64 groups, i64 threads = group_threads);
+  void run_threads(i64 threads) { run_groups(ceil_div(threads, group_threads)); }
+
+ private:
+  struct Operand {
+    std::string_view name;
+    DType dtype;
+    Use use;
+    bool written;
+    /// -1 for a constant.
+    int binding;
+  };
+  struct Field {
+    std::string_view name;
+    std::string_view type;
+    bool aligned;
+  };
+
+  Launcher& operand(std::string_view name, const Matrices& x, Use use, bool written);
+  void add_field(std::string_view name, std::string_view type, bool aligned);
+  void push(i64 number);
+  Handle compile(i64 threads) const;
+
+  WebgpuBackend& on_;
+  std::string_view file_;
+  std::string_view kernel_;
+  DType dtype_;
+  std::optional<DType> from_;
+  /// All that the text depends on.
+  std::string key_;
+  std::vector<std::pair<std::string_view, std::string>> definitions_;
+  std::vector<Operand> operands_;
+  std::vector<Field> fields_;
+  std::vector<u32> words_;
+  std::vector<Handle> buffers_;
+  std::vector<std::string_view> stored_types_;
+};
+
+}  // namespace tercet::detail::webgpu

@@ -1,0 +1,400 @@
+// wgpu-native aborts the process on any error inside a submit, a poll or a read of mapped memory.
+// So everything is created and encoded inside error scopes, and submitted only if they are clean.
+// The scopes belong to the device, so one thread at a time is inside the library.
+
+#include "backend/webgpu/driver.hpp"
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "backend/webgpu/native/library.hpp"
+#include "core/fail.hpp"
+#include "core/function_ref.hpp"
+
+namespace tercet::detail::webgpu {
+
+namespace {
+
+// A submission costs about as much as encoding ten dispatches; the GPU idles until the first.
+constexpr i64 batch_size = 64;
+constexpr u32 widest_dispatch = 65535;
+// Transfers pass through host-visible memory of this size.
+constexpr i64 transfer_bytes = i64{32} << 20;
+constexpr std::size_t most_bind_groups = 4096;
+// A waiter polls flat out for this long, and then sleeps between polls.
+constexpr std::chrono::microseconds spin_time{3000};
+constexpr std::chrono::microseconds nap_time{50};
+
+Handle new_handle() {
+  static std::atomic<Handle> last{0};
+  return ++last;
+}
+
+/// What the library's callbacks write. They run inside our calls, under our lock.
+struct Report {
+  WGPUErrorType error = WGPUErrorType_NoError;
+  std::string message;
+  bool lost = false;
+  u64 completed = 0;
+
+  void note(WGPUErrorType type, WGPUStringView text) {
+    if (type == WGPUErrorType_NoError || error != WGPUErrorType_NoError || lost) return;
+    error = type;
+    message = text_of(text);
+    // A destroyed device makes every later object invalid without calling the loss callback.
+    lost = message.find("evice is lost") != std::string::npos;
+  }
+};
+
+class NativeDriver final : public Driver {
+ public:
+  explicit NativeDriver(const NativeAdapter& adapter) : software_(adapter.facts.software) {
+    request_device(adapter);
+    queue_ = w_.DeviceGetQueue(device_);
+    checked("opening the device", [&] {
+      arguments_buffer_ = create_buffer(batch_size * most_argument_bytes,
+                                        WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst);
+      landing_ = create_buffer(transfer_bytes, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
+    });
+  }
+
+  Handle allocate(i64 bytes) override {
+    const std::scoped_lock lock(mutex_);
+    OwnedBuffer buffer;
+    try {
+      checked("allocating", [&] {
+        buffer = create_buffer(
+            bytes, WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst);
+      });
+    } catch (const OutOfMemory&) {
+      return 0;
+    }
+    return buffers_.emplace(new_handle(), std::move(buffer)).first->first;
+  }
+
+  void free(Handle buffer) override {
+    std::unique_lock lock(mutex_);
+    if (!buffers_.contains(buffer)) return;
+    const u64 submission = flush();
+    bind_groups_.clear();
+    buffers_.erase(buffer);
+    poll_until(lock, [&] { return report_->completed >= submission; });
+  }
+
+  void upload(Handle to, i64 offset, const void* from, i64 bytes) override {
+    std::unique_lock lock(mutex_);
+    for (i64 done = 0; done < bytes; done += transfer_bytes) {
+      // A write goes before the next submission, so what is gathered has to go first. Waiting
+      // also bounds the staging memory of a long upload.
+      const u64 submission = flush();
+      if (done > 0) poll_until(lock, [&] { return report_->completed >= submission; });
+      const char* part = static_cast<const char*>(from) + done;
+      const i64 size = lesser(transfer_bytes, bytes - done);
+      const i64 whole = size / 4 * 4;
+      u32 tail = 0;
+      std::memcpy(&tail, part + whole, size - whole);
+      checked("copying to the device", [&] {
+        if (whole > 0) w_.QueueWriteBuffer(queue_, buffer_of(to), offset + done, part, whole);
+        if (whole < size)
+          w_.QueueWriteBuffer(queue_, buffer_of(to), offset + done + whole, &tail, 4);
+      });
+      has_writes_ = true;
+    }
+  }
+
+  void download(Handle from, i64 offset, void* to, i64 bytes) override {
+    const std::scoped_lock landing_lock(landing_mutex_);
+    std::unique_lock lock(mutex_);
+    for (i64 done = 0; done < bytes;) {
+      const i64 skipped = (offset + done) % 4;
+      const i64 size = lesser(transfer_bytes - skipped, bytes - done);
+      const i64 padded = round_up(skipped + size, 4);
+      flush({buffer_of(from), offset + done - skipped, padded});
+      map_landing(lock, padded);
+      const void* mapped = w_.BufferGetConstMappedRange(landing_.get(), 0, padded);
+      std::memcpy(static_cast<char*>(to) + done, static_cast<const char*>(mapped) + skipped, size);
+      checked("copying from the device", [&] { w_.BufferUnmap(landing_.get()); });
+      done += size;
+    }
+  }
+
+  Handle compile(const std::string& text, std::span<const u8> writable) override {
+    std::vector<WGPUBindGroupLayoutEntry> entries(writable.size() + 1);
+    for (u32 i = 0; i < entries.size(); ++i) {
+      entries[i].binding = i;
+      entries[i].visibility = WGPUShaderStage_Compute;
+      entries[i].buffer.hasDynamicOffset = WGPUBool{i == 0};
+      entries[i].buffer.type = i == 0                 ? WGPUBufferBindingType_Uniform
+                               : writable[i - 1] != 0 ? WGPUBufferBindingType_Storage
+                                                      : WGPUBufferBindingType_ReadOnlyStorage;
+    }
+    const std::scoped_lock lock(mutex_);
+    Pipeline made;
+    checked("compiling a kernel", [&] {
+      const WGPUShaderSourceWGSL source{{nullptr, WGPUSType_ShaderSourceWGSL}, text_view(text)};
+      const WGPUShaderModuleDescriptor module_text{&source.chain, {}};
+      const OwnedShaderModule module(w_.DeviceCreateShaderModule(device_, &module_text));
+      const WGPUBindGroupLayoutDescriptor bindings{nullptr, {}, entries.size(), entries.data()};
+      made.bindings.reset(w_.DeviceCreateBindGroupLayout(device_, &bindings));
+      WGPUBindGroupLayout only_group = made.bindings.get();
+      const WGPUPipelineLayoutDescriptor groups{nullptr, {}, 1, &only_group};
+      const OwnedPipelineLayout layout(w_.DeviceCreatePipelineLayout(device_, &groups));
+      const WGPUComputePipelineDescriptor descriptor{
+          nullptr, {}, layout.get(), {nullptr, module.get(), text_view("main"), 0, nullptr}};
+      made.pipeline.reset(w_.DeviceCreateComputePipeline(device_, &descriptor));
+    });
+    return pipelines_.emplace(new_handle(), std::move(made)).first->first;
+  }
+
+  void dispatch(const Command& command) override {
+    const std::scoped_lock lock(mutex_);
+    require_alive();
+    const auto found = pipelines_.find(command.pipeline);
+    if (found == pipelines_.end()) fail<DeviceLost>("the device was lost during this call");
+    WGPUBindGroup bindings = bind_group(command, found->second);
+    std::memcpy(&arguments_[gathered_.size() * most_argument_bytes], command.arguments.data(),
+                command.arguments.size_bytes());
+    gathered_.push_back({found->second.pipeline.get(), bindings, command.groups});
+    if (std::ssize(gathered_) == batch_size) flush();
+  }
+
+  u64 submit() override {
+    const std::scoped_lock lock(mutex_);
+    return flush();
+  }
+
+  bool query(u64 submission) override {
+    const std::scoped_lock lock(mutex_);
+    poll();
+    return report_->completed >= submission;
+  }
+
+  void wait(u64 submission) override {
+    std::unique_lock lock(mutex_);
+    poll_until(lock, [&] { return report_->completed >= submission; });
+  }
+
+ private:
+  struct Pipeline {
+    OwnedBindGroupLayout bindings;
+    OwnedComputePipeline pipeline;
+  };
+  struct Gathered {
+    WGPUComputePipeline pipeline;
+    WGPUBindGroup bindings;
+    u32 groups;
+  };
+  /// Bytes to copy to `landing_` at the end of a submission.
+  struct ReadBack {
+    WGPUBuffer buffer;
+    i64 offset;
+    i64 bytes;
+  };
+
+  void request_device(const NativeAdapter& adapter) {
+    WGPUDeviceDescriptor descriptor{};
+    descriptor.requiredFeatureCount = adapter.features.size();
+    descriptor.requiredFeatures = adapter.features.data();
+    descriptor.requiredLimits = &adapter.limits;
+    descriptor.deviceLostCallbackInfo = {
+        nullptr, WGPUCallbackMode_AllowSpontaneous,
+        [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView message, void* report, void*) {
+          static_cast<Report*>(report)->message = text_of(message);
+          static_cast<Report*>(report)->lost = true;
+        },
+        report_, nullptr};
+    descriptor.uncapturedErrorCallbackInfo = {
+        nullptr,
+        [](const WGPUDevice*, WGPUErrorType type, WGPUStringView message, void* report, void*) {
+          static_cast<Report*>(report)->note(type, message);
+        },
+        report_, nullptr};
+    // wgpu-native answers before it returns.
+    std::string problem;
+    w_.AdapterRequestDevice(adapter.handle, &descriptor,
+                            {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                             [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message,
+                                void* to, void* why) {
+                               *static_cast<WGPUDevice*>(to) = device;
+                               *static_cast<std::string*>(why) = text_of(message);
+                             },
+                             static_cast<void*>(&device_), &problem});
+    if (device_ == nullptr) fail<Unsupported>("{} did not open: {}", adapter.facts.name, problem);
+  }
+
+  void require_alive() const {
+    if (report_->lost) fail<DeviceLost>("{}", report_->message);
+  }
+
+  void checked(std::string_view doing, FunctionRef<void()> calls) {
+    require_alive();
+    // wgpu-native aborts on the third filter, for internal errors.
+    constexpr std::array filters = {WGPUErrorFilter_Validation, WGPUErrorFilter_OutOfMemory};
+    for (const WGPUErrorFilter filter : filters) w_.DevicePushErrorScope(device_, filter);
+    calls();
+    for (std::size_t i = 0; i < filters.size(); ++i) {
+      w_.DevicePopErrorScope(
+          device_, {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                    [](WGPUPopErrorScopeStatus, WGPUErrorType type, WGPUStringView message,
+                       void* report, void*) { static_cast<Report*>(report)->note(type, message); },
+                    report_, nullptr});
+    }
+    require_alive();
+    const WGPUErrorType error = std::exchange(report_->error, WGPUErrorType_NoError);
+    if (error == WGPUErrorType_OutOfMemory) fail<OutOfMemory>("no memory is left for {}", doing);
+    if (error != WGPUErrorType_NoError)
+      fail<Error>("WebGPU failed while {}: {}", doing, report_->message);
+  }
+
+  OwnedBuffer create_buffer(i64 bytes, WGPUBufferUsage usage) const {
+    const WGPUBufferDescriptor descriptor{nullptr, {}, usage, static_cast<u64>(bytes), 0};
+    return OwnedBuffer(w_.DeviceCreateBuffer(device_, &descriptor));
+  }
+
+  WGPUBuffer buffer_of(Handle handle) const {
+    const auto found = buffers_.find(handle);
+    if (found == buffers_.end()) fail<StaleBuffer>("an array was made before its device was lost");
+    return found->second.get();
+  }
+
+  WGPUBindGroup bind_group(const Command& command, const Pipeline& pipeline) {
+    std::vector<Handle> key(command.buffers.begin(), command.buffers.end());
+    key.push_back(command.pipeline);
+    if (const auto found = bind_groups_.find(key); found != bind_groups_.end())
+      return found->second.get();
+    if (bind_groups_.size() == most_bind_groups) {
+      flush();
+      bind_groups_.clear();
+    }
+    std::vector<WGPUBindGroupEntry> entries(key.size());
+    for (u32 i = 0; i < entries.size(); ++i) {
+      entries[i].binding = i;
+      entries[i].buffer = i == 0 ? arguments_buffer_.get() : buffer_of(key[i - 1]);
+      entries[i].size = i == 0 ? most_argument_bytes : w_.BufferGetSize(entries[i].buffer);
+    }
+    OwnedBindGroup made;
+    checked("binding buffers", [&] {
+      const WGPUBindGroupDescriptor descriptor{
+          nullptr, {}, pipeline.bindings.get(), entries.size(), entries.data()};
+      made.reset(w_.DeviceCreateBindGroup(device_, &descriptor));
+    });
+    return bind_groups_.emplace(std::move(key), std::move(made)).first->second.get();
+  }
+
+  void encode_gathered(WGPUCommandEncoder encoder) const {
+    w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), 0, arguments_.data(),
+                        gathered_.size() * most_argument_bytes);
+    const OwnedComputePassEncoder pass(w_.CommandEncoderBeginComputePass(encoder, nullptr));
+    u32 offset = 0;
+    for (const Gathered& next : gathered_) {
+      const auto height = static_cast<u32>(ceil_div(next.groups, widest_dispatch));
+      w_.ComputePassEncoderSetPipeline(pass.get(), next.pipeline);
+      w_.ComputePassEncoderSetBindGroup(pass.get(), 0, next.bindings, 1, &offset);
+      w_.ComputePassEncoderDispatchWorkgroups(
+          pass.get(), static_cast<u32>(ceil_div(next.groups, height)), height, 1);
+      offset += most_argument_bytes;
+    }
+    w_.ComputePassEncoderEnd(pass.get());
+  }
+
+  u64 flush(ReadBack read = {nullptr, 0, 0}) {
+    require_alive();
+    if (gathered_.empty() && !has_writes_ && read.buffer == nullptr) return submitted_;
+    OwnedCommandBuffer commands;
+    try {
+      checked("queueing work", [&] {
+        const OwnedCommandEncoder encoder(w_.DeviceCreateCommandEncoder(device_, nullptr));
+        if (!gathered_.empty()) encode_gathered(encoder.get());
+        if (read.buffer != nullptr) {
+          w_.CommandEncoderCopyBufferToBuffer(encoder.get(), read.buffer, read.offset,
+                                              landing_.get(), 0, read.bytes);
+        }
+        commands.reset(w_.CommandEncoderFinish(encoder.get(), nullptr));
+      });
+    } catch (const Error& error) {
+      // Calls that have returned were counting on this work, so no array can be trusted.
+      report_->message = error.what();
+      report_->lost = true;
+      require_alive();
+    }
+    gathered_.clear();
+    has_writes_ = false;
+    WGPUCommandBuffer only = commands.get();
+    w_.QueueSubmit(queue_, 1, &only);
+    w_.QueueOnSubmittedWorkDone(queue_, {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                                         [](WGPUQueueWorkDoneStatus, void* report, void*) {
+                                           ++static_cast<Report*>(report)->completed;
+                                         },
+                                         report_, nullptr});
+    return ++submitted_;
+  }
+
+  void map_landing(std::unique_lock<std::mutex>& lock, i64 bytes) {
+    map_status_ = {};
+    checked("copying from the device", [&] {
+      w_.BufferMapAsync(landing_.get(), WGPUMapMode_Read, 0, bytes,
+                        {nullptr, WGPUCallbackMode_AllowSpontaneous,
+                         [](WGPUMapAsyncStatus status, WGPUStringView, void* to, void*) {
+                           *static_cast<WGPUMapAsyncStatus*>(to) = status;
+                         },
+                         &map_status_, nullptr});
+    });
+    poll_until(lock, [&] { return map_status_ != WGPUMapAsyncStatus{}; });
+    if (map_status_ != WGPUMapAsyncStatus_Success) fail<DeviceLost>("a result could not be read");
+  }
+
+  void poll() {
+    require_alive();
+    w_.DevicePoll(device_, 0, nullptr);
+    require_alive();
+  }
+
+  /// A waiting poll has no time limit and would keep other threads out, so this one never waits.
+  void poll_until(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done) {
+    const auto spin_end = std::chrono::steady_clock::now() + spin_time;
+    for (poll(); !done(); poll()) {
+      lock.unlock();
+      if (software_ || std::chrono::steady_clock::now() > spin_end) {
+        std::this_thread::sleep_for(nap_time);
+      } else {
+        std::this_thread::yield();
+      }
+      lock.lock();
+    }
+  }
+
+  const Api& w_ = wgpu();
+  const bool software_;
+  // The device and its report are never released: dropping a lost device aborts the process.
+  Report* report_ = new Report;
+  WGPUDevice device_ = nullptr;
+  WGPUQueue queue_ = nullptr;
+
+  std::mutex mutex_;
+  std::unordered_map<Handle, OwnedBuffer> buffers_;
+  std::unordered_map<Handle, Pipeline> pipelines_;
+  std::map<std::vector<Handle>, OwnedBindGroup> bind_groups_;
+  OwnedBuffer arguments_buffer_;
+  std::array<char, batch_size * most_argument_bytes> arguments_{};
+  std::vector<Gathered> gathered_;
+  bool has_writes_ = false;
+  u64 submitted_ = 0;
+
+  std::mutex landing_mutex_;
+  OwnedBuffer landing_;
+  WGPUMapAsyncStatus map_status_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> open_driver(int index) {
+  return std::make_unique<NativeDriver>(native_adapters().at(index));
+}
+
+}  // namespace tercet::detail::webgpu

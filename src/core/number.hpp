@@ -1,0 +1,316 @@
+#pragma once
+
+// The element types as kernels see them. The CPU back end and the CUDA kernels both compile this
+// text, so it includes nothing.
+
+#ifdef __CUDACC_RTC__
+#define TERCET_INLINE __forceinline__
+#define TERCET_MATH(name) ::name
+#else
+#define TERCET_INLINE inline __attribute__((always_inline))
+#define TERCET_MATH(name) __builtin_##name
+#endif
+
+namespace tercet::detail {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long;
+static_assert(sizeof(i64) == 8);
+
+template <class A, class B>
+inline constexpr bool same_type = false;
+template <class A>
+inline constexpr bool same_type<A, A> = true;
+
+template <class To, class From>
+TERCET_INLINE To from_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  TERCET_MATH(memcpy)(&to, &from, sizeof to);
+  return to;
+}
+
+template <class T>
+TERCET_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+TERCET_INLINE constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+TERCET_INLINE constexpr i64 ceil_div(i64 a, i64 b) { return (a + b - 1) / b; }
+TERCET_INLINE constexpr i64 round_up(i64 a, i64 step) { return ceil_div(a, step) * step; }
+
+/// Plain complex arithmetic: `std::complex` calls a library routine for each product.
+template <class R>
+struct
+#ifdef __CUDACC_RTC__
+    alignas(2 * sizeof(R))
+#endif
+        Complex {
+  R re;
+  R im;
+
+  Complex() = default;
+  TERCET_INLINE constexpr Complex(R real, R imag = 0) : re(real), im(imag) {}
+
+  friend TERCET_INLINE Complex operator-(Complex a) { return {-a.re, -a.im}; }
+  friend TERCET_INLINE Complex operator+(Complex a, Complex b) {
+    return {a.re + b.re, a.im + b.im};
+  }
+  friend TERCET_INLINE Complex operator-(Complex a, Complex b) {
+    return {a.re - b.re, a.im - b.im};
+  }
+  friend TERCET_INLINE Complex operator*(Complex a, Complex b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+  friend TERCET_INLINE Complex operator*(Complex a, R b) { return {a.re * b, a.im * b}; }
+  friend TERCET_INLINE Complex operator/(Complex a, R b) { return {a.re / b, a.im / b}; }
+  /// Smith's division, which squares nothing.
+  friend TERCET_INLINE Complex operator/(Complex a, Complex b) {
+    if (b.im == 0) return a / b.re;
+    if ((b.re < 0 ? -b.re : b.re) >= (b.im < 0 ? -b.im : b.im)) {
+      const R ratio = b.im / b.re;
+      return Complex{a.re + a.im * ratio, a.im - a.re * ratio} / (b.re + b.im * ratio);
+    }
+    const R ratio = b.re / b.im;
+    return Complex{a.re * ratio + a.im, a.im * ratio - a.re} / (b.re * ratio + b.im);
+  }
+  friend TERCET_INLINE bool operator==(Complex a, Complex b) {
+    return a.re == b.re && a.im == b.im;
+  }
+};
+
+using c64 = Complex<float>;
+using c128 = Complex<double>;
+
+/// A 16-bit float, for storage only: arithmetic goes through `float`.
+template <int Fraction>
+struct Float16 {
+  u16 bits;
+
+  Float16() = default;
+
+  /// Rounds once, to nearest even.
+  TERCET_INLINE explicit Float16(double value) {
+    const u64 wide = from_bits<u64>(value);
+    const double size = from_bits<double>(wide & ~(u64{1} << 63));
+    u64 rest = infinity;
+    if (size != size) {
+      rest |= 1U << (Fraction - 1);
+    } else if (size < power(bias + 1)) {
+      // Adding a number whose last place is the result's makes the hardware round.
+      const int exponent = larger(static_cast<int>(wide >> 52 & 0x7ff) - 1023, 1 - bias);
+      const double shifter = power(exponent + 52 - Fraction);
+      rest = from_bits<u64>(size + shifter) - from_bits<u64>(shifter) +
+             (static_cast<u64>(exponent + bias - 1) << Fraction);
+    }
+    bits = static_cast<u16>(rest | (wide >> 63 << 15));
+  }
+
+  TERCET_INLINE explicit operator float() const {
+    const u32 rest = bits & 0x7fffU;
+    const u32 sign = static_cast<u32>(bits >> 15) << 31;
+    const u32 shifted = sign | rest << (23 - Fraction);
+    if (rest >= infinity) return from_bits<float>(shifted | 0x7f800000U);
+    return from_bits<float>(shifted) * static_cast<float>(power(127 - bias));
+  }
+
+ private:
+  static constexpr int bias = (1 << (14 - Fraction)) - 1;
+  static constexpr u32 infinity = 0x7fffU >> Fraction << Fraction;
+  static TERCET_INLINE double power(int exponent) {
+    return from_bits<double>(static_cast<u64>(exponent + 1023) << 52);
+  }
+};
+
+using f16 = Float16<10>;
+using bf16 = Float16<7>;
+
+template <class T>
+struct Traits {
+  using Real = T;
+  using Compute = T;
+};
+template <class R>
+struct Traits<Complex<R>> {
+  using Real = R;
+  using Compute = Complex<R>;
+};
+template <int Fraction>
+struct Traits<Float16<Fraction>> {
+  using Real = Float16<Fraction>;
+  using Compute = float;
+};
+
+/// The type of a complex number's parts, or T itself.
+template <class T>
+using Real = typename Traits<T>::Real;
+/// The type in which arithmetic on T is done.
+template <class T>
+using Compute = typename Traits<T>::Compute;
+
+template <class T>
+inline constexpr bool complex_type = !same_type<T, Real<T>>;
+template <class T>
+inline constexpr bool floating_type =
+    same_type<Real<Compute<T>>, float> || same_type<Real<T>, double>;
+
+template <class R>
+inline constexpr R machine_epsilon = static_cast<R>(sizeof(R) == 4 ? 0x1p-23 : 0x1p-52);
+/// A sum of squares below this may have lost digits to underflow.
+template <class R>
+inline constexpr R smallest_square = static_cast<R>(sizeof(R) == 4 ? 0x1p-100 : 0x1p-900);
+
+template <class T>
+TERCET_INLINE T not_a_number() {
+  const auto part = static_cast<Real<T>>(from_bits<float>(0x7fc00000U));
+  if constexpr (complex_type<T>) {
+    return {part, part};
+  } else {
+    return part;
+  }
+}
+
+TERCET_INLINE float square_root(float x) { return TERCET_MATH(sqrtf)(x); }
+TERCET_INLINE double square_root(double x) { return TERCET_MATH(sqrt)(x); }
+
+template <class T>
+TERCET_INLINE Real<T> real_part(T x) {
+  if constexpr (complex_type<T>) {
+    return x.re;
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+TERCET_INLINE Real<T> imag_part(T x) {
+  if constexpr (complex_type<T>) {
+    return x.im;
+  } else {
+    return 0;
+  }
+}
+
+template <class T>
+TERCET_INLINE T conjugate(T x) {
+  if constexpr (complex_type<T>) x.im = -x.im;
+  return x;
+}
+
+/// |x|, without overflow in between.
+template <class T>
+TERCET_INLINE Real<T> magnitude(T x) {
+  if constexpr (same_type<T, c64>) {
+    return TERCET_MATH(hypotf)(x.re, x.im);
+  } else if constexpr (same_type<T, c128>) {
+    return TERCET_MATH(hypot)(x.re, x.im);
+  } else if constexpr (same_type<T, float>) {
+    return TERCET_MATH(fabsf)(x);
+  } else if constexpr (same_type<T, double>) {
+    return TERCET_MATH(fabs)(x);
+  } else {
+    return x < T{1} ? static_cast<T>(T{0} - x) : x;
+  }
+}
+
+/// |re| + |im|: the measure by which LAPACK picks pivots.
+template <class T>
+TERCET_INLINE Real<T> pivot_size(T x) {
+  if constexpr (complex_type<T>) {
+    return magnitude(x.re) + magnitude(x.im);
+  } else {
+    return magnitude(x);
+  }
+}
+
+template <class T>
+TERCET_INLINE Real<T> squared_magnitude(T x) {
+  if constexpr (complex_type<T>) {
+    return x.re * x.re + x.im * x.im;
+  } else {
+    return x * x;
+  }
+}
+
+template <class T>
+TERCET_INLINE bool is_nan(T x) {
+  return !(x == x);  // NOLINT(misc-redundant-expression)
+}
+
+template <class T>
+TERCET_INLINE bool is_finite(T x) {
+  return !is_nan(x - x);  // NOLINT(misc-redundant-expression)
+}
+
+/// The power of two that brings a positive `x` into [1, 2), or as near as a normal number can.
+/// Multiplying by it is exact. 1 for zero, infinity and NaN.
+template <class R>
+TERCET_INLINE R unit_scale(R x) {
+  if (x == 0 || !is_finite(x)) return 1;
+  if constexpr (sizeof(R) == 4) {
+    return from_bits<R>((254 - lesser(from_bits<u32>(x) >> 23, u32{253})) << 23);
+  } else {
+    return from_bits<R>((2046 - lesser(from_bits<u64>(x) >> 52, u64{2045})) << 52);
+  }
+}
+
+/// A cast that is defined, and the same on every device, for every value: floats saturate into
+/// integers, NaN gives 0, and a complex number gives its real part to any real type but bool.
+template <class To, class From>
+TERCET_INLINE To convert(From x) {
+  if constexpr (same_type<To, From>) {
+    return x;
+  } else if constexpr (!same_type<From, Compute<From>>) {
+    return convert<To>(static_cast<float>(x));
+  } else if constexpr (same_type<To, bool>) {
+    return !(x == From(0));
+  } else if constexpr (complex_type<To>) {
+    return {static_cast<Real<To>>(real_part(x)), static_cast<Real<To>>(imag_part(x))};
+  } else if constexpr (complex_type<From>) {
+    return convert<To>(x.re);
+  } else if constexpr (!same_type<To, Compute<To>>) {
+    if constexpr (same_type<From, i64> || same_type<From, u64>) {
+      // Past 2^53 a double would round too, so the low bits are first folded into a sticky one.
+      const bool wide = static_cast<u64>(magnitude(x)) >> 53 != 0;
+      if (wide && (x & 0x7ff) != 0) x = (x & ~From{0x7ff}) | 0x800;
+    }
+    return To(static_cast<double>(x));
+  } else if constexpr (floating_type<From> && !floating_type<To>) {
+    constexpr bool has_sign = static_cast<To>(-1) < To{1};
+    constexpr To highest = static_cast<To>(~u64{0} >> (64 - 8 * sizeof(To) + has_sign));
+    constexpr To lowest = has_sign ? -highest - 1 : 0;
+    if (x >= static_cast<From>(highest)) return highest;
+    if (x <= static_cast<From>(lowest)) return lowest;
+    return is_nan(x) ? 0 : static_cast<To>(x);
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+/// A value of any element type, as its bytes.
+struct alignas(16) Constant {
+  u64 words[2] = {};
+
+  template <class T>
+  static TERCET_INLINE Constant of(T value) {
+    Constant constant;
+    TERCET_MATH(memcpy)(constant.words, &value, sizeof value);
+    return constant;
+  }
+  template <class T>
+  TERCET_INLINE T as() const {
+    T value;
+    TERCET_MATH(memcpy)(static_cast<void*>(&value), words, sizeof value);
+    return value;
+  }
+};
+
+}  // namespace tercet::detail

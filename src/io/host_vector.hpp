@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/number.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/interop/memory.hpp"
+
+namespace tercet::detail {
+
+/// Readers and writers work here, whatever the default device is.
+inline Device host() { return "cpu"; }
+
+/// The first element of an array on the host.
+template <class T>
+T* host_data(const Array& x) {
+  return static_cast<T*>(interop::share(x).data);
+}
+
+/// A host vector for values that a header has promised. It grows as they arrive, so a false
+/// promise costs no memory.
+class HostVector {
+ public:
+  /// `plausible` says that the file is known to be large enough for the promise.
+  HostVector(DType dtype, i64 promised, bool plausible)
+      : storage_(empty({plausible ? promised : 0}, {dtype, host()})), promised_(promised) {}
+
+  i64 size() const { return size_; }
+  Array values() const { return storage_.slice(0, {.stop = size_}); }
+
+  /// Adds `count` values, within the promise, for the caller to set.
+  Array extend(i64 count) {
+    if (size_ + count > storage_.size()) {
+      const Array larger =
+          empty({std::min(promised_, growth * (size_ + count))}, {storage_.dtype(), host()});
+      larger.slice(0, {.stop = size_}).assign(values());
+      storage_ = larger;
+    }
+    size_ += count;
+    return storage_.slice(0, {size_ - count, size_});
+  }
+
+  template <Element T>
+  void append(std::vector<T>& more) {
+    if (more.empty()) return;
+    const i64 count = std::ssize(more);
+    extend(count).assign(interop::wrap({more.data(), dtype_of<T>, {count}, {1}, host()}));
+  }
+
+ private:
+  // Each value is copied a third of a time more, on average.
+  static constexpr i64 growth = 4;
+
+  Array storage_;
+  i64 promised_;
+  i64 size_ = 0;
+};
+
+}  // namespace tercet::detail

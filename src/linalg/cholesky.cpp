@@ -1,0 +1,65 @@
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "linalg/triangular.hpp"
+#include "ops/checks.hpp"
+#include "tercet/linalg.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
+  if (a.rows <= blocking.cholesky_leaf) return on.cholesky_small(a, a);
+  const i64 n1 = split_point(a.rows, blocking.cholesky_leaf);
+  const Matrices a11 = a.block(0, 0, n1, n1);
+  const Matrices a21 = a.block(n1, 0, a.rows - n1, n1);
+  const Matrices a22 = a.from(n1, n1);
+  factor_lower(on, a11, blocking);
+  // L21 L11ᴴ = A21, transposed: conj(L11) L21ᵀ = A21ᵀ.
+  solve_blocked(on, {a11.adjoint().transposed(), a21.transposed()}, blocking.triangular_leaf);
+  on.gemm({a21, a21.adjoint(), a22, -1, 1, /*lower_only=*/true});
+  factor_lower(on, a22, blocking);
+}
+
+}  // namespace
+
+CholeskyResult cholesky_ex(const Array& a) {
+  require_square("cholesky", a);
+  const Array input = factor_input("cholesky", a);
+  Backend& on = backend_of(a);
+  const CholeskyResult result{allocate(on, input.dtype(), a.shape()),
+                              allocate(on, DType::int32, a.shape().first(-2))};
+  if (a.size() == 0) {
+    fill_with(result.info, 0);
+    return result;
+  }
+
+  const Matrices from = matrices_of(input);
+  const Matrices to = matrices_of(result.L);
+  const Blocking blocking = on.blocking(from);
+  if (from.rows <= blocking.cholesky_leaf) {
+    on.cholesky_small(from, to);
+  } else {
+    on.split_batch(from.batch, [&](i64 first, i64 count) {
+      const Matrices l = to.batch_range(first, count);
+      on.copy_triangle(from.batch_range(first, count), l, Triangle::lower, 0);
+      factor_lower(on, l, blocking);
+    });
+  }
+  on.check_diagonal({.a = to, .info = span_of(result.info), .poison = true});
+  return result;
+}
+
+Array cholesky(const Array& a) {
+  const CholeskyResult result = cholesky_ex(a);
+  if (const auto failure = first_failure(result.info)) {
+    failure->raise("cholesky",
+                   fmt::format("is not positive definite: pivot {} is not a positive finite number",
+                               failure->info));
+  }
+  return result.L;
+}
+
+}  // namespace tercet::linalg

@@ -1,0 +1,75 @@
+#include "linalg/common.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "ops/checks.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::detail {
+
+DType factor_dtype(DType dtype) {
+  return is_floating(dtype) ? result_type(dtype, DType::float32) : DType::float64;
+}
+
+Array factor_input(std::string_view operation, const Array& a) {
+  require_matrices(operation, a);
+  require_provider(operation);
+  return flatten_batch(a.astype(factor_dtype(a.dtype())));
+}
+
+void subtract_product(Backend& on, const Matrices& a, const Matrices& b, const Matrices& c) {
+  if (!c.empty() && a.cols > 0) on.gemm({a, b, c, -1, 1});
+}
+
+void Failure::raise(std::string_view operation, std::string_view cause) const {
+  throw LinAlgError(fmt::format("{}: {} {}", operation, matrix, cause), batch_index, info);
+}
+
+std::optional<Failure> first_failure(const Array& info) {
+  const std::vector<i32> codes = info.to_vector<i32>();
+  const auto found = std::ranges::find_if(codes, [](i32 code) { return code != 0; });
+  if (found == codes.end()) return std::nullopt;
+  const i64 batch_index = found - codes.begin();
+  Shape position = info.shape();
+  i64 rest = batch_index;
+  for (int d = info.ndim() - 1; d >= 0; --d) {
+    position[d] = rest % info.shape()[d];
+    rest /= info.shape()[d];
+  }
+  if (info.ndim() == 0) return Failure{batch_index, *found, "the matrix"};
+  const std::string name = info.ndim() == 1 ? std::to_string(batch_index) : to_string(position);
+  return Failure{batch_index, *found, "matrix " + name};
+}
+
+void require_regular(std::string_view operation, const Array& info) {
+  const auto failure = first_failure(info);
+  if (!failure) return;
+  if (failure->info > 0) {
+    failure->raise(operation, fmt::format("is singular: pivot {} is zero", failure->info));
+  }
+  failure->raise(operation, fmt::format("is not finite, or overflows: pivot {} is NaN or infinite",
+                                        -failure->info));
+}
+
+RightHandSides::RightHandSides(std::string_view operation, const Array& a, const Array& b)
+    : vector_(b.ndim() == 1) {
+  require_same_device(operation, a, b);
+  if (factor_dtype(a.dtype()) != factor_dtype(b.dtype())) require_alike(operation, a, b);
+  const Array columns = vector_ ? expand_dims(b, 1) : b;
+  const auto batch = try_broadcast(a.shape().first(-2), columns.shape().first(-2));
+  if (b.ndim() == 0 || columns.shape()[-2] != a.shape()[-2] || !batch) {
+    fail("{}: matrices {} do not go with right-hand sides {}, which must be [{}] or [..., {}, k]",
+         operation, to_string(a.shape()), to_string(b.shape()), a.shape()[-2], a.shape()[-2]);
+  }
+  const Shape shape = extend(*batch, {columns.shape()[-2], columns.shape()[-1]});
+  values_ = allocate(backend_of(b), factor_dtype(b.dtype()), shape);
+  copy_into(broadcast_to(columns, shape), values_);
+}
+
+Array RightHandSides::repeated(const Array& x) const {
+  const Shape shape = extend(values_.shape().first(-2), {x.shape()[-2], x.shape()[-1]});
+  return flatten_batch(broadcast_to(x, shape));
+}
+
+}  // namespace tercet::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+// What the dense factorizations share.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ops/arrays.hpp"
+
+namespace tercet::detail {
+
+/// The dtype in which matrices of `dtype` are factored.
+DType factor_dtype(DType dtype);
+
+/// Checks the provider, and gives `a` as [batch, m, n] in its `factor_dtype`.
+Array factor_input(std::string_view operation, const Array& a);
+
+/// Where a recursion cuts `size`: near the middle, at a multiple of `leaf`.
+inline i64 split_point(i64 size, i64 leaf) { return ceil_div(ceil_div(size, leaf), 2) * leaf; }
+
+/// `c -= a b`; any of the sizes may be 0.
+void subtract_product(Backend& on, const Matrices& a, const Matrices& b, const Matrices& c);
+
+/// The first matrix of a batch whose `info` is not 0.
+struct Failure {
+  i64 batch_index = 0;
+  i64 info = 0;
+  /// "the matrix", or for a batch such as "matrix [2, 0]".
+  std::string matrix;
+
+  /// Throws LinAlgError: "{operation}: {matrix} {cause}".
+  [[noreturn]] void raise(std::string_view operation, std::string_view cause) const;
+};
+
+/// Waits for `info`, which has the shape of the batch.
+std::optional<Failure> first_failure(const Array& info);
+
+/// Throws LinAlgError for the first failure among the results of a `DiagonalCheck`.
+void require_regular(std::string_view operation, const Array& info);
+
+/// The right-hand sides of a solve with the matrices `a`, copied for solving in place.
+class RightHandSides {
+ public:
+  RightHandSides(std::string_view operation, const Array& a, const Array& b);
+
+  /// `x`, which has the batch dimensions of `a` and two more, repeated to [batch, m, n].
+  Array repeated(const Array& x) const;
+  Matrices matrices() const { return matrices_of(values_); }
+  /// The values, without the dimension that a vector was given.
+  Array result() const { return vector_ ? values_.select(-1, 0) : values_; }
+
+ private:
+  Array values_;
+  bool vector_;
+};
+
+}  // namespace tercet::detail

@@ -1,0 +1,69 @@
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/checks.hpp"
+#include "ops/map.hpp"
+#include "ops/reduce.hpp"
+#include "tercet/linalg.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+Array magnitudes(const Array& x) { return abs(x.astype(factor_dtype(x.dtype()))); }
+
+/// Overwrites `sizes`.
+Array euclidean(const Array& sizes, const ReduceOptions& options) {
+  const Array largest = apply_reduction(ReduceOp::max, sizes, {options.axis, /*keepdims=*/true});
+  const Array scale = apply_map(MapOp::scale_to_unit, largest);
+  sizes *= scale;
+  sizes *= sizes;
+  const Array length = sqrt(sum(sizes, options));
+  return length / reshape(scale, length.shape());
+}
+
+/// The largest, which is 0 of no values, or else the smallest.
+Array extreme(const Array& sizes, bool largest, const ReduceOptions& options) {
+  return largest ? apply_reduction(ReduceOp::max, sizes, options) : min(sizes, options);
+}
+
+}  // namespace
+
+Array vector_norm(const Array& x, const NormOptions& options) {
+  const ReduceOptions reduce{reduced_axes("vector_norm", options.axis, x.ndim()), options.keepdims};
+  const double ord = options.ord.value_or(2);
+  if (ord == 2) return euclidean(magnitudes(x), reduce);
+  if (ord == 1) return sum(magnitudes(x), reduce);
+  if (std::isinf(ord)) return extreme(magnitudes(x), ord > 0, reduce);
+  if (ord == 0)
+    return sum(x.astype(DType::bool_), reduce).astype(real_dtype(factor_dtype(x.dtype())));
+  fail<Unsupported>("vector_norm: ord is {}; it can be 0, 1, 2, inf or -inf", ord);
+}
+
+Array matrix_norm(const Array& x, const NormOptions& options) {
+  require_matrices("matrix_norm", x);
+  const Axes given = options.axis.value_or(Axes{-2, -1});
+  const ReduceOptions reduce{reduced_axes("matrix_norm", given, x.ndim()), options.keepdims};
+  if (given.size() != 2) fail("matrix_norm: needs two axes, not {}", to_string(given));
+  if (!options.ord) return euclidean(magnitudes(x), reduce);
+  const double ord = *options.ord;
+  if (std::abs(ord) == 2) {
+    fail<Unsupported>("matrix_norm: ord {} needs singular values, which Tercet lacks", ord);
+  }
+  if (std::abs(ord) != 1 && !std::isinf(ord)) fail("matrix_norm: {} is not an order", ord);
+  const Axes summed{given[std::isinf(ord) ? 1 : 0]};
+  return extreme(sum(magnitudes(x), {summed, /*keepdims=*/true}), ord > 0, reduce);
+}
+
+Array norm(const Array& x, const NormOptions& options) {
+  const int axes = options.axis ? options.axis->size() : x.ndim();
+  if (!options.ord || axes == 1) return vector_norm(x, options);
+  if (axes != 2) fail("norm: ord needs one or two axes, and {} are reduced", axes);
+  return matrix_norm(x, options);
+}
+
+}  // namespace tercet::linalg

@@ -1,0 +1,55 @@
+#include "linalg/triangular.hpp"
+
+#include "linalg/common.hpp"
+#include "ops/checks.hpp"
+#include "tercet/linalg.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+void detail::solve_blocked(Backend& on, const TriangularSolve& solve, i64 leaf) {
+  const auto& [a, b, lower, unit] = solve;
+  if (b.empty()) return;
+  if (a.rows <= leaf) return on.solve_triangular(solve);
+  // The half that the other depends on: the top for a lower triangle, else the bottom.
+  const i64 n1 = split_point(a.rows, leaf);
+  const i64 n2 = a.rows - n1;
+  const i64 first = lower ? 0 : n2;
+  const i64 second = lower ? n1 : 0;
+  const Matrices b1 = b.row_range(first, n1);
+  const Matrices b2 = b.row_range(second, n2);
+  solve_blocked(on, {a.block(first, first, n1, n1), b1, lower, unit}, leaf);
+  subtract_product(on, a.block(second, first, n2, n1), b1, b2);
+  solve_blocked(on, {a.block(second, second, n2, n2), b2, lower, unit}, leaf);
+}
+
+Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularOptions& options) {
+  constexpr std::string_view name = "solve_triangular";
+  require_square(name, a);
+  require_provider(name);
+  const RightHandSides x(name, a, b);
+  Backend& on = backend_of(a);
+  const Array triangles = a.astype(factor_dtype(a.dtype()));
+  if (!options.unit_diagonal && a.size() > 0) {
+    const Array info = allocate(on, DType::int32, a.shape().first(-2));
+    on.check_diagonal({matrices_of(flatten_batch(triangles)), span_of(info)});
+    require_regular(name, info);
+  }
+
+  const Array repeated = x.repeated(triangles);
+  Matrices t = matrices_of(repeated);
+  if (options.trans == Transpose::transpose) t = t.transposed();
+  if (options.trans == Transpose::adjoint) t = t.adjoint();
+  const bool lower = options.lower == (options.trans == Transpose::none);
+  const i64 leaf = on.blocking(t).triangular_leaf;
+  on.split_batch(t.batch, [&](i64 first, i64 count) {
+    solve_blocked(on,
+                  {t.batch_range(first, count), x.matrices().batch_range(first, count), lower,
+                   options.unit_diagonal},
+                  leaf);
+  });
+  return x.result();
+}
+
+}  // namespace tercet

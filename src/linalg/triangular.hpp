@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace tercet::detail {
+
+/// A triangular solve of any size, empty ones too: GEMM, with leaves of at most `leaf` rows.
+void solve_blocked(Backend& on, const TriangularSolve& solve, i64 leaf);
+
+}  // namespace tercet::detail

@@ -1,0 +1,122 @@
+#include "ops/map.hpp"
+
+#include <array>
+
+#include "core/dispatch.hpp"
+#include "core/fail.hpp"
+#include "ops/arrays.hpp"
+#include "ops/checks.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+/// bool, integer, real and complex, in rising order.
+int kind_of(DType dtype) {
+  return int{dtype != DType::bool_} + int{is_floating(dtype)} + int{is_complex(dtype)};
+}
+
+/// A number decides the kind of the result, and the array its precision.
+DType weak_result_type(DType array, DType scalar) {
+  if (kind_of(scalar) <= kind_of(array)) return array;
+  return is_floating(array) ? result_type(array, DType::complex64) : scalar;
+}
+
+DType operand_dtype(const MapInfo& info, const Operand& a, const Operand& b) {
+  const Array& array = a.array() != nullptr ? *a.array() : *b.array();
+  const Operand& other = a.array() != nullptr ? b : a;
+  DType dtype = other.array() != nullptr ? result_type(array.dtype(), other.array()->dtype())
+                                         : weak_result_type(array.dtype(), other.scalar().dtype());
+  const bool wants_floats = info.takes == Takes::floats || info.takes == Takes::real_floats;
+  if (wants_floats && !is_floating(dtype)) dtype = DType::float64;
+  if (!dispatch(dtype, [&]<class T>() { return takes_type<T>(info.takes); })) {
+    fail("{}: not defined for {}", info.name, to_string(dtype));
+  }
+  if (other.array() == nullptr) require_representable(info.name, other.scalar(), dtype);
+  return dtype;
+}
+
+Shape result_shape(const MapInfo& info, const Array& a, const Array& b) {
+  require_same_device(info.name, a, b);
+  if (const auto shape = try_broadcast(a.shape(), b.shape())) return *shape;
+  fail("{}: shapes {} and {} do not broadcast", info.name, to_string(a.shape()),
+       to_string(b.shape()));
+}
+
+/// An input of a map, with the converted copy that it may refer to.
+struct HeldInput {
+  std::optional<Array> array{};
+  Input input{};
+};
+
+HeldInput prepare(const Operand& operand, DType dtype, const Array& out, bool may_overlap) {
+  if (operand.array() == nullptr) {
+    return {.input = {{.dtype = dtype, .strides = out.strides()},
+                      to_constant(operand.scalar(), dtype)}};
+  }
+  Array x = operand.array()->astype(dtype);
+  if (may_overlap) x = safe_to_read(x, out);
+  x = broadcast_to(x, out.shape());
+  return {x, {tensor_of(x)}};
+}
+
+}  // namespace
+
+Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out) {
+  const MapInfo info = info_of(op);
+  if (a.array() == nullptr && b.array() == nullptr) {
+    fail("{}: needs an array among its operands", info.name);
+  }
+  const Array& first = a.array() != nullptr ? *a.array() : *b.array();
+  const Array& last = b.array() != nullptr ? *b.array() : first;
+  const Shape shape = result_shape(info, first, last);
+  const DType dtype = operand_dtype(info, a, b);
+  DType given = info.gives == Gives::real ? real_dtype(dtype) : dtype;
+  if (info.gives == Gives::boolean) given = DType::bool_;
+
+  if (out != nullptr) {
+    require_writable(info.name, *out);
+    if (out->shape() != shape || kind_of(out->dtype()) < kind_of(given)) {
+      fail("{}: the result, {} {}, does not go into {} {}", info.name, to_string(given),
+           to_string(shape), to_string(out->dtype()), to_string(out->shape()));
+    }
+    if (out->dtype() != given) {
+      copy_into(apply_map(op, a, b), *out);
+      return *out;
+    }
+  }
+
+  Backend& on = backend_of(first);
+  const bool by_columns = !first.is_contiguous() && first.is_contiguous(Order::fortran);
+  Array result =
+      out != nullptr ? *out : allocate(on, given, shape, by_columns ? Order::fortran : Order::c);
+  if (result.size() == 0) return result;
+  const HeldInput left = prepare(a, dtype, result, out != nullptr);
+  const HeldInput right = info.inputs == 2 ? prepare(b, dtype, result, out != nullptr) : left;
+  Map map{op, shape, tensor_of(result), left.input, right.input};
+  for (Tensor* input : {&map.a.tensor, &map.b.tensor}) {
+    if (input->buffer != nullptr) continue;
+    for (int d = 0; d < shape.size(); ++d) input->strides[d] = 0;
+  }
+  simplify_loops(map.shape,
+                 std::array{&map.out.strides, &map.a.tensor.strides, &map.b.tensor.strides});
+  on.map(map);
+  return result;
+}
+
+#define TERCET_DEFINE_1(name) \
+  Array name(const Array& x) { return apply_map(MapOp::name, x); }
+#define TERCET_DEFINE_2(name) \
+  Array name(Operand a, Operand b) { return apply_map(MapOp::name, a, b); }
+#define TERCET_DEFINE(name, inputs, ...) TERCET_DEFINE_##inputs(name)
+TERCET_PUBLIC_MAPS(TERCET_DEFINE)
+
+void operator+=(const Array& a, Operand b) { apply_map(MapOp::add, a, b, &a); }
+void operator-=(const Array& a, Operand b) { apply_map(MapOp::subtract, a, b, &a); }
+void operator*=(const Array& a, Operand b) { apply_map(MapOp::multiply, a, b, &a); }
+void operator/=(const Array& a, Operand b) { apply_map(MapOp::divide, a, b, &a); }
+
+}  // namespace tercet

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backend/elementwise_table.hpp"
+#include "tercet/elementwise.hpp"
+
+namespace tercet::detail {
+
+/// Checks, promotes and broadcasts the operands, and applies a row of the elementwise table. The
+/// result goes to `out` if that is given.
+Array apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out = nullptr);
+
+inline Array apply_map(MapOp op, const Array& x) { return apply_map(op, x, x); }
+
+}  // namespace tercet::detail

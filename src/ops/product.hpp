@@ -1,0 +1,22 @@
+#pragma once
+
+// What dense and sparse products share.
+
+#include "tercet/matmul.hpp"
+
+namespace tercet::detail {
+
+/// The dtype in which a product of `dtype` is summed: half types in float32, integers and bool
+/// in int64.
+DType product_dtype(DType dtype);
+
+/// Throws ArgumentError unless the inner sizes of the two shapes agree.
+void require_inner_sizes(const Shape& a, const Shape& b);
+
+/// Throws ArgumentError unless `options` suit a result of `shape` that is like `operand`.
+void require_matmul_options(const MatmulOptions& options, const Shape& shape, const Array& operand);
+
+/// `alpha product + beta out` as `dtype`, in `out` if there is one. May overwrite `product`.
+Array finish_product(const Array& product, DType dtype, const MatmulOptions& options);
+
+}  // namespace tercet::detail

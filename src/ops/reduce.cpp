@@ -1,0 +1,121 @@
+#include "ops/reduce.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "ops/arrays.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+// The values that one node of the tree joins. Along a line they are spread over many partial
+// sums; down a column they are added in turn.
+constexpr i64 line_chunk = 4096;
+constexpr i64 column_chunk = 128;
+
+bool contains(const Axes& axes, i64 d) { return std::ranges::find(axes, d) != axes.end(); }
+
+/// `x` as [before, reduced, after], where the kept dimensions stay in order.
+Array as_three_dimensions(const Array& x, const Axes& axes) {
+  if (axes.size() == x.ndim()) {
+    Shape shape = x.shape();
+    Strides strides = x.strides();
+    simplify_loops(shape, std::array{&strides});
+    return reshape(view_of(x, shape, strides), {1, x.size(), 1});
+  }
+  const i64 last = axes.empty() ? x.ndim() : axes[-1];
+  const auto group_of = [&](int d) { return contains(axes, d) ? 1 : 2 * int{d > last}; };
+  Axes order;
+  Shape sizes{1, 1, 1};
+  for (int group = 0; group < 3; ++group) {
+    for (int d = 0; d < x.ndim(); ++d) {
+      if (group_of(d) != group) continue;
+      order.push_back(d);
+      sizes[group] *= x.shape()[d];
+    }
+  }
+  return reshape(permute_dims(x, order), sizes);
+}
+
+Array extreme(ReduceOp op, const Array& x, const ReduceOptions& options) {
+  if (is_complex(x.dtype())) fail("{}: {} has no order", name_of(op), to_string(x.dtype()));
+  for (const i64 d : reduced_axes(name_of(op), options.axis, x.ndim())) {
+    if (x.shape()[static_cast<int>(d)] > 0) continue;
+    fail("{}: axis {} of shape {} has no values", name_of(op), d, to_string(x.shape()));
+  }
+  return apply_reduction(op, x, options);
+}
+
+}  // namespace
+
+Axes detail::reduced_axes(std::string_view operation, const std::optional<Axes>& axis, int ndim) {
+  Axes named;
+  for (const i64 given : axis.value_or(Axes{})) {
+    const int d = normalize_axis(operation, given, ndim);
+    if (contains(named, d)) fail("{}: axis {} is named twice", operation, d);
+    named.push_back(d);
+  }
+  Axes ascending;
+  for (int d = 0; d < ndim; ++d) {
+    if (!axis || contains(named, d)) ascending.push_back(d);
+  }
+  return ascending;
+}
+
+Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& options) {
+  const Axes axes = reduced_axes(name_of(op), options.axis, x.ndim());
+  Shape shape;
+  for (int d = 0; d < x.ndim(); ++d) {
+    const bool reduced = contains(axes, d);
+    if (!reduced || options.keepdims) shape.push_back(reduced ? 1 : x.shape()[d]);
+  }
+  Backend& on = backend_of(x);
+  const DType dtype = op == ReduceOp::max_abs ? real_dtype(x.dtype()) : x.dtype();
+  if (x.size() == 0) return allocate_filled(on, dtype, shape, 0);
+
+  Array level = as_three_dimensions(x, axes);
+  do {
+    const Matrices in = matrices_of(level);
+    const i64 chunk = in.cols == 1 ? line_chunk : column_chunk;
+    Array joined = allocate(on, dtype, {in.batch, ceil_div(in.rows, chunk), in.cols});
+    on.reduce({op, in, chunk, span_of(joined)});
+    level = std::move(joined);
+  } while (level.shape()[1] > 1);
+  return view_of(level, shape, contiguous_strides(shape));
+}
+
+Array sum(const Array& x, const ReduceOptions& options) {
+  const DType dtype = x.dtype();
+  if (is_floating(dtype)) {
+    const Array wide = x.astype(result_type(dtype, DType::float32));
+    return apply_reduction(ReduceOp::sum, wide, options).astype(dtype);
+  }
+  const bool is_unsigned = is_integer(dtype) && !is_signed_integer(dtype);
+  return apply_reduction(ReduceOp::sum, x.astype(is_unsigned ? DType::uint64 : DType::int64),
+                         options);
+}
+
+Array max(const Array& x, const ReduceOptions& options) {
+  return extreme(ReduceOp::max, x, options);
+}
+
+Array min(const Array& x, const ReduceOptions& options) {
+  return extreme(ReduceOp::min, x, options);
+}
+
+Array any(const Array& x, const ReduceOptions& options) {
+  return apply_reduction(ReduceOp::max, x.astype(DType::bool_), options);
+}
+
+Array all(const Array& x, const ReduceOptions& options) {
+  if (x.size() == 0) return equal(any(x, options), false);
+  return apply_reduction(ReduceOp::min, x.astype(DType::bool_), options);
+}
+
+}  // namespace tercet

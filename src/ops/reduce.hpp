@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "backend/elementwise_table.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::detail {
+
+/// The axes that `axis` names, counted from 0, ascending. Throws ArgumentError for a bad one.
+Axes reduced_axes(std::string_view operation, const std::optional<Axes>& axis, int ndim);
+
+/// Applies a reduction of the elementwise table in the dtype of `x`. Over no values it gives 0.
+Array apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& options);
+
+}  // namespace tercet::detail

@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <array>
+
+#include "backend/elementwise_table.hpp"
+#include "core/dispatch.hpp"
+#include "core/fail.hpp"
+#include "runtime/internals.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/settings.hpp"
+#include "tercet/device.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+struct Operation {
+  std::string_view name;
+  Takes takes = Takes::anything;
+  /// Whether the `provider` option chooses who runs it.
+  bool has_providers = false;
+  /// Whether it takes integers as float64.
+  bool factors = false;
+};
+
+constexpr Operation provided(std::string_view name) { return {name, Takes::anything, true}; }
+constexpr Operation factoring(std::string_view name) { return {name, Takes::anything, true, true}; }
+
+#define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},
+constexpr std::array table = {provided("matmul"),
+                              provided("spgemm"),
+                              provided("spmm"),
+                              provided("dsmm"),
+                              provided("spmv"),
+                              provided("from_dense"),
+                              provided("toarray"),
+                              factoring("lu_factor"),
+                              factoring("cholesky"),
+                              factoring("qr"),
+                              factoring("eigh"),
+                              factoring("solve"),
+                              factoring("solve_triangular"),
+                              Operation{.name = "norm", .factors = true},
+                              Operation{"sum"},
+                              Operation{"max", Takes::reals},
+                              Operation{"min", Takes::reals},
+                              TERCET_PUBLIC_MAPS(TERCET_LIST_OPERATION)};
+
+}  // namespace
+
+std::vector<std::string> operations() {
+  std::vector<std::string> names;
+  names.reserve(table.size());
+  for (const Operation& operation : table) names.emplace_back(operation.name);
+  return names;
+}
+
+bool supports(std::string_view operation, DType dtype, const Device& device) {
+  const auto* found = std::ranges::find(table, operation, &Operation::name);
+  if (found == table.end()) fail("supports: unknown operation '{}'; see operations()", operation);
+  if (found->has_providers && settings().provider == Provider::vendor) return false;
+  const bool wants_floats = found->takes == Takes::floats || found->takes == Takes::real_floats;
+  const Runtime& runtime = Internals::runtime(device);
+  if ((wants_floats || found->factors) && !is_floating(dtype)) return runtime.holds(DType::float64);
+  if (!runtime.holds(dtype)) return false;
+  return dispatch(dtype, [&]<class T>() { return takes_type<T>(found->takes); });
+}
+
+}  // namespace tercet

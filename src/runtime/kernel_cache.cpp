@@ -1,0 +1,72 @@
+// An entry is a line of checksums, then the kernel. It is written under another name and renamed,
+// so processes may share the folder.
+
+#include "runtime/kernel_cache.hpp"
+
+#include <zlib.h>
+
+#include <atomic>
+#include <fstream>
+#include <iterator>
+#include <random>
+
+#include "core/fail.hpp"
+#include "runtime/settings.hpp"
+
+namespace tercet::detail {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+/// The file's name is one hash of the key, and this line has another.
+std::string header_for(std::string_view key, std::string_view kernel) {
+  const auto checksum = [](std::string_view text) {
+    return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
+  };
+  return fmt::format("tercet kernel {} {:08x} {} {:08x}", key.size(), checksum(key), kernel.size(),
+                     checksum(kernel));
+}
+
+bool store(const fs::path& path, const std::string& key, const std::string& kernel) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  const fs::path temporary = fmt::format("{}.{:08x}", path.string(), std::random_device()());
+  std::ofstream file(temporary, std::ios::binary);
+  file << header_for(key, kernel) << '\n' << kernel;
+  file.close();
+  if (file) fs::rename(temporary, path, error);
+  if (file && !error) return true;
+  fs::remove(temporary, error);
+  return false;
+}
+
+}  // namespace
+
+fs::path kernel_cache_directory() {
+  if (const auto chosen = environment("TERCET_CACHE_DIR")) return *chosen;
+  if (const auto caches = environment("XDG_CACHE_HOME")) return fs::path(*caches) / "tercet";
+  if (const auto home = environment("HOME")) return fs::path(*home) / ".cache" / "tercet";
+  return {};
+}
+
+std::string cached_kernel(const std::string& key, FunctionRef<std::string()> compile) {
+  const fs::path directory = kernel_cache_directory();
+  if (directory.empty()) return compile();
+  const fs::path path = directory / fmt::format("{:016x}.kernel", std::hash<std::string>()(key));
+  std::ifstream file(path, std::ios::binary);
+  if (std::string header; std::getline(file, header)) {
+    std::string stored(std::istreambuf_iterator<char>(file), {});
+    if (header == header_for(key, stored)) return stored;
+  }
+  std::string kernel = compile();
+  static std::atomic<bool> warned{false};
+  if (!store(path, key, kernel) && !warned.exchange(true)) {
+    warn(fmt::format(
+        "cannot write to {}, so kernels are compiled again in each process; set TERCET_CACHE_DIR",
+        directory.string()));
+  }
+  return kernel;
+}
+
+}  // namespace tercet::detail

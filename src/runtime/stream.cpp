@@ -1,0 +1,45 @@
+#include "tercet/stream.hpp"
+
+#include "runtime/internals.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/settings.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+Stream::Stream(Device device, std::shared_ptr<Queue> queue, std::shared_ptr<void> loan)
+    : device_(std::move(device)), queue_(std::move(queue)), loan_(std::move(loan)) {}
+
+Stream::Stream(const Device& device) : Stream(device, Internals::runtime(device).new_queue(), {}) {}
+
+Stream::Stream(const Device& device, std::uintptr_t handle)
+    : Stream(device, Internals::runtime(device).foreign_queue(handle), {}) {
+  loan_ = std::shared_ptr<void>(nullptr, [queue = queue_](void*) { queue->detach(); });
+}
+
+Stream Stream::current(const Device& device) {
+  const std::optional<Stream>& chosen = settings().stream;
+  if (chosen && chosen->device() == device) return *chosen;
+  return {device, Internals::runtime(device).default_queue(), {}};
+}
+
+std::uintptr_t Stream::handle() const { return queue_->handle(); }
+
+Event Stream::record() const { return Event(*this); }
+
+void Stream::wait(const Event& event) const {
+  if (event.device().kind() == device_.kind()) return queue_->wait(*event.marker_);
+  event.synchronize();
+}
+
+void Stream::synchronize() const { queue_->synchronize(); }
+
+Event::Event(const Stream& stream)
+    : device_(stream.device()), marker_(Internals::queue(stream)->record()) {}
+
+bool Event::done() const { return marker_->done(); }
+
+void Event::synchronize() const { marker_->synchronize(); }
+
+}  // namespace tercet

@@ -1,0 +1,52 @@
+add_executable(tercet_conformance
+  support.cpp support_sparse.cpp arrays.cpp elementwise.cpp matmul.cpp sparse.cpp
+  sparse_products.cpp factorizations.cpp eigh.cpp runtime.cpp)
+tercet_configure(tercet_conformance)
+target_compile_options(tercet_conformance PRIVATE -O1)
+target_link_libraries(tercet_conformance PRIVATE tercet::tercet GTest::gtest Threads::Threads)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(instruction_sets avx512 avx2 scalar)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(instruction_sets neon scalar)
+else()
+  set(instruction_sets scalar)
+endif()
+
+# The program exits with 77 when its device is missing.
+foreach(isa IN LISTS instruction_sets)
+  set(environment TERCET_TEST_DEVICE=cpu TERCET_CPU_ISA=${isa})
+  if(isa STREQUAL "scalar")
+    list(APPEND environment TERCET_TEST_SMALL=1)
+  endif()
+  add_test(NAME conformance.cpu.${isa} COMMAND tercet_conformance --gtest_brief=1)
+  set_tests_properties(conformance.cpu.${isa} PROPERTIES
+    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
+endforeach()
+
+# The CUDA kernels: NVRTC compiles each one, and the emulator runs it. Compiling takes most of the
+# time, so the list is cut in two, and what is compiled is kept in the build tree.
+set(emulator $<TARGET_FILE:cuda_emulator>)
+set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NVRTC=libnvrtc.so.13
+             TERCET_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+foreach(shard 0 1)
+  add_test(NAME conformance.cuda.emulated.${shard} COMMAND tercet_conformance --gtest_brief=1)
+  set(environment ${emulated} TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
+                  TERCET_TEST_SMALL=1 GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${shard})
+  set_tests_properties(conformance.cuda.emulated.${shard} PROPERTIES ENVIRONMENT "${environment}")
+endforeach()
+
+# On a real GPU, if this machine has one.
+add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
+set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
+
+# WebGPU on the best adapter, which without a GPU is Mesa's software one: with all that it offers,
+# and then with WebGPU's default limits and no subgroups. That adapter is slow, so the floating
+# types take turns.
+add_test(NAME conformance.webgpu COMMAND tercet_conformance --gtest_brief=1)
+add_test(NAME conformance.webgpu.defaults COMMAND tercet_conformance --gtest_brief=1)
+set_tests_properties(conformance.webgpu conformance.webgpu.defaults PROPERTIES
+  ENVIRONMENT "TERCET_TEST_DEVICE=webgpu;TERCET_TEST_REQUIRE_DEVICE=1")
+set_property(TEST conformance.webgpu APPEND PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=0)
+set_property(TEST conformance.webgpu.defaults APPEND
+  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_WEBGPU_DISABLE=limits,subgroups)

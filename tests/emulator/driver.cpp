@@ -1,0 +1,283 @@
+// The part of the CUDA driver API that Tercet calls, on host memory. A stream runs nothing until
+// something waits for it, so a missing dependency between streams gives a wrong result.
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "temporary_folder.hpp"
+#include "threads.hpp"
+
+namespace {
+
+constexpr int invalid_value = 1;
+constexpr int out_of_memory = 2;
+constexpr int invalid_image = 200;
+constexpr int not_found = 500;
+constexpr int not_ready = 600;
+constexpr int launch_failed = 719;
+constexpr int cooperative_too_large = 720;
+
+constexpr std::size_t memory_bytes = std::size_t{2} << 30;
+constexpr unsigned multiprocessors = 4;
+constexpr unsigned shared_bytes = 99 << 10;
+
+struct Stream {
+  std::deque<std::function<void()>> work;
+  std::uint64_t queued = 0;
+
+  std::uint64_t finished() const { return queued - work.size(); }
+  void push(std::function<void()> command) {
+    work.push_back(std::move(command));
+    ++queued;
+  }
+  void run_until(std::uint64_t count) {
+    while (finished() < count) {
+      const auto command = std::move(work.front());
+      work.pop_front();
+      command();
+    }
+  }
+};
+
+struct Event {
+  std::shared_ptr<Stream> stream;
+  std::uint64_t position = 0;
+};
+
+struct Gpu {
+  std::recursive_mutex mutex;
+  /// Once set, every call returns it, as after a real fault.
+  int fault = 0;
+  std::map<std::uint64_t, std::shared_ptr<Stream>> streams{{1, std::make_shared<Stream>()},
+                                                           {2, std::make_shared<Stream>()}};
+  std::uint64_t next_stream = 16;
+  std::map<std::uint64_t, std::pair<std::size_t, std::unique_ptr<emulator::GuardedMemory>>> memory;
+  std::size_t used = 0;
+};
+
+Gpu& gpu() {
+  static auto* state = new Gpu;
+  return *state;
+}
+
+thread_local std::uint64_t current_context = 0;
+
+/// Runs a call that needs a context, and gives its result or the GPU's fault.
+int guarded(const std::function<int()>& call) {
+  constexpr int invalid_context = 201;
+  const std::scoped_lock lock(gpu().mutex);
+  if (current_context == 0) return invalid_context;
+  const int result = gpu().fault == 0 ? call() : 0;
+  return gpu().fault != 0 ? gpu().fault : result;
+}
+
+int on_stream(std::uint64_t handle,
+              const std::function<void(const std::shared_ptr<Stream>&)>& call) {
+  constexpr int invalid_handle = 400;
+  return guarded([&] {
+    const auto found = gpu().streams.find(handle);
+    if (found == gpu().streams.end()) return invalid_handle;
+    call(found->second);
+    return 0;
+  });
+}
+
+int copy_after(std::uint64_t handle, void* to, const void* from, std::size_t bytes) {
+  return on_stream(handle, [&](const auto& stream) {
+    stream->run_until(stream->queued);
+    std::memcpy(to, from, bytes);
+  });
+}
+
+int launch(const emulator::Kernel* kernel, const emulator::Shape& shape, std::uint64_t handle,
+           void** parameters) {
+  if (shape.blocks == 0 || shape.threads % 32 != 0 || shape.threads > 1024 ||
+      shape.shared_bytes > shared_bytes) {
+    return invalid_value;
+  }
+  if (shape.together && shape.blocks > multiprocessors) return cooperative_too_large;
+  const auto* bytes = static_cast<const char*>(parameters[0]);
+  return on_stream(handle, [&](const auto& stream) {
+    stream->push([=, argument = std::vector<char>(bytes, bytes + kernel->argument_bytes)] {
+      if (!emulator::run_kernel(kernel->entry, argument.data(), shape)) gpu().fault = launch_failed;
+    });
+  });
+}
+
+template <class T, class V>
+int answer(T* to, V value) {
+  *to = static_cast<T>(value);
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
+extern "C" {
+
+/// Not CUDA's: makes the work queued next on the default stream fault with `code`.
+void emulator_queue_fault(int code) {
+  const std::scoped_lock lock(gpu().mutex);
+  gpu().streams[1]->push([code] { gpu().fault = code; });
+}
+
+int cuInit(unsigned /*flags*/) { return 0; }
+int cuDriverGetVersion(int* version) { return answer(version, 13000); }
+int cuGetErrorString(int /*result*/, const char** text) { return answer(text, "emulated error"); }
+int cuDeviceGetCount(int* count) { return answer(count, 1); }
+int cuDeviceGet(int* device, int index) { return answer(device, index); }
+int cuDeviceTotalMem_v2(std::size_t* bytes, int /*device*/) { return answer(bytes, memory_bytes); }
+int cuDevicePrimaryCtxRetain(std::uint64_t* context, int /*device*/) { return answer(context, 1); }
+int cuCtxGetCurrent(std::uint64_t* context) { return answer(context, current_context); }
+int cuCtxSetCurrent(std::uint64_t context) { return answer(&current_context, context); }
+
+int cuDeviceGetName(char* name, int room, int /*device*/) {
+  std::snprintf(name, room, "CUDA emulator");
+  return 0;
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  const std::map<int, unsigned> known = {
+      {16, multiprocessors}, {75, 8}, {76, 6}, {97, shared_bytes}};
+  return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
+}
+
+int cuCtxSynchronize() {
+  return guarded([] {
+    for (const auto& [handle, stream] : gpu().streams) stream->run_until(stream->queued);
+    return 0;
+  });
+}
+
+int cuMemAlloc_v2(std::uint64_t* address, std::size_t bytes) {
+  return guarded([&] {
+    if (gpu().used + bytes > memory_bytes) return out_of_memory;
+    auto memory = std::make_unique<emulator::GuardedMemory>(bytes);
+    memory->poison();
+    *address = reinterpret_cast<std::uint64_t>(memory->data());
+    gpu().used += bytes;
+    gpu().memory[*address] = {bytes, std::move(memory)};
+    return 0;
+  });
+}
+
+int cuMemAllocHost_v2(void** address, std::size_t bytes) {
+  static auto* pinned = new std::deque<emulator::GuardedMemory>;
+  return guarded([&] { return answer(address, pinned->emplace_back(bytes).data()); });
+}
+
+int cuMemFree_v2(std::uint64_t address) {
+  return guarded([&] {
+    const auto node = gpu().memory.extract(address);
+    if (node) gpu().used -= node.mapped().first;
+    return node ? 0 : invalid_value;
+  });
+}
+
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, std::uint64_t stream) {
+  return copy_after(stream, to, from, bytes);
+}
+
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, std::uint64_t stream) {
+  return copy_after(stream, to, from, bytes);
+}
+
+/// An image is its size and then a shared library; see nvrtc.cpp.
+int cuModuleLoadData(void** module, const char* image) {
+  return guarded([&] {
+    std::uint64_t size = 0;
+    std::memcpy(&size, image, sizeof size);
+    const emulator::TemporaryFolder folder;
+    const std::string path = folder.path() / "kernel.so";
+    std::ofstream(path, std::ios::binary).write(image + sizeof size, static_cast<long>(size));
+    *module = dlopen(path.c_str(), RTLD_NOW);
+    return *module != nullptr ? 0 : invalid_image;
+  });
+}
+
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  *function = dlsym(module, (std::string(name) + "_emulated").c_str());
+  return *function != nullptr ? 0 : not_found;
+}
+
+int cuFuncGetAttribute(int* value, int /*attribute*/, void* /*function*/) {
+  return answer(value, 0);
+}
+int cuFuncSetAttribute(void* /*function*/, int /*attribute*/, int /*value*/) { return 0; }
+
+int cuLaunchKernel(const emulator::Kernel* kernel, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
+                   unsigned threads, unsigned /*y*/, unsigned /*z*/, unsigned shared,
+                   std::uint64_t stream, void** parameters, void** /*extra*/) {
+  return launch(kernel, {blocks, threads, shared, false}, stream, parameters);
+}
+
+int cuLaunchCooperativeKernel(const emulator::Kernel* kernel, unsigned blocks, unsigned /*y*/,
+                              unsigned /*z*/, unsigned threads, unsigned /*y*/, unsigned /*z*/,
+                              unsigned shared, std::uint64_t stream, void** parameters) {
+  return launch(kernel, {blocks, threads, shared, true}, stream, parameters);
+}
+
+int cuStreamCreate(std::uint64_t* handle, unsigned /*flags*/) {
+  return guarded([&] {
+    gpu().streams[gpu().next_stream] = std::make_shared<Stream>();
+    return answer(handle, gpu().next_stream++);
+  });
+}
+
+int cuStreamSynchronize(std::uint64_t handle) {
+  return on_stream(handle, [](const auto& stream) { stream->run_until(stream->queued); });
+}
+
+int cuStreamDestroy_v2(std::uint64_t handle) {
+  return on_stream(handle, [&](const auto& stream) {
+    stream->run_until(stream->queued);
+    gpu().streams.erase(handle);
+  });
+}
+
+int cuEventCreate(Event** event, unsigned /*flags*/) { return answer(event, new Event); }
+
+int cuEventDestroy_v2(Event* event) {
+  delete event;
+  return 0;
+}
+
+int cuEventRecord(Event* event, std::uint64_t handle) {
+  return on_stream(handle, [&](const auto& stream) { *event = {stream, stream->queued}; });
+}
+
+int cuStreamWaitEvent(std::uint64_t handle, const Event* event, unsigned /*flags*/) {
+  return on_stream(handle, [&](const auto& stream) {
+    stream->push([marked = *event] { marked.stream->run_until(marked.position); });
+  });
+}
+
+int cuEventSynchronize(const Event* event) {
+  return guarded([&] {
+    event->stream->run_until(event->position);
+    return 0;
+  });
+}
+
+/// Each query lets one more command run, so polling comes to an end.
+int cuEventQuery(const Event* event) {
+  return guarded([&] {
+    if (event->stream->finished() >= event->position) return 0;
+    event->stream->run_until(event->stream->finished() + 1);
+    return not_ready;
+  });
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)

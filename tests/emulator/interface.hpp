@@ -1,0 +1,39 @@
+#pragma once
+
+// What a kernel, built by the host compiler, asks of the emulator. It includes nothing, so that a
+// kernel builds in a fraction of a second.
+
+namespace emulator {
+
+struct Index {
+  unsigned x;
+};
+
+struct Thread {
+  Index thread;
+  Index block;
+  Index block_size;
+  char* shared_memory;
+};
+
+struct Host {
+  /// The thread that is running.
+  const Thread* current;
+  /// Waits for the lanes of the warp that have not returned, and gives the 32 values they passed.
+  const unsigned* (*exchange)(unsigned value);
+  /// Waits for the threads of the block that have not returned, and counts the true values.
+  int (*barrier)(bool value);
+  /// Lets the other threads run.
+  void (*yield)();
+};
+
+/// Runs one thread of a kernel on its argument.
+using Entry = void (*)(const Host* host, const void* argument);
+
+/// What a module exports under a kernel's name with "_emulated" after it.
+struct Kernel {
+  Entry entry;
+  unsigned long argument_bytes;
+};
+
+}  // namespace emulator

@@ -1,0 +1,150 @@
+// NVRTC's interface over the host compiler. If EMULATOR_NVRTC names the real NVRTC, that compiles
+// each program too, and its failure is this one's.
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "temporary_folder.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int compilation_failed = 6;
+
+struct Program {
+  std::string source;
+  std::vector<const char*> texts;
+  std::vector<const char*> paths;
+  std::string log{};
+  std::string image{};
+};
+
+std::string read_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+template <class... Args>
+int call(void* library, const char* name, Args... args) {
+  return reinterpret_cast<int (*)(Args...)>(dlsym(library, name))(args...);
+}
+
+bool compile_for_gpu(Program& program, int option_count, const char* const* options) {
+  const char* name = std::getenv("EMULATOR_NVRTC");
+  if (name == nullptr) return true;
+  void* nvrtc = dlopen(name, RTLD_NOW);
+  if (nvrtc == nullptr) {
+    program.log = dlerror();
+    return false;
+  }
+  void* real = nullptr;
+  call(nvrtc, "nvrtcCreateProgram", &real, program.source.c_str(), "kernel.cu",
+       static_cast<int>(program.paths.size()), program.texts.data(), program.paths.data());
+  const int result = call(nvrtc, "nvrtcCompileProgram", real, option_count, options);
+  std::size_t size = 0;
+  call(nvrtc, "nvrtcGetProgramLogSize", real, &size);
+  program.log.resize(size);
+  call(nvrtc, "nvrtcGetProgramLog", real, program.log.data());
+  call(nvrtc, "nvrtcDestroyProgram", &real);
+  // Warnings fail too.
+  return result == 0 && program.log.find("warning") == std::string::npos;
+}
+
+bool compile_for_host(Program& program) {
+  const emulator::TemporaryFolder folder;
+  for (std::size_t i = 0; i < program.paths.size(); ++i) {
+    const fs::path path = folder.path() / program.paths[i];
+    fs::create_directories(path.parent_path());
+    std::ofstream(path) << program.texts[i];
+  }
+  const std::size_t start = program.source.rfind("\ntercet_") + 1;
+  const std::string name = program.source.substr(start, program.source.find('(', start) - start);
+  std::ofstream(folder.path() / "kernel.cpp")
+      << program.source << R"(extern "C" [[gnu::visibility("default")]] const emulator::Kernel )"
+      << name << "_emulated = emulator::describe<tercet::detail::cuda::" << name << ">();\n";
+  // A misaligned access is a fault on a GPU, so it traps here.
+  const std::string command =
+      "cd '" + folder.path().string() +
+      "' && '" HOST_COMPILER
+      "' -std=c++20 -Og -fPIC -fvisibility=hidden -fwrapv -w -pipe"
+      " -fno-strict-aliasing -fno-exceptions -fno-threadsafe-statics -fsanitize=alignment "
+      "-fsanitize-undefined-trap-on-error"
+      " -shared -nostdlib -I. -include '" PRELUDE "' kernel.cpp -lgcc -o kernel.so >log 2>&1";
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+  program.log = read_file(folder.path() / "log");
+  const std::string library = read_file(folder.path() / "kernel.so");
+  const std::uint64_t size = library.size();
+  program.image = std::string(reinterpret_cast<const char*>(&size), sizeof size) + library;
+  return status == 0;
+}
+
+int give_size(const std::string& text, std::size_t* size) {
+  *size = text.size() + 1;
+  return 0;
+}
+
+int give_text(const std::string& text, char* to) {
+  std::memcpy(to, text.c_str(), text.size() + 1);
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
+extern "C" {
+
+/// No real NVRTC has version 0, so a shared kernel cache cannot mix up their modules. The rest
+/// tells the cache whether the real one has seen a kernel, and with which prelude it was built.
+int nvrtcVersion(int* major, int* minor) {
+  const std::size_t prelude = std::hash<std::string>()(read_file(PRELUDE));
+  *major = 0;
+  *minor = static_cast<int>(prelude % 100000) * 2 + int{std::getenv("EMULATOR_NVRTC") != nullptr};
+  return 0;
+}
+
+int nvrtcGetNumSupportedArchs(int* count) {
+  *count = 1;
+  return 0;
+}
+
+int nvrtcGetSupportedArchs(int* architectures) {
+  *architectures = 86;
+  return 0;
+}
+
+int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int count,
+                       const char* const* texts, const char* const* paths) {
+  *program = new Program{source, {texts, texts + count}, {paths, paths + count}};
+  return 0;
+}
+
+int nvrtcDestroyProgram(Program** program) {
+  delete *program;
+  return 0;
+}
+
+int nvrtcCompileProgram(Program* program, int count, const char* const* options) {
+  return compile_for_gpu(*program, count, options) && compile_for_host(*program)
+             ? 0
+             : compilation_failed;
+}
+
+int nvrtcGetProgramLogSize(Program* program, std::size_t* size) {
+  return give_size(program->log, size);
+}
+int nvrtcGetProgramLog(Program* program, char* log) { return give_text(program->log, log); }
+int nvrtcGetCUBINSize(Program* program, std::size_t* size) {
+  return give_size(program->image, size);
+}
+int nvrtcGetCUBIN(Program* program, char* image) { return give_text(program->image, image); }
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)

@@ -1,0 +1,104 @@
+#pragma once
+
+// CUDA's built-in names for the host compiler: those that Tercet's kernels use.
+
+#include "interface.hpp"
+
+namespace emulator {
+
+inline const Host* host;
+
+inline char* shared_memory() { return host->current->shared_memory; }
+inline unsigned lane() { return host->current->thread.x % 32; }
+
+template <class Test>
+unsigned lanes_where(const unsigned* values, Test test) {
+  unsigned mask = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) mask |= unsigned{test(values[lane])} << lane;
+  return mask;
+}
+
+/// Threads take turns, so any update is atomic.
+template <class T>
+T replace(T* at, T value) {
+  const T old = *at;
+  *at = value;
+  return old;
+}
+
+template <class Argument>
+Argument argument_of(void (*)(Argument));
+
+template <auto Function>
+constexpr Kernel describe() {
+  using Argument = decltype(argument_of(Function));
+  return {[](const Host* running, const void* argument) {
+            host = running;
+            Function(*static_cast<const Argument*>(argument));
+          },
+          sizeof(Argument)};
+}
+
+}  // namespace emulator
+
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+// Blocks run one at a time, except in a cooperative launch, whose kernels must not use this.
+#define __shared__ static
+#define threadIdx (emulator::host->current->thread)
+#define blockIdx (emulator::host->current->block)
+#define blockDim (emulator::host->current->block_size)
+
+inline void __syncthreads() { emulator::host->barrier(false); }
+inline int __syncthreads_count(bool value) { return emulator::host->barrier(value); }
+inline int __syncthreads_or(bool value) { return int{emulator::host->barrier(value) > 0}; }
+inline void __syncwarp() { emulator::host->exchange(0); }
+inline void __threadfence() { asm volatile("" ::: "memory"); }
+inline void __nanosleep(unsigned /*time*/) { emulator::host->yield(); }
+
+inline unsigned __shfl_sync(unsigned /*mask*/, unsigned value, int source, int width) {
+  return emulator::host->exchange(value)[(emulator::lane() & -width) | (source & (width - 1))];
+}
+inline unsigned __shfl_xor_sync(unsigned /*mask*/, unsigned value, int bits) {
+  return emulator::host->exchange(value)[emulator::lane() ^ bits];
+}
+inline unsigned __ballot_sync(unsigned /*mask*/, bool value) {
+  return emulator::lanes_where(emulator::host->exchange(value), [](unsigned x) { return x != 0; });
+}
+inline bool __any_sync(unsigned mask, bool value) { return __ballot_sync(mask, value) != 0; }
+inline unsigned __match_any_sync(unsigned /*mask*/, unsigned value) {
+  return emulator::lanes_where(emulator::host->exchange(value),
+                               [=](unsigned x) { return x == value; });
+}
+
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __ffsll(long long x) { return __builtin_ffsll(x); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (1ULL * a * b) >> 32; }
+
+template <class T>
+T __ldg(const T* at) {
+  return *at;
+}
+template <class T, class V>
+T atomicAdd(T* at, V value) {
+  return emulator::replace<T>(at, *at + value);
+}
+template <class T, class V>
+T atomicOr(T* at, V value) {
+  return emulator::replace<T>(at, *at | value);
+}
+template <class T, class V>
+T atomicMin(T* at, V value) {
+  return emulator::replace<T>(at, value < *at ? value : *at);
+}
+template <class T, class V>
+T atomicMax(T* at, V value) {
+  return emulator::replace<T>(at, value > *at ? value : *at);
+}
+template <class T>
+T atomicCAS(T* at, T expected, T value) {
+  return emulator::replace<T>(at, *at == expected ? value : *at);
+}

@@ -1,0 +1,26 @@
+# A program outside the project, built the two ways that users take.
+
+set(prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
+set(consumer ${CMAKE_CURRENT_SOURCE_DIR}/consumer)
+set(toolchain -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS})
+
+if(TERCET_INSTALL)
+  add_test(NAME install
+    COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
+  add_test(NAME install.find_package
+    COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} installed
+      --build-generator ${CMAKE_GENERATOR}
+      --build-options ${toolchain} -DCMAKE_PREFIX_PATH=${prefix}
+      --test-command consumer)
+  set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
+  set_tests_properties(install.find_package PROPERTIES FIXTURES_REQUIRED installed)
+  if(TARGET tercet_cli)
+    add_test(NAME install.command COMMAND ${prefix}/${CMAKE_INSTALL_BINDIR}/tercet devices)
+    set_tests_properties(install.command PROPERTIES FIXTURES_REQUIRED installed)
+  endif()
+endif()
+
+# Only configures, which fails without tercet::tercet; building would compile the library again.
+add_test(NAME install.add_subdirectory
+  COMMAND ${CMAKE_COMMAND} -S ${consumer} -B embedded -G ${CMAKE_GENERATOR} ${toolchain}
+    -DTERCET_SOURCE=${PROJECT_SOURCE_DIR})

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <complex>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tercet/tercet.hpp"
+
+namespace tercet::test {
+
+namespace fs = std::filesystem;
+
+using Reals = std::vector<double>;
+using Complexes = std::vector<std::complex<double>>;
+
+/// Gives each test a folder of its own.
+class Files : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::string name = (fs::temp_directory_path() / "tercet-io-XXXXXX").string();
+    ASSERT_NE(mkdtemp(name.data()), nullptr);
+    folder_ = name;
+  }
+  void TearDown() override { fs::remove_all(folder_); }
+
+  fs::path at(std::string_view name) const { return folder_ / name; }
+  auto file_count() const { return std::distance(fs::directory_iterator(folder_), {}); }
+
+  fs::path file(std::string_view content, std::string_view name = "a.mtx") const {
+    std::ofstream(at(name), std::ios::binary) << content;
+    return at(name);
+  }
+
+  static std::string content_of(const fs::path& path) {
+    std::ifstream stream(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(stream), {}};
+  }
+
+ private:
+  fs::path folder_;
+};
+
+/// Passes if `call` throws an `E` whose message holds `part`.
+template <class E, class Call>
+testing::AssertionResult throws(std::string_view part, const Call& call) {
+  try {
+    call();
+  } catch (const E& error) {
+    if (std::string_view(error.what()).find(part) != std::string_view::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << "'" << error.what() << "' lacks '" << part << "'";
+  }
+  return testing::AssertionFailure() << "nothing was thrown; expected '" << part << "'";
+}
+
+}  // namespace tercet::test

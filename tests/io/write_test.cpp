@@ -1,0 +1,150 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cmath>
+#include <csignal>
+#include <cstdint>
+#include <limits>
+#include <random>
+
+#include "files.hpp"
+
+namespace tercet::test {
+namespace {
+
+constexpr std::string_view five_text = "%%MatrixMarket matrix array real general\n1 1\n5\n";
+
+Array five() { return asarray({5.0}, {1, 1}); }
+
+std::vector<std::uint64_t> bits_of(const Array& x) {
+  std::vector<std::uint64_t> bits;
+  for (const double value : x.to_vector<double>()) {
+    bits.push_back(std::bit_cast<std::uint64_t>(value));
+  }
+  return bits;
+}
+
+class Write : public Files {
+ protected:
+  Array round_trip(const Array& x, std::string_view name) const {
+    io::save(at(name), x);
+    return io::load_dense(at(name));
+  }
+};
+
+TEST_F(Write, DoublesReadBackToTheSameBits) {
+  using limits = std::numeric_limits<double>;
+  Reals values{-0.0,          limits::infinity(),   -limits::infinity(), limits::quiet_NaN(),
+               limits::max(), limits::denorm_min(), -limits::min(),      0.1};
+  std::mt19937_64 random(1);
+  while (values.size() < 140'000) {  // more than one block
+    const auto value = std::bit_cast<double>(random());
+    if (!std::isnan(value)) values.push_back(value);
+  }
+  const Array x = asarray(values, {350, 400});
+  for (const char* name : {"x.mtx", "x.npy", "x.mtx.gz", "X.NPY.GZ"}) {
+    EXPECT_TRUE(bits_of(round_trip(x, name)) == bits_of(x)) << name;
+  }
+  EXPECT_TRUE(content_of(at("X.NPY.GZ")).starts_with("\x1f\x8b"));
+}
+
+TEST_F(Write, EveryDtypeKeepsItsValues) {
+  for (int i = 0; i < dtype_count; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    const Array x = asarray({0.0, 0.1, 100.7, -3.0, 1e19, 6.0}, {2, 3}, {.dtype = dtype});
+    for (const char* name : {"x.mtx", "x.npy"}) {
+      EXPECT_TRUE(all(equal(round_trip(x, name), x)).item<bool>()) << name << to_string(dtype);
+    }
+    EXPECT_EQ(round_trip(x, "x.npy").dtype(), dtype == DType::bfloat16 ? DType::float32 : dtype);
+  }
+}
+
+TEST_F(Write, ViewsAreWrittenByTheirValues) {
+  const Array x = asarray({1.0, 2.0, 3.0, 4.0, 5.0, 6.0}, {2, 3});
+  for (const Array& view : {x.T(), x.slice(1, {.step = -2}), x.slice(0, {.start = 1}),
+                            x.slice(0, {.stop = 0}), broadcast_to(x[0], {4, 3})}) {
+    for (const char* name : {"x.mtx", "x.npy"}) {
+      const Array back = round_trip(view, name);
+      EXPECT_EQ(back.shape(), view.shape());
+      EXPECT_EQ(back.to_vector<double>(), view.to_vector<double>());
+    }
+  }
+  EXPECT_EQ(round_trip(x[0], "x.mtx").shape(), (Shape{3, 1}));
+  EXPECT_EQ(round_trip(x[0][0], "x.npy").shape(), Shape{});
+}
+
+TEST_F(Write, SparseMatricesKeepStoredZerosInEveryFormat) {
+  const Array values = asarray(Complexes{{1, 2}, 0, {-3, 0.5}}, {3});
+  const auto a =
+      sparse::coo_array(values, asarray({0, 0, 1}, {3}), asarray({1, 2, 0}, {3}), {2, 4});
+  for (const Format format : {Format::csr, Format::csc, Format::coo}) {
+    io::save(at("a.mtx"), a.asformat(format));
+    const auto back = io::load_sparse(at("a.mtx"));
+    EXPECT_EQ(back.shape(), a.shape());
+    EXPECT_EQ(back.col().to_vector<int>(), (std::vector{1, 2, 0}));
+    EXPECT_TRUE(all(equal(back.data(), values)).item<bool>());
+  }
+}
+
+TEST_F(Write, WhatAFormatCannotHoldIsRefusedAndNothingIsLeft) {
+  EXPECT_TRUE(throws<ArgumentError>(".mtx or .npy", [&] { io::save(at("a.txt"), five()); }));
+  EXPECT_TRUE(throws<ArgumentError>("[1, 1, 1]", [&] { io::save(at("a.mtx"), ones({1, 1, 1})); }));
+  EXPECT_TRUE(throws<ArgumentError>("no sparse",
+                                    [&] { io::save(at("a.npy"), sparse::from_dense(five())); }));
+  EXPECT_TRUE(throws<FileError>("No such file", [&] { io::output_format(at("none/a.mtx")); }));
+  EXPECT_EQ(io::output_format(at("a.npy.gz")), io::FileFormat::npy);
+  EXPECT_EQ(file_count(), 0);
+}
+
+TEST_F(Write, AFailedWriteLeavesTheOldFileWhole) {
+  const fs::path path = file("old");
+  const Array x = ones({100, 100});
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
+  const rlimit small{1000, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+  const auto failed = throws<FileError>("a.mtx: cannot write", [&] { io::save(path, x); });
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_TRUE(failed);
+  EXPECT_EQ(content_of(path), "old");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Write, LinksAreFollowedAndPermissionsKept) {
+  const auto private_file = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(file("old", "target"), private_file);
+  fs::create_symlink("target", at("link.mtx"));
+  io::save(at("link.mtx"), five());
+  EXPECT_TRUE(fs::is_symlink(at("link.mtx")));
+  EXPECT_EQ(content_of(at("target")), five_text);
+  EXPECT_EQ(fs::status(at("target")).permissions(), private_file);
+
+  fs::create_symlink("loop.mtx", at("loop.mtx"));
+  EXPECT_THROW(io::save(at("loop.mtx"), five()), FileError);
+}
+
+TEST_F(Write, APipeIsWrittenDirectly) {
+  ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
+  const int reader = open(at("pipe").c_str(), O_RDONLY | O_NONBLOCK);
+  io::save(at("pipe"), five());
+  std::string text(100, '\0');
+  text.resize(read(reader, text.data(), text.size()));
+  close(reader);
+  EXPECT_EQ(text, five_text);
+  EXPECT_TRUE(fs::is_fifo(at("pipe")));
+}
+
+TEST_F(Write, ADescriptorIsWrittenAtItsPosition) {
+  const int log = open(file("first\n", "log").c_str(), O_WRONLY | O_APPEND);
+  io::save("/dev/fd/" + std::to_string(log), five());
+  close(log);
+  EXPECT_EQ(content_of(at("log")), "first\n" + std::string(five_text));
+}
+
+}  // namespace
+}  // namespace tercet::test
