@@ -66,4 +66,15 @@ class ArrayKernels {
   virtual void sort_order(Span keys, i64 bound, Span order) = 0;
 };
 
+/// Their declarations, for the body of a back end's class.
+#define TERCET_OVERRIDE_ARRAY_KERNELS                                                          \
+  void copy(const Shape& shape, const Tensor& from, const Tensor& to) override;                \
+  void fill(const Shape& shape, Constant value, const Tensor& to) override;                    \
+  void map(const Map& map) override;                                                           \
+  void reduce(const Reduce& reduce) override;                                                  \
+  void copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) override; \
+  void scan(Span counts) override;                                                             \
+  void gather(Span from, Span indices, Span to) override;                                      \
+  void sort_order(Span keys, i64 bound, Span order) override
+
 }  // namespace tercet::detail

@@ -15,4 +15,10 @@ class Backend : public Runtime, public ArrayKernels, public DenseKernels, public
   using Runtime::Runtime;
 };
 
+/// The declarations of every kernel, for the body of a back end's class.
+#define TERCET_OVERRIDE_KERNELS  \
+  TERCET_OVERRIDE_ARRAY_KERNELS; \
+  TERCET_OVERRIDE_DENSE_KERNELS; \
+  TERCET_OVERRIDE_SPARSE_KERNELS
+
 }  // namespace tercet::detail

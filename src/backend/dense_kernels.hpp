@@ -126,4 +126,21 @@ class DenseKernels {
   virtual void eigh_finish(const EighFinish& finish) = 0;
 };
 
+/// Their declarations, for the body of a back end's class.
+#define TERCET_OVERRIDE_DENSE_KERNELS                                                    \
+  Blocking blocking(const Matrices& a) override;                                         \
+  void split_batch(i64 batch, FunctionRef<void(i64, i64)> work) override;                \
+  void gemm(const Gemm& gemm) override;                                                  \
+  void solve_triangular(const TriangularSolve& solve) override;                          \
+  void check_diagonal(const DiagonalCheck& check) override;                              \
+  void cholesky_small(const Matrices& a, const Matrices& l) override;                    \
+  void lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) override; \
+  void lu_panel(const Matrices& a, const Matrices& pivots, i64 first) override;          \
+  void swap_rows(const Matrices& a, const Matrices& pivots, i64 first) override;         \
+  void qr_small(const Matrices& a, const Matrices& q, const Matrices& r) override;       \
+  void qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) override;       \
+  void jacobi_rotate(const JacobiStep& step) override;                                   \
+  void jacobi_update(const JacobiStep& step) override;                                   \
+  void eigh_finish(const EighFinish& finish) override
+
 }  // namespace tercet::detail

@@ -54,4 +54,18 @@ class SparseKernels {
   virtual void sum_runs(Span values, Span offsets, Span sums) = 0;
 };
 
+/// Their declarations, for the body of a back end's class.
+#define TERCET_OVERRIDE_SPARSE_KERNELS                                                     \
+  std::unique_ptr<ProductSchedule> count_product(const SparseRows& a, const SparseRows& b, \
+                                                 Span counts) override;                    \
+  void fill_product(const SparseRows& a, const SparseRows& b, const SparseRows& c,         \
+                    ProductSchedule& schedule) override;                                   \
+  void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c) override; \
+  void mark_nonzeros(const Nonzeros& nonzeros) override;                                   \
+  void extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) override;     \
+  void scatter_entries(const SparseRows& a, const Matrices& dense) override;               \
+  void expand_offsets(Span offsets, Span rows) override;                                   \
+  void compress_rows(Span rows, Span offsets) override;                                    \
+  void sum_runs(Span values, Span offsets, Span sums) override
+
 }  // namespace tercet::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/overrides.hpp"
+#include "backend/backend.hpp"
 
 namespace tercet::detail::cpu {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "backend/backend.hpp"
 #include "backend/cuda/compiler.hpp"
 #include "backend/cuda/driver.hpp"
-#include "backend/overrides.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::detail::cuda {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "backend/overrides.hpp"
+#include "backend/backend.hpp"
 #include "backend/webgpu/driver.hpp"
 #include "tercet/error.hpp"
 
