@@ -14,6 +14,8 @@
 #include "tercet/matmul.hpp"
 #include "tercet/options.hpp"
 #include "tercet/reduction.hpp"
+#include "tercet/runtime.hpp"
 #include "tercet/shape.hpp"
 #include "tercet/sparse.hpp"
+#include "tercet/sparse_products.hpp"
 #include "tercet/stream.hpp"

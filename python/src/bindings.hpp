@@ -22,6 +22,8 @@ void bind_elementwise(nb::module_& m, ArrayClass& array);
 void bind_reductions(nb::module_& m, ArrayClass& array);
 void bind_matmul(nb::module_& m, ArrayClass& array, SparseClass& matrix);
 void bind_sparse(nb::module_& m, SparseClass& matrix);
+void bind_products(nb::module_ m);
+void bind_supervision(nb::module_ m);
 void bind_linalg(nb::module_& m);
 void bind_io(nb::module_& m);
 void bind_dlpack(nb::module_& m, ArrayClass& array);

@@ -1,6 +1,5 @@
-add_executable(tercet_conformance
-  support.cpp support_sparse.cpp arrays.cpp elementwise.cpp matmul.cpp sparse.cpp
-  sparse_products.cpp factorizations.cpp eigh.cpp runtime.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tercet_conformance ${sources})
 tercet_configure(tercet_conformance)
 target_compile_options(tercet_conformance PRIVATE -O1)
 target_link_libraries(tercet_conformance PRIVATE tercet::tercet GTest::gtest Threads::Threads)

@@ -1,0 +1,3 @@
+#pragma once
+
+// Supervised devices, graphs, kernels and traces.

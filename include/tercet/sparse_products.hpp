@@ -1,0 +1,3 @@
+#pragma once
+
+// Products of sparse matrices beyond `matmul`.

@@ -1,0 +1,3 @@
+"""Sparse products beyond `@`."""
+
+__all__: list[str] = []
