@@ -156,6 +156,10 @@ HWY_INLINE T plus_product(T c, T a, T b) {
     return __builtin_fma(a, b, c);
   } else if constexpr (HWY_NATIVE_FMA && same_type<T, float>) {
     return __builtin_fmaf(a, b, c);
+  } else if constexpr (complex_type<T>) {
+    // Spelled out, since GCC fuses a complex product in some loops even when told not to.
+    return {plus_product(plus_product(c.re, a.re, b.re), -a.im, b.im),
+            plus_product(plus_product(c.im, a.re, b.im), a.im, b.re)};
   } else {
     return c + a * b;
   }
