@@ -2,11 +2,25 @@
 
 #include <memory>
 
+#include "backend/semiring.hpp"
 #include "backend/views.hpp"
 
 namespace tercet::detail {
 
-/// What a back end learns while counting a sparse product, kept for filling it.
+/// a b, for two matrices that have entries. `a` may have an `order`.
+struct SparseProduct {
+  SparseRows a{};
+  SparseRows b{};
+  Ring ring = Ring::plus_times;
+  /// If it has entries, only those positions are kept; with `complement`, only the others.
+  SparseRows mask{};
+  bool complement = false;
+
+  bool masked() const { return mask.nnz() > 0; }
+};
+
+/// What a back end learns while counting a sparse product, kept for filling it. It depends on the
+/// patterns alone.
 class ProductSchedule {
  public:
   virtual ~ProductSchedule() = default;
@@ -30,14 +44,30 @@ class SparseKernels {
  public:
   virtual ~SparseKernels() = default;
 
-  /// Writes the length of each row of a b to the int64 `counts`.
-  virtual std::unique_ptr<ProductSchedule> count_product(const SparseRows& a, const SparseRows& b,
+  // The four kernels of sparse times sparse all sum an entry in the order of the inner index, so
+  // they give the same bits.
+
+  /// Writes the length of each row of the product to the int64 `counts`.
+  virtual std::unique_ptr<ProductSchedule> count_product(const SparseProduct& product,
                                                          Span counts) = 0;
-  /// Writes the indices and values of c = a b, whose offsets are given and may be wider.
-  virtual void fill_product(const SparseRows& a, const SparseRows& b, const SparseRows& c,
+  /// Writes the indices and values of the product `c`, whose offsets are given and may be wider.
+  virtual void fill_product(const SparseProduct& product, const SparseRows& c,
                             ProductSchedule& schedule) = 0;
-  /// c = a b, for single dense matrices with contiguous rows.
-  virtual void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c) = 0;
+  /// Writes the values of `c` alone, for the patterns that `schedule` has filled. Never waits.
+  virtual void refill_product(const SparseProduct& product, const SparseRows& c,
+                              const ProductSchedule& schedule) = 0;
+  /// Writes to entry (i, j) of `c` row i of `a` times row j of `b`, and to the int64 `hits`, if
+  /// present, 1 if the two rows meet and 0 if not. Both may have an `order`.
+  virtual void sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
+                              const SparseRows& c, Span hits) = 0;
+  /// c = a b, for single dense matrices with contiguous rows. `a` may have an `order`.
+  virtual void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                              Ring ring) = 0;
+  /// Writes to entry (i, j) of `c` row i of `a` times row j of `b`. Rows are contiguous.
+  virtual void sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) = 0;
+  /// Writes for each entry of `wanted` its position in `among`, or else `among.nnz()`.
+  virtual void locate_entries(const SparseRows& wanted, const SparseRows& among,
+                              Span positions) = 0;
 
   /// Writes `masks` and `counts`.
   virtual void mark_nonzeros(const Nonzeros& nonzeros) = 0;
@@ -55,17 +85,24 @@ class SparseKernels {
 };
 
 /// Their declarations, for the body of a back end's class.
-#define TERCET_OVERRIDE_SPARSE_KERNELS                                                     \
-  std::unique_ptr<ProductSchedule> count_product(const SparseRows& a, const SparseRows& b, \
-                                                 Span counts) override;                    \
-  void fill_product(const SparseRows& a, const SparseRows& b, const SparseRows& c,         \
-                    ProductSchedule& schedule) override;                                   \
-  void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c) override; \
-  void mark_nonzeros(const Nonzeros& nonzeros) override;                                   \
-  void extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) override;     \
-  void scatter_entries(const SparseRows& a, const Matrices& dense) override;               \
-  void expand_offsets(Span offsets, Span rows) override;                                   \
-  void compress_rows(Span rows, Span offsets) override;                                    \
+#define TERCET_OVERRIDE_SPARSE_KERNELS                                                             \
+  std::unique_ptr<ProductSchedule> count_product(const SparseProduct& product, Span counts)        \
+      override;                                                                                    \
+  void fill_product(const SparseProduct& product, const SparseRows& c, ProductSchedule& schedule)  \
+      override;                                                                                    \
+  void refill_product(const SparseProduct& product, const SparseRows& c,                           \
+                      const ProductSchedule& schedule) override;                                   \
+  void sample_product(const SparseRows& a, const SparseRows& b, Ring ring, const SparseRows& c,    \
+                      Span hits) override;                                                         \
+  void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c, Ring ring)        \
+      override;                                                                                    \
+  void sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) override;           \
+  void locate_entries(const SparseRows& wanted, const SparseRows& among, Span positions) override; \
+  void mark_nonzeros(const Nonzeros& nonzeros) override;                                           \
+  void extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) override;             \
+  void scatter_entries(const SparseRows& a, const Matrices& dense) override;                       \
+  void expand_offsets(Span offsets, Span rows) override;                                           \
+  void compress_rows(Span rows, Span offsets) override;                                            \
   void sum_runs(Span values, Span offsets, Span sums) override
 
 }  // namespace tercet::detail

@@ -83,6 +83,8 @@ struct SparseRows {
   Span offsets{};
   Span indices{};
   Span values{};
+  /// If present, entry p has `values[order[p]]`. Only the kernels that say so take it.
+  Span order{};
 
   i64 nnz() const { return indices.size; }
 };

@@ -22,23 +22,31 @@ DType product_dtype(DType dtype) {
   return is_floating(dtype) ? result_type(dtype, DType::float32) : DType::int64;
 }
 
-void require_inner_sizes(const Shape& a, const Shape& b) {
+void require_inner_sizes(const Shape& a, const Shape& b, std::string_view operation) {
   if (a.empty() || b.empty()) {
-    fail("matmul: cannot multiply {} by {}: use * for a scalar", to_string(a), to_string(b));
+    fail("{}: cannot multiply {} by {}: use * for a scalar", operation, to_string(a), to_string(b));
   }
   const i64 inner = b[b.size() == 1 ? -1 : -2];
   if (a[-1] == inner) return;
-  fail("matmul: cannot multiply {} by {}: inner sizes {} and {} differ", to_string(a), to_string(b),
-       a[-1], inner);
+  fail("{}: cannot multiply {} by {}: inner sizes {} and {} differ", operation, to_string(a),
+       to_string(b), a[-1], inner);
+}
+
+void require_scales(std::string_view operation, DType dtype, const Scalar& alpha,
+                    const Scalar& beta, bool has_out) {
+  require_representable(operation, alpha, product_dtype(dtype));
+  require_representable(operation, beta, product_dtype(dtype));
+  if (!has_out && beta.value() != 0.0) fail("{}: beta scales out, and no out was given", operation);
 }
 
 void require_matmul_options(const MatmulOptions& options, const Shape& shape,
                             const Array& operand) {
   require_provider("matmul");
-  require_representable("matmul", options.alpha, product_dtype(operand.dtype()));
-  require_representable("matmul", options.beta, product_dtype(operand.dtype()));
-  if (options.out) return require_output("matmul", *options.out, shape, operand);
-  if (options.beta.value() != 0.0) fail("matmul: beta scales out, and no out was given");
+  if (options.semiring != Semiring::plus_times) {
+    fail("matmul: a semiring other than plus_times needs a sparse operand");
+  }
+  require_scales("matmul", operand.dtype(), options.alpha, options.beta, options.out.has_value());
+  if (options.out) require_output("matmul", *options.out, shape, operand);
 }
 
 Array finish_product(const Array& product, DType dtype, const MatmulOptions& options) {

@@ -11,9 +11,13 @@ namespace tercet::detail {
 DType product_dtype(DType dtype);
 
 /// Throws ArgumentError unless the inner sizes of the two shapes agree.
-void require_inner_sizes(const Shape& a, const Shape& b);
+void require_inner_sizes(const Shape& a, const Shape& b, std::string_view operation = "matmul");
 
-/// Throws ArgumentError unless `options` suit a result of `shape` that is like `operand`.
+/// Throws ArgumentError unless the two can scale a product of `dtype` and its `out`.
+void require_scales(std::string_view operation, DType dtype, const Scalar& alpha,
+                    const Scalar& beta, bool has_out);
+
+/// Throws ArgumentError unless `options` suit a dense product of `shape` that is like `operand`.
 void require_matmul_options(const MatmulOptions& options, const Shape& shape, const Array& operand);
 
 /// `alpha product + beta out` as `dtype`, in `out` if there is one. May overwrite `product`.

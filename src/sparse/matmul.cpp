@@ -2,10 +2,10 @@
 
 #include "tercet/matmul.hpp"
 
-#include "core/fail.hpp"
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
-#include "sparse/pattern.hpp"
+#include "runtime/call.hpp"
+#include "sparse/product_chunks.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -13,14 +13,6 @@ namespace tercet {
 using namespace detail;
 
 namespace {
-
-SparseMatrix by_rows(const SparseMatrix& a) {
-  return a.asformat(Format::csr).astype(product_dtype(a.dtype()));
-}
-
-SparseMatrix transposed_by_rows(const SparseMatrix& a) {
-  return by_rows(a.asformat(Format::csc).T());
-}
 
 /// Moves one axis, keeping the order of the others.
 Array move_axis(const Array& x, int from, int to) {
@@ -32,110 +24,113 @@ Array move_axis(const Array& x, int from, int to) {
   return permute_dims(x, axes);
 }
 
-bool has_contiguous_rows(const Array& x) { return x.shape()[1] == 1 || x.strides()[1] == 1; }
-
-/// Sums the rows of `a` against `axis` of `x`, whose other dimensions ride along as columns.
-Array multiply_along(const SparseMatrix& a, const Array& x, int axis,
+/// Sums the rows of `sparse`, or with `transposed` its columns, against `axis` of `x`, whose other
+/// dimensions ride along as columns.
+Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x, int axis,
                      const MatmulOptions& options) {
+  const i64 rows = transposed ? sparse.cols() : sparse.rows();
+  const Arithmetic arithmetic("matmul", options.semiring, x.dtype());
+  require_provider("matmul");
+  arithmetic.require_scales(options.alpha, options.beta, options.out.has_value());
+  if (options.out) {
+    Shape expected = x.shape();
+    expected[axis] = rows;
+    require_output("matmul", *options.out, expected, x);
+  }
+
   Backend& on = backend_of(x);
+  const SparseMatrix a = as_entries(sparse);
   const Array front = move_axis(x, axis, 0);
   Shape shape = front.shape();
   shape[0] = 1;
-  const Shape flat{a.rows(), element_count(shape)};
-  shape[0] = a.rows();
+  const Shape flat{rows, element_count(shape)};
+  shape[0] = rows;
 
   std::optional<Array> target;
-  if (const auto& out = options.out; out && out->ndim() <= 2 && out->dtype() == a.dtype() &&
-                                     options.alpha.value() == 1.0 && options.beta.value() == 0.0 &&
+  if (const auto& out = options.out; out && out->ndim() <= 2 &&
+                                     arithmetic.is_direct(options.alpha, options.beta) &&
                                      !overlaps(*out, x) && !overlaps(*out, a.data())) {
     target = reshape(move_axis(*out, axis, 0), flat);
     if (!has_contiguous_rows(*target)) target.reset();
   }
-  const Array c = target ? *target : allocate(on, a.dtype(), flat);
+  const Array c = target ? *target : allocate(on, arithmetic.wide(), flat);
   if (a.nnz() == 0 || c.size() == 0) {
-    fill_with(c, 0);
+    fill_with(c, arithmetic.identity());
   } else {
-    Array b = reshape(front.astype(a.dtype()), {a.cols(), flat[1]});
+    Array b = reshape(arithmetic.widen(front), {x.shape()[axis], flat[1]});
     if (!has_contiguous_rows(b)) b = b.copy();
-    on.multiply_dense(rows_of(a), matrices_of(b), matrices_of(c));
+    const Array values = arithmetic.widen(a.data());
+    on.multiply_dense(RowPattern::of(a, transposed).with(values), matrices_of(b), matrices_of(c),
+                      arithmetic.ring());
   }
   if (options.out && target) return *options.out;
-  return finish_product(move_axis(reshape(c, shape), 0, axis), x.dtype(), options);
+  return arithmetic.finish(move_axis(reshape(c, shape), 0, axis), options);
 }
 
-/// Count, scan, then fill.
-SparseMatrix multiply_narrow(const SparseMatrix& left, const SparseMatrix& right) {
-  const DType operand_index = result_type(left.index_dtype(), right.index_dtype());
-  const SparseMatrix a = sparse::asarray(left, {.index_dtype = operand_index});
-  const SparseMatrix b = sparse::asarray(right, {.index_dtype = operand_index});
-  Backend& on = backend_of(a.data());
-
-  Array offsets = allocate(on, DType::int64, {a.rows() + 1});
-  std::unique_ptr<ProductSchedule> schedule;
-  i64 nnz = 0;
-  if (a.nnz() > 0 && b.nnz() > 0) {
-    schedule = on.count_product(rows_of(a), rows_of(b), span_of(offsets).part(0, a.rows()));
-    nnz = scan_to_total(offsets);
-  } else {
-    fill_with(offsets, 0);
-  }
-
-  const DType index_dtype = result_type(
-      operand_index, choose_index_dtype("matmul", a.device(), {}, a.rows(), b.cols(), nnz));
-  try {
-    offsets = offsets.astype(index_dtype);
-    const Array indices = allocate(on, index_dtype, {nnz});
-    SparseMatrix c = Internals::sparse(
-        Format::csr, std::make_shared<Pattern>(a.rows(), b.cols(), indices, offsets),
-        allocate(on, a.dtype(), {nnz}));
-    if (nnz > 0) on.fill_product(rows_of(a), rows_of(b), rows_of(c), *schedule);
-    return c;
-  } catch (const OutOfMemory& error) {
-    const auto entry_bytes = static_cast<double>(itemsize(index_dtype) + itemsize(a.dtype()));
-    fail<OutOfMemory>("matmul: the product has {} entries and needs {}; {}", nnz,
-                      format_bytes(static_cast<double>(nnz) * entry_bytes), error.what());
-  }
+/// The sums of a b, or with `alpha` the result. The values may already be wide.
+SparseMatrix multiply_sparse(std::string_view operation, const SparseMatrix& a,
+                             const SparseMatrix& b, const Arithmetic& arithmetic,
+                             const SparseMatmulOptions& options, bool by_columns,
+                             const std::optional<Scalar>& alpha) {
+  const SparseMatrix left = as_entries(a);
+  const SparseMatrix right = as_entries(b);
+  const Factors factors =
+      arrange_factors(left, right, options.mask, options.complement, by_columns);
+  const FactorValues values(factors, arithmetic, left.data(), right.data());
+  return multiply_within_memory(operation, factors, values, arithmetic, alpha,
+                                options.device.value_or(a.device()));
 }
 
-/// The accumulators of every back end work on windows of columns, so a very wide `b` with few
-/// entries is first rid of its empty columns.
-SparseMatrix multiply_rows(const SparseMatrix& a, const SparseMatrix& b) {
-  constexpr i64 widest_as_it_is = i64{1} << 22;
-  if (b.nnz() == 0 || b.cols() <= larger(widest_as_it_is, 8 * b.nnz()))
-    return multiply_narrow(a, b);
-  const Pattern::Compacted& compacted = Internals::pattern(b)->compacted();
-  const SparseMatrix c =
-      multiply_narrow(a, Internals::sparse(Format::csr, compacted.pattern, b.data()));
-  const Array indices = gather(compacted.columns.astype(c.index_dtype()), c.indices());
-  return Internals::sparse(
-      Format::csr, std::make_shared<Pattern>(a.rows(), b.cols(), indices, c.indptr()), c.data());
+SparseMatrix finished_product(std::string_view operation, const SparseMatrix& a,
+                              const SparseMatrix& b, const Arithmetic& arithmetic,
+                              const SparseMatmulOptions& options, bool by_columns) {
+  if (!options.out) {
+    return multiply_sparse(operation, a, b, arithmetic, options, by_columns, options.alpha);
+  }
+  const SparseMatrix sums = multiply_sparse(operation, a, b, arithmetic, options, by_columns, {});
+  const OptionScope scope = limit_for(sums.device(), a.device());
+  return arithmetic.finish(sums, {options.out, options.alpha, options.beta});
 }
 
 }  // namespace
 
 Array matmul(const SparseMatrix& a, const Array& b, const MatmulOptions& options) {
+  const Call call("matmul");
   require_alike("matmul", a.data(), b);
   require_inner_sizes(a.shape(), b.shape());
-  const int axis = larger(b.ndim() - 2, 0);
-  Shape shape = b.shape();
-  shape[axis] = a.rows();
-  require_matmul_options(options, shape, b);
-  return multiply_along(by_rows(a), b, axis, options);
+  return multiply_along(a, false, b, larger(b.ndim() - 2, 0), options);
 }
 
 Array matmul(const Array& a, const SparseMatrix& b, const MatmulOptions& options) {
+  const Call call("matmul");
   require_alike("matmul", a, b.data());
   require_inner_sizes(a.shape(), b.shape());
-  require_matmul_options(options, extend(a.shape().first(-1), {b.cols()}), a);
-  return multiply_along(transposed_by_rows(b), a, a.ndim() - 1, options);
+  return multiply_along(b, true, a, a.ndim() - 1, options);
 }
 
-SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b) {
-  require_alike("matmul", a.data(), b.data());
-  require_inner_sizes(a.shape(), b.shape());
-  require_provider("matmul");
-  if (a.format() != Format::csc) return multiply_rows(by_rows(a), by_rows(b)).astype(a.dtype());
-  return multiply_rows(transposed_by_rows(b), transposed_by_rows(a)).T().astype(a.dtype());
+SparseMatrix matmul(const SparseMatrix& a, const SparseMatrix& b,
+                    const SparseMatmulOptions& options) {
+  constexpr const char* name = "matmul";
+  const Call call(name);
+  require_factors(name, a, b, options.mask, options.complement);
+  const Arithmetic arithmetic(name, options.semiring, a.dtype());
+  arithmetic.require_result({options.out, options.alpha, options.beta}, {a.rows(), b.cols()},
+                            options.device.value_or(a.device()));
+  return finished_product(name, a, b, arithmetic, options, a.format() == Format::csc);
+}
+
+SparseMatrix sparse::triple_product(const SparseMatrix& r, const SparseMatrix& a,
+                                    const SparseMatrix& p, const ResultOptions& options) {
+  constexpr const char* name = "triple_product";
+  const Call call(name);
+  require_factors(name, r, a);
+  require_factors(name, a, p);
+  const Arithmetic arithmetic(name, Semiring::plus_times, a.dtype());
+  arithmetic.require_result(options, {r.rows(), p.cols()}, a.device());
+  // Both products go the same way round, so the new pattern of a p is never transposed.
+  const bool by_columns = a.format() == Format::csc;
+  return finished_product(name, r, multiply_sparse(name, a, p, arithmetic, {}, by_columns, {}),
+                          arithmetic, {options.out, options.alpha, options.beta}, by_columns);
 }
 
 }  // namespace tercet

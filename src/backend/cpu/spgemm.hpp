@@ -1,7 +1,7 @@
 #pragma once
 
-// What the counting and the filling of a sparse product share. Both take one row of the result
-// at a time, and choose its accumulator from its `Extent`.
+// What the kernels of a sparse product share. Each takes one row of the result at a time, and
+// chooses its accumulator from its `Extent`.
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +12,7 @@
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/sparse_kernels.hpp"
+#include "core/dispatch.hpp"
 
 namespace tercet::detail::cpu {
 
@@ -27,7 +28,38 @@ struct Schedule final : ProductSchedule {
   std::shared_ptr<Buffer> words;
   /// The rough time of a pass for each entry of A, in nanoseconds.
   double entry_cost = 0;
+  /// B's columns, if they are so few that a window can span them all; else 0. A row then need not
+  /// find its extent, which costs as much as its products when the rows of B are short.
+  i64 whole_span = 0;
 };
+
+/// A matrix whose values may have an `order`.
+template <class T, class I>
+struct OrderedRows : Rows<T, I> {
+  const I* order;
+
+  explicit OrderedRows(const SparseRows& a) : Rows<T, I>(a), order(pointer<I>(a.order)) {}
+
+  TERCET_INLINE T value(i64 p) const { return this->values[order != nullptr ? order[p] : p]; }
+};
+
+/// Calls `f.operator()<T, Ring>()` for a semiring that compares. Those have no use for wide
+/// vectors or fused products, so their kernels are compiled for one instruction set.
+template <class F>
+void dispatch_comparing(DType dtype, Ring ring, const F& f) {
+  const auto with_type = [&]<class T>() {
+    if (ring == Ring::min_plus) return f.template operator()<T, MinPlus>();
+    f.template operator()<T, MaxTimes>();
+  };
+  if (dtype == DType::float32) return with_type.template operator()<float>();
+  if (dtype == DType::float64) return with_type.template operator()<double>();
+  if (dtype != DType::int64) fail_dispatch(dtype);
+  with_type.template operator()<i64>();
+}
+
+// The pattern of a masked product: the length of each row, and then its columns.
+void count_masked(const SparseProduct& product, const Schedule& schedule, i64* counts);
+void list_masked(const SparseProduct& product, const Schedule& schedule, const SparseRows& c);
 
 struct WordRows {
   const i64* offsets = nullptr;
@@ -79,6 +111,11 @@ TERCET_INLINE bool repeats_last_row(const Rows<T, I>& a, i64 row) {
          std::equal(begin, end, last);
 }
 
+/// Element i of a vector of either index width.
+inline i64 index_at(const Span& indices, i64 i) {
+  return indices.dtype == DType::int32 ? pointer<i32>(indices)[i] : pointer<i64>(indices)[i];
+}
+
 /// Scratch that grows on demand, and is all zeros when it has grown.
 template <class T>
 class Growing {
@@ -98,6 +135,33 @@ class Growing {
   std::optional<Scratch<T>> scratch_;
   T* data_ = nullptr;
   i64 size_ = 0;
+};
+
+/// Lets a kernel that reads values in place take those that have an `order`.
+template <class T, class I>
+class Gatherer {
+ public:
+  explicit Gatherer(const SparseRows& a) : source_(a) {}
+
+  /// Points the values of `a` at those of some rows from `begin` on, and gives the row after them.
+  [[gnu::noinline]] i64 next(Rows<T, I>& a, i64 begin, i64 end) {
+    if (source_.order == nullptr) return end;
+    const i64 first = a.offsets[begin];
+    const i64 stop =
+        std::lower_bound(a.offsets + begin + 1, a.offsets + end, first + entries) - a.offsets;
+    a.values = block_.at_least(a.offsets[stop] - first + 1) - first;
+    for (i64 p = first, last = a.offsets[stop]; p < last; ++p) {
+      a.values[p] = source_.values[source_.order[p]];
+    }
+    return stop;
+  }
+
+ private:
+  // About this many at a time stay in the nearest cache.
+  static constexpr i64 entries = 1024;
+
+  OrderedRows<T, I> source_;
+  Growing<T> block_;
 };
 
 /// Open addressing over columns, for a row too wide for a window. A slot holds its column plus

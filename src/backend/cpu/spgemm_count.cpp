@@ -23,7 +23,12 @@ template <class I>
 class Counter {
  public:
   Counter(const SparseRows& a, const SparseRows& b, const Schedule& schedule, i64* counts)
-      : a_(a), b_(b), words_(schedule), b_entries_(b.nnz()), counts_(counts) {}
+      : a_(a),
+        b_(b),
+        words_(schedule),
+        whole_span_(schedule.whole_span),
+        b_entries_(b.nnz()),
+        counts_(counts) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) {
@@ -38,9 +43,13 @@ class Counter {
   };
 
   HWY_INLINE i64 count(i64 row) {
-    const Extent extent = extent_of(a_, b_, row);
-    if (extent.products == 0 || a_.offsets[row + 1] - a_.offsets[row] == 1) return extent.products;
-    if (!extent.fits_window(b_entries_)) return count_hashed(row, extent);
+    const bool single = a_.offsets[row + 1] - a_.offsets[row] == 1;
+    Extent extent{.span = whole_span_};
+    if (whole_span_ == 0 || single) {
+      extent = extent_of(a_, b_, row);
+      if (extent.products == 0 || single) return extent.products;
+      if (!extent.fits_window(b_entries_)) return count_hashed(row, extent);
+    }
     return words_.words != nullptr ? count_words(row, extent) : count_marked(row, extent);
   }
 
@@ -94,6 +103,7 @@ class Counter {
   Rows<u8, I> a_;
   Rows<u8, I> b_;
   WordRows words_;
+  i64 whole_span_;
   i64 b_entries_;
   i64* counts_;
   Growing<I> marks_;
@@ -122,6 +132,8 @@ namespace {
 
 // The entries of A that are looked at to choose a schedule.
 constexpr i64 samples = 256;
+// Marks and sums for this many columns stay in the second level of cache.
+constexpr i64 widest_whole_span = i64{1} << 15;
 
 template <class I>
 i64 count_words(const Rows<u8, I>& b, i64 row) {
@@ -163,7 +175,9 @@ void compress_columns(CpuBackend& on, const SparseRows& matrix, Schedule& schedu
 }
 
 template <class I>
-void plan(CpuBackend& on, const SparseRows& a, const SparseRows& b, Schedule& schedule) {
+void plan(CpuBackend& on, const SparseProduct& product, Schedule& schedule) {
+  const SparseRows& a = product.a;
+  const SparseRows& b = product.b;
   const Rows<u8, I> right(b);
   const i64 taken = lesser(samples, a.nnz() / 8 + 1);
   double products = 0;
@@ -176,18 +190,23 @@ void plan(CpuBackend& on, const SparseRows& a, const SparseRows& b, Schedule& sc
   }
   const double per_entry = products / static_cast<double>(taken);
   schedule.entry_cost = 4 + per_entry;
+  if (b.cols <= lesser(widest_whole_span, a.nnz())) schedule.whole_span = b.cols;
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
-  if (2 * words <= products && uses >= 6) compress_columns<I>(on, b, schedule);
+  if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(on, b, schedule);
 }
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> CpuBackend::count_product(const SparseRows& a, const SparseRows& b,
+std::unique_ptr<ProductSchedule> CpuBackend::count_product(const SparseProduct& product,
                                                            Span counts) {
   auto schedule = std::make_unique<Schedule>();
-  dispatch_index(a.indices.dtype, [&]<class I>() { plan<I>(*this, a, b, *schedule); });
-  HWY_DYNAMIC_DISPATCH(run_count)(a, b, *schedule, pointer<i64>(counts));
+  dispatch_index(product.a.indices.dtype, [&]<class I>() { plan<I>(*this, product, *schedule); });
+  if (product.masked()) {
+    count_masked(product, *schedule, pointer<i64>(counts));
+  } else {
+    HWY_DYNAMIC_DISPATCH(run_count)(product.a, product.b, *schedule, pointer<i64>(counts));
+  }
   return schedule;
 }
 

@@ -23,6 +23,8 @@ namespace {
 
 // Sorting by counting is quadratic; past this length a bitmap or a comparison sort wins.
 constexpr i64 short_row = 128;
+// Up to this length it wins whatever the span.
+constexpr i64 tiny_row = 24;
 
 /// For each of `count` distinct keys, how many are smaller. Both arrays have a vector to spare.
 HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
@@ -49,10 +51,11 @@ template <class T, class I, class O>
 class Filler {
  public:
   Filler(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Schedule& schedule)
-      : a_(a), b_(b), c_(c), words_(schedule) {}
+      : a_(a), gatherer_(a), b_(b), c_(c), words_(schedule), whole_span_(schedule.whole_span) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
-    for (i64 row = begin; row < end; ++row) {
+    for (i64 row = begin, ready = begin; row < end; ++row) {
+      if (row == ready) ready = gatherer_.next(a_, row, end);
       const i64 first = c_.offsets[row];
       const Row out{row, c_.offsets[row + 1] - first, c_.indices + first, c_.values + first};
       if (out.count > 0) fill(out, row > begin && repeats_last_row(a_, row));
@@ -87,12 +90,14 @@ class Filler {
       const Extent known{row.count, columns[0], columns[row.count - 1] - columns[0] + 1};
       if (known.fits_window(row.count)) return fill_repeated(row, known);
     }
-    const Extent extent = extent_of(a_, b_, row.index);
+    const bool is_tiny = whole_span_ > 0 && row.count <= tiny_row;
+    const Extent extent = is_tiny ? Extent{.span = whole_span_} : extent_of(a_, b_, row.index);
     const bool is_short = row.count <= short_row && extent.span <= std::numeric_limits<i32>::max();
     if (is_short && extent.products == row.count) return fill_distinct(row, extent);
     if (!extent.fits_window(row.count)) return fill_hashed(row);
     const i64 words = extent.span / 64 + 1;
-    if (words_.words == nullptr && is_short && row.count * row.count < 256 * (words + 1)) {
+    if (is_tiny ||
+        (words_.words == nullptr && is_short && row.count * row.count < 256 * (words + 1))) {
       return fill_listed(row, extent);
     }
     if (words <= 2 * row.count) return fill_bitmap<false>(row, extent);
@@ -239,9 +244,11 @@ class Filler {
   }
 
   Rows<T, I> a_;
+  Gatherer<T, I> gatherer_;
   Rows<T, I> b_;
   Rows<T, O> c_;
   WordRows words_;
+  i64 whole_span_;
   Growing<T> sums_;
   Growing<I> marks_;
   Growing<u64> bits_;
@@ -278,9 +285,18 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_fill);
 
-void CpuBackend::fill_product(const SparseRows& a, const SparseRows& b, const SparseRows& c,
+void CpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
                               ProductSchedule& schedule) {
-  HWY_DYNAMIC_DISPATCH(run_fill)(a, b, c, static_cast<const Schedule&>(schedule));
+  auto& own = static_cast<Schedule&>(schedule);
+  if (product.masked()) {
+    list_masked(product, own, c);
+  } else {
+    HWY_DYNAMIC_DISPATCH(run_fill)(product.a, product.b, c, own);
+  }
+  // A plan keeps the schedule, and only the columns needed these.
+  own.words.reset();
+  own.word_offsets.reset();
+  if (product.masked() || product.ring != Ring::plus_times) refill_product(product, c, own);
 }
 
 }  // namespace tercet::detail::cpu

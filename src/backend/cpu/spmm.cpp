@@ -3,8 +3,10 @@
 
 #include <hwy/cache_control.h>
 
+#include <utility>
+
 #include "backend/cpu/backend.hpp"
-#include "backend/cpu/host_views.hpp"
+#include "backend/cpu/spgemm.hpp"
 #include "core/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -117,7 +119,14 @@ void multiply(const SparseRows& a, const Matrices& b, const Matrices& c) {
   const Problem<T, I> p{Rows<T, I>(a), a.nnz(), matrix<T>(b, 0), out,
                         aligned && c.rows * c.cols * itemsize(c.dtype) > streamed_bytes};
   parallel_rows(p.a.offsets, a.rows, 1 + 0.01 * static_cast<double>(c.cols * sizeof(T)),
-                [&](i64 begin, i64 end) { multiply_rows(p, begin, end); });
+                [&](i64 begin, i64 end) {
+                  Problem<T, I> part = p;
+                  Gatherer<T, I> gatherer(a);
+                  while (begin < end) {
+                    const i64 stop = gatherer.next(part.a, begin, end);
+                    multiply_rows(part, std::exchange(begin, stop), stop);
+                  }
+                });
 }
 
 }  // namespace
@@ -136,8 +145,36 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_multiply_dense);
 
-void CpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c) {
-  HWY_DYNAMIC_DISPATCH(run_multiply_dense)(a, b, c);
+namespace {
+
+template <class T, class I, class Ring>
+void multiply_comparing(const SparseRows& matrix_a, const Matrices& dense, const Matrices& result) {
+  const OrderedRows<T, I> a(matrix_a);
+  const Matrix<T> b = matrix<T>(dense, 0);
+  const Matrix<T> c = matrix<T>(result, 0);
+  parallel_rows(a.offsets, c.rows, 1 + static_cast<double>(c.cols), [=](i64 begin, i64 end) {
+    for (i64 row = begin; row < end; ++row) {
+      T* sums = &c(row, 0);
+      std::fill_n(sums, c.cols, Ring::template identity<T>());
+      for (i64 p = a.offsets[row]; p < a.offsets[row + 1]; ++p) {
+        const T factor = a.value(p);
+        const T* terms = &b(a.indices[p], 0);
+        for (i64 j = 0; j < c.cols; ++j) {
+          sums[j] = Ring::add(sums[j], Ring::multiply(factor, terms[j]));
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void CpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                                Ring ring) {
+  if (ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_multiply_dense)(a, b, c);
+  dispatch_comparing(c.dtype, ring, [&]<class T, class R>() {
+    dispatch_index(a.indices.dtype, [&]<class I>() { multiply_comparing<T, I, R>(a, b, c); });
+  });
 }
 
 }  // namespace tercet::detail::cpu

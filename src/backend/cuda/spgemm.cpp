@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/cuda/kernels/spgemm_arguments.hpp"
-#include "backend/cuda/launcher.hpp"
+#include "backend/cuda/spgemm.hpp"
 #include "backend/gpu/binned_product.hpp"
 
 namespace tercet::detail::cuda {
@@ -17,40 +16,48 @@ constexpr i64 most_sum_bytes = i64{40} << 10;
 constexpr i64 bitmap_overhead = i64{16} << 10;
 constexpr i64 totals_words = bin_count * sizeof(BinTotals) / sizeof(u64);
 
+/// The bits of a window, and the count before each word.
+i64 bitmap_bytes(int window) { return i64{window} / 64 * 12; }
+
 class Product final : public BinnedProduct {
  public:
-  Product(CudaBackend& on, const SparseRows& a, const SparseRows& b, Span counts)
+  Product(CudaBackend& on, const SparseRows& a, Span counts)
       : BinnedProduct(a.rows),
         on_(on),
-        launcher_(on),
         workspace_(on),
         index_(a.indices.dtype),
-        totals_(workspace_.take_zeroed(DType::uint64, 2 * totals_words)) {
-    const i64 extent_bytes =
-        index_ == DType::int32 ? sizeof(RowExtent<i32>) : sizeof(RowExtent<i64>);
-    args_.a = launcher_.read(a);
-    args_.b = launcher_.read(b);
-    args_.counts = launcher_.write(counts);
-    args_.extents = launcher_.write(workspace_.take(DType::uint8, a.rows * extent_bytes));
-    args_.bins = launcher_.write(workspace_.take(DType::uint8, a.rows));
-  }
+        counts_(counts),
+        totals_(workspace_.take_zeroed(DType::uint64, 2 * totals_words)),
+        extents_(workspace_.take(DType::uint8, a.rows * extent_bytes())),
+        bins_(workspace_.take(DType::uint8, a.rows)) {}
 
  private:
+  i64 extent_bytes() const {
+    return index_ == DType::int32 ? sizeof(RowExtent<i32>) : sizeof(RowExtent<i64>);
+  }
+
   Span totals_of(Phase phase) const {
     return totals_.part(phase == Phase::fill ? totals_words : 0, totals_words);
   }
 
-  void assign_bins(Phase phase) override {
-    const i64 rows = args_.a.rows;
-    args_.totals = launcher_.write(totals_of(phase));
+  void assign_bins(Phase phase, const SparseProduct& product) override {
+    Launcher launcher(on_);
+    SpgemmArgs args{};
+    args.a = launcher.read(product.a);
+    args.counts = launcher.write(counts_);
+    args.extents = launcher.write(extents_);
+    args.bins = launcher.write(bins_);
+    args.totals = launcher.write(totals_of(phase));
     if (phase == Phase::fill) {
-      return launcher_.launch(kernel("spgemm_bins", "classify_rows<{}>", type_name(index_)),
-                              grid_of(rows), args_);
+      return launcher.launch(kernel("spgemm_bins", "classify_rows<{}>", type_name(index_)),
+                             grid_of(rows()), args);
     }
-    const i64 mean_length = args_.a.nnz / rows;
+    args.b = launcher.read(product.b);
+    const i64 mean_length = args.a.nnz / rows();
     const int lanes = mean_length <= 8 ? 1 : mean_length <= 64 ? 8 : warp_size;
-    launcher_.launch(kernel("spgemm_bins", "survey_rows<{}, {}>", type_name(index_), lanes),
-                     grid_of(rows * lanes), args_);
+    launcher.launch(kernel("spgemm_bins", "survey_rows<{}, {}, {}>", type_name(index_), lanes,
+                           product.masked()),
+                    grid_of(rows() * lanes), args);
   }
 
   std::array<Totals, bin_count> read_totals(Phase phase) override {
@@ -65,87 +72,109 @@ class Product final : public BinnedProduct {
     return totals;
   }
 
-  void group_rows(Phase /*phase*/) override {
-    if (order_ == 0) order_ = launcher_.write(workspace_.take(index_, args_.a.rows));
-    args_.order = order_;
-    launcher_.launch(kernel("spgemm_bins", "group_rows<{}>", type_name(index_)),
-                     grid_of(args_.a.rows), args_);
+  void group_rows(Phase phase) override {
+    if (order_.buffer == nullptr) order_ = workspace_.take(index_, rows());
+    Launcher launcher(on_);
+    SpgemmArgs args{};
+    args.a.rows = rows();
+    args.bins = launcher.read(bins_);
+    args.totals = launcher.write(totals_of(phase));
+    args.order = launcher.write(order_);
+    launcher.launch(kernel("spgemm_bins", "group_rows<{}>", type_name(index_)), grid_of(rows()),
+                    args);
   }
 
-  void select(const Bin& bin) {
-    args_.order = bin.first ? order_ + *bin.first * itemsize(index_) : 0;
-    args_.size = bin.rows;
-    if (bin.number < first_bitmap_bin) return;
-    args_.window = bitmap_window(bin.number);
-    while (bitmap_bytes() + bitmap_overhead > on_.hardware().shared_bytes) args_.window /= 2;
+  void run_bins(Phase phase, const std::vector<Bin>& bins, const SparseProduct& product,
+                const SparseRows& c) const override {
+    Launcher launcher(on_);
+    SpgemmArgs args{};
+    args.a = launcher.read(product.a);
+    args.b = launcher.read(product.b);
+    args.mask = launcher.read(product.mask);
+    args.complement = product.complement;
+    args.a_order = launcher.read(product.a.order);
+    args.extents = launcher.read(extents_);
+    std::string types(type_name(index_));
+    if (phase == Phase::count) {
+      args.counts = launcher.write(counts_);
+    } else {
+      args.c = with_written_values(launcher, c);
+      if (phase == Phase::fill) args.c.indices = launcher.write(c.indices);
+      types = fmt::format("{}, {}, {}, {}, {}", type_name(c.values.dtype), types,
+                          type_name(c.indices.dtype), ring_name(product.ring), args.a_order != 0);
+    }
+    types += product.masked() ? ", true" : ", false";
+
+    const Address order = launcher.read(order_);
+    const auto item = static_cast<int>(itemsize(c.values.dtype));
+    for (const Bin& bin : bins) {
+      args.order = bin.first ? order + *bin.first * itemsize(index_) : 0;
+      args.size = bin.rows;
+      if (bin.number >= first_bitmap_bin) {
+        launch_bitmaps(launcher, phase, bin, types, item, args);
+      } else {
+        launch_tables(launcher, phase, bin, types, item, args);
+      }
+    }
   }
 
-  /// The bits of a window, and the count before each word.
-  i64 bitmap_bytes() const { return i64{args_.window} / 64 * 12; }
-
-  void launch_tables(Kernel kernel, int lanes, i64 row_bytes) {
-    const i64 warp_bytes = warp_size / lanes * row_bytes;
+  static void launch_tables(Launcher& launcher, Phase phase, const Bin& bin, std::string_view types,
+                            int item, const SpgemmArgs& args) {
+    const int size = (phase == Phase::count ? count_table_size : fill_table_entries)(bin.number);
+    i64 row_bytes = size * i64{sizeof(u32)};
+    if (phase == Phase::fill) row_bytes = fill_table_bytes(size, item);
+    if (phase == Phase::refill) row_bytes = size * item + refill_list_size(size) * i64{sizeof(u32)};
+    const i64 warp_bytes = warp_size / bin.lanes * row_bytes;
     const i64 warps = std::clamp<i64>(table_block_bytes / warp_bytes, 1, 4);
-    launcher_.launch(with_threads(warps * warp_size, std::move(kernel)),
-                     {ceil_div(args_.size * lanes, warps * warp_size), warps * warp_bytes}, args_);
+    launcher.launch(
+        with_threads(warps * warp_size, kernel("spgemm_table", "{}_in_table<{}, {}, {}>",
+                                               verb(phase), types, bin.lanes, size)),
+        {ceil_div(bin.rows * bin.lanes, warps * warp_size), warps * warp_bytes}, args);
   }
 
-  void count_bin(const Bin& bin) override {
-    select(bin);
-    if (bin.number >= first_bitmap_bin) {
-      return launcher_.launch(kernel("spgemm_bitmap", "count_in_bitmap<{}>", type_name(index_)),
-                              {bin.rows, args_.window / 8}, args_);
+  void launch_bitmaps(Launcher& launcher, Phase phase, const Bin& bin, std::string_view types,
+                      int item, SpgemmArgs args) const {
+    const i64 room = on_.hardware().shared_bytes - bitmap_overhead;
+    args.window = bitmap_window(bin.number);
+    while (bitmap_bytes(args.window) > room) args.window /= 2;
+    i64 bytes = args.window / 8;
+    if (phase != Phase::count) {
+      const i64 sum_bytes = lesser(room - bitmap_bytes(args.window), most_sum_bytes);
+      args.capacity = static_cast<int>(lesser(bin.longest, sum_bytes / item));
+      bytes = bitmap_bytes(args.window) + i64{args.capacity} * item;
     }
-    const int size = count_table_size(bin.number);
-    launch_tables(
-        kernel("spgemm_table", "count_in_table<{}, {}, {}>", type_name(index_), bin.lanes, size),
-        bin.lanes, size * i64{sizeof(u32)});
-  }
-
-  void set_result(const SparseRows& c) override {
-    args_.c = {launcher_.read(c.offsets), launcher_.write(c.indices), launcher_.write(c.values),
-               c.rows, c.nnz()};
-    item_ = static_cast<int>(itemsize(c.values.dtype));
-    types_ = fmt::format("{}, {}, {}", type_name(c.values.dtype), type_name(index_),
-                         type_name(c.indices.dtype));
-  }
-
-  void fill_bin(const Bin& bin) override {
-    select(bin);
-    if (bin.number >= first_bitmap_bin) {
-      const i64 room = on_.hardware().shared_bytes - bitmap_overhead - bitmap_bytes();
-      args_.capacity = static_cast<int>(lesser(bin.longest, lesser(room, most_sum_bytes) / item_));
-      return launcher_.launch(kernel("spgemm_bitmap", "fill_in_bitmap<{}>", types_),
-                              {bin.rows, bitmap_bytes() + i64{args_.capacity} * item_}, args_);
-    }
-    const int entries = fill_table_entries(bin.number);
-    launch_tables(kernel("spgemm_table", "fill_in_table<{}, {}, {}>", types_, bin.lanes, entries),
-                  bin.lanes, fill_table_bytes(entries, item_));
+    launcher.launch(kernel("spgemm_bitmap", "{}_in_bitmap<{}>", verb(phase), types),
+                    {bin.rows, bytes}, args);
   }
 
   CudaBackend& on_;
-  Launcher launcher_;
   Workspace workspace_;
   DType index_;
+  /// The caller's, and gone once the rows are counted.
+  Span counts_;
   Span totals_;
-  Address order_ = 0;
-  SpgemmArgs args_{};
-  int item_ = 0;
-  std::string types_;
+  Span extents_;
+  Span bins_;
+  Span order_;
 };
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> CudaBackend::count_product(const SparseRows& a,
-                                                            const SparseRows& b, Span counts) {
-  auto product = std::make_unique<Product>(*this, a, b, counts);
-  product->count();
-  return product;
+std::unique_ptr<ProductSchedule> CudaBackend::count_product(const SparseProduct& product,
+                                                            Span counts) {
+  auto schedule = std::make_unique<Product>(*this, product.a, counts);
+  schedule->count(product);
+  return schedule;
 }
 
-void CudaBackend::fill_product(const SparseRows& /*a*/, const SparseRows& /*b*/,
-                               const SparseRows& c, ProductSchedule& schedule) {
-  static_cast<Product&>(schedule).fill(c);
+void CudaBackend::fill_product(const SparseProduct& product, const SparseRows& c,
+                               ProductSchedule& schedule) {
+  static_cast<Product&>(schedule).fill(product, c);
+}
+
+void CudaBackend::refill_product(const SparseProduct& product, const SparseRows& c,
+                                 const ProductSchedule& schedule) {
+  static_cast<const Product&>(schedule).refill(product, c);
 }
 
 }  // namespace tercet::detail::cuda

@@ -69,6 +69,13 @@ SpmmPlan plan_spmm(const SparseRows& a, const Matrices& c) {
   return {run, across, across > 4 ? 1 : power_of_two(a.nnz() / a.rows / 4, 1, 32 / across)};
 }
 
+SddmmPlan plan_sddmm(const Matrices& a) {
+  // Eight lanes read a whole cache line, and more would only lengthen the sum across them.
+  const i64 item = itemsize(a.dtype);
+  const auto run = static_cast<int>(a.cols * item % 16 == 0 ? 16 / item : 1);
+  return {run, power_of_two(a.cols / run, 1, 8)};
+}
+
 bool marks_along_rows(const Matrices& dense) {
   return dense.cols >= 16 && magnitude(dense.col_stride) <= magnitude(dense.row_stride);
 }

@@ -56,6 +56,15 @@ struct SpmmPlan {
 
 SpmmPlan plan_spmm(const SparseRows& a, const Matrices& c);
 
+/// The threads that share an entry of a sampled dense product, and the terms that each takes at
+/// once. As with `SpmmPlan`, it follows the sizes alone.
+struct SddmmPlan {
+  int run;
+  int lanes;
+};
+
+SddmmPlan plan_sddmm(const Matrices& a);
+
 /// Whether dense-to-sparse should put neighbouring threads along a row, rather than down a column.
 bool marks_along_rows(const Matrices& dense);
 

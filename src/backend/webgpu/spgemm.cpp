@@ -2,7 +2,7 @@
 #include <array>
 
 #include "backend/gpu/binned_product.hpp"
-#include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
 
@@ -24,36 +24,40 @@ constexpr i64 bitmap_overhead = i64{8} << 10;
 
 class Product final : public BinnedProduct {
  public:
-  Product(WebgpuBackend& on, const SparseRows& a, const SparseRows& b, Span counts)
-      : BinnedProduct(a.rows),
+  Product(WebgpuBackend& on, const SparseProduct& product, Span counts)
+      : BinnedProduct(product.a.rows),
         on_(on),
         workspace_(on),
-        a_(a),
-        b_(b),
+        item_(itemsize(product.a.values.dtype)),
         counts_(counts),
-        totals_(workspace_.take_zeroed(DType::int32, 2 * totals_words)),
-        work_(workspace_.take(DType::int32, (a.rows + 1) * record_words + a.rows)) {
-    copy_offsets(a.offsets, a_start_word);
+        totals_(workspace_.take_zeroed(DType::int32, 2 * totals_words)) {
+    const SparseRows& mask = product.mask;
+    const i64 mask_start = (rows() + 1) * record_words + rows();
+    work_ = workspace_.take(DType::int32, mask_start + mask.offsets.size + mask.nnz());
+    keep(product.a.offsets, a_start_word, record_words);
+    if (!product.masked()) return;
+    keep(mask.offsets, mask_start, 1);
+    keep(mask.indices, mask_start + mask.offsets.size, 1);
   }
 
  private:
-  void copy_offsets(Span offsets, i64 word) {
-    on_.copy({offsets.size}, {offsets.buffer, offsets.offset, offsets.dtype, {1}},
-             {work_.buffer, word, work_.dtype, {record_words}});
+  void keep(Span words, i64 first, i64 step) {
+    on_.copy({words.size}, {words.buffer, words.offset, words.dtype, {1}},
+             {work_.buffer, first, work_.dtype, {step}});
   }
 
   Span totals_of(Phase phase) const {
     return totals_.part(phase == Phase::fill ? totals_words : 0, totals_words);
   }
 
-  i64 table_bytes(Phase phase, int bin) const {
+  static i64 table_bytes(Phase phase, int bin, i64 item) {
     if (phase == Phase::count) return i64{4} * count_table_size(bin);
-    return fill_table_entries(bin) * (12 + 2 * itemsize(a_.values.dtype));
+    return fill_table_entries(bin) * (phase == Phase::fill ? 12 + 2 * item : 4 + item);
   }
 
   Launcher binning(std::string_view kernel, Phase phase) const {
     int last = phase == Phase::count ? table_bins : last_fill_table_bin;
-    while (table_bytes(phase, last) + table_overhead > on_.adapter().workgroup_bytes) --last;
+    while (table_bytes(phase, last, item_) + table_overhead > on_.adapter().workgroup_bytes) --last;
     Launcher launcher(on_, "spgemm_bins", kernel);
     launcher.define("BINS", bin_count)
         .define("SMALLEST_TABLE",
@@ -64,25 +68,26 @@ class Product final : public BinnedProduct {
         .define("FIRST_WINDOW", bitmap_window(first_bitmap_bin))
         .write("work", work_)
         .write("totals", totals_of(phase), Use::counters)
-        .value("rows", a_.rows);
+        .value("rows", rows());
     return launcher;
   }
 
-  void assign_bins(Phase phase) override {
+  void assign_bins(Phase phase, const SparseProduct& product) override {
     if (phase == Phase::fill) {
       return binning("classify_rows", phase)
           .read("counts", counts_, Use::indices)
-          .run_threads(a_.rows);
+          .run_threads(rows());
     }
-    const int lanes = a_.nnz() / a_.rows <= 16 ? 4 : 16;
+    const int lanes = product.a.nnz() / rows() <= 16 ? 4 : 16;
     binning("survey_rows", phase)
         .define("LANES", lanes)
-        .read("a_offsets", a_.offsets)
-        .read("a_indices", a_.indices)
-        .read("b_offsets", b_.offsets)
-        .read("b_indices", b_.indices)
+        .define("MASKED", i64{product.masked()})
+        .read("a_offsets", product.a.offsets)
+        .read("a_indices", product.a.indices)
+        .read("b_offsets", product.b.offsets)
+        .read("b_indices", product.b.indices)
         .write("counts", counts_, Use::indices)
-        .run_groups(ceil_div(a_.rows, group_threads / lanes));
+        .run_groups(ceil_div(rows(), group_threads / lanes));
   }
 
   std::array<Totals, bin_count> read_totals(Phase phase) override {
@@ -95,29 +100,47 @@ class Product final : public BinnedProduct {
     return totals;
   }
 
-  void group_rows(Phase phase) override { binning("group_rows", phase).run_threads(a_.rows); }
+  void group_rows(Phase phase) override { binning("group_rows", phase).run_threads(rows()); }
 
-  void launch_bin(Phase phase, const Bin& bin) {
-    const bool fills = phase == Phase::fill;
+  void set_result(const SparseRows& c) override { keep(c.offsets, c_start_word, record_words); }
+
+  void run_bins(Phase phase, const std::vector<Bin>& bins, const SparseProduct& product,
+                const SparseRows& c) const override {
+    Workspace workspace(on_);
+    SparseProduct ordered = product;
+    if (phase != Phase::count) ordered.a = in_order(on_, workspace, product.a);
+    for (const Bin& bin : bins) launch_bin(phase, bin, ordered, c);
+  }
+
+  void launch_bin(Phase phase, const Bin& bin, const SparseProduct& product,
+                  const SparseRows& c) const {
+    const bool fills = phase != Phase::count;
     const bool bitmap = bin.number >= first_bitmap_bin;
-    const std::string kernel =
-        std::string(fills ? "fill" : "count") + (bitmap ? "_in_bitmap" : "_in_table");
+    const std::string kernel = std::string(verb(phase)) + (bitmap ? "_in_bitmap" : "_in_table");
     Launcher launcher(on_, bitmap ? "spgemm_bitmap" : "spgemm_table", kernel,
-                      fills ? a_.values.dtype : DType::uint32);
+                      fills ? c.values.dtype : DType::uint32);
     launcher.define("BINNED")
+        .define("MASKED", i64{product.masked()})
+        .define("KNOWN", i64{phase == Phase::refill})
         .read("work", work_)
-        .read("a_indices", a_.indices)
-        .read("b_offsets", b_.offsets)
-        .read("b_indices", b_.indices)
-        .value("rows", a_.rows)
+        .read("a_indices", product.a.indices)
+        .read("b_offsets", product.b.offsets)
+        .read("b_indices", product.b.indices)
+        .value("rows", rows())
         .value("first", bin.first.value_or(-1))
-        .value("size", bin.rows);
+        .value("size", bin.rows)
+        .value("complement", i64{product.complement});
     if (fills) {
       launcher.define("VALUES")
-          .read("a_values", a_.values)
-          .read("b_values", b_.values)
-          .write("c_indices", c_.indices)
-          .write("c_values", c_.values);
+          .define(ring_name(product.ring))
+          .read("a_values", product.a.values)
+          .read("b_values", product.b.values)
+          .write("c_values", c.values);
+      if (phase == Phase::fill) {
+        launcher.write("c_indices", c.indices);
+      } else {
+        launcher.read("c_indices", c.indices);
+      }
     } else {
       launcher.write("counts", counts_, Use::indices);
     }
@@ -131,27 +154,20 @@ class Product final : public BinnedProduct {
           .run_groups(bin.rows);
     }
     const i64 entries = fill_table_entries(bin.number);
-    const i64 teams = std::clamp<i64>(table_group_bytes / table_bytes(phase, bin.number), 1,
-                                      most_table_threads / bin.lanes);
+    const i64 bytes = table_bytes(phase, bin.number, itemsize(c.values.dtype));
+    const i64 teams = std::clamp<i64>(table_group_bytes / bytes, 1, most_table_threads / bin.lanes);
     launcher.define("LANES", bin.lanes)
         .define("SIZE", fills ? 2 * entries : count_table_size(bin.number))
         .define("OWN", entries / bin.lanes)
+        .define("STEPS", std::countr_zero(static_cast<u64>(entries)))
         .run_groups(ceil_div(bin.rows, teams), teams * bin.lanes);
-  }
-
-  void count_bin(const Bin& bin) override { launch_bin(Phase::count, bin); }
-  void fill_bin(const Bin& bin) override { launch_bin(Phase::fill, bin); }
-
-  void set_result(const SparseRows& c) override {
-    c_ = c;
-    copy_offsets(c.offsets, c_start_word);
   }
 
   WebgpuBackend& on_;
   Workspace workspace_;
-  SparseRows a_;
-  SparseRows b_;
-  SparseRows c_;
+  /// The size of the values that the fill will have.
+  i64 item_;
+  /// The caller's, and gone once the rows are counted.
   Span counts_;
   Span totals_;
   Span work_;
@@ -159,16 +175,21 @@ class Product final : public BinnedProduct {
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> WebgpuBackend::count_product(const SparseRows& a,
-                                                              const SparseRows& b, Span counts) {
-  auto product = std::make_unique<Product>(*this, a, b, counts);
-  product->count();
-  return product;
+std::unique_ptr<ProductSchedule> WebgpuBackend::count_product(const SparseProduct& product,
+                                                              Span counts) {
+  auto schedule = std::make_unique<Product>(*this, product, counts);
+  schedule->count(product);
+  return schedule;
 }
 
-void WebgpuBackend::fill_product(const SparseRows& /*a*/, const SparseRows& /*b*/,
-                                 const SparseRows& c, ProductSchedule& schedule) {
-  static_cast<Product&>(schedule).fill(c);
+void WebgpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
+                                 ProductSchedule& schedule) {
+  static_cast<Product&>(schedule).fill(product, c);
+}
+
+void WebgpuBackend::refill_product(const SparseProduct& product, const SparseRows& c,
+                                   const ProductSchedule& schedule) {
+  static_cast<const Product&>(schedule).refill(product, c);
 }
 
 }  // namespace tercet::detail::webgpu

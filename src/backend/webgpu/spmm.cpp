@@ -1,15 +1,19 @@
-#include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
 
-void WebgpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c) {
+void WebgpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                                   Ring ring) {
   const SpmmPlan plan = plan_spmm(a, c);
   Launcher(*this, "spmm", "multiply_dense", c.dtype)
+      .define(ring_name(ring))
+      .define("ORDERED", i64{a.order.buffer != nullptr})
       .define("RUN", plan.run)
       .define("ACROSS", plan.across)
       .define("ALONG", plan.along)
       .read("offsets", a.offsets)
       .read("indices", a.indices)
+      .read("order", a.order)
       .read("values", a.values)
       .read("b", b)
       .write("c", c)

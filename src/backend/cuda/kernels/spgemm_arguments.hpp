@@ -1,6 +1,6 @@
 #pragma once
 
-// The arguments of the sparse product's kernels. The host and the kernels both compile this text.
+// The arguments of the sparse products' kernels. The host and the kernels both compile this text.
 
 #include "backend/cuda/kernels/arguments.hpp"
 #include "backend/gpu/bins.hpp"
@@ -11,6 +11,10 @@ namespace tercet::detail::cuda {
 constexpr int fill_table_bytes(int entries, int item_bytes) {
   return 2 * entries * (item_bytes + 4) + static_cast<int>(round_up(entries + entries / 32, 4)) * 4;
 }
+
+/// The sorted keys of a row whose pattern is known. An odd length spreads both the steps of a
+/// search and the lists of a warp's rows over the banks.
+constexpr int refill_list_size(int entries) { return (entries + entries / 32) | 1; }
 
 /// What the first pass learns about a row.
 template <class I>
@@ -68,6 +72,35 @@ struct SpgemmArgs {
   i64 size;        // the rows of this launch
   int window;
   int capacity;  // the sums that a block holds in shared memory
+  SparseArg mask;
+  Address a_order;
+  bool complement;
+};
+
+struct OrderedSpmmArgs : SpmmArgs {
+  Address a_order;
+};
+
+struct SampleArgs {
+  SparseArg a;
+  SparseArg b;
+  SparseArg c;
+  Address a_order;
+  Address b_order;
+  Address hits;
+};
+
+struct SddmmArgs {
+  MatrixArg a;
+  MatrixArg b;
+  SparseArg c;
+  bool aligned;  // whether the rows of both dense matrices start on 16 bytes
+};
+
+struct LocateArgs {
+  SparseArg wanted;
+  SparseArg among;
+  Address positions;
 };
 
 }  // namespace tercet::detail::cuda

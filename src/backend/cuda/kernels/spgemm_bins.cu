@@ -64,7 +64,7 @@ struct Survey {
 };
 
 /// `Lanes` lanes own a row of A; one much longer than that is taken by the whole warp.
-template <class I, int Lanes>
+template <class I, int Lanes, bool Masked>
 TERCET_INLINE void survey_rows(const SpgemmArgs& args) {
   const i64 row = grid_thread_id() / Lanes;
   const bool inside = row < args.a.rows;
@@ -84,7 +84,7 @@ TERCET_INLINE void survey_rows(const SpgemmArgs& args) {
                             static_cast<u32>(lesser<i64>(survey.products, 0xffffffff))};
   int bin = -1;
   if (leads) {
-    bin = survey.products == 0 || end - begin == 1 ? 0 : extent.count_bin();
+    bin = survey.products == 0 || (end - begin == 1 && !Masked) ? 0 : extent.count_bin();
     if (bin == 0) at<i64>(args.counts)[row] = survey.products;
     at<RowExtent<I>>(args.extents)[row] = extent;
     at<u8>(args.bins)[row] = static_cast<u8>(bin);

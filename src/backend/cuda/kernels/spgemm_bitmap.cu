@@ -4,8 +4,7 @@
 // The products are dealt to the threads in one flat sequence, whatever the lengths of B's rows.
 // Products that meet on a sum take turns in the order of that sequence, so the bits repeat.
 
-#include "backend/cuda/kernels/device.cuh"
-#include "backend/cuda/kernels/spgemm_arguments.hpp"
+#include "backend/cuda/kernels/product.cuh"
 
 namespace tercet::detail::cuda {
 
@@ -16,7 +15,7 @@ inline constexpr int bitmap_tickets = 2048;
 inline constexpr u32 nothing = 0xffffffffU;
 
 /// T is u8 when only the pattern matters.
-template <class T, class I>
+template <class T, class I, bool Masked, bool Ordered = false>
 class BlockRow {
  public:
   const i64 row;
@@ -27,6 +26,8 @@ class BlockRow {
       : row(args.order != 0 ? at<I>(args.order)[block_id()] : block_id()),
         a_(args.a),
         b_(args.b),
+        a_order_(args.a_order),
+        mask_(args, row),
         begin_(a_.offsets[row]),
         end_(a_.offsets[row + 1]),
         extent_(at<RowExtent<I>>(args.extents)[row]),
@@ -41,16 +42,26 @@ class BlockRow {
 
   /// Sets a bit for each column of the window that has a product.
   TERCET_INLINE void mark(u64* bits) {
-    __syncthreads();
-    for (int w = thread_id(); w < words(); w += block_threads) bits[w] = 0;
-    if (thread_id() == 0) stage().next_base = ~u64{0};
+    clear(bits);
     each_batch<false>([&](const u32* keys, const T*, const T*) {
 #pragma unroll
       for (int e = 0; e < dealt; ++e) {
-        if (keys[e] == nothing) continue;
-        atomicOr(reinterpret_cast<u32*>(bits) + keys[e] / 32, 1U << keys[e] % 32);
+        if (keys[e] != nothing) set_bit(bits, keys[e]);
       }
     });
+    __syncthreads();
+  }
+
+  /// As `mark`, from the `count` columns of the result that are not before the window.
+  template <class O>
+  TERCET_INLINE void mark_known(u64* bits, const O* columns, i64 count) {
+    clear(bits);
+    load_stage(begin_);
+    for (i64 e = thread_id(); e < count; e += block_threads) {
+      const i64 key = load_constant(columns + e) - base;
+      if (key >= window_) break;
+      set_bit(bits, static_cast<u32>(key));
+    }
     __syncthreads();
   }
 
@@ -75,7 +86,8 @@ class BlockRow {
           if (product >= total) continue;
           if (e == 0 || s.starts[entry + 1] <= product) entry = entry_of(product);
           const i64 q = s.origins[entry] + product;
-          keys[e] = static_cast<u32>(load_constant(b_.indices + q) - base);
+          const I column = load_constant(b_.indices + q);
+          if (mask_.keeps(column)) keys[e] = static_cast<u32>(column - base);
           if constexpr (Values) {
             a[e] = s.factors[entry];
             b[e] = load_constant(b_.values + q);
@@ -110,6 +122,16 @@ class BlockRow {
     return shared;
   }
 
+  TERCET_INLINE void clear(u64* bits) {
+    __syncthreads();
+    for (int w = thread_id(); w < words(); w += block_threads) bits[w] = 0;
+    if (thread_id() == 0) stage().next_base = ~u64{0};
+  }
+
+  static TERCET_INLINE void set_bit(u64* bits, u32 key) {
+    atomicOr(reinterpret_cast<u32*>(bits) + key / 32, 1U << key % 32);
+  }
+
   static TERCET_INLINE int entry_of(u32 product) {
     int entry = 0;
 #pragma unroll
@@ -136,22 +158,26 @@ class BlockRow {
     if (to < row_end) atomic_min(&s.next_base, b_.indices[to]);
     s.starts[thread_id()] = scanned.before;
     s.origins[thread_id()] = from - scanned.before;
-    if constexpr (!same_type<T, u8>) s.factors[thread_id()] = p < end_ ? a_.values[p] : T(0);
+    if constexpr (!same_type<T, u8>) {
+      s.factors[thread_id()] = p < end_ ? a_.values[value_place<I, Ordered>(a_order_, p)] : T(0);
+    }
     if (thread_id() == 0) s.starts[block_threads] = scanned.total;
     __syncthreads();
   }
 
   const Rows<T, I> a_;
   const Rows<T, I> b_;
+  const Address a_order_;
+  const MaskRow<I, Masked> mask_;
   const i64 begin_;
   const i64 end_;
   const RowExtent<I> extent_;
   const int window_;
 };
 
-template <class I>
+template <class I, bool Masked>
 TERCET_INLINE void count_in_bitmap(const SpgemmArgs& args) {
-  BlockRow<u8, I> block(args);
+  BlockRow<u8, I, Masked> block(args);
   u64* bits = reinterpret_cast<u64*>(shared_memory());
   i64 count = 0;
   do {
@@ -162,8 +188,9 @@ TERCET_INLINE void count_in_bitmap(const SpgemmArgs& args) {
   if (thread_id() == 0) at<i64>(args.counts)[block.row] = count;
 }
 
-/// Writes the count of bits before each word, and the columns; gives the count of all.
-template <class O>
+/// Writes the count of bits before each word, and unless `Known` the columns; gives the count of
+/// all.
+template <bool Known, class O>
 TERCET_INLINE u32 list_columns(const u64* bits, int words, i64 base, u32* before, O* columns) {
   // An odd run of words for each thread keeps their reads on different banks.
   const int run = static_cast<int>(ceil_div(words, block_threads)) | 1;
@@ -175,18 +202,22 @@ TERCET_INLINE u32 list_columns(const u64* bits, int words, i64 base, u32* before
   u32 next = scanned.before;
   for (int w = first; w < last; ++w) {
     before[w] = next;
-    for (u64 left = bits[w]; left != 0; left &= left - 1) {
-      columns[next++] = static_cast<O>(base + 64 * w + __ffsll(static_cast<i64>(left)) - 1);
+    if constexpr (Known) {
+      next += __popcll(bits[w]);
+    } else {
+      for (u64 left = bits[w]; left != 0; left &= left - 1) {
+        columns[next++] = static_cast<O>(base + 64 * w + __ffsll(static_cast<i64>(left)) - 1);
+      }
     }
   }
   return scanned.total;
 }
 
 /// Operands have indices I, and the result indices O.
-template <class T, class I, class O>
-TERCET_INLINE void fill_in_bitmap(const SpgemmArgs& args) {
+template <class T, class I, class O, class Ring, bool Ordered, bool Masked, bool Known>
+TERCET_INLINE void sum_in_bitmap(const SpgemmArgs& args) {
   __shared__ u32 turns[bitmap_tickets];
-  BlockRow<T, I> block(args);
+  BlockRow<T, I, Masked, Ordered> block(args);
   u64* bits = reinterpret_cast<u64*>(shared_memory());
   u32* before = reinterpret_cast<u32*>(bits + args.window / 64);
   T* near_sums = reinterpret_cast<T*>(before + args.window / 64);
@@ -195,11 +226,16 @@ TERCET_INLINE void fill_in_bitmap(const SpgemmArgs& args) {
   for (int i = thread_id(); i < bitmap_tickets; i += block_threads) turns[i] = nothing;
 
   do {
-    block.mark(bits);
-    const u32 count = list_columns(bits, block.words(), block.base, before, c.indices + start);
+    if constexpr (Known) {
+      block.mark_known(bits, c.indices + start, c.offsets[block.row + 1] - start);
+    } else {
+      block.mark(bits);
+    }
+    const u32 count =
+        list_columns<Known>(bits, block.words(), block.base, before, c.indices + start);
     const bool fits = count <= static_cast<u32>(args.capacity);
     T* sums = fits ? near_sums : c.values + start;
-    for (u32 i = thread_id(); i < count; i += block_threads) sums[i] = T(0);
+    for (u32 i = thread_id(); i < count; i += block_threads) sums[i] = Ring::template identity<T>();
     __syncthreads();
 
     block.template each_batch<true>([&](const u32* keys, const T* a, const T* b) {
@@ -224,7 +260,7 @@ TERCET_INLINE void fill_in_bitmap(const SpgemmArgs& args) {
           if (slots[e] == nothing) continue;
           volatile u32& turn = turns[slots[e] % bitmap_tickets];
           if (turn == block.place(e)) {
-            sums[slots[e]] = plus_product(sums[slots[e]], a[e], b[e]);
+            sums[slots[e]] = accumulate<Ring>(sums[slots[e]], a[e], b[e]);
             turn = slots[e] = nothing;
           } else {
             waits = true;
@@ -236,6 +272,16 @@ TERCET_INLINE void fill_in_bitmap(const SpgemmArgs& args) {
     for (u32 i = thread_id(); fits && i < count; i += block_threads) c.values[start + i] = sums[i];
     start += count;
   } while (block.advance());
+}
+
+template <class T, class I, class O, class Ring, bool Ordered, bool Masked>
+TERCET_INLINE void fill_in_bitmap(const SpgemmArgs& args) {
+  sum_in_bitmap<T, I, O, Ring, Ordered, Masked, false>(args);
+}
+
+template <class T, class I, class O, class Ring, bool Ordered, bool Masked>
+TERCET_INLINE void refill_in_bitmap(const SpgemmArgs& args) {
+  sum_in_bitmap<T, I, O, Ring, Ordered, Masked, true>(args);
 }
 
 }  // namespace tercet::detail::cuda

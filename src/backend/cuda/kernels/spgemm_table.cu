@@ -2,8 +2,7 @@
 // column, so lanes never meet on a slot and the sum needs no atomics. The groups of a warp move in
 // step, each through its own row.
 
-#include "backend/cuda/kernels/device.cuh"
-#include "backend/cuda/kernels/spgemm_arguments.hpp"
+#include "backend/cuda/kernels/product.cuh"
 
 namespace tercet::detail::cuda {
 
@@ -31,11 +30,12 @@ struct GroupRow {
 
   /// Calls `add(key, a, b)` for each product, a row of B at a time, with the next step's loads
   /// in flight. T is u8 when only the pattern matters.
-  template <class T, class Add>
+  template <class T, bool Masked, bool Ordered, class Add>
   TERCET_INLINE void each_product(const SpgemmArgs& args, const Add& add) const {
     constexpr bool has_values = !same_type<T, u8>;
     const Rows<T, I> a(args.a);
     const Rows<T, I> b(args.b);
+    const MaskRow<I, Masked> mask(args, row);
     for (i64 first = begin; __any_sync(all_lanes, first < end); first += Lanes) {
       const auto entries = static_cast<int>(lesser<i64>(Lanes, end - first));
       I own_start = 0;
@@ -45,7 +45,10 @@ struct GroupRow {
         const I k = load_constant(a.indices + first + lane);
         own_start = load_constant(b.offsets + k);
         own_length = static_cast<int>(load_constant(b.offsets + k + 1) - own_start);
-        if constexpr (has_values) own_factor = load_constant(a.values + first + lane);
+        if constexpr (has_values) {
+          own_factor =
+              load_constant(a.values + value_place<I, Ordered>(args.a_order, first + lane));
+        }
       }
 
       u32 key = no_key;
@@ -67,7 +70,8 @@ struct GroupRow {
         }
         if (key != no_key) add(key, factor, value);
         if constexpr (has_values) __syncwarp();
-        key = loads ? static_cast<u32>(next_column - extent.low) : no_key;
+        key =
+            loads && mask.keeps(next_column) ? static_cast<u32>(next_column - extent.low) : no_key;
         factor = next_factor;
         value = next_value;
         done += Lanes;
@@ -110,7 +114,7 @@ TERCET_INLINE void fill_table(T* table, T value) {
   }
 }
 
-template <class I, int Lanes, int Size>
+template <class I, bool Masked, int Lanes, int Size>
 TERCET_INLINE void count_in_table(const SpgemmArgs& args) {
   const GroupRow<I, Lanes> group(args);
   u32* table = reinterpret_cast<u32*>(shared_memory()) + thread_id() / Lanes * Size;
@@ -118,7 +122,7 @@ TERCET_INLINE void count_in_table(const SpgemmArgs& args) {
   fill_table<Lanes, Size>(table, as_bitmap ? 0 : no_key);
   __syncwarp();
   int count = 0;
-  group.template each_product<u8>(args, [&](u32 key, u8, u8) {
+  group.template each_product<u8, Masked, false>(args, [&](u32 key, u8, u8) {
     if (as_bitmap) {
       atomicOr(table + key / 32, 1U << key % 32);
     } else {
@@ -200,8 +204,19 @@ TERCET_INLINE void sort_keys(const u32* table, u32* list, int count) {
   __syncwarp();
 }
 
+/// The last of `Size` ascending keys, from `first` on, that is not above `key`; else `first`.
+template <int Size>
+TERCET_INLINE int last_not_above(const u32* list, u32 key, int first) {
+  if constexpr (Size == 1) {
+    return first;
+  } else {
+    constexpr int half = Size / 2;
+    return last_not_above<Size - half>(list, key, list[first + half] <= key ? first + half : first);
+  }
+}
+
 /// Operands have indices I, and the result indices O.
-template <class T, class I, class O, int Lanes, int Entries>
+template <class T, class I, class O, class Ring, bool Ordered, bool Masked, int Lanes, int Entries>
 TERCET_INLINE void fill_in_table(const SpgemmArgs& args) {
   constexpr int size = 2 * Entries;
   const GroupRow<I, Lanes> group(args);
@@ -213,13 +228,13 @@ TERCET_INLINE void fill_in_table(const SpgemmArgs& args) {
   const i64 start = c.offsets[group.row];
   const int count = group.exists ? static_cast<int>(c.offsets[group.row + 1] - start) : 0;
   fill_table<Lanes, size>(table, no_key);
-  fill_table<Lanes, size>(sums, T(0));
+  fill_table<Lanes, size>(sums, Ring::template identity<T>());
   __syncwarp();
 
   int fresh = 0;
-  group.template each_product<T>(args, [&](u32 key, T a, T b) {
+  group.template each_product<T, Masked, Ordered>(args, [&](u32 key, T a, T b) {
     T& sum = sums[insert<size>(table, key, fresh)];
-    sum = plus_product(sum, a, b);
+    sum = accumulate<Ring>(sum, a, b);
   });
   sort_keys<Lanes, Entries>(table, list, count);
   for (int e = group.lane; e < count; e += Lanes) {
@@ -229,6 +244,33 @@ TERCET_INLINE void fill_in_table(const SpgemmArgs& args) {
     c.indices[start + e] = static_cast<O>(group.extent.low + i64{key});
     c.values[start + e] = sums[slot];
   }
+}
+
+/// The row's columns are known, so a product finds its place by search, and nothing is sorted.
+template <class T, class I, class O, class Ring, bool Ordered, bool Masked, int Lanes, int Entries>
+TERCET_INLINE void refill_in_table(const SpgemmArgs& args) {
+  constexpr int size = refill_list_size(Entries);
+  const GroupRow<I, Lanes> group(args);
+  T* all_sums = reinterpret_cast<T*>(shared_memory());
+  T* sums = all_sums + thread_id() / Lanes * Entries;
+  u32* list =
+      reinterpret_cast<u32*>(all_sums + blockDim.x / Lanes * Entries) + thread_id() / Lanes * size;
+  const Rows<T, O> c(args.c);
+  const i64 start = c.offsets[group.row];
+  const int count = group.exists ? static_cast<int>(c.offsets[group.row + 1] - start) : 0;
+#pragma unroll 4
+  for (int e = group.lane; e < size; e += Lanes) {
+    list[e] = e < count ? static_cast<u32>(load_constant(c.indices + start + e) - group.extent.low)
+                        : no_key;
+    if (e < count) sums[e] = Ring::template identity<T>();
+  }
+  __syncwarp();
+
+  group.template each_product<T, false, Ordered>(args, [&](u32 key, T a, T b) {
+    const int place = last_not_above<size>(list, key, 0);
+    if (!Masked || list[place] == key) sums[place] = accumulate<Ring>(sums[place], a, b);
+  });
+  for (int e = group.lane; e < count; e += Lanes) c.values[start + e] = sums[e];
 }
 
 }  // namespace tercet::detail::cuda

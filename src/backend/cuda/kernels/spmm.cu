@@ -2,16 +2,18 @@
 // each, and `Along` lanes share the row's entries. A long row is then shared by the whole block.
 // Either way the partial sums meet in a fixed tree.
 
-#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/product.cuh"
 
 namespace tercet::detail::cuda {
 
-template <class T, class I, int Run>
+/// With `Ordered`, the values of A are read through `order`.
+template <class T, class I, class Ring, bool Ordered, int Run>
 struct Strip {
   using Sums = Line<T, Run>;
   static constexpr int batch = 4;  // entries in flight
 
   const Rows<T, I> a;
+  const I* order;
   const T* b;
   i64 b_stride;
   bool aligned;
@@ -27,24 +29,43 @@ struct Strip {
     return x;
   }
 
+  /// For each entry, its value or else where that is.
+  TERCET_INLINE auto* entries() const {
+    if constexpr (Ordered) {
+      return order;
+    } else {
+      return a.values;
+    }
+  }
+
+  TERCET_INLINE T value_at(const auto* entry) const {
+    if constexpr (Ordered) {
+      return load_constant(a.values + load_constant(entry));
+    } else {
+      return load_constant(entry);
+    }
+  }
+
   /// Takes `count` entries from `first` on, `step` apart.
   TERCET_INLINE Sums sum(i64 first, I count, int step) const {
     const I* indices = a.indices + first;
-    const T* values = a.values + first;
-    Sums sums{};
+    auto* values = entries() + first;
+    Sums sums;
+#pragma unroll
+    for (int e = 0; e < Run; ++e) sums[e] = Ring::template identity<T>();
     for (; count > 0; count -= batch * step, indices += batch * step, values += batch * step) {
       T factors[batch];
       Sums rows[batch];
 #pragma unroll
       for (int e = 0; e < batch; ++e) {
         if (e * step >= count) continue;
-        factors[e] = load_constant(values + e * step);
+        factors[e] = value_at(values + e * step);
         rows[e] = load(load_constant(indices + e * step));
       }
 #pragma unroll
       for (int e = 0; e < batch * Run; ++e) {
         if (e / Run * step >= count) continue;
-        sums[e % Run] = plus_product(sums[e % Run], factors[e / Run], rows[e / Run][e % Run]);
+        sums[e % Run] = accumulate<Ring>(sums[e % Run], factors[e / Run], rows[e / Run][e % Run]);
       }
     }
     return sums;
@@ -60,8 +81,8 @@ struct Strip {
   }
 };
 
-template <class T, class I, int Run, int Across, int Along>
-TERCET_INLINE void multiply_dense(const SpmmArgs& args) {
+template <class T, class I, class Ring, bool Ordered, int Run, int Across, int Along>
+TERCET_INLINE void multiply_dense(const OrderedSpmmArgs& args) {
   using Sums = Line<T, Run>;
   constexpr int group = Across * Along;
   constexpr int block_rows = block_threads / group;
@@ -71,10 +92,12 @@ TERCET_INLINE void multiply_dense(const SpmmArgs& args) {
   const i64 top = i64{blockIdx.x / strips} * block_rows;
   const i64 column = (i64{blockIdx.x % strips} * Across + thread_id() % Across) * Run;
   const bool inside = column < c.cols;
-  const Strip<T, I, Run> strip{Rows<T, I>(args.a), at<T>(args.b.data) + (inside ? column : 0),
-                               args.b.row_stride, args.aligned};
+  const Strip<T, I, Ring, Ordered, Run> strip{Rows<T, I>(args.a), at<I>(args.a_order),
+                                              at<T>(args.b.data) + (inside ? column : 0),
+                                              args.b.row_stride, args.aligned};
   const I* offsets = strip.a.offsets;
   const auto output = [&](i64 row) { return c.data + row * c.row_stride + column; };
+  const auto add = [](T x, T y) { return Ring::add(x, y); };
 
   const i64 row = top + thread_id() / group;
   const I begin = row < c.rows ? offsets[row] : 0;
@@ -83,7 +106,7 @@ TERCET_INLINE void multiply_dense(const SpmmArgs& args) {
   const int place = thread_id() / Across % Along;
   Sums sums = strip.sum(i64{begin} + place, is_long ? 0 : length - place, Along);
 #pragma unroll
-  for (int e = 0; e < Run; ++e) sums[e] = sum_lanes<group, Across>(sums[e]);
+  for (int e = 0; e < Run; ++e) sums[e] = join_lanes<group, Across>(sums[e], add);
   if (row < c.rows && inside && place == 0 && !is_long) strip.store(output(row), sums);
 
   if (__syncthreads_or(is_long) == 0) return;
@@ -94,13 +117,13 @@ TERCET_INLINE void multiply_dense(const SpmmArgs& args) {
     const int slot = thread_id() / Across;
     sums = strip.sum(i64{offsets[i]} + slot, entries - slot, block_threads / Across);
 #pragma unroll
-    for (int e = 0; e < Run; ++e) sums[e] = sum_lanes<warp_size, Across>(sums[e]);
+    for (int e = 0; e < Run; ++e) sums[e] = join_lanes<warp_size, Across>(sums[e], add);
     if (lane_id() < Across) partial[warp_id()][lane_id()] = sums;
     __syncthreads();
     if (thread_id() < Across && inside) {
 #pragma unroll
       for (int e = Run; e < block_warps * Run; ++e) {
-        sums[e % Run] = sums[e % Run] + partial[e / Run][lane_id()][e % Run];
+        sums[e % Run] = add(sums[e % Run], partial[e / Run][lane_id()][e % Run]);
       }
       strip.store(output(i), sums);
     }

@@ -69,7 +69,7 @@ fn run() {
     work_set(row * RECORD + HIGH, survey.y);
     work_set(row * RECORD + PRODUCTS, survey.z);
     bin = 0;
-    if survey.z == 0 || end - begin == 1 {
+    if survey.z == 0 || (end - begin == 1 && $MASKED == 0) {
       counts_set(row, survey.z);
     } else {
       let span = survey.y - survey.x + 1;

@@ -3,7 +3,10 @@
 //
 // The products are dealt to the threads in one flat sequence, whatever the lengths of B's rows.
 // Products that meet on a sum take turns in the order of that sequence, so the bits repeat.
+//
+// It counts, or with VALUES fills; with KNOWN too, the result has its columns already.
 #include spgemm_rows
+#include semiring
 
 const WINDOW = $WINDOW;
 const NOTHING = 0x7fffffff;
@@ -15,6 +18,7 @@ var<workgroup> origins: array<i32, THREADS>;
 var<workgroup> next_base: atomic<i32>;
 var<private> row: i32;
 var<private> base: i32;  // the first column of the window
+var<private> start: i32;  // the window's place in the result
 var<private> staged: i32;  // the products of those entries
 
 fn a_begin() -> i32 { return field(row, A_START); }
@@ -63,6 +67,14 @@ fn mark() {
   workgroupBarrier();
   for (var w = thread; w < window_words(); w += THREADS) { atomicStore(&bits[w], 0); }
   if thread == 0 { atomicStore(&next_base, NOTHING); }
+#if KNOWN
+  load_stage(a_begin());
+  for (var e = start + thread; e < field(row + 1, C_START); e += THREADS) {
+    let key = u32(c_indices_get(e) - base);
+    if key >= WINDOW { break; }
+    atomicOr(&bits[key / 32], 1u << (key % 32));
+  }
+#else
   for (var first = a_begin(); first < a_end(); first += THREADS) {
     load_stage(first);
     for (var product = thread; product < staged; product += 2 * THREADS) {
@@ -71,10 +83,11 @@ fn mark() {
       let key$I = u32(b_indices_get(origins[entry_of(product$I)] + product$I) - base);
 #end
 #for I 2
-      atomicOr(&bits[key$I / 32], 1u << (key$I % 32));
+      if keeps(row, base + i32(key$I)) { atomicOr(&bits[key$I / 32], 1u << (key$I % 32)); }
 #end
     }
   }
+#end
   workgroupBarrier();
 }
 
@@ -86,7 +99,7 @@ fn advance() -> bool {
   return true;
 }
 
-#kernel count_in_bitmap
+#if !VALUES
 fn run() {
   row = binned_row(group);
   base = field(row, LOW);
@@ -100,15 +113,14 @@ fn run() {
   if thread == 0 { counts_set(row, i32(count)); }
 }
 
-#kernel fill_in_bitmap
+#else
 const TICKETS = $TICKETS;
 var<workgroup> before: array<i32, WINDOW / 64>;  // the bits before each pair of words
 var<workgroup> turns: array<atomic<i32>, TICKETS>;
 var<workgroup> last_wait: atomic<i32>;
-var<private> start: i32;
 var<private> round_number: i32;
 
-// Writes `before` and the columns, and gives their count.
+// Writes `before`, and the columns unless they are known, and gives their count.
 fn list_columns() -> i32 {
   let length = 2 * (ceil_div(window_words(), 2 * THREADS) | 1);
   let end = min(thread * length + length, window_words());
@@ -118,10 +130,14 @@ fn list_columns() -> i32 {
   var next = scanned.x;
   for (var w = thread * length; w < end; w++) {
     if w % 2 == 0 { before[w / 2] = next; }
+#if KNOWN
+    next += i32(countOneBits(atomicLoad(&bits[w])));
+#else
     for (var left = atomicLoad(&bits[w]); left != 0; left &= left - 1) {
       c_indices_set(start + next, base + 32 * w + i32(countTrailingZeros(left)));
       next++;
     }
+#end
   }
   return scanned.y;
 }
@@ -139,8 +155,9 @@ fn add_batch(first_entry: i32, batch: i32) {
   let entry$I = entry_of(product$I);
   let a$I = a_values_get(first_entry + entry$I);
   let b$I = b_values_get(origins[entry$I] + product$I);
-  let slot$I = slot_of(u32(b_indices_get(origins[entry$I] + product$I) - base));
-  var waits$I = batch + ticket$I < staged;
+  let column$I = b_indices_get(origins[entry$I] + product$I);
+  let slot$I = slot_of(u32(column$I - base));
+  var waits$I = batch + ticket$I < staged && keeps(row, column$I);
 #end
   loop {
     round_number++;
@@ -150,7 +167,7 @@ fn add_batch(first_entry: i32, batch: i32) {
     workgroupBarrier();
 #for I 2
     if waits$I && atomicLoad(&turns[slot$I % TICKETS]) == ticket$I {
-      c_values_set(start + slot$I, plus_product(c_values_get(start + slot$I), a$I, b$I));
+      c_values_set(start + slot$I, accumulate(c_values_get(start + slot$I), a$I, b$I));
       atomicStore(&turns[slot$I % TICKETS], NOTHING);
       waits$I = false;
     }
@@ -171,7 +188,7 @@ fn run() {
   loop {
     mark();
     let count = list_columns();
-    for (var i = thread; i < count; i += THREADS) { c_values_set(start + i, T()); }
+    for (var i = thread; i < count; i += THREADS) { c_values_set(start + i, identity()); }
     storageBarrier();
     workgroupBarrier();
     for (var first = a_begin(); first < a_end(); first += THREADS) {
@@ -183,3 +200,4 @@ fn run() {
     if !advance() { break; }
   }
 }
+#end

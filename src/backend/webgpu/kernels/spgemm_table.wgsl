@@ -1,13 +1,13 @@
 // A team of LANES threads owns one output row and takes A's entries in order. A row of B has no
 // repeated column, so threads never meet on a slot and the sum needs no atomics.
 #include spgemm_rows
+#include semiring
 
 const LANES = $LANES;
 const SIZE = $SIZE;
 const TEAMS = THREADS / LANES;
 const NO_KEY = 0xffffffffu;
 
-var<workgroup> tables: array<atomic<u32>, TEAMS * SIZE>;
 var<workgroup> ranges: array<vec2i, THREADS>;
 var<workgroup> fresh: array<atomic<i32>, TEAMS>;
 var<workgroup> longest: atomic<i32>;
@@ -25,6 +25,9 @@ fn begin_row() {
   if thread == 0 { atomicStore(&longest, 0); }
   if lane() == 0 { atomicStore(&fresh[team()], 0); }
 }
+
+#if !KNOWN
+var<workgroup> tables: array<atomic<u32>, TEAMS * SIZE>;
 
 // The key's slot in the team's open-addressed table.
 fn insert(key: u32) -> i32 {
@@ -44,6 +47,7 @@ fn insert(key: u32) -> i32 {
   }
   return team() * SIZE + slot;
 }
+#end
 
 // Calls `take(key, entry, q)` for each product of the row, where `entry` is the thread that staged
 // its factor from A, and q its place in B.
@@ -66,7 +70,8 @@ fn each_product() {
     for (var e = 0; e < min(LANES, steps - first); e++) {
       let entry = thread - lane() + e;
       for (var q = ranges[entry].x + lane(); q < ranges[entry].y; q += LANES) {
-        take(u32(b_indices_get(q) - low), entry, q);
+        let column = b_indices_get(q);
+        if keeps(row, column) { take(u32(column - low), entry, q); }
       }
 #if VALUES
       workgroupBarrier();
@@ -114,14 +119,14 @@ fn note_key(number: i32, key: u32) { lists[team() * ENTRIES + number] = key; }
 fn take(key: u32, entry: i32, q: i32) {
   let value = b_values_get(q);
   let slot = insert(key);
-  sums[slot] = plus_product(sums[slot], factors[entry], value);
+  sums[slot] = accumulate(sums[slot], factors[entry], value);
 }
 
 fn run() {
   begin_row();
   for (var i = lane(); i < SIZE; i += LANES) {
     atomicStore(&tables[team() * SIZE + i], NO_KEY);
-    sums[team() * SIZE + i] = T();
+    sums[team() * SIZE + i] = identity();
   }
   each_product();
   let count = atomicLoad(&fresh[team()]);
@@ -143,4 +148,38 @@ fn run() {
     c_values_set(start + ranks[$I], sums[insert(keys[$I])]);
   }
 #end
+}
+
+#kernel refill_in_table
+// The row's columns are known, so a product finds its place by search, and nothing is sorted.
+
+const ENTRIES = SIZE / 2;
+const PITCH = ENTRIES + 1;  // keeps the teams' lists on different banks
+var<workgroup> sums: array<T, TEAMS * PITCH>;
+var<workgroup> lists: array<u32, TEAMS * PITCH>;
+var<workgroup> factors: array<T, THREADS>;
+
+fn stage_factor(p: i32) { factors[thread] = a_values_get(p); }
+
+fn take(key: u32, entry: i32, q: i32) {
+  let value = b_values_get(q);
+  var slot = team() * PITCH;
+#for I STEPS
+  if lists[slot + (ENTRIES >> ($I + 1))] <= key { slot += ENTRIES >> ($I + 1); }
+#end
+  sums[slot] = accumulate(sums[slot], factors[entry], value);
+}
+
+fn run() {
+  begin_row();
+  let start = field(row, C_START);
+  let count = select(0, field(row + 1, C_START) - start, exists());
+  for (var e = lane(); e < ENTRIES; e += LANES) {
+    var key = NO_KEY;
+    if e < count { key = u32(c_indices_get(start + e) - low); }
+    lists[team() * PITCH + e] = key;
+    sums[team() * PITCH + e] = identity();
+  }
+  each_product();
+  for (var e = lane(); e < count; e += LANES) { c_values_set(start + e, sums[team() * PITCH + e]); }
 }

@@ -2,6 +2,7 @@
 // A team of threads owns a strip of one row of the result: ACROSS threads cover its columns, RUN
 // each, and ALONG threads share the row's entries. A long row is then shared by the whole group.
 // Either way the partial sums meet in a fixed order.
+#include semiring
 
 const RUN = $RUN;
 const ACROSS = $ACROSS;
@@ -14,13 +15,19 @@ var<workgroup> has_long_row: i32;
 var<private> sums: array<T, RUN>;
 var<private> first_column: i32;
 
-fn accumulate(first: i32, end: i32, step: i32) {
-  sums = array<T, RUN>();
+fn sum_entries(first: i32, end: i32, step: i32) {
+#for V RUN
+  sums[$V] = identity();
+#end
   for (var p = first; p < end; p += 4 * step) {
 #for E 4
     let p$E = min(p + $E * step, end - 1);
     let row$E = indices_get(p$E) * args.b.row_stride;
+#if ORDERED
+    let factor$E = values_get(order_get(p$E));
+#else
     let factor$E = values_get(p$E);
+#end
 #end
 #for E 4
 #for V RUN
@@ -30,7 +37,7 @@ fn accumulate(first: i32, end: i32, step: i32) {
 #for E 4
     if p + $E * step < end {
 #for V RUN
-      sums[$V] = plus_product(sums[$V], factor$E, x$E_$V);
+      sums[$V] = accumulate(sums[$V], factor$E, x$E_$V);
 #end
     }
 #end
@@ -46,7 +53,7 @@ fn join_and_store(count: i32, row: i32, stores: bool) {
     partial[thread] = sums[$V];
     workgroupBarrier();
     for (var other = 1; leads && other < count; other++) {
-      sums[$V] = plus(sums[$V], partial[thread + other * ACROSS]);
+      sums[$V] = joined(sums[$V], partial[thread + other * ACROSS]);
     }
   }
   if leads && stores && first_column + $V * ACROSS < args.c.cols {
@@ -66,13 +73,13 @@ fn run() {
   if thread == 0 { has_long_row = 0; }
   workgroupBarrier();
   if is_long { has_long_row = 1; }
-  accumulate(begin + thread / ACROSS % ALONG, select(end, begin, is_long), ALONG);
+  sum_entries(begin + thread / ACROSS % ALONG, select(end, begin, is_long), ALONG);
   join_and_store(ALONG, row, row < args.c.rows && !is_long);
 
   if workgroupUniformLoad(&has_long_row) == 0 { return; }
   for (var i = top; i < min(top + GROUP_ROWS, args.c.rows); i++) {
     if offsets_get(i + 1) - offsets_get(i) > LONG_ROW {
-      accumulate(offsets_get(i) + thread / ACROSS, offsets_get(i + 1), THREADS / ACROSS);
+      sum_entries(offsets_get(i) + thread / ACROSS, offsets_get(i + 1), THREADS / ACROSS);
       join_and_store(THREADS / ACROSS, i, true);
     }
   }

@@ -1,0 +1,36 @@
+// Products at the entries of a given pattern.
+
+#include "backend/cuda/spgemm.hpp"
+
+namespace tercet::detail::cuda {
+
+void CudaBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
+                                 const SparseRows& c, Span hits) {
+  Launcher launcher(*this);
+  launcher.launch(kernel("sampled", "sample_product<{}, {}, {}>", type_name(c.values.dtype),
+                         type_name(c.indices.dtype), ring_name(ring)),
+                  grid_of(c.nnz()),
+                  SampleArgs{launcher.read(a), launcher.read(b), with_written_values(launcher, c),
+                             launcher.read(a.order), launcher.read(b.order), launcher.write(hits)});
+}
+
+void CudaBackend::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
+  const SddmmPlan plan = plan_sddmm(a);
+  Launcher launcher(*this);
+  SddmmArgs args{launcher.read(a), launcher.read(b), with_written_values(launcher, c), false};
+  const i64 row_bytes = (a.row_stride | b.row_stride) * itemsize(a.dtype);
+  args.aligned = (args.a.data | args.b.data | row_bytes) % 16 == 0;
+  launcher.launch(kernel("sampled", "sample_dense<{}, {}, {}, {}>", type_name(a.dtype),
+                         type_name(c.indices.dtype), plan.run, plan.lanes),
+                  grid_of(c.nnz()), args);
+}
+
+void CudaBackend::locate_entries(const SparseRows& wanted, const SparseRows& among,
+                                 Span positions) {
+  Launcher launcher(*this);
+  launcher.launch(
+      kernel("sampled", "locate_entries<{}>", type_name(positions.dtype)), grid_of(wanted.nnz()),
+      LocateArgs{launcher.read(wanted), launcher.read(among), launcher.write(positions)});
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,60 @@
+// Products at the entries of a given pattern.
+
+#include "backend/webgpu/spgemm.hpp"
+
+namespace tercet::detail::webgpu {
+
+void WebgpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
+                                   const SparseRows& c, Span hits) {
+  // The rows are found by a kernel of its own, since one would need more than eight buffers.
+  Workspace workspace(*this);
+  const Span ranges = workspace.take(DType::int32, 4 * c.nnz());
+  Launcher(*this, "sampled", "find_rows")
+      .define("ENTRIES")
+      .read("c_offsets", c.offsets)
+      .read("c_indices", c.indices)
+      .read("a_offsets", a.offsets)
+      .read("b_offsets", b.offsets)
+      .write("ranges", ranges)
+      .run_threads(c.nnz());
+  const SparseRows left = in_order(*this, workspace, a);
+  Launcher(*this, "sampled", "sample_product", c.values.dtype)
+      .define(ring_name(ring))
+      .define("ORDERED", i64{b.order.buffer != nullptr})
+      .define("HITS", i64{hits.buffer != nullptr})
+      .read("ranges", ranges)
+      .read("a_indices", left.indices)
+      .read("a_values", left.values)
+      .read("b_indices", b.indices)
+      .read("b_values", b.values)
+      .read("b_order", b.order)
+      .write("c_values", c.values)
+      .write("hits", hits, Use::indices)
+      .run_threads(c.nnz());
+}
+
+void WebgpuBackend::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
+  Launcher(*this, "sampled", "sample_dense", a.dtype)
+      .define("ENTRIES")
+      .define("LANES", plan_sddmm(a).lanes)
+      .read("a", a)
+      .read("b", b)
+      .read("c_offsets", c.offsets)
+      .read("c_indices", c.indices)
+      .write("c_values", c.values)
+      .run_threads(c.nnz());
+}
+
+void WebgpuBackend::locate_entries(const SparseRows& wanted, const SparseRows& among,
+                                   Span positions) {
+  Launcher(*this, "sampled", "locate_entries")
+      .define("ENTRIES")
+      .read("c_offsets", wanted.offsets)
+      .read("c_indices", wanted.indices)
+      .read("a_offsets", among.offsets)
+      .read("a_indices", among.indices)
+      .write("positions", positions)
+      .run_threads(wanted.nnz());
+}
+
+}  // namespace tercet::detail::webgpu

@@ -1,0 +1,46 @@
+#pragma once
+
+// One sparse product, all at once, in the dtype of its sums.
+
+#include <memory>
+#include <string_view>
+
+#include "sparse/product_factors.hpp"
+
+namespace tercet::detail {
+
+/// What it takes to sum a product again, with other values.
+struct ProductPattern {
+  /// The result's, by rows of `Factors`.
+  std::shared_ptr<const Pattern> pattern;
+  /// As the kernels know it, before `Factors::columns`.
+  std::shared_ptr<const Pattern> compact{};
+  std::unique_ptr<ProductSchedule> schedule{};
+};
+
+struct Product : ProductPattern {
+  Array sums;
+
+  SparseMatrix matrix(Format format) const { return Internals::sparse(format, pattern, sums); }
+};
+
+/// Waits for the count of entries.
+Product multiply_factors(std::string_view operation, const Factors& factors,
+                         const FactorValues& values);
+
+/// Where each row of the product would start, and its count of entries, without room for them.
+Array count_factors(std::string_view operation, const Factors& factors, const FactorValues& values);
+
+/// Writes the sums of a product that `multiply_factors` has made once. Does not wait.
+void multiply_again(const Factors& factors, const FactorValues& values, const ProductPattern& known,
+                    const Array& sums);
+
+/// The indices and values of a result. An OutOfMemory gives its size.
+struct ProductStorage {
+  Array indices;
+  Array values;
+};
+ProductStorage allocate_product(std::string_view operation, Backend& on, DType index_dtype,
+                                DType dtype, i64 nnz);
+
+}  // namespace tercet::detail
