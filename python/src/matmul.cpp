@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "products.hpp"
 
 namespace tercet::python {
 
@@ -15,35 +16,61 @@ using Factor = std::variant<Array, SparseMatrix>;
 Factor to_factor(nb::handle object, nb::handle beside) {
   if (const auto* x = get_if<Array>(object)) return *x;
   if (const auto* a = get_if<SparseMatrix>(object)) return *a;
-  if (!is_scipy(object)) return to_array(object, beside);
-  return nb::cast<SparseMatrix>(
-      from_python("tercet.sparse", "asarray")(object, nb::arg("device") = device_of(beside)));
+  if (is_scipy(object)) return to_sparse(object, "an operand", beside);
+  return to_array(object, beside);
 }
 
-template <class A, class B>
-nb::object multiply(const A& a, const B& b, const MatmulOptions& options) {
-  return nb::cast(without_gil([&] { return matmul(a, b, options); }));
+nb::object multiply(const Factor& a, const Factor& b, const MatmulOptions& options) {
+  return std::visit(
+      [&]<class A, class B>(const A& x, const B& y) {
+        if constexpr (std::is_same_v<A, SparseMatrix> && std::is_same_v<B, SparseMatrix>) {
+          if (options.out) {
+            throw ArgumentError(
+                "matmul: a product of two sparse matrices cannot go to a dense out");
+          }
+          return nb::cast(without_gil([&] { return matmul(x, y); }));
+        } else {
+          return nb::cast(without_gil([&] { return matmul(x, y, options); }));
+        }
+      },
+      a, b);
 }
 
-nb::object multiply(const SparseMatrix& a, const SparseMatrix& b, const MatmulOptions& options) {
-  if (options.out || options.alpha.value() != 1.0 || options.beta.value() != 0.0) {
-    throw ArgumentError("matmul: a product of two sparse matrices takes no out, alpha or beta");
-  }
-  return nb::cast(without_gil([&] { return matmul(a, b); }));
-}
-
-nb::object product(nb::handle a, nb::handle b, const MatmulOptions& options = {},
-                   nb::handle out = nb::none()) {
-  const auto anchor = [&](nb::handle other) { return out.is_none() ? other : out; };
-  return std::visit([&](const auto& x, const auto& y) { return multiply(x, y, options); },
-                    to_factor(a, anchor(b)), to_factor(b, anchor(a)));
+nb::object product(nb::handle a, nb::handle b, const MatmulOptions& options = {}) {
+  return multiply(to_factor(a, b), to_factor(b, a), options);
 }
 
 nb::object general_product(nb::handle a, nb::handle b, nb::handle out, nb::handle alpha,
-                           nb::handle beta) {
-  const MatmulOptions options{unless_none(to_output, out, "out"), to_scalar(alpha, "alpha"),
-                              to_scalar(beta, "beta")};
-  const nb::object result = product(a, b, options, out);
+                           nb::handle beta, nb::handle semiring, nb::handle mask,
+                           nb::handle complement, nb::handle device) {
+  const auto anchor = [&](nb::handle other) {
+    return out.is_none() || !device.is_none() ? other : out;
+  };
+  const Factor left = to_factor(a, anchor(b));
+  const Factor right = to_factor(b, anchor(a));
+  const auto* x = std::get_if<SparseMatrix>(&left);
+  const auto* y = std::get_if<SparseMatrix>(&right);
+  nb::object result;
+  if (x != nullptr && y != nullptr) {
+    const sparse::ResultOptions scaled = to_result_options(out, alpha, beta);
+    const sparse::PlanOptions kind = to_plan_options(semiring, mask, complement, *x);
+    const SparseMatmulOptions options{scaled.out,
+                                      scaled.alpha,
+                                      scaled.beta,
+                                      kind.semiring,
+                                      kind.mask,
+                                      kind.complement,
+                                      unless_none(to_device, device)};
+    result = nb::cast(without_gil([&] { return matmul(*x, *y, options); }));
+  } else if (!mask.is_none() || to_flag(complement) || !device.is_none()) {
+    throw ArgumentError(
+        "matmul: mask, complement and device need two sparse operands; for two dense ones, see "
+        "sparse.sddmm");
+  } else {
+    result = multiply(left, right,
+                      {unless_none(to_output, out, "out"), to_scalar(alpha, "alpha"),
+                       to_scalar(beta, "beta"), to_semiring(semiring)});
+  }
   return out.is_none() ? result : nb::borrow(out);
 }
 
@@ -61,12 +88,24 @@ nb::object in_place(nb::handle self, nb::handle other) {
   return nb::borrow(self);
 }
 
+constexpr const char* matmul_doc =
+    R"(`alpha a @ b + beta out`, for dense or sparse operands of one dtype on one device.
+
+Args:
+    out: Takes the result. For two sparse operands, a sparse matrix whose pattern holds the
+        product's.
+    semiring: "plus_times", or with a sparse operand "min_plus", "max_times", "or_and" or
+        "plus_pair".
+    mask: For two sparse operands, keeps only the entries at which this sparse matrix stores one.
+    complement: Keeps those at which `mask` stores none, instead.
+    device: For two sparse operands, sends the result there in chunks of rows.)";
+
 }  // namespace
 
 void bind_matmul(nb::module_& m, ArrayClass& array, SparseClass& matrix) {
   m.def("matmul", general_product, positional(), positional(), nb::kw_only(), optional("out"),
-        named("alpha") = 1, named("beta") = 0,
-        "`alpha a @ b + beta out`, for dense or sparse operands of one dtype on one device.");
+        named("alpha") = 1, named("beta") = 0, named("semiring") = "plus_times", optional("mask"),
+        named("complement") = false, optional("device"), matmul_doc);
   array.def("__matmul__", on_the_left, nb::is_operator())
       .def("__rmatmul__", on_the_right, nb::is_operator())
       .def("__imatmul__", in_place, nb::is_operator());

@@ -124,15 +124,21 @@ print((tc.sparse.eye_array(3, device="cpu") @ shared).size, "scipy" in sys.modul
     assert run_python(program) == ["3", "False"]
 
 
-def test_the_stub_declares_what_the_extension_defines():
+STUBS = Path(tc.__file__).parent / "_core"
+
+
+@pytest.mark.parametrize("path", sorted(STUBS.glob("*.pyi")), ids=lambda path: path.stem)
+def test_the_stub_declares_what_the_extension_defines(path):
     def public(names):
         return {name for name in names if not name.startswith("_")}
 
     def declared(node):
         return public(child.name for child in node.body if hasattr(child, "name"))
 
-    stub = ast.parse((Path(tc.__file__).parent / "_core.pyi").read_text())
-    assert declared(stub) == public(dir(tc._core))
+    module = tc._core if path.stem == "__init__" else getattr(tc._core, path.stem)
+    stub = ast.parse(path.read_text())
+    defined = (name for name, value in vars(module).items() if not isinstance(value, type(tc)))
+    assert declared(stub) == public(defined)
     for node in stub.body:
         if isinstance(node, ast.ClassDef):
-            assert declared(node) == public(dir(getattr(tc._core, node.name)))
+            assert declared(node) == public(dir(getattr(module, node.name)))

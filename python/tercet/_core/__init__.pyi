@@ -307,7 +307,19 @@ def min(x: ArrayLike, /, axis: _Shape | None = None, *, keepdims: bool = False) 
 def all(x: ArrayLike, /, axis: _Shape | None = None, *, keepdims: bool = False) -> Array: ...
 def any(x: ArrayLike, /, axis: _Shape | None = None, *, keepdims: bool = False) -> Array: ...
 @overload
-def matmul(a: _Sparse, b: _Sparse, /) -> SparseMatrix: ...  # type: ignore[overload-overlap]
+def matmul(  # type: ignore[overload-overlap]
+    a: _Sparse,
+    b: _Sparse,
+    /,
+    *,
+    out: SparseMatrix | None = None,
+    alpha: complex = 1,
+    beta: complex = 0,
+    semiring: str = "plus_times",
+    mask: _Sparse | None = None,
+    complement: bool = False,
+    device: DeviceLike | None = None,
+) -> SparseMatrix: ...
 @overload
 def matmul(
     a: ArrayLike | _Sparse,
@@ -317,6 +329,7 @@ def matmul(
     out: Array | None = None,
     alpha: complex = 1,
     beta: complex = 0,
+    semiring: str = "plus_times",
 ) -> Array: ...
 
 # For the package's own modules. An argument of type `object` is checked at run time.

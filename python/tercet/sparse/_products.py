@@ -1,3 +1,23 @@
 """Sparse products beyond `@`."""
 
-__all__: list[str] = []
+from tercet._core.products import (
+    MatmulChunks,
+    MatmulPlan,
+    TripleProductPlan,
+    matmul_chunks,
+    plan_matmul,
+    plan_triple_product,
+    sddmm,
+    triple_product,
+)
+
+__all__ = [
+    "MatmulChunks",
+    "MatmulPlan",
+    "TripleProductPlan",
+    "matmul_chunks",
+    "plan_matmul",
+    "plan_triple_product",
+    "sddmm",
+    "triple_product",
+]
