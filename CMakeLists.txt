@@ -30,6 +30,8 @@ add_subdirectory(src)
 # A dependency that is linked statically stays out of the exported symbols.
 target_link_options(tercet PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
+add_subdirectory(worker)
+
 if(TERCET_BUILD_CLI)
   add_subdirectory(cli)
 endif()
@@ -38,6 +40,7 @@ if(TERCET_BUILD_PYTHON)
 endif()
 if(TERCET_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(tests)
   add_subdirectory(tests/install)
 endif()

@@ -1,9 +1,10 @@
-# `cmake --install`: the library, its headers, the command, and what `find_package(tercet)` reads.
+# `cmake --install`: the library, its worker and headers, the command, and what `find_package(tercet)` reads.
 
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tercet)
 install(TARGETS tercet EXPORT tercet)
+install(TARGETS tercet_worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/tercet)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tercet TYPE INCLUDE)
 # The dependencies are all private, so the exported target is the whole configuration.
 install(EXPORT tercet NAMESPACE tercet:: FILE tercetConfig.cmake DESTINATION ${package_dir})

@@ -1,5 +1,12 @@
 find_package(GTest REQUIRED)
 
+# The environment in which CUDA is emulated: NVRTC compiles each kernel, and the emulator runs it.
+# What is compiled is kept in the build tree.
+set(emulator $<TARGET_FILE:cuda_emulator>)
+set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NVRTC=libnvrtc.so.13
+             TERCET_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+
 add_subdirectory(emulator)
 add_subdirectory(conformance)
 add_subdirectory(io)
+add_subdirectory(supervision)

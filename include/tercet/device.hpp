@@ -34,6 +34,8 @@ class TERCET_API Device {
   int index() const;
   /// "cpu", or a name with its index, such as "cuda:0".
   const std::string& name() const;
+  /// Whether a worker process owns it; see `runtime::Supervisor`.
+  bool isolated() const;
   /// Starts at 0 and rises each time the device is lost.
   std::uint64_t generation() const;
 

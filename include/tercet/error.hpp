@@ -20,6 +20,19 @@ class TERCET_API ArgumentError : public Error {
   using Error::Error;
 };
 
+/// The text of a user's kernel does not compile. The message ends with the log.
+class TERCET_API CompileError : public ArgumentError {
+ public:
+  CompileError(const std::string& summary, const std::string& log)
+      : ArgumentError(summary + ":\n" + log), log_start_(summary.size() + 2) {}
+
+  /// What the compiler said.
+  std::string log() const { return what() + log_start_; }
+
+ private:
+  std::size_t log_start_;
+};
+
 /// A matrix is singular, not positive definite or not finite, or an iteration did not converge.
 class TERCET_API LinAlgError : public Error {
  public:
@@ -81,6 +94,12 @@ class TERCET_API StaleBuffer : public Error {
 
 /// A deadline passed.
 class TERCET_API Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A job was cancelled before it started.
+class TERCET_API Cancelled : public Error {
  public:
   using Error::Error;
 };

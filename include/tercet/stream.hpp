@@ -26,12 +26,12 @@ class TERCET_API Stream {
   static Stream current(const Device& device = {});
 
   const Device& device() const { return device_; }
-  /// The CUDA stream (1 for the legacy default stream); 0 on other devices.
+  /// The CUDA stream (1 for the legacy default stream); 0 on other devices and isolated ones.
   std::uintptr_t handle() const;
   /// Marks the work queued so far.
   Event record() const;
   /// Makes later work on this stream wait for the event. The host waits only for an event from
-  /// another kind of device.
+  /// another device, unless both are CUDA devices of this process.
   void wait(const Event& event) const;
   /// Waits for the work queued so far; throws if it failed.
   void synchronize() const;

@@ -66,6 +66,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const LinAlgError& error) {
     set_error("LinAlgError", decoded(error.what()), error.batch_index(), error.info());
+  } catch (const CompileError& error) {
+    set_error("CompileError", decoded(error.what()), decoded(error.log().c_str()));
   } catch (const FileError& error) {
     set_error("FileError", error.code(), decoded(error.what()));
   } catch (const Error& error) {

@@ -69,7 +69,8 @@ DType decode(nb::dlpack::dtype given) {
 
 nb::dlpack::device encode(const Device& device) {
   if (device.kind() == DeviceKind::cpu) return {nb::device::cpu::value, 0};
-  if (device.kind() == DeviceKind::cuda) return {nb::device::cuda::value, device.index()};
+  if (device.kind() == DeviceKind::cuda && !device.isolated())
+    return {nb::device::cuda::value, device.index()};
   throw nb::buffer_error(("DLPack cannot share the memory of " + device.name()).c_str());
 }
 
@@ -160,6 +161,7 @@ nb::object export_capsule(const Array& self, nb::handle stream, nb::handle max_v
   if (self.read_only() && !copied && !versioned) {
     throw nb::buffer_error("DLPack before 1.0 cannot mark an array as read-only; pass a copy");
   }
+  encode(device);  // refuses a device whose memory cannot be shared
   std::optional<Stream> consumer = consumer_stream(device, stream);
   Array x = self;
   const interop::Memory memory = without_gil([&] {

@@ -60,6 +60,7 @@ void bind_device(nb::module_& m) {
       .def_prop_ro("kind",
                    [](const Device& d) { return word_for(d.kind(), {"cpu", "cuda", "webgpu"}); })
       .def_prop_ro("index", &Device::index)
+      .def_prop_ro("isolated", &Device::isolated, "Whether a worker process owns it.")
       .def_prop_ro("generation", &Device::generation, "Rises each time the device is lost.")
       .def(
           "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())

@@ -1,6 +1,6 @@
 """Dense and sparse linear algebra with one API on the CPU and on GPUs."""
 
-from tercet import io, linalg, sparse
+from tercet import io, linalg, runtime, sparse
 from tercet._convert import asarray, from_dlpack, result_type
 from tercet._core import (
     Array,
@@ -78,6 +78,7 @@ from tercet._dtypes import (
 )
 from tercet._errors import (
     ArgumentError,
+    CompileError,
     DeviceLost,
     Error,
     FileError,
@@ -104,6 +105,7 @@ __all__ = [
     "ArgumentError",
     "Array",
     "DType",
+    "CompileError",
     "Device",
     "DeviceInfo",
     "DeviceLost",
@@ -183,6 +185,7 @@ __all__ = [
     "reset_peak_memory",
     "reshape",
     "result_type",
+    "runtime",
     "sparse",
     "sqrt",
     "subtract",

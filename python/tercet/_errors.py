@@ -18,6 +18,14 @@ class BadIndex(ArgumentError, IndexError):
     """A subscript that does not fit the array."""
 
 
+class CompileError(ArgumentError):
+    """The text of a kernel does not compile. The message ends with `log`, the compiler's words."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
 class LinAlgError(Error, np.linalg.LinAlgError):
     """A matrix is singular, not positive definite or not finite, or an iteration did not converge.
 
@@ -68,7 +76,7 @@ class TercetWarning(RuntimeWarning):
 
 
 # Tracebacks and pickles give the public name.
-for _public in (Error, *Error.__subclasses__(), TercetWarning):
+for _public in (Error, *Error.__subclasses__(), CompileError, TercetWarning):
     _public.__module__ = "tercet"
 
 

@@ -1,11 +1,16 @@
 #include "backend/registry.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <charconv>
 
 #include "core/fail.hpp"
+#include "runtime/call.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
+#include "worker/server.hpp"
 
 namespace tercet {
 
@@ -17,12 +22,15 @@ struct Kind {
   std::string_view name;
   std::vector<DeviceInfo> (*describe)();
   std::shared_ptr<Backend> (*open)(int);
+  void (*serve)(Server&, int) = nullptr;
+  std::shared_ptr<Backend> (*open_isolated)(int, const std::string&,
+                                            const std::shared_ptr<Worker>&) = nullptr;
 };
 
 constexpr std::array kinds = {
     Kind{"cpu", cpu::describe, cpu::open},
-    Kind{"cuda", cuda::describe, cuda::open},
-    Kind{"webgpu", webgpu::describe, webgpu::open},
+    Kind{"cuda", cuda::describe, cuda::open, cuda::serve, cuda::open_isolated},
+    Kind{"webgpu", webgpu::describe, webgpu::open, webgpu::serve, webgpu::open_isolated},
 };
 
 std::optional<int> parse_index(std::string_view suffix) {
@@ -34,22 +42,29 @@ std::optional<int> parse_index(std::string_view suffix) {
   return index;
 }
 
-std::shared_ptr<Backend> open_device(std::string_view name) {
-  if (name == "cpu") return cpu::open(0);
+struct Named {
+  const Kind& kind;
+  int index;
+};
+
+Named parse_name(std::string_view name) {
   for (const Kind& kind : kinds) {
     if (!name.starts_with(kind.name)) continue;
-    const std::optional<int> index = parse_index(name.substr(kind.name.size()));
-    if (!index) break;
-    const std::vector<DeviceInfo> found = kind.describe();
-    const DeviceInfo& info = found[lesser<i64>(*index, std::ssize(found) - 1)];
-    if (!info.available) fail<Unsupported>("{} is not available: {}", name, info.description);
-    if (*index >= std::ssize(found)) {
-      fail<Unsupported>("{} is not available: the last such device is {}", name, info.name);
-    }
-    return kind.open(*index);
+    if (const auto index = parse_index(name.substr(kind.name.size()))) return {kind, *index};
   }
-
   fail("unknown device '{}'; use cpu, cuda or webgpu, or one with an index, as in cuda:1", name);
+}
+
+std::shared_ptr<Backend> open_device(std::string_view name) {
+  if (name == "cpu") return cpu::open(0);
+  const auto [kind, index] = parse_name(name);
+  const std::vector<DeviceInfo> found = kind.describe();
+  const DeviceInfo& info = found[lesser<i64>(index, std::ssize(found) - 1)];
+  if (!info.available) fail<Unsupported>("{} is not available: {}", name, info.description);
+  if (index >= std::ssize(found)) {
+    fail<Unsupported>("{} is not available: the last such device is {}", name, info.name);
+  }
+  return kind.open(index);
 }
 
 const std::shared_ptr<Backend>& default_device() {
@@ -59,12 +74,44 @@ const std::shared_ptr<Backend>& default_device() {
 
 }  // namespace
 
+void detail::require_index(std::string_view kind, int index, i64 count) {
+  if (index >= count) fail<Unsupported>("the last such device is {}:{}", kind, count - 1);
+}
+
+DeviceKind detail::kind_of_device(std::string_view name) {
+  return static_cast<DeviceKind>(&parse_name(name).kind - kinds.data());
+}
+
+std::shared_ptr<Backend> detail::open_isolated(std::string_view name,
+                                               const std::shared_ptr<Worker>& worker) {
+  static std::atomic<int> count{0};
+  const auto [kind, index] = parse_name(name);
+  return kind.open_isolated(index, fmt::format("{}:{}/isolated{}", kind.name, index, ++count),
+                            worker);
+}
+
+/// What tercet-worker runs.
+extern "C" TERCET_API int tercet_serve(const char* device, int parent) {
+  Channel* channel = map_channel(channel_descriptor);
+  if (channel == nullptr) return EXIT_FAILURE;
+  close(channel_descriptor);
+  Server server(*channel, parent);
+  try {
+    const auto [kind, index] = parse_name(device);
+    if (kind.serve != nullptr) kind.serve(server, index);
+  } catch (const std::exception& error) {
+    server.quit(error.what());
+  }
+  server.quit("only a GPU has a worker");
+}
+
 Device::Device() : runtime_(default_device()) {}
 Device::Device(std::string_view name) : runtime_(open_device(name)) {}
 
 DeviceKind Device::kind() const { return runtime_->kind(); }
 int Device::index() const { return runtime_->index(); }
 const std::string& Device::name() const { return runtime_->name(); }
+bool Device::isolated() const { return runtime_->capabilities().isolated; }
 u64 Device::generation() const { return runtime_->generation(); }
 
 std::vector<DeviceInfo> device_report() {
@@ -93,7 +140,11 @@ Device best_device() {
   return {"cpu"};
 }
 
-void synchronize(const Device& device) { Internals::runtime(device).synchronize(); }
+void synchronize(const Device& device) {
+  const Call call("synchronize");
+  refuse_capture();
+  Internals::runtime(device).synchronize();
+}
 
 MemoryStats memory_stats(const Device& device) { return Internals::runtime(device).pool().stats(); }
 

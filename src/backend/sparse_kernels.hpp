@@ -21,7 +21,7 @@ struct SparseProduct {
 
 /// What a back end learns while counting a sparse product, kept for filling it. It depends on the
 /// patterns alone.
-class ProductSchedule {
+class ProductSchedule : public std::enable_shared_from_this<ProductSchedule> {
  public:
   virtual ~ProductSchedule() = default;
 };

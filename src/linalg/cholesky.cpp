@@ -2,6 +2,7 @@
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
 namespace tercet::linalg {
@@ -26,6 +27,7 @@ void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
 }  // namespace
 
 CholeskyResult cholesky_ex(const Array& a) {
+  const Call call("cholesky_ex");
   require_square("cholesky", a);
   const Array input = factor_input("cholesky", a);
   Backend& on = backend_of(a);
@@ -53,6 +55,7 @@ CholeskyResult cholesky_ex(const Array& a) {
 }
 
 Array cholesky(const Array& a) {
+  const Call call("cholesky");
   const CholeskyResult result = cholesky_ex(a);
   if (const auto failure = first_failure(result.info)) {
     failure->raise("cholesky",

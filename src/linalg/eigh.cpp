@@ -3,6 +3,7 @@
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
 namespace tercet::linalg {
@@ -98,10 +99,12 @@ EighStatusResult decompose(const Array& a, const EighOptions& options, bool may_
 }  // namespace
 
 EighStatusResult eigh_ex(const Array& a, const EighOptions& options) {
+  const Call call("eigh_ex");
   return decompose(a, options, /*may_wait=*/false);
 }
 
 EighResult eigh(const Array& a, const EighOptions& options) {
+  const Call call("eigh");
   const EighStatusResult result = decompose(a, options, /*may_wait=*/true);
   if (const auto failure = first_failure(result.info)) {
     if (failure->info < 0) failure->raise("eigh", "is not finite: it holds NaN or infinity");

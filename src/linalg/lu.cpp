@@ -2,6 +2,7 @@
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
@@ -126,6 +127,7 @@ Array substitute(const RightHandSides& x, const LuFactors& factors) {
 }  // namespace
 
 LuFactors lu_factor(const Array& a, const LuOptions& options) {
+  const Call call("lu_factor");
   LuFactors factors = factor("lu_factor", a);
   if (options.check) require_regular("lu_factor", factors.info);
   return factors;
@@ -134,6 +136,7 @@ LuFactors lu_factor(const Array& a, const LuOptions& options) {
 Array LuFactors::singular() const { return greater(info, 0); }
 
 Array LuFactors::permute(const Array& b) const {
+  const Call call("permute");
   require_matrices("permute", lu);
   const RightHandSides x("permute", lu, b);
   require_consistent("permute", *this);
@@ -142,6 +145,7 @@ Array LuFactors::permute(const Array& b) const {
 }
 
 Array LuFactors::solve(const Array& b) const {
+  const Call call("solve");
   require_square("solve", lu);
   require_provider("solve");
   const RightHandSides x("solve", lu, b);
@@ -150,6 +154,7 @@ Array LuFactors::solve(const Array& b) const {
 }
 
 Array solve(const Array& a, const Array& b) {
+  const Call call("solve");
   require_square("solve", a);
   const RightHandSides x("solve", a, b);
   return substitute(x, factor("solve", a));

@@ -5,6 +5,7 @@
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -34,6 +35,7 @@ Array extreme(const Array& sizes, bool largest, const ReduceOptions& options) {
 }  // namespace
 
 Array vector_norm(const Array& x, const NormOptions& options) {
+  const Call call("vector_norm");
   const ReduceOptions reduce{reduced_axes("vector_norm", options.axis, x.ndim()), options.keepdims};
   const double ord = options.ord.value_or(2);
   if (ord == 2) return euclidean(magnitudes(x), reduce);
@@ -45,6 +47,7 @@ Array vector_norm(const Array& x, const NormOptions& options) {
 }
 
 Array matrix_norm(const Array& x, const NormOptions& options) {
+  const Call call("matrix_norm");
   require_matrices("matrix_norm", x);
   const Axes given = options.axis.value_or(Axes{-2, -1});
   const ReduceOptions reduce{reduced_axes("matrix_norm", given, x.ndim()), options.keepdims};
@@ -60,6 +63,7 @@ Array matrix_norm(const Array& x, const NormOptions& options) {
 }
 
 Array norm(const Array& x, const NormOptions& options) {
+  const Call call("norm");
   const int axes = options.axis ? options.axis->size() : x.ndim();
   if (!options.ord || axes == 1) return vector_norm(x, options);
   if (axes != 2) fail("norm: ord needs one or two axes, and {} are reduced", axes);

@@ -1,6 +1,7 @@
 #include "linalg/common.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -134,6 +135,7 @@ void factor_scaled(const Array& a, const Array& q, const Array& r, const Blockin
 }  // namespace
 
 QrResult qr(const Array& a, const QrOptions& options) {
+  const Call call("qr");
   const Array input = factor_input("qr", a);
   Backend& on = backend_of(a);
   const Matrices from = matrices_of(input);

@@ -2,6 +2,7 @@
 
 #include "linalg/common.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
 namespace tercet {
@@ -25,6 +26,7 @@ void detail::solve_blocked(Backend& on, const TriangularSolve& solve, i64 leaf) 
 }
 
 Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularOptions& options) {
+  const Call call("solve_triangular");
   constexpr std::string_view name = "solve_triangular";
   require_square(name, a);
   require_provider(name);

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -99,6 +100,7 @@ Array Array::select(int axis, i64 index) const {
 }
 
 Array Array::copy(Order order) const {
+  const Call call("copy");
   Array result = allocate(backend_of(*this), dtype_, shape_, order);
   copy_into(*this, result);
   return result;
@@ -106,6 +108,7 @@ Array Array::copy(Order order) const {
 
 Array Array::astype(DType dtype) const {
   if (dtype == dtype_) return *this;
+  const Call call("astype");
   require_castable("astype", dtype_, dtype);
   const bool by_columns = !is_contiguous() && is_contiguous(Order::fortran);
   Array result = allocate(backend_of(*this), dtype, shape_, by_columns ? Order::fortran : Order::c);
@@ -114,6 +117,7 @@ Array Array::astype(DType dtype) const {
 }
 
 Array Array::to_device(const Device& device) const {
+  const Call call("to_device");
   Backend& from = backend_of(*this);
   Backend& to = backend_of(device);
   if (&from == &to) return *this;
@@ -135,6 +139,7 @@ Array Array::to_device(const Device& device) const {
 }
 
 void Array::assign(const Array& source) const {
+  const Call call("assign");
   require_same_device("assign", *this, source);
   require_writable("assign", *this);
   require_castable("assign", source.dtype_, dtype_);
@@ -147,12 +152,14 @@ void Array::assign(const Array& source) const {
 }
 
 void Array::fill(Scalar value) const {
+  const Call call("fill");
   require_writable("fill", *this);
   require_representable("fill", value, dtype_);
   fill_with(*this, value);
 }
 
 void Array::copy_to_host(void* destination, DType dtype) const {
+  const Call call("copy_to_host");
   const Array values =
       contiguous((backend_of(*this).holds(dtype) ? *this : to_device("cpu")).astype(dtype));
   Backend& on = backend_of(values);

@@ -4,11 +4,19 @@
 
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
+#include "runtime/recording.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::detail {
 
 namespace {
+
+/// A view does not keep its buffer alive, so a graph that may record it has to.
+Buffer* lend(const Array& x) {
+  Buffer* buffer = Internals::buffer(x).get();
+  if (Recording* recording = Recording::active()) recording->use(*buffer, Access::read);
+  return buffer;
+}
 
 Shape shape_of(const Matrices& a) { return {a.batch, a.rows, a.cols}; }
 
@@ -65,16 +73,12 @@ Array flatten_batch(const Array& x) {
   return reshape(x, {element_count(x.shape().first(-2)), x.shape()[-2], x.shape()[-1]});
 }
 
-Span span_of(const Array& x) {
-  return {Internals::buffer(x).get(), x.offset(), x.dtype(), x.size()};
-}
+Span span_of(const Array& x) { return {lend(x), x.offset(), x.dtype(), x.size()}; }
 
-Tensor tensor_of(const Array& x) {
-  return {Internals::buffer(x).get(), x.offset(), x.dtype(), x.strides()};
-}
+Tensor tensor_of(const Array& x) { return {lend(x), x.offset(), x.dtype(), x.strides()}; }
 
 Matrices matrices_of(const Array& x) {
-  Matrices a{.buffer = Internals::buffer(x).get(),
+  Matrices a{.buffer = lend(x),
              .offset = x.offset(),
              .dtype = x.dtype(),
              .batch = 1,

@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
 namespace tercet {
@@ -22,6 +23,7 @@ Array empty(const Shape& shape, const ArrayOptions& options) {
 }
 
 Array full(const Shape& shape, Scalar value, const ArrayOptions& options) {
+  const Call call("full");
   const DType dtype = options.dtype.value_or(value.dtype());
   require_representable("full", value, dtype);
   return allocate_filled(target_of(options), dtype, shape, value);
@@ -32,6 +34,7 @@ Array zeros(const Shape& shape, const ArrayOptions& options) { return full(shape
 Array ones(const Shape& shape, const ArrayOptions& options) { return full(shape, 1.0, options); }
 
 Array eye(i64 rows, i64 cols, const ArrayOptions& options) {
+  const Call call("eye");
   Array identity = zeros({rows, cols}, options);
   fill_with(linalg::diagonal(identity), 1);
   return identity;
@@ -49,6 +52,7 @@ Array asarray(const Array& x, const ArrayOptions& options) {
 
 Array asarray(const void* values, i64 count, DType dtype, const Shape& shape,
               const ArrayOptions& options) {
+  const Call call("asarray");
   if (checked_element_count(shape, itemsize(dtype)) != count) {
     fail("asarray: {} values do not fill shape {}", count, to_string(shape));
   }

@@ -1,5 +1,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "runtime/call.hpp"
+#include "runtime/recording.hpp"
 #include "tercet/interop/memory.hpp"
 
 namespace tercet::interop {
@@ -40,8 +42,10 @@ Array wrap(const Memory& memory, std::shared_ptr<void> owner) {
 }
 
 Memory share(const Array& x, const std::optional<Stream>& consumer) {
+  const Call call("share");
   Backend& on = backend_of(x);
   require_pointers("share", on);
+  refuse_capture();
   Buffer& buffer = *Internals::buffer(x);
   if (consumer && consumer->device() != x.device()) {
     fail("share: the array is on {} and the stream on {}", on.name(), consumer->device().name());

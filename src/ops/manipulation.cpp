@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
 namespace tercet {
@@ -21,7 +22,8 @@ Array complex_part(const Array& x, i64 part) {
                           2 * x.offset() + part, x.read_only());
 }
 
-Array triangle(std::string_view operation, const Array& x, Triangle part, i64 k) {
+Array triangle(const char* operation, const Array& x, Triangle part, i64 k) {
+  const Call call(operation);
   require_matrices(operation, x);
   Backend& on = backend_of(x);
   Array result = allocate(on, x.dtype(), x.shape());

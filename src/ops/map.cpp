@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -66,6 +67,7 @@ HeldInput prepare(const Operand& operand, DType dtype, const Array& out, bool ma
 }  // namespace
 
 Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out) {
+  const Call call(info_of(op).name);
   const MapInfo info = info_of(op);
   if (a.array() == nullptr && b.array() == nullptr) {
     fail("{}: needs an array among its operands", info.name);

@@ -4,6 +4,7 @@
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
+#include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -37,6 +38,7 @@ void multiply_into(const Array& a, const Array& b, const Shape& batch, const Arr
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
+  const Call call("matmul");
   require_alike("matmul", a, b);
   require_inner_sizes(a.shape(), b.shape());
   const Array left = a.ndim() == 1 ? expand_dims(a, 0) : a;

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -91,6 +92,7 @@ Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& 
 }
 
 Array sum(const Array& x, const ReduceOptions& options) {
+  const Call call("sum");
   const DType dtype = x.dtype();
   if (is_floating(dtype)) {
     const Array wide = x.astype(result_type(dtype, DType::float32));
@@ -102,18 +104,22 @@ Array sum(const Array& x, const ReduceOptions& options) {
 }
 
 Array max(const Array& x, const ReduceOptions& options) {
+  const Call call("max");
   return extreme(ReduceOp::max, x, options);
 }
 
 Array min(const Array& x, const ReduceOptions& options) {
+  const Call call("min");
   return extreme(ReduceOp::min, x, options);
 }
 
 Array any(const Array& x, const ReduceOptions& options) {
+  const Call call("any");
   return apply_reduction(ReduceOp::max, x.astype(DType::bool_), options);
 }
 
 Array all(const Array& x, const ReduceOptions& options) {
+  const Call call("all");
   if (x.size() == 0) return equal(any(x, options), false);
   return apply_reduction(ReduceOp::min, x.astype(DType::bool_), options);
 }

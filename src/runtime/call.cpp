@@ -8,12 +8,14 @@ thread_local const char* current = nullptr;
 
 }  // namespace
 
-Call::Call(const char* name) : outermost_(current == nullptr) {
-  if (outermost_) current = name;
+Call::Call(const char* name) {
+  if (current != nullptr) return;
+  traced_.emplace("call", name);
+  current = name;
 }
 
 Call::~Call() {
-  if (outermost_) current = nullptr;
+  if (traced_) current = nullptr;
 }
 
 const char* Call::outermost() { return current; }

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <optional>
+
+#include "runtime/tracer.hpp"
+
 namespace tercet::detail {
 
 /// Opens every public operation. It names the work for traces, and for a capture that has to
-/// refuse it.
+/// refuse it. One that is made inside another does nothing.
 class Call {
  public:
   /// `name` is a literal.
@@ -16,7 +20,7 @@ class Call {
   static const char* outermost();
 
  private:
-  bool outermost_;
+  std::optional<Traced> traced_;
 };
 
 }  // namespace tercet::detail

@@ -50,16 +50,25 @@ fs::path kernel_cache_directory() {
   return {};
 }
 
-std::string cached_kernel(const std::string& key, FunctionRef<std::string()> compile) {
+std::string cached_kernel(const std::string& key, Counters& counters,
+                          FunctionRef<std::string()> compile) {
+  const Stopwatch::Lap lap(counters.compiling);
+  const auto compile_counted = [&] {
+    ++counters.kernels_compiled;
+    return compile();
+  };
   const fs::path directory = kernel_cache_directory();
-  if (directory.empty()) return compile();
+  if (directory.empty()) return compile_counted();
   const fs::path path = directory / fmt::format("{:016x}.kernel", std::hash<std::string>()(key));
   std::ifstream file(path, std::ios::binary);
   if (std::string header; std::getline(file, header)) {
     std::string stored(std::istreambuf_iterator<char>(file), {});
-    if (header == header_for(key, stored)) return stored;
+    if (header == header_for(key, stored)) {
+      ++counters.kernels_on_disk;
+      return stored;
+    }
   }
-  std::string kernel = compile();
+  std::string kernel = compile_counted();
   static std::atomic<bool> warned{false};
   if (!store(path, key, kernel) && !warned.exchange(true)) {
     warn(fmt::format(

@@ -11,6 +11,8 @@ namespace tercet::detail {
 namespace {
 
 constexpr i64 smallest_block = 256;
+// The blocks of a size that are looked through for one that no other stream is using.
+constexpr int most_looks = 16;
 
 /// Sixteen sizes per doubling: at most 6% is wasted, and similar requests share blocks.
 i64 size_class(i64 bytes) {
@@ -22,24 +24,49 @@ std::string text(i64 bytes) { return format_bytes(static_cast<double>(bytes)); }
 
 }  // namespace
 
-Block MemoryPool::take(i64 bytes) {
+std::unique_lock<std::mutex> MemoryPool::enter() {
+  std::unique_lock lock(mutex_);
+  if (const u64 now = life_.generation(); now != generation_) {
+    generation_ = now;
+    cache_.clear();
+    stats_.in_use = stats_.cached = 0;
+  }
+  return lock;
+}
+
+MemoryPool::Cache::iterator MemoryPool::choose(i64 bytes, const Queue* queue) {
+  const auto [first, last] = cache_.equal_range(bytes);
+  if (first == last) return cache_.end();
+  // The last of a size came back last, so it is the most likely to be in a cache still.
+  if (queue == nullptr) return std::prev(last);
+  int looked = 0;
+  for (auto at = last; at != first && looked < most_looks; ++looked) {
+    if ((--at)->second.uses.free_for(queue)) return at;
+  }
+  // A job that took another's block would wait for that job. While memory is ample, the pool
+  // grows instead, which it does only until each job that runs at once has its own.
+  const bool ample = stats_.in_use + stats_.cached + bytes <= limits_.capacity / 4;
+  return queue->has_rounds() && ample && looked < most_looks ? cache_.end() : std::prev(last);
+}
+
+Block MemoryPool::take(i64 bytes, u64 generation, const Queue* queue) {
   const std::optional<i64> limit = settings().memory_limit;
-  Block block{.bytes = size_class(bytes)};
-  const std::scoped_lock lock(mutex_);
+  Block block{.bytes = size_class(bytes), .generation = generation};
+  const auto lock = enter();
+  if (generation != generation_) life_.require(generation);
   if (limit && stats_.in_use + block.bytes > *limit) {
     fail<OutOfMemory>("cannot allocate {} on {}: {} is in use and memory_limit is {}",
                       text(block.bytes), device_, text(stats_.in_use), text(*limit));
   }
-  // The last of a size came back last, so it is the most likely to be in a cache still.
-  if (const auto [first, last] = cache_.equal_range(block.bytes); first != last) {
-    block = std::move(cache_.extract(std::prev(last)).mapped());
+  if (const auto chosen = choose(block.bytes, queue); chosen != cache_.end()) {
+    block = std::move(cache_.extract(chosen).mapped());
     stats_.cached -= block.bytes;
   } else if (const i64 spare = limits_.capacity - stats_.in_use - block.bytes; spare >= 0) {
     trim_cache(spare / 2);
-    block.address = source_.reserve(block.bytes);
+    block.address = source_.reserve(block.bytes, generation);
     if (block.address == 0) {
       trim_cache(0);
-      block.address = source_.reserve(block.bytes);
+      block.address = source_.reserve(block.bytes, generation);
     }
   }
   if (block.address == 0) {
@@ -53,41 +80,37 @@ Block MemoryPool::take(i64 bytes) {
 }
 
 void MemoryPool::give_back(Block block) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const auto lock = enter();
+  if (block.generation != generation_) return;
   stats_.in_use -= block.bytes;
-  if (block.bytes > limits_.cache) return source_.release(block.address, block.bytes);
+  if (block.bytes > limits_.cache) return source_.release(block);
   trim_cache(limits_.cache - block.bytes);
   stats_.cached += block.bytes;
   const i64 bytes = block.bytes;
   cache_.emplace(bytes, std::move(block));
 }
 
-void MemoryPool::forget(const Block& block) noexcept {
-  const std::scoped_lock lock(mutex_);
-  stats_.in_use -= block.bytes;
-}
-
 void MemoryPool::empty_cache() noexcept {
-  const std::scoped_lock lock(mutex_);
+  const auto lock = enter();
   trim_cache(0);
 }
 
 void MemoryPool::trim_cache(i64 keep) noexcept {
   while (stats_.cached > keep) {
     const auto largest = std::prev(cache_.end());
-    source_.release(largest->second.address, largest->first);
+    source_.release(largest->second);
     stats_.cached -= largest->first;
     cache_.erase(largest);
   }
 }
 
-MemoryStats MemoryPool::stats() const {
-  const std::scoped_lock lock(mutex_);
+MemoryStats MemoryPool::stats() {
+  const auto lock = enter();
   return stats_;
 }
 
 void MemoryPool::reset_peak() {
-  const std::scoped_lock lock(mutex_);
+  const auto lock = enter();
   stats_.peak = stats_.in_use;
 }
 

@@ -5,25 +5,27 @@
 #include <string>
 
 #include "core/number.hpp"
+#include "runtime/lifeline.hpp"
 #include "runtime/queue.hpp"
 #include "tercet/device.hpp"
 
 namespace tercet::detail {
 
+struct Block {
+  u64 address = 0;
+  i64 bytes = 0;
+  u64 generation = 0;
+  Uses uses{};
+};
+
 /// A device's own allocator.
 class MemorySource {
  public:
   virtual ~MemorySource() = default;
-  /// The address of new memory, or 0 if the device has none.
-  virtual u64 reserve(i64 bytes) = 0;
+  /// The address of new memory, or 0 if the device has none. Does not wait for a restart.
+  virtual u64 reserve(i64 bytes, u64 generation) = 0;
   /// Frees it once the work queued on the device no longer needs it.
-  virtual void release(u64 address, i64 bytes) noexcept = 0;
-};
-
-struct Block {
-  u64 address = 0;
-  i64 bytes = 0;
-  Uses uses{};
+  virtual void release(const Block& block) noexcept = 0;
 };
 
 /// Keeps freed blocks for reuse: a fresh one costs a driver call on a GPU, and a page fault per
@@ -37,29 +39,35 @@ class MemoryPool {
     i64 cache = 0;
   };
 
-  MemoryPool(MemorySource& source, std::string device, Limits limits)
-      : source_(source), device_(std::move(device)), limits_(limits) {}
+  MemoryPool(MemorySource& source, const Lifeline& life, std::string device, Limits limits)
+      : source_(source), life_(life), device_(std::move(device)), limits_(limits) {}
 
-  /// Throws OutOfMemory, after emptying the cache and trying again.
-  Block take(i64 bytes);
+  /// A block for work on `queue`, which may be null. Throws OutOfMemory, after emptying the cache
+  /// and trying again.
+  Block take(i64 bytes, u64 generation, const Queue* queue);
   void give_back(Block block) noexcept;
-  /// Accounts for a block that must not be reused, since its device was lost.
-  void forget(const Block& block) noexcept;
   void empty_cache() noexcept;
 
-  MemoryStats stats() const;
+  MemoryStats stats();
   void reset_peak();
   /// Held across a fork, so that the child finds the pool whole.
   std::mutex& mutex() const { return mutex_; }
 
  private:
+  using Cache = std::multimap<i64, Block>;
+
+  /// Locks the pool, and forgets the memory of a generation that has ended.
+  std::unique_lock<std::mutex> enter();
+  Cache::iterator choose(i64 bytes, const Queue* queue);
   void trim_cache(i64 keep) noexcept;
 
   MemorySource& source_;
+  const Lifeline& life_;
   std::string device_;
   Limits limits_;
   mutable std::mutex mutex_;
-  std::multimap<i64, Block> cache_;
+  u64 generation_ = 0;
+  Cache cache_;
   MemoryStats stats_;
 };
 

@@ -22,6 +22,15 @@ constexpr i64 huge_page = i64{2} << 20;
 std::atomic<int> forks{0};
 const int fork_counter = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
+// Found at load time, since the loader's name for it may be relative to the working directory.
+const std::filesystem::path& own_path = *new std::filesystem::path([] {
+  Dl_info info{};
+  if (dladdr(&fork_counter, &info) == 0 || info.dli_fname == nullptr)
+    return std::filesystem::path();
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(info.dli_fname, ignored);
+}());
+
 }  // namespace
 
 int usable_cores() {
@@ -76,14 +85,14 @@ void release_host_memory(void* memory, i64 bytes) {
 
 int fork_depth() { return forks.load(std::memory_order_relaxed); }
 
+std::string refusal_after_fork(const std::string& what) {
+  return what +
+         " does not work in a forked child once the parent has used it; spawn the process instead";
+}
+
 void on_fork(void (*before)(), void (*after)()) { pthread_atfork(before, after, after); }
 
-std::filesystem::path library_directory() {
-  Dl_info info{};
-  if (dladdr(&fork_counter, &info) == 0 || info.dli_fname == nullptr) return {};
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(info.dli_fname, ignored).parent_path();
-}
+const std::filesystem::path& library_path() { return own_path; }
 
 std::optional<SharedLibrary> SharedLibrary::open(const std::string& name, std::string& error) {
   if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {

@@ -22,6 +22,8 @@ void release_host_memory(void* memory, i64 bytes);
 
 /// How many forks lie between the process that loaded the library and this one.
 int fork_depth();
+/// Why `what` cannot be used in a forked child.
+std::string refusal_after_fork(const std::string& what);
 /// Runs the callbacks around every later `fork`.
 void on_fork(void (*before)(), void (*after)());
 
@@ -34,8 +36,9 @@ inline void spin_pause() {
 #endif
 }
 
-/// The folder of the file that holds this code.
-std::filesystem::path library_directory();
+/// The file that holds this code.
+const std::filesystem::path& library_path();
+inline std::filesystem::path library_directory() { return library_path().parent_path(); }
 
 /// A shared library, which stays loaded for the life of the process.
 class SharedLibrary {

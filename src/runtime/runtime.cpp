@@ -2,13 +2,37 @@
 
 #include "core/fail.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/program.hpp"
+#include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail {
 
 std::shared_ptr<Buffer> Runtime::allocate(i64 bytes) {
-  require_usable(bytes);
-  return std::make_shared<Buffer>(shared_from_this(), bytes);
+  require_possible(bytes);
+  const Queue* queue = kind_ == DeviceKind::cuda ? current_queue().get() : nullptr;
+  return std::make_shared<Buffer>(shared_from_this(), pool_.take(bytes, live_generation(), queue));
+}
+
+void Runtime::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
+  refuse_capture();
+  copy_from_host(to, offset, from, bytes);
+}
+
+void Runtime::download(Buffer& from, i64 offset, void* to, i64 bytes) {
+  refuse_capture();
+  copy_to_host(from, offset, to, bytes);
+}
+
+void Runtime::fail_stale(const char* what, u64 made_in) const {
+  if (Attempt::outlived(life_, made_in)) life_.require(made_in);
+  fail<StaleBuffer>("this {} was made in generation {} of {}, which has been lost since", what,
+                    made_in, name_);
+}
+
+std::unique_ptr<Program> Runtime::compile(const std::string& /*source*/,
+                                          const std::string& /*name*/) {
+  fail<Unsupported>("{} runs no kernels from text; use a CUDA or WebGPU device", name_);
 }
 
 const std::shared_ptr<Queue>& Runtime::current_queue() {
@@ -18,11 +42,13 @@ const std::shared_ptr<Queue>& Runtime::current_queue() {
 }
 
 std::shared_ptr<Queue> Runtime::foreign_queue(std::uintptr_t /*handle*/) {
-  fail<Unsupported>("{} has no stream handles; only a CUDA stream can be wrapped", name_);
+  fail<Unsupported>("{} has no stream handles; only a CUDA stream of this process can be wrapped",
+                    name_);
 }
 
 void Runtime::order(Buffer& buffer, Access access, const std::shared_ptr<Queue>& queue) {
   buffer.require_fresh();
+  if (Recording* recording = Recording::active_on(*this)) recording->use(buffer, access);
   if (kind_ != DeviceKind::cuda) return;  // the others have one queue
   const std::scoped_lock lock(uses_mutex_);
   buffer.block_.uses.order(queue, access);
@@ -37,38 +63,25 @@ void Runtime::finish(Buffer& buffer) {
   for (const auto& marker : markers) marker->synchronize();
 }
 
-Buffer::Buffer(std::shared_ptr<Runtime> runtime, i64 bytes)
-    : runtime_(std::move(runtime)),
-      generation_(runtime_->generation()),
-      block_(runtime_->pool().take(bytes)) {}
+Buffer::Buffer(std::shared_ptr<Runtime> runtime, Block block)
+    : runtime_(std::move(runtime)), block_(std::move(block)) {}
 
 Buffer::Buffer(std::shared_ptr<Runtime> runtime, u64 address, i64 bytes,
                std::shared_ptr<void> owner)
     : runtime_(std::move(runtime)),
-      generation_(runtime_->generation()),
-      block_{.address = address, .bytes = bytes},
+      block_{.address = address, .bytes = bytes, .generation = runtime_->generation()},
       foreign_(true),
       owner_(std::move(owner)) {}
 
 Buffer::~Buffer() {
-  bool reusable = generation_ == runtime_->generation();
+  if (block_.generation != runtime_->generation()) return;
   try {
-    if (reusable && shared_) runtime_->synchronize();
-    if (reusable && foreign_) runtime_->finish(*this);
+    if (shared_) runtime_->synchronize();
+    if (foreign_) runtime_->finish(*this);
   } catch (const Error&) {
-    reusable = false;  // the device is gone, and says so again at its next use
+    return;  // the device is gone, and says so again at its next use
   }
-  if (foreign_) return;
-  if (reusable) {
-    runtime_->pool().give_back(std::move(block_));
-  } else {
-    runtime_->pool().forget(block_);
-  }
-}
-
-void Buffer::fail_stale() const {
-  fail<StaleBuffer>("this array was made in generation {} of {}, which has been lost since",
-                    generation_, runtime_->name());
+  if (!foreign_) runtime_->pool().give_back(std::move(block_));
 }
 
 }  // namespace tercet::detail

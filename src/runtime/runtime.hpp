@@ -5,6 +5,8 @@
 #include <mutex>
 #include <string>
 
+#include "runtime/clock.hpp"
+#include "runtime/lifeline.hpp"
 #include "runtime/memory_pool.hpp"
 #include "runtime/queue.hpp"
 #include "tercet/device.hpp"
@@ -12,6 +14,9 @@
 namespace tercet::detail {
 
 class Buffer;
+class Program;
+class Recording;
+class Worker;
 
 /// What a device can hold.
 struct Capabilities {
@@ -21,6 +26,19 @@ struct Capabilities {
   bool wide_indices = true;
   /// Whether its memory has addresses that other libraries can use.
   bool pointers = true;
+  /// Whether a worker process owns it.
+  bool isolated = false;
+};
+
+/// What a device has done since it was opened.
+struct Counters {
+  /// Where the kernel of a launch came from.
+  std::atomic<i64> kernels_in_memory{0};
+  std::atomic<i64> kernels_on_disk{0};
+  std::atomic<i64> kernels_compiled{0};
+  /// Operations that ran on the CPU in its place.
+  std::atomic<i64> fallbacks{0};
+  Stopwatch compiling;
 };
 
 /// A device without its kernels: memory, transfers, queues and the generation.
@@ -29,7 +47,15 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
   DeviceKind kind() const { return kind_; }
   int index() const { return index_; }
   const std::string& name() const { return name_; }
-  u64 generation() const { return generation_.load(std::memory_order_acquire); }
+  Lifeline& life() { return life_; }
+  u64 generation() const { return life_.generation(); }
+  /// The generation in which work can be queued now. Waits for a restart that is under way.
+  u64 live_generation() { return kind_ == DeviceKind::cpu ? 0 : life_.current()->generation(); }
+  /// Throws StaleBuffer if the device was lost since `what` was made.
+  void require_fresh(const char* what, u64 made_in) const {
+    if (made_in != generation()) fail_stale(what, made_in);
+  }
+  Counters& counters() { return counters_; }
 
   const Capabilities& capabilities() const { return capabilities_; }
   bool holds(DType dtype) const {
@@ -40,8 +66,8 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
   std::shared_ptr<Buffer> allocate(i64 bytes);
 
   // Both take a byte offset into the buffer, run on the current queue and wait.
-  virtual void upload(Buffer& to, i64 offset, const void* from, i64 bytes) = 0;
-  virtual void download(Buffer& from, i64 offset, void* to, i64 bytes) = 0;
+  void upload(Buffer& to, i64 offset, const void* from, i64 bytes);
+  void download(Buffer& from, i64 offset, void* to, i64 bytes);
 
   /// The queue of this thread's `stream` option if it is this device's, else the default one.
   const std::shared_ptr<Queue>& current_queue();
@@ -51,8 +77,12 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
   virtual std::shared_ptr<Queue> foreign_queue(std::uintptr_t handle);
   /// Waits for all work on the device.
   virtual void synchronize() = 0;
-  /// Throws unless the device can take work, and a buffer of this size.
-  virtual void require_usable(i64 /*bytes*/) {}
+
+  virtual std::unique_ptr<Recording> new_recording() = 0;
+  /// The kernel `name` of the user's `source`. Throws CompileError.
+  virtual std::unique_ptr<Program> compile(const std::string& source, const std::string& name);
+  /// Begins the next generation of an isolated device.
+  virtual void attach(const std::shared_ptr<Worker>& /*worker*/) {}
 
   /// Orders work that is about to go on `queue` after the conflicting uses of the buffer.
   void order(Buffer& buffer, Access access, const std::shared_ptr<Queue>& queue);
@@ -66,25 +96,30 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
         index_(index),
         name_(name),
         capabilities_(capabilities),
-        pool_(*this, name, limits) {}
-
-  /// Makes every existing buffer stale.
-  void raise_generation() { ++generation_; }
+        life_(name),
+        pool_(*this, life_, name, limits) {}
 
  private:
+  virtual void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) = 0;
+  virtual void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) = 0;
+  /// Throws OutOfMemory if no buffer can have this size.
+  virtual void require_possible(i64 /*bytes*/) {}
+  [[noreturn]] void fail_stale(const char* what, u64 made_in) const;
+
   DeviceKind kind_;
   int index_;
   std::string name_;
   Capabilities capabilities_;
-  std::atomic<u64> generation_{0};
+  Counters counters_;
+  Lifeline life_;
   MemoryPool pool_;
   std::mutex uses_mutex_;
 };
 
 /// The storage behind arrays: a block of the pool, or another library's memory.
-class Buffer {
+class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
-  Buffer(std::shared_ptr<Runtime> runtime, i64 bytes);
+  Buffer(std::shared_ptr<Runtime> runtime, Block block);
   Buffer(std::shared_ptr<Runtime> runtime, u64 address, i64 bytes, std::shared_ptr<void> owner);
   ~Buffer();
   Buffer(const Buffer&) = delete;
@@ -93,21 +128,17 @@ class Buffer {
   const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
   /// In the device's address space.
   u64 address() const { return block_.address; }
-  i64 bytes() const { return block_.bytes; }
+  u64 generation() const { return block_.generation; }
 
   /// Throws StaleBuffer if the device was lost since the buffer was made.
-  void require_fresh() const {
-    if (generation_ != runtime_->generation()) fail_stale();
-  }
+  void require_fresh() const { runtime_->require_fresh("array", block_.generation); }
   /// Notes that another library may queue work on the memory.
   void mark_shared() { shared_ = true; }
 
  private:
   friend class Runtime;
-  [[noreturn]] void fail_stale() const;
 
   std::shared_ptr<Runtime> runtime_;
-  u64 generation_;
   Block block_;
   bool foreign_ = false;
   std::atomic<bool> shared_{false};

@@ -1,6 +1,8 @@
 #include "tercet/stream.hpp"
 
+#include "runtime/call.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/recording.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings.hpp"
 
@@ -29,17 +31,30 @@ std::uintptr_t Stream::handle() const { return queue_->handle(); }
 Event Stream::record() const { return Event(*this); }
 
 void Stream::wait(const Event& event) const {
-  if (event.device().kind() == device_.kind()) return queue_->wait(*event.marker_);
+  const auto cuda_here = [](const Device& device) {
+    return device.kind() == DeviceKind::cuda && !device.isolated();
+  };
+  if (event.device() == device_ || (cuda_here(event.device()) && cuda_here(device_))) {
+    return queue_->wait(*event.marker_);
+  }
   event.synchronize();
 }
 
-void Stream::synchronize() const { queue_->synchronize(); }
+void Stream::synchronize() const {
+  const Call call("synchronize");
+  refuse_capture();
+  queue_->synchronize();
+}
 
 Event::Event(const Stream& stream)
     : device_(stream.device()), marker_(Internals::queue(stream)->record()) {}
 
 bool Event::done() const { return marker_->done(); }
 
-void Event::synchronize() const { marker_->synchronize(); }
+void Event::synchronize() const {
+  const Call call("synchronize");
+  refuse_capture();
+  marker_->synchronize();
+}
 
 }  // namespace tercet

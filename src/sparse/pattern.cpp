@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "runtime/recording.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 
@@ -16,18 +17,21 @@ Pattern::Pattern(i64 rows, i64 cols, const Array& indices, std::optional<Array> 
 }
 
 const Array& Pattern::offsets() const {
+  const Unrecorded unrecorded;
   const std::scoped_lock lock(mutex_);
   if (!offsets_) offsets_ = read_only_view(compress_rows(entry_rows(), rows_));
   return *offsets_;
 }
 
 const Array& Pattern::entry_rows() const {
+  const Unrecorded unrecorded;
   const std::scoped_lock lock(mutex_);
   if (!entry_rows_) entry_rows_ = read_only_view(expand_offsets(offsets(), indices_.size()));
   return *entry_rows_;
 }
 
 const Pattern::Transposed& Pattern::transposed() const {
+  const Unrecorded unrecorded;
   const std::scoped_lock lock(mutex_);
   if (transposed_) return *transposed_;
   const Array order = sort_order(indices_, cols_);
@@ -45,6 +49,7 @@ const Pattern::Transposed& Pattern::transposed() const {
 }
 
 const Pattern::Compacted& Pattern::compacted() const {
+  const Unrecorded unrecorded;
   const std::scoped_lock lock(mutex_);
   if (compacted_) return *compacted_;
   const Array order = sort_order(indices_, cols_);

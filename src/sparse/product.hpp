@@ -15,7 +15,7 @@ struct ProductPattern {
   std::shared_ptr<const Pattern> pattern;
   /// As the kernels know it, before `Factors::columns`.
   std::shared_ptr<const Pattern> compact{};
-  std::unique_ptr<ProductSchedule> schedule{};
+  std::shared_ptr<ProductSchedule> schedule{};
 };
 
 struct Product : ProductPattern {

@@ -1,8 +1,14 @@
+add_library(tercet_test_support OBJECT support.cpp)
+tercet_configure(tercet_test_support)
+target_compile_options(tercet_test_support PRIVATE -O1)
+target_link_libraries(tercet_test_support PUBLIC tercet::tercet GTest::gtest Threads::Threads)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/support\\.cpp$")
 add_executable(tercet_conformance ${sources})
 tercet_configure(tercet_conformance)
 target_compile_options(tercet_conformance PRIVATE -O1)
-target_link_libraries(tercet_conformance PRIVATE tercet::tercet GTest::gtest Threads::Threads)
+target_link_libraries(tercet_conformance PRIVATE tercet_test_support)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets avx512 avx2 scalar)
@@ -23,11 +29,7 @@ foreach(isa IN LISTS instruction_sets)
     ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()
 
-# The CUDA kernels: NVRTC compiles each one, and the emulator runs it. Compiling takes most of the
-# time, so the list is cut in two, and what is compiled is kept in the build tree.
-set(emulator $<TARGET_FILE:cuda_emulator>)
-set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NVRTC=libnvrtc.so.13
-             TERCET_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+# The CUDA kernels, emulated. Compiling takes most of the time, so the list is cut in two.
 foreach(shard 0 1)
   add_test(NAME conformance.cuda.emulated.${shard} COMMAND tercet_conformance --gtest_brief=1)
   set(environment ${emulated} TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
@@ -35,17 +37,24 @@ foreach(shard 0 1)
   set_tests_properties(conformance.cuda.emulated.${shard} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
+# Again through a worker, with the kernels compiled by now.
+add_test(NAME conformance.cuda.isolated COMMAND tercet_conformance --gtest_brief=1)
+set(environment ${emulated} TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
+                TERCET_TEST_SMALL=1 TERCET_TEST_ISOLATED=1)
+set_tests_properties(conformance.cuda.isolated PROPERTIES ENVIRONMENT "${environment}"
+  DEPENDS "conformance.cuda.emulated.0;conformance.cuda.emulated.1")
+
 # On a real GPU, if this machine has one.
 add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
 
 # WebGPU on the best adapter, which without a GPU is Mesa's software one: with all that it offers,
-# and then with WebGPU's default limits and no subgroups. That adapter is slow, so the floating
-# types take turns.
+# and then through a worker with WebGPU's default limits and no subgroups. That adapter is slow, so
+# the floating types take turns.
 add_test(NAME conformance.webgpu COMMAND tercet_conformance --gtest_brief=1)
 add_test(NAME conformance.webgpu.defaults COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.webgpu conformance.webgpu.defaults PROPERTIES
   ENVIRONMENT "TERCET_TEST_DEVICE=webgpu;TERCET_TEST_REQUIRE_DEVICE=1")
 set_property(TEST conformance.webgpu APPEND PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=0)
 set_property(TEST conformance.webgpu.defaults APPEND
-  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_WEBGPU_DISABLE=limits,subgroups)
+  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_TEST_ISOLATED=1 TERCET_WEBGPU_DISABLE=limits,subgroups)

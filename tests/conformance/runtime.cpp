@@ -52,7 +52,9 @@ TEST(Repeatability, BitsDoNotDependOnTheRunThreadsOrAlignment) {
 
 TEST(Devices, AreListedAndNamed) {
   EXPECT_EQ(devices().front().name(), "cpu");
-  EXPECT_TRUE(Device(device().name()) == device());
+  if (!device().isolated()) {
+    EXPECT_TRUE(Device(device().name()) == device());
+  }
   EXPECT_ERROR(ArgumentError, "unknown device 'abacus'", Device("abacus"));
   EXPECT_ERROR(Unsupported, "cuda:99", Device("cuda:99"));
   if (const char* forced = std::getenv("TERCET_CPU_ISA")) {
@@ -144,6 +146,21 @@ TEST(Streams, OrderTheUsesOfAnArray) {
   EXPECT_TRUE(event.done());
 }
 
+TEST(Streams, AWriteWaitsForALaterReadOfTheLastWriter) {
+  const Stream first(device());
+  const Stream second(device());
+  const auto on = [](const Stream& stream, const auto& work) {
+    const auto scope = options({.stream = stream});
+    return work();
+  };
+  const Array x = on(first, [] { return ones({500}, on_device()); });
+  on(second, [&] { return download(x); });
+  const Array seen = on(first, [&] { return x.copy(); });
+  on(second, [&] { x.fill(2); });
+  second.synchronize();
+  EXPECT_TRUE(matches(seen, Host({500}, 1)));
+}
+
 TEST(Threads, ShareOperandsAndHandBackResults) {
   const i64 n = small() ? 20 : 150;
   const Host a = sparse_values({n, n}, float64);
@@ -164,7 +181,7 @@ TEST(Threads, ShareOperandsAndHandBackResults) {
 
 TEST(Interop, WrapsSharedMemoryAndReleasesItsOwner) {
   const Array x = upload({{2, 2}, {1, 2, 3, 4}}, float64);
-  if (on_webgpu()) {
+  if (on_webgpu() || device().isolated()) {
     EXPECT_ERROR(Unsupported, "no address", interop::share(x));
     return;
   }

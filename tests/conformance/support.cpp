@@ -55,6 +55,10 @@ bool close(double a, double b, double slack) {
 
 const Device& device() {
   const char* name = std::getenv("TERCET_TEST_DEVICE");
+  if (std::getenv("TERCET_TEST_ISOLATED") != nullptr) {
+    static const runtime::Supervisor supervisor(name != nullptr ? name : "cpu", {.isolated = true});
+    return supervisor.device();
+  }
   static const Device chosen(name != nullptr ? name : "cpu");
   return chosen;
 }

@@ -4,6 +4,7 @@
 //
 //   TERCET_TEST_DEVICE          the device under test; "cpu" if unset
 //   TERCET_TEST_REQUIRE_DEVICE  a missing device fails; otherwise the exit status is 77, a skip
+//   TERCET_TEST_ISOLATED        the device is a worker's
 //   TERCET_TEST_SMALL           the reduced list, for an emulated device
 //   TERCET_TEST_ROTATE          every case, but in one floating type, from this one (0 to 3) on
 //   TERCET_TEST_HUGE            adds the cases that need tens of gigabytes

@@ -7,7 +7,7 @@ target_compile_definitions(cuda_emulator PRIVATE
 # Fibers jump between stacks, which fortified jumps, shadow stacks and sanitizers take for faults.
 target_compile_options(cuda_emulator PRIVATE -U_FORTIFY_SOURCE -fcf-protection=none -fno-sanitize=all)
 
-# wgpu-native with two functions replaced, to stage a wrong version and a lost device.
+# wgpu-native with a few functions replaced, to stage a wrong version and a lost device.
 if(TERCET_WGPU_LIBRARY)
   add_library(wgpu_faults SHARED wgpu_faults.cpp)
   tercet_configure(wgpu_faults)

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -53,7 +55,37 @@ struct Stream {
 struct Event {
   std::shared_ptr<Stream> stream;
   std::uint64_t position = 0;
+  /// Set when its stream gets there, if it is timed.
+  std::shared_ptr<std::chrono::steady_clock::time_point> time{};
 };
+
+struct KernelNode {
+  const emulator::Kernel* kernel;
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra;
+};
+
+struct Node {
+  const emulator::Kernel* kernel;
+  emulator::Shape shape;
+  std::vector<char> argument;
+
+  Node(const emulator::Kernel* to_run, const emulator::Shape& in_shape, void** parameters)
+      : kernel(to_run), shape(in_shape), argument(to_run->argument_bytes) {
+    if (kernel->pack != nullptr) {
+      kernel->pack(parameters, argument.data());
+    } else {
+      std::memcpy(argument.data(), parameters[0], argument.size());
+    }
+  }
+  void operator()() const;
+};
+
+/// A chain.
+using Graph = std::deque<Node>;
 
 struct Gpu {
   std::recursive_mutex mutex;
@@ -69,6 +101,10 @@ struct Gpu {
 Gpu& gpu() {
   static auto* state = new Gpu;
   return *state;
+}
+
+void Node::operator()() const {
+  if (!emulator::run_kernel(kernel->entry, argument.data(), shape)) gpu().fault = launch_failed;
 }
 
 thread_local std::uint64_t current_context = 0;
@@ -107,12 +143,8 @@ int launch(const emulator::Kernel* kernel, const emulator::Shape& shape, std::ui
     return invalid_value;
   }
   if (shape.together && shape.blocks > multiprocessors) return cooperative_too_large;
-  const auto* bytes = static_cast<const char*>(parameters[0]);
-  return on_stream(handle, [&](const auto& stream) {
-    stream->push([=, argument = std::vector<char>(bytes, bytes + kernel->argument_bytes)] {
-      if (!emulator::run_kernel(kernel->entry, argument.data(), shape)) gpu().fault = launch_failed;
-    });
-  });
+  return on_stream(handle,
+                   [&](const auto& stream) { stream->push(Node(kernel, shape, parameters)); });
 }
 
 template <class T, class V>
@@ -246,7 +278,19 @@ int cuStreamDestroy_v2(std::uint64_t handle) {
   });
 }
 
-int cuEventCreate(Event** event, unsigned /*flags*/) { return answer(event, new Event); }
+int cuEventCreate(Event** event, unsigned flags) {
+  *event = new Event;
+  if (flags == 0) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
+  return 0;
+}
+
+int cuEventElapsedTime(float* milliseconds, const Event* first, const Event* second) {
+  if (!first->time || !second->time) return invalid_value;
+  return guarded([&] {
+    return answer(milliseconds,
+                  std::chrono::duration<double, std::milli>(*second->time - *first->time).count());
+  });
+}
 
 int cuEventDestroy_v2(Event* event) {
   delete event;
@@ -254,7 +298,11 @@ int cuEventDestroy_v2(Event* event) {
 }
 
 int cuEventRecord(Event* event, std::uint64_t handle) {
-  return on_stream(handle, [&](const auto& stream) { *event = {stream, stream->queued}; });
+  return on_stream(handle, [&](const auto& stream) {
+    if (event->time)
+      stream->push([time = event->time] { *time = std::chrono::steady_clock::now(); });
+    *event = {stream, stream->queued, event->time};
+  });
 }
 
 int cuStreamWaitEvent(std::uint64_t handle, const Event* event, unsigned /*flags*/) {
@@ -278,6 +326,41 @@ int cuEventQuery(const Event* event) {
     return not_ready;
   });
 }
+
+int cuGraphCreate(Graph** graph, unsigned /*flags*/) { return answer(graph, new Graph); }
+
+int cuGraphAddKernelNode(Node** node, Graph* graph, Node* const* before, std::size_t count,
+                         const KernelNode* given) {
+  if (graph->empty() ? count != 0 : count != 1 || *before != &graph->back()) return invalid_value;
+  const emulator::Shape shape{given->blocks[0], given->threads[0], given->shared_bytes, false};
+  return answer(node, &graph->emplace_back(given->kernel, shape, given->parameters));
+}
+
+int cuGraphKernelNodeSetAttribute(Node* node, int attribute, const int* value) {
+  constexpr int cooperative = 2;
+  return attribute == cooperative ? answer(&node->shape.together, *value) : invalid_value;
+}
+
+int cuGraphInstantiateWithFlags(Graph** instance, const Graph* graph, std::uint64_t /*flags*/) {
+  return answer(instance, new Graph(*graph));
+}
+
+int cuGraphLaunch(const Graph* instance, std::uint64_t handle) {
+  return on_stream(handle, [&](const auto& stream) {
+    for (const Node& node : *instance) stream->push(node);
+  });
+}
+
+int cuGraphDestroy(Graph* graph) {
+  delete graph;
+  return 0;
+}
+
+int cuGraphExecDestroy(Graph* instance) { return cuGraphDestroy(instance); }
+
+/// NVTX's two, which print the ranges.
+int nvtxRangePushA(const char* name) { return std::printf("(%s ", name); }
+int nvtxRangePop() { return std::printf(")"); }
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)

@@ -34,6 +34,8 @@ using Entry = void (*)(const Host* host, const void* argument);
 struct Kernel {
   Entry entry;
   unsigned long argument_bytes;
+  /// For a kernel without exactly one parameter: copies them all into one argument.
+  void (*pack)(void* const* parameters, char* argument) = nullptr;
 };
 
 }  // namespace emulator

@@ -23,6 +23,8 @@ struct Program {
   std::string source;
   std::vector<const char*> texts;
   std::vector<const char*> paths;
+  /// Set for a user's kernel.
+  std::string name{};
   std::string log{};
   std::string image{};
 };
@@ -48,6 +50,7 @@ bool compile_for_gpu(Program& program, int option_count, const char* const* opti
   void* real = nullptr;
   call(nvrtc, "nvrtcCreateProgram", &real, program.source.c_str(), "kernel.cu",
        static_cast<int>(program.paths.size()), program.texts.data(), program.paths.data());
+  if (!program.name.empty()) call(nvrtc, "nvrtcAddNameExpression", real, program.name.c_str());
   const int result = call(nvrtc, "nvrtcCompileProgram", real, option_count, options);
   std::size_t size = 0;
   call(nvrtc, "nvrtcGetProgramLogSize", real, &size);
@@ -58,6 +61,20 @@ bool compile_for_gpu(Program& program, int option_count, const char* const* opti
   return result == 0 && program.log.find("warning") == std::string::npos;
 }
 
+std::string host_text(const Program& program) {
+  const std::string exported =
+      R"(extern "C" [[gnu::visibility("default")]] const emulator::Kernel )";
+  if (!program.name.empty()) {
+    return "#include \"" + (fs::path(PRELUDE).parent_path() / "user_kernels.hpp").string() +
+           "\"\n" + program.source + exported + "user_emulated = emulator::Spread<&" +
+           program.name + ">::describe();\n";
+  }
+  const std::size_t start = program.source.rfind("\ntercet_") + 1;
+  const std::string name = program.source.substr(start, program.source.find('(', start) - start);
+  return program.source + exported + name +
+         "_emulated = emulator::describe<tercet::detail::cuda::" + name + ">();\n";
+}
+
 bool compile_for_host(Program& program) {
   const emulator::TemporaryFolder folder;
   for (std::size_t i = 0; i < program.paths.size(); ++i) {
@@ -65,11 +82,7 @@ bool compile_for_host(Program& program) {
     fs::create_directories(path.parent_path());
     std::ofstream(path) << program.texts[i];
   }
-  const std::size_t start = program.source.rfind("\ntercet_") + 1;
-  const std::string name = program.source.substr(start, program.source.find('(', start) - start);
-  std::ofstream(folder.path() / "kernel.cpp")
-      << program.source << R"(extern "C" [[gnu::visibility("default")]] const emulator::Kernel )"
-      << name << "_emulated = emulator::describe<tercet::detail::cuda::" << name << ">();\n";
+  std::ofstream(folder.path() / "kernel.cpp") << host_text(program);
   // A misaligned access is a fault on a GPU, so it traps here.
   const std::string command =
       "cd '" + folder.path().string() +
@@ -77,7 +90,7 @@ bool compile_for_host(Program& program) {
       "' -std=c++20 -Og -fPIC -fvisibility=hidden -fwrapv -w -pipe"
       " -fno-strict-aliasing -fno-exceptions -fno-threadsafe-statics -fsanitize=alignment "
       "-fsanitize-undefined-trap-on-error"
-      " -shared -nostdlib -I. -include '" PRELUDE "' kernel.cpp -lgcc -o kernel.so >log 2>&1";
+      " -shared -nostdlib -I. -include '" PRELUDE "' kernel.cpp -lgcc -lm -o kernel.so >log 2>&1";
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   program.log = read_file(folder.path() / "log");
   const std::string library = read_file(folder.path() / "kernel.so");
@@ -128,6 +141,16 @@ int nvrtcCreateProgram(Program** program, const char* source, const char* /*name
 
 int nvrtcDestroyProgram(Program** program) {
   delete *program;
+  return 0;
+}
+
+int nvrtcAddNameExpression(Program* program, const char* name) {
+  program->name = name;
+  return 0;
+}
+
+int nvrtcGetLoweredName(Program* /*program*/, const char* /*name*/, const char** lowered) {
+  *lowered = "user";
   return 0;
 }
 

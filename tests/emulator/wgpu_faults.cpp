@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <wgpu.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 namespace {
@@ -27,6 +28,16 @@ void destroy_device() { wgpuDeviceDestroy(last_device); }
 WGPUQueue wgpuDeviceGetQueue(WGPUDevice device) {
   last_device = device;
   return real<decltype(wgpuDeviceGetQueue)>("wgpuDeviceGetQueue")(device);
+}
+
+/// A test cannot call into a worker, so it makes the file that WGPU_FAULTS_TRIGGER names.
+WGPUCommandEncoder wgpuDeviceCreateCommandEncoder(WGPUDevice device,
+                                                  const WGPUCommandEncoderDescriptor* descriptor) {
+  const char* trigger = std::getenv("WGPU_FAULTS_TRIGGER");
+  if (trigger != nullptr && std::remove(trigger) == 0) destroy_device();
+  static auto* create =
+      real<decltype(wgpuDeviceCreateCommandEncoder)>("wgpuDeviceCreateCommandEncoder");
+  return create(device, descriptor);
 }
 
 uint32_t wgpuGetVersion() {

@@ -11,9 +11,10 @@ if(TERCET_INSTALL)
     COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} installed
       --build-generator ${CMAKE_GENERATOR}
       --build-options ${toolchain} -DCMAKE_PREFIX_PATH=${prefix}
-      --test-command consumer)
+      --test-command consumer cuda)
   set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
-  set_tests_properties(install.find_package PROPERTIES FIXTURES_REQUIRED installed)
+  set_tests_properties(install.find_package PROPERTIES FIXTURES_REQUIRED installed
+    ENVIRONMENT "TERCET_CUDA_DRIVER=$<TARGET_FILE:cuda_emulator>;TERCET_NVRTC=$<TARGET_FILE:cuda_emulator>")
   if(TARGET tercet_cli)
     add_test(NAME install.command COMMAND ${prefix}/${CMAKE_INSTALL_BINDIR}/tercet devices)
     set_tests_properties(install.command PROPERTIES FIXTURES_REQUIRED installed)

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +66,55 @@ def matrices():
     if "TERCET_TEST_DATA" not in os.environ or not folder.is_dir():
         pytest.skip("TERCET_TEST_DATA does not name a folder with matrices/")
     return folder
+
+
+PRELUDE = """
+import ctypes, os, numpy as np, pytest, tercet as tc
+def reason(kind):
+    (entry,) = [d for d in tc.device_report() if d.name.startswith(kind)]
+    assert not entry.available
+    with pytest.raises(tc.Unsupported, match="not available"):
+        tc.Device(kind)
+    assert (tc.ones(2) @ tc.ones(2)).numpy() == 2
+    return entry.description
+"""
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a program in a process of its own, and gives its output."""
+
+    def output_of(program, **environment):
+        done = subprocess.run(
+            [sys.executable, "-c", PRELUDE + program],
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return output_of
+
+
+@pytest.fixture(scope="session")
+def stand_in():
+    def path_of(name):
+        path = Path(os.environ.get("TERCET_TEST_DRIVERS", "")) / f"lib{name}.so"
+        if not path.is_file():
+            pytest.skip(f"TERCET_TEST_DRIVERS does not name a folder with {path.name}")
+        return path
+
+    return path_of
+
+
+@pytest.fixture
+def emulated(stand_in, tmp_path):
+    emulator = stand_in("cuda_emulator")
+    return {"TERCET_CUDA_DRIVER": emulator, "TERCET_NVRTC": emulator, "TERCET_CACHE_DIR": tmp_path}
+
+
+@pytest.fixture
+def faults(stand_in):
+    return {"TERCET_WGPU": stand_in("wgpu_faults")}

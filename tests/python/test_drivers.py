@@ -1,61 +1,17 @@
 """Missing, broken and failing GPU drivers, each in a process of its own."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-PRELUDE = """
-import ctypes, os, numpy as np, pytest, tercet as tc
-def reason(kind):
-    (entry,) = [d for d in tc.device_report() if d.name.startswith(kind)]
-    assert not entry.available
-    with pytest.raises(tc.Unsupported, match="not available"):
-        tc.Device(kind)
-    assert (tc.ones(2) @ tc.ones(2)).numpy() == 2
-    return entry.description
-"""
 
-
-def run(program, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", PRELUDE + program],
-        env=os.environ | {name: str(value) for name, value in environment.items()},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def stand_in(name):
-    path = Path(os.environ.get("TERCET_TEST_DRIVERS", "")) / f"lib{name}.so"
-    if not path.is_file():
-        pytest.skip(f"TERCET_TEST_DRIVERS does not name a folder with {path.name}")
-    return path
-
-
-@pytest.fixture
-def emulated(tmp_path):
-    emulator = stand_in("cuda_emulator")
-    return {"TERCET_CUDA_DRIVER": emulator, "TERCET_NVRTC": emulator, "TERCET_CACHE_DIR": tmp_path}
-
-
-@pytest.fixture
-def faults():
-    return {"TERCET_WGPU": stand_in("wgpu_faults")}
-
-
-def test_a_missing_cuda_driver_or_compiler_says_what_to_install(emulated):
+def test_a_missing_cuda_driver_or_compiler_says_what_to_install(run, emulated):
     program = 'print(reason("cuda"))'
     assert "NVIDIA GPU and its driver" in run(program, TERCET_CUDA_DRIVER="libabsent.so")
     assert "tercet[cuda]" in run(program, **emulated | {"TERCET_NVRTC": "libabsent.so"})
 
 
-def test_a_cuda_fault_is_thrown_at_the_next_wait_and_makes_arrays_stale(emulated):
+def test_a_cuda_fault_is_thrown_at_the_next_wait_and_makes_arrays_stale(run, emulated):
     program = """
 gpu = tc.Device("cuda")
 x = tc.ones(3, device=gpu)
@@ -72,7 +28,7 @@ print(gpu.generation, tc.ones(3).numpy().sum())
     assert run(program, **emulated).split() == ["1", "3.0"]
 
 
-def test_kernels_are_reused_from_disk_and_a_damaged_one_is_rebuilt(emulated, tmp_path):
+def test_kernels_are_reused_from_disk_and_a_damaged_one_is_rebuilt(run, emulated, tmp_path):
     program = 'print(tc.ones(3, device="cuda").numpy().sum())'
     assert run(program, **emulated) == "3.0\n"
     (entry,) = tmp_path.iterdir()
@@ -84,7 +40,7 @@ def test_kernels_are_reused_from_disk_and_a_damaged_one_is_rebuilt(emulated, tmp
     assert entry.stat().st_size == len(whole)
 
 
-def test_an_unwritable_kernel_cache_draws_one_warning(emulated, tmp_path):
+def test_an_unwritable_kernel_cache_draws_one_warning(run, emulated, tmp_path):
     (tmp_path / "file").touch()
     program = """
 with pytest.warns(Warning, match="TERCET_CACHE_DIR") as caught:
@@ -95,7 +51,7 @@ print(total, *(warning.category.__name__ for warning in caught))
     assert output.split() == ["6.0", "TercetWarning"]
 
 
-def test_work_on_a_foreign_stream_is_ordered_after_its_wrapper_is_gone(emulated):
+def test_work_on_a_foreign_stream_is_ordered_after_its_wrapper_is_gone(run, emulated):
     program = """
 owner = tc.Stream("cuda")
 with tc.Stream("cuda", handle=owner.handle):
@@ -105,7 +61,7 @@ print(x.numpy().sum())
     assert run(program, **emulated) == "6.0\n"
 
 
-def test_a_missing_or_old_wgpu_and_a_missing_adapter_say_what_to_install(faults):
+def test_a_missing_or_old_wgpu_and_a_missing_adapter_say_what_to_install(run, faults):
     program = 'print(reason("webgpu"))'
     assert "tercet[webgpu]" in run(program, TERCET_WGPU="libabsent.so")
     assert "wgpu-native 22, not 27" in run(program, **faults, WGPU_FAULTS_OLD_VERSION=1)
@@ -113,7 +69,7 @@ def test_a_missing_or_old_wgpu_and_a_missing_adapter_say_what_to_install(faults)
     assert "mesa-vulkan-drivers" in run(program, **faults, **hidden)
 
 
-def test_a_software_adapter_is_never_the_best_device(faults):
+def test_a_software_adapter_is_never_the_best_device(run, faults):
     program = """
 software = {d.name for d in tc.device_report() if d.software}
 print(tc.best_device().name in software)
@@ -122,7 +78,7 @@ print(tc.best_device().name in software)
 
 
 @pytest.mark.parametrize("meets_it", ["y.numpy()", "tc.synchronize(gpu)", "(y @ y).numpy()"])
-def test_a_lost_webgpu_device_fails_its_waiters_and_then_opens_anew(faults, meets_it):
+def test_a_lost_webgpu_device_fails_its_waiters_and_then_opens_anew(run, faults, meets_it):
     program = f"""
 gpu = tc.Device("webgpu")
 x = tc.ones(3, dtype="float32", device=gpu)
@@ -141,7 +97,7 @@ print(gpu.generation, (tc.ones(3, dtype="float32", device=gpu) + 1).numpy().sum(
     assert run(program, **faults).split() == ["1", "6.0"]
 
 
-def test_an_adapter_without_float64_refuses_it_and_does_all_in_float32(faults):
+def test_an_adapter_without_float64_refuses_it_and_does_all_in_float32(run, faults):
     program = """
 a = np.array([[4.0, 1], [1, 3]])
 with pytest.raises(tc.Unsupported, match="use float32"):
@@ -159,7 +115,7 @@ print(round(float(tc.linalg.norm(x)) ** 2))
     assert run(program, **faults, TERCET_WEBGPU_DISABLE="float64") == "27\n"
 
 
-def test_a_loop_that_a_software_adapter_cuts_short_is_never_a_wrong_answer(faults):
+def test_a_loop_that_a_software_adapter_cuts_short_is_never_a_wrong_answer(run, faults):
     program = """
 n = 1_000_000
 at = np.zeros(n, np.int32)
@@ -172,7 +128,7 @@ except tc.DeviceLost as error:
     assert run(program, **faults) == "True\n"
 
 
-def test_the_support_table_in_the_docs_is_current(emulated, faults):
+def test_the_support_table_in_the_docs_is_current(run, emulated, faults):
     root = Path(__file__).parents[2]
     program = f"""
 import runpy, sys

@@ -133,12 +133,16 @@ def test_the_stub_declares_what_the_extension_defines(path):
         return {name for name in names if not name.startswith("_")}
 
     def declared(node):
-        return public(child.name for child in node.body if hasattr(child, "name"))
+        names = [child.name for child in node.body if hasattr(child, "name")]
+        names += [child.target.id for child in node.body if isinstance(child, ast.AnnAssign)]
+        bases = {base.id for base in getattr(node, "bases", []) if isinstance(base, ast.Name)}
+        parents = [other for other in stub.body if getattr(other, "name", None) in bases]
+        return public(names).union(*map(declared, parents))
 
     module = tc._core if path.stem == "__init__" else getattr(tc._core, path.stem)
     stub = ast.parse(path.read_text())
     defined = (name for name, value in vars(module).items() if not isinstance(value, type(tc)))
     assert declared(stub) == public(defined)
     for node in stub.body:
-        if isinstance(node, ast.ClassDef):
+        if isinstance(node, ast.ClassDef) and public([node.name]):
             assert declared(node) == public(dir(getattr(module, node.name)))

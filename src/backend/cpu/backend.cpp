@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/cpu/instruction_set.hpp"
+#include "backend/cpu/recording.hpp"
 #include "backend/registry.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
@@ -28,7 +29,7 @@ void copy_bytes(void* to, const void* from, i64 bytes) {
 const std::shared_ptr<Backend>& instance() {
   static const auto* backend = [] {
     choose_instruction_set();
-    const auto* made = new std::shared_ptr<Backend>(std::make_shared<CpuBackend>());
+    const auto* made = new std::shared_ptr<Backend>(std::make_shared<RecordingCpu>());
     on_fork([] { instance()->pool().mutex().lock(); }, [] { instance()->pool().mutex().unlock(); });
     return made;
   }();
@@ -39,18 +40,20 @@ const std::shared_ptr<Backend>& instance() {
 
 CpuBackend::CpuBackend() : Backend(DeviceKind::cpu, 0, "cpu", host_limits()) {}
 
-void CpuBackend::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
+void CpuBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
   copy_bytes(reinterpret_cast<char*>(to.address()) + offset, from, bytes);
 }
 
-void CpuBackend::download(Buffer& from, i64 offset, void* to, i64 bytes) {
+void CpuBackend::copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) {
   copy_bytes(to, reinterpret_cast<const char*>(from.address()) + offset, bytes);
 }
 
-u64 CpuBackend::reserve(i64 bytes) { return reinterpret_cast<u64>(reserve_host_memory(bytes)); }
+u64 CpuBackend::reserve(i64 bytes, u64 /*generation*/) {
+  return reinterpret_cast<u64>(reserve_host_memory(bytes));
+}
 
-void CpuBackend::release(u64 address, i64 bytes) noexcept {
-  release_host_memory(reinterpret_cast<void*>(address), bytes);
+void CpuBackend::release(const Block& block) noexcept {
+  release_host_memory(reinterpret_cast<void*>(block.address), block.bytes);
 }
 
 Blocking CpuBackend::blocking(const Matrices& a) {

@@ -10,12 +10,10 @@ inline constexpr i64 tallest_leaf = 32;
 /// The order of a pair of Jacobi blocks in a large matrix; half of it is whole vectors.
 inline constexpr int jacobi_tile = 32;
 
-class CpuBackend final : public Backend {
+class CpuBackend : public Backend {
  public:
   CpuBackend();
 
-  void upload(Buffer& to, i64 offset, const void* from, i64 bytes) override;
-  void download(Buffer& from, i64 offset, void* to, i64 bytes) override;
   const std::shared_ptr<Queue>& default_queue() override { return queue_; }
   std::shared_ptr<Queue> new_queue() override { return queue_; }
   void synchronize() override {}
@@ -23,8 +21,10 @@ class CpuBackend final : public Backend {
   TERCET_OVERRIDE_KERNELS;
 
  private:
-  u64 reserve(i64 bytes) override;
-  void release(u64 address, i64 bytes) noexcept override;
+  void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;
+  void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) override;
+  u64 reserve(i64 bytes, u64 generation) override;
+  void release(const Block& block) noexcept override;
 
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
 };

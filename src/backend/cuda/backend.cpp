@@ -1,5 +1,6 @@
 #include "backend/cuda/backend.hpp"
 
+#include "backend/cuda/graph.hpp"
 #include "backend/cuda/queue.hpp"
 #include "backend/gpu/census.hpp"
 #include "backend/registry.hpp"
@@ -10,8 +11,12 @@ namespace tercet::detail::cuda {
 
 namespace {
 
-// Turing: the kernels need its independent lanes, and 64 KiB of shared memory.
-constexpr int oldest_architecture = 75;
+std::shared_ptr<Backend> open_here(int index, const Hardware& hardware) {
+  auto made = std::make_shared<CudaBackend>(index, fmt::format("cuda:{}", index), hardware, false);
+  made->life().begin(std::make_shared<CudaSession>(*made, open_driver(index)));
+  made->life().refuse("CUDA needs a new process to use it again, which a Supervisor can give");
+  return made;
+}
 
 Census::Entry entry_for(int index, const Hardware& hardware) {
   const int driver = hardware.driver_version;
@@ -23,16 +28,11 @@ Census::Entry entry_for(int index, const Hardware& hardware) {
                      {"multiprocessors", std::to_string(hardware.multiprocessors)},
                      {"driver", fmt::format("CUDA {}.{}", driver / 1000, driver % 1000 / 10)}}};
   try {
-    if (hardware.architecture < oldest_architecture) {
-      fail<Unsupported>("Tercet needs sm_{} (Turing) or later", oldest_architecture);
-    }
     const Compiler compiler(hardware);
     info.properties.emplace_back("nvrtc", compiler.version());
     info.properties.emplace_back("kernel_cache", kernel_cache_directory());
     info.available = true;
-    return {info, [=] {
-              return std::make_shared<CudaBackend>(index, hardware, compiler, open_driver(index));
-            }};
+    return {info, [=] { return open_here(index, hardware); }};
   } catch (const Unsupported& error) {
     info.description += fmt::format(": {}", error.what());
     return {info};
@@ -50,85 +50,85 @@ Census& census() {
 
 }  // namespace
 
-CudaBackend::CudaBackend(int index, const Hardware& hardware, Compiler compiler,
-                         std::unique_ptr<Driver> driver)
-    : Backend(DeviceKind::cuda, index, fmt::format("cuda:{}", index),
-              {.capacity = hardware.memory_bytes, .cache = hardware.memory_bytes}),
+CudaBackend::CudaBackend(int index, const std::string& name, const Hardware& hardware,
+                         bool isolated)
+    : Backend(DeviceKind::cuda, index, name,
+              {.capacity = hardware.memory_bytes, .cache = hardware.memory_bytes},
+              {.pointers = !isolated, .isolated = isolated}),
       hardware_(hardware),
-      compiler_(std::move(compiler)),
-      driver_(std::move(driver)),
-      default_queue_(make_queue(*this, default_stream, /*owned=*/false)) {}
+      compiler_(hardware),
+      default_queue_(make_queue(*this, default_stream)) {}
 
-void CudaBackend::require_usable(i64 /*bytes*/) {
-  census().require_own_process();
-  if (generation() > 0) lose({});
-}
-
-void CudaBackend::lose(const std::string& cause) {
-  const std::scoped_lock lock(mutex_);
-  if (loss_.empty()) {
-    loss_ = cause;
-    raise_generation();
+void CudaBackend::attach(const std::shared_ptr<Worker>& worker) {
+  auto driver = connect_driver(worker);
+  if (const Hardware found = driver->hardware(); found.name != hardware_.name) {
+    fail<DeviceLost>("the GPU is now a {}, not a {}", found.name, hardware_.name);
   }
-  fail<DeviceLost>("{} is lost, and CUDA needs a new process to use it again: {}", name(), loss_);
+  life().begin(std::make_shared<CudaSession>(*this, std::move(driver)));
 }
 
-void CudaBackend::command_quietly(void (Driver::*member)(Handle), Handle handle) noexcept {
-  try {
-    command(member, handle);
-  } catch (const Error&) {
-    return;
+u64 CudaBackend::reserve(i64 bytes, u64 generation) {
+  return session_of<CudaSession>(life(), generation)->command(&Driver::allocate, bytes);
+}
+
+void CudaBackend::release(const Block& block) noexcept {
+  if (const auto owner = find_session<CudaSession>(life(), block.generation)) {
+    owner->command_quietly(&Driver::free, block.address);
   }
 }
 
-Handle CudaBackend::load(const Kernel& kernel, i64 argument_bytes) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = kernels_.find(kernel.instance); found != kernels_.end()) {
-      return found->second;
-    }
-  }
-  // Other threads go on while this one compiles; two that want one kernel both compile it.
-  const std::string name = "tercet_" + kernel.instance.substr(0, kernel.instance.find('<'));
-  const std::string text = fmt::format(
-      "namespace tercet::detail::cuda {{\n"
-      "template <class A> A argument_of(void (*)(const A&));\n"
-      "using Argument = decltype(argument_of(&{0}));\n"
-      "static_assert(sizeof(Argument) == {1});\n"
-      "extern \"C\" __global__ void __launch_bounds__({2})\n"
-      "{3}(const __grid_constant__ Argument argument) {{ {0}(argument); }}\n"
-      "}}\n",
-      kernel.instance, argument_bytes, kernel.threads, name);
-  const std::string module =
-      compiler_.compile(fmt::format("backend/cuda/kernels/{}.cu", kernel.file), text);
-  const Handle handle = command(&Driver::load, module, name);
-  const std::scoped_lock lock(mutex_);
-  return kernels_.emplace(kernel.instance, handle).first->second;
+Handle CudaBackend::load(CudaSession& session, const Kernel& kernel, i64 argument_bytes) {
+  return session.kernel(kernel.instance, [&] {
+    const std::string name = "tercet_" + kernel.instance.substr(0, kernel.instance.find('<'));
+    const std::string text = fmt::format(
+        "namespace tercet::detail::cuda {{\n"
+        "template <class A> A argument_of(void (*)(const A&));\n"
+        "using Argument = decltype(argument_of(&{0}));\n"
+        "static_assert(sizeof(Argument) == {1});\n"
+        "extern \"C\" __global__ void __launch_bounds__({2})\n"
+        "{3}(const __grid_constant__ Argument argument) {{ {0}(argument); }}\n"
+        "}}\n",
+        kernel.instance, argument_bytes, kernel.threads, name);
+    const std::string path = fmt::format("backend/cuda/kernels/{}.cu", kernel.file);
+    return session.command(&Driver::load, compiler_.compile(path, text, counters()), name);
+  });
 }
 
-void CudaBackend::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
+void CudaBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
+  const auto now = session();
   const std::shared_ptr<Queue>& queue = current_queue();
   order(to, Access::write, queue);
-  command(&Driver::upload, queue->handle(), to.address() + offset, from, bytes);
+  now->command(&Driver::upload, stream_of(*queue, *now), to.address() + offset,
+               std::span(static_cast<const std::byte*>(from), bytes));
 }
 
-void CudaBackend::download(Buffer& from, i64 offset, void* to, i64 bytes) {
+void CudaBackend::copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) {
+  const auto now = session();
   const std::shared_ptr<Queue>& queue = current_queue();
   order(from, Access::read, queue);
-  command(&Driver::download, queue->handle(), from.address() + offset, to, bytes);
+  now->command(&Driver::download, stream_of(*queue, *now), from.address() + offset,
+               std::span(static_cast<std::byte*>(to), bytes));
 }
 
-std::shared_ptr<Queue> CudaBackend::new_queue() {
-  return make_queue(*this, command(&Driver::create_stream), /*owned=*/true);
-}
+std::shared_ptr<Queue> CudaBackend::new_queue() { return make_queue(*this); }
 
 std::shared_ptr<Queue> CudaBackend::foreign_queue(std::uintptr_t handle) {
+  if (capabilities().isolated) return Runtime::foreign_queue(handle);
   if (handle == 0 || handle == default_stream) return default_queue_;
-  return make_queue(*this, handle, /*owned=*/false);
+  return make_queue(*this, handle);
+}
+
+std::unique_ptr<Recording> CudaBackend::new_recording() {
+  return std::make_unique<CudaGraph>(*this);
 }
 
 std::vector<DeviceInfo> describe() { return census().describe(); }
 
 std::shared_ptr<Backend> open(int index) { return census().open(index); }
+
+std::shared_ptr<Backend> open_isolated(int index, const std::string& name,
+                                       const std::shared_ptr<Worker>& worker) {
+  return std::make_shared<CudaBackend>(index, name, connect_driver(worker)->hardware(), true);
+}
 
 }  // namespace tercet::detail::cuda

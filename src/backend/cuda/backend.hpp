@@ -1,13 +1,10 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "backend/backend.hpp"
 #include "backend/cuda/compiler.hpp"
-#include "backend/cuda/driver.hpp"
+#include "backend/cuda/session.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::detail::cuda {
@@ -23,52 +20,36 @@ struct Kernel {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int index, const Hardware& hardware, Compiler compiler,
-              std::unique_ptr<Driver> driver);
+  CudaBackend(int index, const std::string& name, const Hardware& hardware, bool isolated);
 
   const Hardware& hardware() const { return hardware_; }
-
-  /// Gives the driver one command. If that finds the GPU lost, the generation rises first.
-  template <class Result, class... Parameters, class... Args>
-  Result command(Result (Driver::*member)(Parameters...), Args&&... args) {
-    require_usable(0);
-    try {
-      return (*driver_.*member)(std::forward<Args>(args)...);
-    } catch (const DeviceLost& error) {
-      lose(error.what());
-    }
+  const Compiler& compiler() const { return compiler_; }
+  std::shared_ptr<CudaSession> session() {
+    return std::static_pointer_cast<CudaSession>(life().current());
   }
 
-  /// For destructors: a failure here is met again by the next command.
-  void command_quietly(void (Driver::*member)(Handle), Handle handle) noexcept;
-
   /// Compiles and loads the kernel on first use.
-  Handle load(const Kernel& kernel, i64 argument_bytes);
+  Handle load(CudaSession& session, const Kernel& kernel, i64 argument_bytes);
 
-  void upload(Buffer& to, i64 offset, const void* from, i64 bytes) override;
-  void download(Buffer& from, i64 offset, void* to, i64 bytes) override;
   const std::shared_ptr<Queue>& default_queue() override { return default_queue_; }
   std::shared_ptr<Queue> new_queue() override;
   std::shared_ptr<Queue> foreign_queue(std::uintptr_t handle) override;
-  void synchronize() override { command(&Driver::synchronize); }
-  void require_usable(i64 bytes) override;
+  void synchronize() override { session()->command(&Driver::synchronize); }
+  std::unique_ptr<Recording> new_recording() override;
+  std::unique_ptr<Program> compile(const std::string& source, const std::string& name) override;
+  void attach(const std::shared_ptr<Worker>& worker) override;
 
   TERCET_OVERRIDE_KERNELS;
 
  private:
-  u64 reserve(i64 bytes) override { return command(&Driver::allocate, bytes); }
-  void release(u64 address, i64 /*bytes*/) noexcept override {
-    command_quietly(&Driver::free, address);
-  }
-  [[noreturn]] void lose(const std::string& cause);
+  void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;
+  void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) override;
+  u64 reserve(i64 bytes, u64 generation) override;
+  void release(const Block& block) noexcept override;
 
   Hardware hardware_;
   Compiler compiler_;
-  std::unique_ptr<Driver> driver_;
   std::shared_ptr<Queue> default_queue_;
-  std::mutex mutex_;
-  std::unordered_map<std::string, Handle> kernels_;
-  std::string loss_;
 };
 
 }  // namespace tercet::detail::cuda

@@ -1,12 +1,16 @@
 #include "backend/cuda/compiler.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "backend/embedded.hpp"
 #include "core/fail.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/nvidia_libraries.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/tracer.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -15,7 +19,9 @@ namespace {
 // The first NVRTC that compiles C++20.
 constexpr int oldest_major = 12;
 
-/// Where NVRTC may be: beside us in a Python environment, on the loader's path, or in a toolkit.
+// Turing: the kernels need its independent lanes, and 64 KiB of shared memory.
+constexpr int oldest_architecture = 75;
+
 /// A driver loads the output of its own major version and of older ones.
 std::vector<std::string> candidates(int driver_major) {
   if (const auto chosen = environment("TERCET_NVRTC")) return {*chosen};
@@ -23,11 +29,7 @@ std::vector<std::string> candidates(int driver_major) {
   for (int major = driver_major; major >= oldest_major; --major) {
     const std::string file = fmt::format("libnvrtc.so.{}", major);
     const std::string wheel = major == 12 ? "cuda_nvrtc" : fmt::format("cu{}", major);
-    for (const char* up : {"..", "../.."}) {
-      names.push_back(library_directory() / up / "nvidia" / wheel / "lib" / file);
-    }
-    names.push_back(file);
-    names.push_back(environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + file);
+    for (std::string& name : nvidia_library_paths(file, wheel)) names.push_back(std::move(name));
   }
   return names;
 }
@@ -48,6 +50,8 @@ struct Compiler::Api {
   int (*log)(Program, char*) = nullptr;
   int (*module_size)(Program, u64*) = nullptr;
   int (*module)(Program, char*) = nullptr;
+  int (*add_name)(Program, const char*) = nullptr;
+  int (*lowered_name)(Program, const char*, const char**) = nullptr;
   int major = 0;
   int minor = 0;
 
@@ -62,6 +66,8 @@ struct Compiler::Api {
     library.bind(log, "nvrtcGetProgramLog");
     library.bind(module_size, "nvrtcGetCUBINSize");
     library.bind(module, "nvrtcGetCUBIN");
+    library.bind(add_name, "nvrtcAddNameExpression");
+    library.bind(lowered_name, "nvrtcGetLoweredName");
     version(&major, &minor);
     // NVRTC opens this by name, and would not find it in a folder off the loader's path.
     std::string ignored;
@@ -81,8 +87,10 @@ struct Compiler::Api {
 };
 
 Compiler::Compiler(const Hardware& hardware)
-    : options_{"--std=c++20", "--device-as-default-execution-space",
-               fmt::format("--gpu-architecture=sm_{}", hardware.architecture)} {
+    : options_{"--std=c++20", fmt::format("--gpu-architecture=sm_{}", hardware.architecture)} {
+  if (hardware.architecture < oldest_architecture) {
+    fail<Unsupported>("Tercet needs sm_{} (Turing) or later", oldest_architecture);
+  }
   const int driver_major = hardware.driver_version / 1000;
   if (driver_major < oldest_major) {
     fail<Unsupported>("the NVIDIA driver is for CUDA {}; install one for CUDA {} or later",
@@ -105,28 +113,47 @@ Compiler::Compiler(const Hardware& hardware)
 
 std::string Compiler::version() const { return fmt::format("{}.{}", api_->major, api_->minor); }
 
-std::string Compiler::compile(std::string_view path, const std::string& text) const {
-  const std::string source = fmt::format("#include \"{}\"\n{}", path, text);
-  std::string key = "NVRTC " + version() + "\n";
-  for (const std::string& option : options_) key += option + "\n";
-  key += source;
-  for (const EmbeddedFile& file : embedded_files()) {
-    const std::string_view name = file.path;
-    if (name == path || name.ends_with(".cuh") || name.ends_with(".hpp")) key += file.text;
-  }
-  return cached_kernel(key, [&] { return run(source); });
+std::string Compiler::key(const std::vector<std::string>& options) const {
+  return fmt::format("NVRTC {}\n{}\n", version(), fmt::join(options, "\n"));
 }
 
-std::string Compiler::run(const std::string& source) const {
+std::string Compiler::compile(std::string_view path, const std::string& text,
+                              Counters& counters) const {
+  const std::string source = fmt::format("#include \"{}\"\n{}", path, text);
+  std::vector<std::string> options = options_;
+  options.emplace_back("--device-as-default-execution-space");
+  std::string whole = key(options) + source;
+  for (const EmbeddedFile& file : embedded_files()) {
+    const std::string_view name = file.path;
+    if (name == path || name.ends_with(".cuh") || name.ends_with(".hpp")) whole += file.text;
+  }
+  return cached_kernel(whole, counters, [&] { return run(source, options, {}).image; });
+}
+
+Compiler::Module Compiler::compile_user(const std::string& source, const std::string& kernel,
+                                        Counters& counters) const {
+  const std::string stored = cached_kernel(key(options_) + kernel + "\n" + source, counters, [&] {
+    const Module made = run(source, options_, kernel);
+    return made.symbol + "\n" + made.image;
+  });
+  const std::size_t end = stored.find('\n');
+  return {stored.substr(0, end), stored.substr(end + 1)};
+}
+
+Compiler::Module Compiler::run(const std::string& source, const std::vector<std::string>& options,
+                               const std::string& kernel) const {
+  const Traced traced("compile", "compile");
   std::vector<const char*> paths;
   std::vector<const char*> texts;
-  for (const EmbeddedFile& file : embedded_files()) {
+  // A user's source sees no file, since the cache's key would not cover it.
+  for (const EmbeddedFile& file :
+       kernel.empty() ? embedded_files() : std::span<const EmbeddedFile>()) {
     paths.push_back(file.path);
     texts.push_back(file.text);
   }
-  std::vector<const char*> options;
-  options.reserve(options_.size());
-  for (const std::string& option : options_) options.push_back(option.c_str());
+  std::vector<const char*> flags;
+  flags.reserve(options.size());
+  for (const std::string& option : options) flags.push_back(option.c_str());
 
   Api::Program program = nullptr;
   int result = api_->create(&program, source.c_str(), "kernel.cu", static_cast<int>(paths.size()),
@@ -140,12 +167,18 @@ std::string Compiler::run(const std::string& source) const {
     if (size > 0) content_of(program, content.data());
     return content;
   };
-  result = api_->compile(program, static_cast<int>(options.size()), options.data());
+  if (!kernel.empty()) api_->add_name(program, kernel.c_str());
+  result = api_->compile(program, static_cast<int>(flags.size()), flags.data());
   if (result != 0) {
-    fail<Error>("NVRTC {} failed (error {}) on\n{}\n{}", version(), result, source,
-                fetch(api_->log_size, api_->log).c_str());
+    const std::string log = fetch(api_->log_size, api_->log);
+    const std::string_view text = log.c_str();
+    if (!kernel.empty())
+      throw CompileError("kernel " + kernel + " does not compile", std::string(text));
+    fail<Error>("NVRTC {} failed (error {}) on\n{}\n{}", version(), result, source, text);
   }
-  return fetch(api_->module_size, api_->module);
+  const char* symbol = "";
+  if (!kernel.empty()) api_->lowered_name(program, kernel.c_str(), &symbol);
+  return {symbol, fetch(api_->module_size, api_->module)};
 }
 
 }  // namespace tercet::detail::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/driver.hpp"
+#include "runtime/runtime.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -19,14 +20,26 @@ class Compiler {
   std::string version() const;
 
   /// The module for `text`, which follows the embedded kernel file at `path`.
-  std::string compile(std::string_view path, const std::string& text) const;
+  std::string compile(std::string_view path, const std::string& text, Counters& counters) const;
+
+  struct Module {
+    /// The kernel's name in the image.
+    std::string symbol;
+    std::string image;
+  };
+  /// The module for a user's source, in which `kernel` names a kernel. Throws CompileError.
+  Module compile_user(const std::string& source, const std::string& kernel,
+                      Counters& counters) const;
 
  private:
   struct Api;
 
-  std::string run(const std::string& source) const;
+  std::string key(const std::vector<std::string>& options) const;
+  Module run(const std::string& source, const std::vector<std::string>& options,
+             const std::string& kernel) const;
 
   std::shared_ptr<const Api> api_;
+  /// For a user's source; ours takes one more.
   std::vector<std::string> options_;
 };
 

@@ -1,25 +1,14 @@
-// The CUDA driver API, loaded at run time. The few declarations that it needs are repeated here,
-// so that the build needs no toolkit.
-
 #include "backend/cuda/driver.hpp"
 
-#include <array>
 #include <cstring>
 #include <mutex>
 
+#include "backend/cuda/api.hpp"
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
-#include "runtime/settings.hpp"
 
 namespace tercet::detail::cuda {
 
 namespace {
-
-using Result = int;
-
-constexpr Result out_of_memory = 2;
-constexpr Result no_device = 100;
-constexpr Result not_ready = 600;
 
 enum Attribute : u8 {
   multiprocessor_count = 16,
@@ -29,93 +18,12 @@ enum Attribute : u8 {
 };
 constexpr int static_shared_size = 1;
 constexpr int max_dynamic_shared_size = 8;
+constexpr int cooperative_node = 2;
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_disable_timing = 2;
 
 // A count or a status comes back through pinned memory, which spares the driver's own staging.
 constexpr i64 landing_bytes = i64{256} << 10;
-
-/// The errors after which the context cannot be used: a kernel's fault, a timeout, broken
-/// hardware, or a context that is gone.
-bool is_fatal(Result result) {
-  constexpr std::array fatal = {4,   214, 220, 226, 700, 702, 709, 710, 714,
-                                715, 716, 717, 718, 719, 721, 810, 911, 999};
-  for (const Result code : fatal) {
-    if (result == code) return true;
-  }
-  return false;
-}
-
-// X(member, exported name, parameters)
-#define TERCET_CUDA_FUNCTIONS(X)                                                                   \
-  X(init, cuInit, unsigned)                                                                        \
-  X(driver_version, cuDriverGetVersion, int*)                                                      \
-  X(error_string, cuGetErrorString, Result, const char**)                                          \
-  X(device_count, cuDeviceGetCount, int*)                                                          \
-  X(device, cuDeviceGet, int*, int)                                                                \
-  X(device_name, cuDeviceGetName, char*, int, int)                                                 \
-  X(device_memory, cuDeviceTotalMem_v2, u64*, int)                                                 \
-  X(device_attribute, cuDeviceGetAttribute, int*, int, int)                                        \
-  X(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                        \
-  X(current_context, cuCtxGetCurrent, Handle*)                                                     \
-  X(set_context, cuCtxSetCurrent, Handle)                                                          \
-  X(synchronize, cuCtxSynchronize)                                                                 \
-  X(allocate, cuMemAlloc_v2, u64*, u64)                                                            \
-  X(free, cuMemFree_v2, u64)                                                                       \
-  X(allocate_pinned, cuMemAllocHost_v2, void**, u64)                                               \
-  X(upload, cuMemcpyHtoDAsync_v2, u64, const void*, u64, Handle)                                   \
-  X(download, cuMemcpyDtoHAsync_v2, void*, u64, u64, Handle)                                       \
-  X(load_module, cuModuleLoadData, Handle*, const void*)                                           \
-  X(function, cuModuleGetFunction, Handle*, Handle, const char*)                                   \
-  X(function_attribute, cuFuncGetAttribute, int*, int, Handle)                                     \
-  X(set_function_attribute, cuFuncSetAttribute, Handle, int, int)                                  \
-  X(launch, cuLaunchKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, void**, void**)     \
-  X(launch_together, cuLaunchCooperativeKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, \
-    void**)                                                                                        \
-  X(create_stream, cuStreamCreate, Handle*, unsigned)                                              \
-  X(destroy_stream, cuStreamDestroy_v2, Handle)                                                    \
-  X(synchronize_stream, cuStreamSynchronize, Handle)                                               \
-  X(wait, cuStreamWaitEvent, Handle, Handle, unsigned)                                             \
-  X(create_event, cuEventCreate, Handle*, unsigned)                                                \
-  X(destroy_event, cuEventDestroy_v2, Handle)                                                      \
-  X(record, cuEventRecord, Handle, Handle)                                                         \
-  X(query, cuEventQuery, Handle)                                                                   \
-  X(synchronize_event, cuEventSynchronize, Handle)
-
-struct Api {
-#define TERCET_DECLARE(member, name, ...) Result (*member)(__VA_ARGS__) = nullptr;
-  TERCET_CUDA_FUNCTIONS(TERCET_DECLARE)
-
-  Api() {
-    std::string error;
-    const auto library =
-        SharedLibrary::open(environment("TERCET_CUDA_DRIVER").value_or("libcuda.so.1"), error);
-    if (!library) {
-      fail<Unsupported>("no NVIDIA driver was found ({}); CUDA needs an NVIDIA GPU and its driver",
-                        error);
-    }
-#define TERCET_BIND(member, name, ...) library->bind(member, #name);
-    TERCET_CUDA_FUNCTIONS(TERCET_BIND)
-  }
-
-  std::string describe(Result result) const {
-    const char* text = nullptr;
-    error_string(result, &text);
-    return fmt::format("{} (CUDA error {})", text != nullptr ? text : "unknown error", result);
-  }
-
-  void check(Result result, std::string_view doing) const {
-    if (result == 0) return;
-    if (result == out_of_memory) fail<OutOfMemory>("the GPU has no memory left for {}", doing);
-    if (is_fatal(result)) fail<DeviceLost>("{}, found while {}", describe(result), doing);
-    fail<Error>("CUDA failed while {}: {}", doing, describe(result));
-  }
-};
-
-const Api& api() {
-  static const Api loaded;
-  return loaded;
-}
 
 int attribute(int device, Attribute which) {
   int value = 0;
@@ -129,12 +37,58 @@ int device_at(int index) {
   return device;
 }
 
+Hardware hardware_of(int device) {
+  const Api& cu = api();
+  std::array<char, 256> name{};
+  u64 memory = 0;
+  int version = 0;
+  cu.check(cu.device_name(name.data(), name.size() - 1, device), "reading the GPU's name");
+  cu.check(cu.device_memory(&memory, device), "reading the GPU's memory size");
+  cu.check(cu.driver_version(&version), "reading the driver's version");
+  return {name.data(),
+          10 * attribute(device, capability_major) + attribute(device, capability_minor),
+          attribute(device, multiprocessor_count),
+          attribute(device, shared_memory_opt_in),
+          static_cast<i64>(memory),
+          version};
+}
+
+/// The address of each of a launch's arguments.
+class ArgumentList {
+ public:
+  explicit ArgumentList(const Launch& launch)
+      : first_(const_cast<std::byte*>(launch.arguments.data())) {
+    if (launch.offsets.empty()) return;
+    all_.push_back(first_);
+    for (const u32 offset : launch.offsets) {
+      if (offset >= launch.arguments.size()) fail("an argument lies outside its launch");
+      all_.push_back(static_cast<std::byte*>(first_) + offset);
+    }
+  }
+
+  void** get() { return all_.empty() ? &first_ : all_.data(); }
+
+ private:
+  void* first_;
+  std::vector<void*> all_;
+};
+
+struct Graph {
+  Handle graph = 0;
+  Handle last_node = 0;
+  Handle instance = 0;
+};
+
+Graph& graph_at(Handle handle) { return *reinterpret_cast<Graph*>(handle); }
+
 class NativeDriver final : public Driver {
  public:
   explicit NativeDriver(int index) : device_(device_at(index)) {
     cu_.check(cu_.retain_context(&context_, device_), "opening the GPU");
     cu_.check(call(cu_.allocate_pinned, &landing_, landing_bytes), "opening the GPU");
   }
+
+  Hardware hardware() override { return hardware_of(device_); }
 
   u64 allocate(i64 bytes) override {
     u64 address = 0;
@@ -149,18 +103,18 @@ class NativeDriver final : public Driver {
     cu_.check(call(cu_.free, address), "freeing memory");
   }
 
-  void upload(Handle stream, u64 to, const void* from, i64 bytes) override {
-    cu_.check(call(cu_.upload, to, from, bytes, stream), "copying to the GPU");
+  void upload(Handle stream, u64 to, std::span<const std::byte> from) override {
+    cu_.check(call(cu_.upload, to, from.data(), from.size(), stream), "copying to the GPU");
     synchronize_stream(stream);
   }
 
-  void download(Handle stream, u64 from, void* to, i64 bytes) override {
+  void download(Handle stream, u64 from, std::span<std::byte> to) override {
     std::unique_lock lock(landing_mutex_, std::defer_lock);
-    const bool lands = bytes <= landing_bytes && lock.try_lock();
-    cu_.check(call(cu_.download, lands ? landing_ : to, from, bytes, stream),
+    const bool lands = std::ssize(to) <= landing_bytes && lock.try_lock();
+    cu_.check(call(cu_.download, lands ? landing_ : to.data(), from, to.size(), stream),
               "copying from the GPU");
     synchronize_stream(stream);
-    if (lands) std::memcpy(to, landing_, bytes);
+    if (lands) std::memcpy(to.data(), landing_, to.size());
   }
 
   Handle load(const std::string& module, const std::string& name) override {
@@ -176,13 +130,17 @@ class NativeDriver final : public Driver {
     return kernel;
   }
 
-  void launch(const Launch& l) override {
-    void* argument = const_cast<std::byte*>(l.argument.data());
-    cu_.check(l.cooperative ? call(cu_.launch_together, l.kernel, l.blocks, 1, 1, l.threads, 1, 1,
-                                   l.shared_bytes, l.stream, &argument)
-                            : call(cu_.launch, l.kernel, l.blocks, 1, 1, l.threads, 1, 1,
-                                   l.shared_bytes, l.stream, &argument, nullptr),
-              "launching a kernel");
+  void launch(const Launch& launch) override { cu_.check(start(launch), "launching a kernel"); }
+
+  void try_launch(const Launch& launch) override {
+    const Result result = start(launch);
+    if (result == invalid_value || result == out_of_resources) {
+      fail(
+          "the GPU refused the launch, which may need more threads, registers or shared memory "
+          "than a block has: {}",
+          cu_.describe(result));
+    }
+    cu_.check(result, "launching a kernel");
   }
 
   Handle create_stream() override {
@@ -201,9 +159,10 @@ class NativeDriver final : public Driver {
 
   void synchronize() override { cu_.check(call(cu_.synchronize), "waiting for the GPU"); }
 
-  Handle record(Handle stream) override {
+  Handle record(Handle stream, bool timed) override {
     Handle event = 0;
-    cu_.check(call(cu_.create_event, &event, event_disable_timing), "creating an event");
+    cu_.check(call(cu_.create_event, &event, timed ? 0 : event_disable_timing),
+              "creating an event");
     const Result result = call(cu_.record, event, stream);
     if (result != 0) call(cu_.destroy_event, event);
     cu_.check(result, "recording an event");
@@ -228,18 +187,67 @@ class NativeDriver final : public Driver {
     cu_.check(call(cu_.synchronize_event, event), "waiting for an event");
   }
 
+  double seconds_between(Handle first, Handle second) override {
+    synchronize_event(first);
+    synchronize_event(second);
+    float milliseconds = 0;
+    cu_.check(call(cu_.elapsed, &milliseconds, first, second), "timing a kernel");
+    return milliseconds * 1e-3;
+  }
+
+  // Built node by node: while a stream is capturing, no other thread may wait for the whole GPU.
+  Handle create_graph() override {
+    auto made = std::make_unique<Graph>();
+    cu_.check(call(cu_.create_graph, &made->graph, 0), "creating a graph");
+    return reinterpret_cast<Handle>(made.release());
+  }
+
+  void extend_graph(Handle handle, const Launch& l) override {
+    Graph& graph = graph_at(handle);
+    ArgumentList arguments(l);
+    const KernelNode node{l.kernel, l.blocks, l.threads, l.shared_bytes, arguments.get(), nullptr};
+    const Handle before = graph.last_node;
+    cu_.check(call(cu_.add_node, &graph.last_node, graph.graph, before != 0 ? &before : nullptr,
+                   before != 0 ? 1 : 0, &node),
+              "extending a graph");
+    if (!l.cooperative) return;
+    const NodeAttribute together{1};
+    cu_.check(call(cu_.set_node_attribute, graph.last_node, cooperative_node, &together),
+              "extending a graph");
+  }
+
+  void finish_graph(Handle handle) override {
+    Graph& graph = graph_at(handle);
+    cu_.check(call(cu_.instantiate, &graph.instance, graph.graph, 0), "finishing a graph");
+  }
+
+  void launch_graph(Handle handle, Handle stream) override {
+    cu_.check(call(cu_.launch_graph, graph_at(handle).instance, stream), "launching a graph");
+  }
+
+  void destroy_graph(Handle handle) override {
+    const std::unique_ptr<Graph> graph(&graph_at(handle));
+    if (graph->instance != 0) {
+      cu_.check(call(cu_.destroy_instance, graph->instance), "destroying a graph");
+    }
+    cu_.check(call(cu_.destroy_graph, graph->graph), "destroying a graph");
+  }
+
  private:
-  /// Runs in our context, and leaves the thread's as it was: other libraries read their current
-  /// device from it.
   template <class... Parameters, class... Args>
   Result call(Result (*function)(Parameters...), Args... args) const {
-    Handle previous = 0;
-    cu_.current_context(&previous);
-    if (previous == context_) return function(static_cast<Parameters>(args)...);
-    Result result = cu_.set_context(context_);
-    if (result == 0) result = function(static_cast<Parameters>(args)...);
-    cu_.set_context(previous);
-    return result;
+    const Entered entered(context_);
+    return function(static_cast<Parameters>(args)...);
+  }
+
+  Result start(const Launch& l) const {
+    ArgumentList arguments(l);
+    const auto [x, y, z] = l.blocks;
+    const auto [i, j, k] = l.threads;
+    return l.cooperative ? call(cu_.launch_together, l.kernel, x, y, z, i, j, k, l.shared_bytes,
+                                l.stream, arguments.get())
+                         : call(cu_.launch, l.kernel, x, y, z, i, j, k, l.shared_bytes, l.stream,
+                                arguments.get(), nullptr);
   }
 
   const Api& cu_ = api();
@@ -262,21 +270,7 @@ std::vector<Hardware> find_hardware() {
   if (result != 0) fail<Unsupported>("the NVIDIA driver did not start: {}", cu.describe(result));
 
   std::vector<Hardware> found(count);
-  for (int index = 0; index < count; ++index) {
-    const int device = device_at(index);
-    std::array<char, 256> name{};
-    u64 memory = 0;
-    int version = 0;
-    cu.check(cu.device_name(name.data(), name.size() - 1, device), "reading the GPU's name");
-    cu.check(cu.device_memory(&memory, device), "reading the GPU's memory size");
-    cu.check(cu.driver_version(&version), "reading the driver's version");
-    found[index] = {name.data(),
-                    10 * attribute(device, capability_major) + attribute(device, capability_minor),
-                    attribute(device, multiprocessor_count),
-                    attribute(device, shared_memory_opt_in),
-                    static_cast<i64>(memory),
-                    version};
-  }
+  for (int index = 0; index < count; ++index) found[index] = hardware_of(device_at(index));
   return found;
 }
 

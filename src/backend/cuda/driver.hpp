@@ -2,18 +2,23 @@
 
 // All that the CUDA back end asks of a GPU. Every command is plain data.
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string>
-
+#include <tuple>
 #include <vector>
 
 #include "core/number.hpp"
 
+namespace tercet::detail {
+class Worker;
+}
+
 namespace tercet::detail::cuda {
 
-/// A stream, an event or a kernel.
+/// A stream, an event, a kernel or a graph.
 using Handle = u64;
 
 /// CUDA's legacy default stream, which is also PyTorch's and CuPy's default.
@@ -29,18 +34,29 @@ struct Hardware {
   i64 memory_bytes = 0;
   /// Such as 13000.
   int driver_version = 0;
+
+  static auto fields(auto& h) {
+    return std::tie(h.name, h.architecture, h.multiprocessors, h.shared_bytes, h.memory_bytes,
+                    h.driver_version);
+  }
 };
 
 struct Launch {
   Handle kernel = 0;
   Handle stream = 0;
-  u32 blocks = 0;
-  u32 threads = 0;
+  std::array<u32, 3> blocks{};
+  std::array<u32, 3> threads{};
   u32 shared_bytes = 0;
   /// Whether all blocks must be resident at once.
   bool cooperative = false;
-  /// The bytes of the kernel's one argument.
-  std::span<const std::byte> argument{};
+  std::span<const std::byte> arguments{};
+  /// Where each argument after the first starts.
+  std::span<const u32> offsets{};
+
+  static auto fields(auto& l) {
+    return std::tie(l.kernel, l.stream, l.blocks, l.threads, l.shared_bytes, l.cooperative,
+                    l.arguments, l.offsets);
+  }
 };
 
 /// One GPU. Commands may come from any thread. A fault that ends the use of the GPU throws
@@ -49,17 +65,22 @@ class Driver {
  public:
   virtual ~Driver() = default;
 
+  virtual Hardware hardware() = 0;
+
   /// 0 if the GPU has no room.
   virtual u64 allocate(i64 bytes) = 0;
   /// Waits for the work that may use the memory.
   virtual void free(u64 address) = 0;
   // Both wait for the stream.
-  virtual void upload(Handle stream, u64 to, const void* from, i64 bytes) = 0;
-  virtual void download(Handle stream, u64 from, void* to, i64 bytes) = 0;
+  virtual void upload(Handle stream, u64 to, std::span<const std::byte> from) = 0;
+  virtual void download(Handle stream, u64 from, std::span<std::byte> to) = 0;
 
   /// The kernel of that name in a compiled module.
   virtual Handle load(const std::string& module, const std::string& name) = 0;
+  /// For a launch that is known to be valid: in a worker, a refusal is a loss.
   virtual void launch(const Launch& launch) = 0;
+  /// Throws ArgumentError if the GPU refuses the launch.
+  virtual void try_launch(const Launch& launch) = 0;
 
   virtual Handle create_stream() = 0;
   /// Its queued work still runs.
@@ -68,11 +89,21 @@ class Driver {
   virtual void synchronize() = 0;
 
   /// A new event, after the work queued on the stream.
-  virtual Handle record(Handle stream) = 0;
+  virtual Handle record(Handle stream, bool timed) = 0;
   virtual void destroy_event(Handle event) = 0;
   virtual void wait(Handle stream, Handle event) = 0;
   virtual bool query(Handle event) = 0;
   virtual void synchronize_event(Handle event) = 0;
+  /// Waits for two timed events.
+  virtual double seconds_between(Handle first, Handle second) = 0;
+
+  // A graph is a chain of launches, whose streams are ignored.
+  virtual Handle create_graph() = 0;
+  virtual void extend_graph(Handle graph, const Launch& launch) = 0;
+  virtual void finish_graph(Handle graph) = 0;
+  virtual void launch_graph(Handle graph, Handle stream) = 0;
+  /// Its queued launches still run.
+  virtual void destroy_graph(Handle graph) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.
@@ -80,5 +111,7 @@ std::vector<Hardware> find_hardware();
 
 /// The driver for one of those, in this process, on its primary context.
 std::unique_ptr<Driver> open_driver(int index);
+/// The driver of a worker's GPU.
+std::unique_ptr<Driver> connect_driver(std::shared_ptr<Worker> worker);
 
 }  // namespace tercet::detail::cuda

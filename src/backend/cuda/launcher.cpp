@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "backend/cuda/queue.hpp"
 #include "core/fail.hpp"
 
 namespace tercet::detail::cuda {
@@ -46,10 +47,13 @@ void Launcher::launch_bytes(const Kernel& kernel, const Grid& grid,
     fail<Unsupported>("{} needs {} blocks, more than one CUDA launch holds; split the work",
                       kernel.instance, grid.blocks);
   }
-  on_.command(&Driver::launch,
-              Launch{on_.load(kernel, std::ssize(argument)), queue_->handle(),
-                     static_cast<u32>(grid.blocks), static_cast<u32>(kernel.threads),
-                     static_cast<u32>(grid.shared_bytes), grid.cooperative, argument});
+  session_->launch(kernel.instance, {.kernel = on_.load(*session_, kernel, std::ssize(argument)),
+                                     .stream = stream_of(*queue_, *session_),
+                                     .blocks = {static_cast<u32>(grid.blocks), 1, 1},
+                                     .threads = {static_cast<u32>(kernel.threads), 1, 1},
+                                     .shared_bytes = static_cast<u32>(grid.shared_bytes),
+                                     .cooperative = grid.cooperative,
+                                     .arguments = argument});
 }
 
 }  // namespace tercet::detail::cuda

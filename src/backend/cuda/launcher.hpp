@@ -26,7 +26,8 @@ inline Grid grid_of(i64 threads) { return {ceil_div(threads, block_threads)}; }
 /// which order the stream after the buffer's other uses.
 class Launcher {
  public:
-  explicit Launcher(CudaBackend& on) : on_(on), queue_(on.current_queue()) {}
+  explicit Launcher(CudaBackend& on)
+      : on_(on), session_(on.session()), queue_(on.current_queue()) {}
 
   Address read(const Span& x) { return address(x.buffer, x.offset, x.dtype, Access::read); }
   Address write(const Span& x) { return address(x.buffer, x.offset, x.dtype, Access::write); }
@@ -47,6 +48,7 @@ class Launcher {
   void launch_bytes(const Kernel& kernel, const Grid& grid, std::span<const std::byte> argument);
 
   CudaBackend& on_;
+  std::shared_ptr<CudaSession> session_;
   const std::shared_ptr<Queue>& queue_;
 };
 

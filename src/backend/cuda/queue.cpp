@@ -6,50 +6,88 @@ namespace {
 
 class CudaMarker final : public Marker {
  public:
-  CudaMarker(CudaBackend& on, Handle stream)
-      : on_(on), event_(on.command(&Driver::record, stream)) {}
-  ~CudaMarker() override { on_.command_quietly(&Driver::destroy_event, event_); }
+  CudaMarker(const Lifeline& life, CudaSession& session, Handle stream)
+      : life_(life),
+        generation_(session.generation()),
+        event_(session.command(&Driver::record, stream, false)) {}
+  ~CudaMarker() override {
+    if (const auto session = find_session<CudaSession>(life_, generation_)) {
+      session->command_quietly(&Driver::destroy_event, event_);
+    }
+  }
   CudaMarker(const CudaMarker&) = delete;
   CudaMarker& operator=(const CudaMarker&) = delete;
 
-  Handle event() const { return event_; }
-  bool done() override { return on_.command(&Driver::query, event_); }
-  void synchronize() override { on_.command(&Driver::synchronize_event, event_); }
+  /// Throws DeviceLost if the work that it marks was lost.
+  Handle event() const {
+    life_.require(generation_);
+    return event_;
+  }
+  bool done() override { return session()->command(&Driver::query, event_); }
+  void synchronize() override { session()->command(&Driver::synchronize_event, event_); }
 
  private:
-  CudaBackend& on_;
+  std::shared_ptr<CudaSession> session() const {
+    return session_of<CudaSession>(life_, generation_);
+  }
+
+  const Lifeline& life_;
+  u64 generation_;
   Handle event_;
 };
 
 class CudaQueue final : public Queue {
  public:
-  CudaQueue(CudaBackend& on, Handle stream, bool owned) : on_(on), stream_(stream), owned_(owned) {}
+  CudaQueue(CudaBackend& on, Handle stream)
+      : on_(on), life_(on.life()), stream_(stream), owned_(stream == 0) {}
   ~CudaQueue() override {
-    if (owned_) on_.command_quietly(&Driver::destroy_stream, stream_);
+    if (!made_in_) return;
+    if (const auto session = find_session<CudaSession>(life_, *made_in_)) {
+      session->command_quietly(&Driver::destroy_stream, stream_);
+    }
   }
   CudaQueue(const CudaQueue&) = delete;
   CudaQueue& operator=(const CudaQueue&) = delete;
 
-  std::uintptr_t handle() const override { return stream_; }
+  Handle stream(CudaSession& session) {
+    if (!owned_) return stream_;
+    const std::scoped_lock lock(mutex_);
+    if (made_in_ != session.generation()) {
+      stream_ = session.command(&Driver::create_stream);
+      made_in_ = session.generation();
+    }
+    return stream_;
+  }
+
+  std::uintptr_t handle() override {
+    if (on_.capabilities().isolated) return 0;
+    return owned_ ? stream(*on_.session()) : stream_;
+  }
 
   std::shared_ptr<Marker> record() override {
+    const auto session = on_.session();
+    const Handle target = stream(*session);
     const std::scoped_lock lock(mutex_);
-    if (!detached_) return std::make_shared<CudaMarker>(on_, stream_);
-    return last_ ? last_ : std::make_shared<CudaMarker>(on_, default_stream);
+    if (!detached_) return std::make_shared<CudaMarker>(life_, *session, target);
+    return last_ ? last_ : std::make_shared<CudaMarker>(life_, *session, default_stream);
   }
 
   void wait(Marker& marker) override {
-    on_.command(&Driver::wait, stream_, static_cast<CudaMarker&>(marker).event());
+    const auto session = on_.session();
+    session->command(&Driver::wait, stream(*session), static_cast<CudaMarker&>(marker).event());
   }
 
-  void synchronize() override { on_.command(&Driver::synchronize_stream, stream_); }
+  void synchronize() override {
+    const auto session = on_.session();
+    session->command(&Driver::synchronize_stream, stream(*session));
+  }
 
   void detach() noexcept override {
     if (stream_ == default_stream) return;
     const std::scoped_lock lock(mutex_);
     detached_ = true;
     try {
-      last_ = std::make_shared<CudaMarker>(on_, stream_);
+      last_ = std::make_shared<CudaMarker>(life_, *on_.session(), stream_);
     } catch (const Error&) {
       last_ = nullptr;  // the stream or the GPU is gone, and with it anything to wait for
     }
@@ -57,17 +95,25 @@ class CudaQueue final : public Queue {
 
  private:
   CudaBackend& on_;
-  Handle stream_;
-  bool owned_;
+  const Lifeline& life_;  // outlives the pool, whose blocks may hold this queue; `on_` does not
   std::mutex mutex_;
+  Handle stream_;
+  const bool owned_;
+  std::optional<u64> made_in_;
   bool detached_ = false;
   std::shared_ptr<Marker> last_;
 };
 
 }  // namespace
 
-std::shared_ptr<Queue> make_queue(CudaBackend& on, Handle stream, bool owned) {
-  return std::make_shared<CudaQueue>(on, stream, owned);
+std::shared_ptr<Queue> make_queue(CudaBackend& on) { return make_queue(on, 0); }
+
+std::shared_ptr<Queue> make_queue(CudaBackend& on, Handle stream) {
+  return std::make_shared<CudaQueue>(on, stream);
+}
+
+Handle stream_of(Queue& queue, CudaSession& session) {
+  return static_cast<CudaQueue&>(queue).stream(session);
 }
 
 }  // namespace tercet::detail::cuda

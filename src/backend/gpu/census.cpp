@@ -18,19 +18,11 @@ Census::Census(std::string kind, FunctionRef<void(std::vector<Entry>&)> find)
 
 bool Census::inherited() const { return fork_depth_ != fork_depth() && !entries_.empty(); }
 
-std::string Census::after_fork() const {
-  return kind_ +
-         " does not work in a forked child once the parent has used it; spawn the process instead";
-}
-
-void Census::require_own_process() const {
-  if (inherited()) throw Unsupported(after_fork());
-}
-
 std::vector<DeviceInfo> Census::describe() const {
   if (entries_.empty() || inherited()) {
-    return {
-        {.name = kind_, .description = inherited() ? after_fork() : absence_, .properties = {}}};
+    return {{.name = kind_,
+             .description = inherited() ? refusal_after_fork(kind_) : absence_,
+             .properties = {}}};
   }
   std::vector<DeviceInfo> report;
   report.reserve(entries_.size());

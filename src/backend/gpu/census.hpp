@@ -23,12 +23,9 @@ class Census {
 
   std::vector<DeviceInfo> describe() const;
   std::shared_ptr<Backend> open(int index);
-  /// Throws Unsupported in a child that was forked after the GPUs were found.
-  void require_own_process() const;
 
  private:
   bool inherited() const;
-  std::string after_fork() const;
 
   std::string kind_;
   int fork_depth_;

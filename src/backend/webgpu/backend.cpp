@@ -4,6 +4,7 @@
 
 #include "backend/gpu/census.hpp"
 #include "backend/registry.hpp"
+#include "backend/webgpu/graph.hpp"
 #include "core/fail.hpp"
 #include "runtime/platform.hpp"
 
@@ -16,25 +17,20 @@ constexpr i64 cached_buffers = 4;
 
 class WebgpuMarker final : public Marker {
  public:
-  explicit WebgpuMarker(WebgpuBackend& on)
-      : on_(on), generation_(on.generation()), submission_(on.command(&Driver::submit)) {}
+  WebgpuMarker(const Lifeline& life, WebgpuSession& session)
+      : life_(life),
+        generation_(session.generation()),
+        submission_(session.command(&Driver::submit)) {}
 
-  bool done() override {
-    require_same_device();
-    return on_.command(&Driver::query, submission_);
-  }
-  void synchronize() override {
-    require_same_device();
-    on_.finish_submission(submission_);
-  }
+  bool done() override { return session()->command(&Driver::query, submission_); }
+  void synchronize() override { session()->finish(submission_); }
 
  private:
-  void require_same_device() const {
-    if (generation_ == on_.generation()) return;
-    fail<DeviceLost>("{} was lost after this event was recorded", on_.name());
+  std::shared_ptr<WebgpuSession> session() const {
+    return session_of<WebgpuSession>(life_, generation_);
   }
 
-  WebgpuBackend& on_;
+  const Lifeline& life_;
   u64 generation_;
   u64 submission_;
 };
@@ -43,12 +39,24 @@ class WebgpuQueue final : public Queue {
  public:
   explicit WebgpuQueue(WebgpuBackend& on) : on_(on) {}
 
-  std::shared_ptr<Marker> record() override { return std::make_shared<WebgpuMarker>(on_); }
+  std::shared_ptr<Marker> record() override {
+    return std::make_shared<WebgpuMarker>(on_.life(), *on_.session());
+  }
   void synchronize() override { on_.synchronize(); }
 
  private:
   WebgpuBackend& on_;
 };
+
+/// After a loss, the next command opens a new device.
+std::shared_ptr<Backend> open_here(int index, const Adapter& adapter) {
+  auto made =
+      std::make_shared<WebgpuBackend>(index, fmt::format("webgpu:{}", index), adapter, false);
+  made->life().renew_with(
+      [&on = *made, index] { return std::make_shared<WebgpuSession>(on, open_driver(index)); });
+  made->session();
+  return made;
+}
 
 Census::Entry entry_for(int index, const Adapter& adapter) {
   const auto yes_no = [](bool has) { return has ? "yes" : "no"; };
@@ -63,7 +71,7 @@ Census::Entry entry_for(int index, const Adapter& adapter) {
                       {"workgroup_memory", format_bytes(adapter.workgroup_bytes)},
                       {"float64", yes_no(adapter.doubles)},
                       {"subgroups", yes_no(adapter.subgroups)}}},
-      [=] { return std::make_shared<WebgpuBackend>(index, adapter); }};
+      [=] { return open_here(index, adapter); }};
 }
 
 Census& census() {
@@ -80,41 +88,27 @@ MemoryPool::Limits limits_of(const Adapter& adapter) {
           .cache = cached_buffers * adapter.largest_buffer};
 }
 
-Handle handle_of(const Buffer& buffer) {
-  buffer.require_fresh();
-  return buffer.address() >> handle_shift;
-}
-
 }  // namespace
 
-WebgpuBackend::WebgpuBackend(int index, const Adapter& adapter)
-    : Backend(DeviceKind::webgpu, index, fmt::format("webgpu:{}", index), limits_of(adapter),
-              {.doubles = adapter.doubles, .wide_indices = false, .pointers = false}),
+WebgpuBackend::WebgpuBackend(int index, const std::string& name, const Adapter& adapter,
+                             bool isolated)
+    : Backend(DeviceKind::webgpu, index, name, limits_of(adapter),
+              {.doubles = adapter.doubles,
+               .wide_indices = false,
+               .pointers = false,
+               .isolated = isolated}),
       adapter_(adapter),
-      queue_(std::make_shared<WebgpuQueue>(*this)),
-      driver_(open_driver(index)) {}
+      queue_(std::make_shared<WebgpuQueue>(*this)) {}
 
-std::shared_ptr<Driver> WebgpuBackend::driver() {
-  census().require_own_process();
-  const std::scoped_lock lock(mutex_);
-  if (!driver_) driver_ = open_driver(index());
-  return driver_;
-}
-
-void WebgpuBackend::lose(const std::shared_ptr<Driver>& lost, const std::string& cause) {
-  const std::scoped_lock lock(mutex_);
-  if (driver_ == lost) {
-    raise_generation();
-    driver_.reset();
-    pipelines_.clear();
-    loop_report_ = 0;
+void WebgpuBackend::attach(const std::shared_ptr<Worker>& worker) {
+  auto driver = connect_driver(worker);
+  if (const Adapter found = driver->adapter(); found.name != adapter_.name) {
+    fail<DeviceLost>("the adapter is now {}, not {}", found.name, adapter_.name);
   }
-  fail<DeviceLost>("{} was lost, and its arrays with it: {}", name(), cause);
+  life().begin(std::make_shared<WebgpuSession>(*this, std::move(driver)));
 }
 
-void WebgpuBackend::require_usable(i64 bytes) {
-  census().require_own_process();
-  if (pool_generation_.exchange(generation()) != generation()) pool().empty_cache();
+void WebgpuBackend::require_possible(i64 bytes) {
   if (bytes <= adapter_.largest_buffer) return;
   fail<OutOfMemory>(
       "cannot allocate {} on {}: an array is one buffer, and maxStorageBufferBindingSize is {}",
@@ -122,65 +116,48 @@ void WebgpuBackend::require_usable(i64 bytes) {
       format_bytes(static_cast<double>(adapter_.largest_buffer)));
 }
 
-u64 WebgpuBackend::reserve(i64 bytes) {
+u64 WebgpuBackend::reserve(i64 bytes, u64 generation) {
   // The pool rounds sizes up, perhaps past the limit that the request itself met.
-  return command(&Driver::allocate, lesser(bytes, adapter_.largest_buffer)) << handle_shift;
+  const i64 size = lesser(bytes, adapter_.largest_buffer);
+  return session_of<WebgpuSession>(life(), generation)->command(&Driver::allocate, size)
+         << handle_shift;
 }
 
-void WebgpuBackend::release(u64 address, i64 /*bytes*/) noexcept {
-  try {
-    command(&Driver::free, address >> handle_shift);
-  } catch (const Error&) {
-    return;  // the generation has risen, so the arrays that were lost say so
+void WebgpuBackend::release(const Block& block) noexcept {
+  if (const auto owner = find_session<WebgpuSession>(life(), block.generation)) {
+    owner->command_quietly(&Driver::free, block.address >> handle_shift);
   }
 }
 
-Handle WebgpuBackend::pipeline(const std::string& key, FunctionRef<Handle()> compile) {
-  std::unique_lock lock(mutex_);
-  if (const auto found = pipelines_.find(key); found != pipelines_.end()) return found->second;
-  const u64 before = generation();
-  lock.unlock();
-  const Handle handle = compile();
-  lock.lock();
-  if (generation() == before) pipelines_.emplace(key, handle);
-  return handle;
+void WebgpuBackend::synchronize() {
+  const auto now = session();
+  now->finish(now->command(&Driver::submit));
 }
 
-Handle WebgpuBackend::loop_report() {
-  if (loop_report_ != 0) return loop_report_;
-  const Handle made = command(&Driver::allocate, i64{sizeof(u32)});
-  if (Handle none = 0; !loop_report_.compare_exchange_strong(none, made))
-    command(&Driver::free, made);
-  return loop_report_;
+void WebgpuBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
+  const auto now = session();
+  now->command(&Driver::upload, now->use(to, Access::write), offset,
+               std::span(static_cast<const std::byte*>(from), bytes));
 }
 
-void WebgpuBackend::check_loops() {
-  const Handle report = loop_report_;
-  if (report == 0) return;
-  u32 cut_short = 0;
-  command(&Driver::download, report, 0, &cut_short, i64{sizeof cut_short});
-  if (cut_short == 0) return;
-  // There is no telling which array is wrong, so all of them go.
-  lose(driver(),
-       "this software adapter cut a kernel's long loop short; use a GPU or the CPU for this input");
+void WebgpuBackend::copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) {
+  const auto now = session();
+  now->command(&Driver::download, now->use(from, Access::read), offset,
+               std::span(static_cast<std::byte*>(to), bytes));
+  now->check_loops();
 }
 
-void WebgpuBackend::finish_submission(u64 submission) {
-  command(&Driver::wait, submission);
-  check_loops();
-}
-
-void WebgpuBackend::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
-  command(&Driver::upload, handle_of(to), offset, from, bytes);
-}
-
-void WebgpuBackend::download(Buffer& from, i64 offset, void* to, i64 bytes) {
-  command(&Driver::download, handle_of(from), offset, to, bytes);
-  check_loops();
+std::unique_ptr<Recording> WebgpuBackend::new_recording() {
+  return std::make_unique<WebgpuGraph>(*this);
 }
 
 std::vector<DeviceInfo> describe() { return census().describe(); }
 
 std::shared_ptr<Backend> open(int index) { return census().open(index); }
+
+std::shared_ptr<Backend> open_isolated(int index, const std::string& name,
+                                       const std::shared_ptr<Worker>& worker) {
+  return std::make_shared<WebgpuBackend>(index, name, connect_driver(worker)->adapter(), true);
+}
 
 }  // namespace tercet::detail::webgpu

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/webgpu/launcher.hpp"
+#include "runtime/recording.hpp"
 
 namespace tercet::detail::webgpu {
 
@@ -9,7 +10,7 @@ namespace {
 /// A software adapter runs a kernel that returns at once almost as slowly as one that works, and
 /// its memory is the host's, so there it pays to look first.
 bool known_finished(WebgpuBackend& on, const JacobiStep& step) {
-  if (!on.adapter().software || step.pairs == 1) return false;
+  if (!on.adapter().software || step.pairs == 1 || Recording::active() != nullptr) return false;
   std::vector<i32> counts(step.pending.size);
   on.download(*step.pending.buffer, step.pending.offset * i64{sizeof(i32)}, counts.data(),
               step.pending.size * i64{sizeof(i32)});

@@ -13,7 +13,7 @@ Matrices as_operand(const Span& x) { return {x.buffer, x.offset, x.dtype, 1, 1, 
 Matrices as_operand(const Tensor& x) { return {x.buffer, x.offset, x.dtype}; }
 
 Launcher::Launcher(WebgpuBackend& on, std::string_view file, std::string_view kernel, DType dtype)
-    : on_(on), file_(file), kernel_(kernel), dtype_(dtype), key_(kernel) {
+    : on_(on), session_(on.session()), file_(file), kernel_(kernel), dtype_(dtype), key_(kernel) {
   key_ += to_string(dtype);
   words_.reserve(most_argument_bytes / sizeof(u32));
 }
@@ -49,9 +49,9 @@ void Launcher::push(i64 number) {
 
 Launcher& Launcher::operand(std::string_view name, const Matrices& x, Use use, bool written) {
   if (x.buffer == nullptr) return *this;
-  x.buffer->require_fresh();
+
   // Operands in one buffer share a binding: WebGPU forbids two that alias if either is written.
-  const Handle handle = x.buffer->address() >> handle_shift;
+  const Binding handle{session_->use(*x.buffer, written ? Access::write : Access::read)};
   const std::string_view type = stored_type(x.dtype, use);
   int binding = 0;
   while (binding < std::ssize(buffers_) &&
@@ -141,16 +141,18 @@ Handle Launcher::compile(i64 threads) const {
                 : fmt::format("fn {0}_get(i: i32) -> T {{ return args.{0}; }}\n", x.name);
   }
   text += expand_shader(file_, kernel_, std::move(definitions));
-  return on_.command(&Driver::compile, text, writable);
+  return session_->command(&Driver::compile, text, "main", writable);
 }
 
 void Launcher::run_groups(i64 groups, i64 threads) {
   // `zero` is a constant that the compiler cannot see.
   value("zero", 0).value("groups", groups);
-  if (on_.adapter().software) buffers_.push_back(on_.loop_report());
+  if (on_.adapter().software) buffers_.push_back({session_->loop_report()});
   key_ += std::to_string(threads);
-  const Handle pipeline = on_.pipeline(key_, [&] { return compile(threads); });
-  on_.command(&Driver::dispatch, Command{pipeline, buffers_, words_, static_cast<u32>(groups)});
+  const Handle pipeline = session_->pipeline(key_, [&] { return compile(threads); });
+  const auto height = static_cast<u32>(ceil_div(groups, widest_dispatch));
+  const auto width = static_cast<u32>(ceil_div(groups, height));
+  session_->dispatch(kernel_, {pipeline, buffers_, words_, {width, height, 1}});
 }
 
 }  // namespace tercet::detail::webgpu

@@ -82,6 +82,7 @@ class Launcher {
   Handle compile(i64 threads) const;
 
   WebgpuBackend& on_;
+  std::shared_ptr<WebgpuSession> session_;
   std::string_view file_;
   std::string_view kernel_;
   DType dtype_;
@@ -92,7 +93,7 @@ class Launcher {
   std::vector<Operand> operands_;
   std::vector<Field> fields_;
   std::vector<u32> words_;
-  std::vector<Handle> buffers_;
+  std::vector<Binding> buffers_;
   std::vector<std::string_view> stored_types_;
 };
 

@@ -4,8 +4,9 @@
 
 #include "backend/webgpu/driver.hpp"
 
+#include <algorithm>
 #include <array>
-#include <atomic>
+
 #include <chrono>
 #include <cstring>
 #include <map>
@@ -23,18 +24,13 @@ namespace {
 
 // A submission costs about as much as encoding ten dispatches; the GPU idles until the first.
 constexpr i64 batch_size = 64;
-constexpr u32 widest_dispatch = 65535;
+
 // Transfers pass through host-visible memory of this size.
 constexpr i64 transfer_bytes = i64{32} << 20;
 constexpr std::size_t most_bind_groups = 4096;
 // A waiter polls flat out for this long, and then sleeps between polls.
 constexpr std::chrono::microseconds spin_time{3000};
 constexpr std::chrono::microseconds nap_time{50};
-
-Handle new_handle() {
-  static std::atomic<Handle> last{0};
-  return ++last;
-}
 
 /// What the library's callbacks write. They run inside our calls, under our lock.
 struct Report {
@@ -54,7 +50,7 @@ struct Report {
 
 class NativeDriver final : public Driver {
  public:
-  explicit NativeDriver(const NativeAdapter& adapter) : software_(adapter.facts.software) {
+  explicit NativeDriver(const NativeAdapter& adapter) : facts_(adapter.facts) {
     request_device(adapter);
     queue_ = w_.DeviceGetQueue(device_);
     checked("opening the device", [&] {
@@ -63,6 +59,8 @@ class NativeDriver final : public Driver {
       landing_ = create_buffer(transfer_bytes, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
     });
   }
+
+  Adapter adapter() override { return facts_; }
 
   Handle allocate(i64 bytes) override {
     const std::scoped_lock lock(mutex_);
@@ -75,7 +73,7 @@ class NativeDriver final : public Driver {
     } catch (const OutOfMemory&) {
       return 0;
     }
-    return buffers_.emplace(new_handle(), std::move(buffer)).first->first;
+    return buffers_.emplace(++last_handle_, std::move(buffer)).first->first;
   }
 
   void free(Handle buffer) override {
@@ -87,14 +85,15 @@ class NativeDriver final : public Driver {
     poll_until(lock, [&] { return report_->completed >= submission; });
   }
 
-  void upload(Handle to, i64 offset, const void* from, i64 bytes) override {
+  void upload(Handle to, i64 offset, std::span<const std::byte> from) override {
+    const i64 bytes = std::ssize(from);
     std::unique_lock lock(mutex_);
     for (i64 done = 0; done < bytes; done += transfer_bytes) {
       // A write goes before the next submission, so what is gathered has to go first. Waiting
       // also bounds the staging memory of a long upload.
       const u64 submission = flush();
       if (done > 0) poll_until(lock, [&] { return report_->completed >= submission; });
-      const char* part = static_cast<const char*>(from) + done;
+      const std::byte* part = from.data() + done;
       const i64 size = lesser(transfer_bytes, bytes - done);
       const i64 whole = size / 4 * 4;
       u32 tail = 0;
@@ -108,7 +107,8 @@ class NativeDriver final : public Driver {
     }
   }
 
-  void download(Handle from, i64 offset, void* to, i64 bytes) override {
+  void download(Handle from, i64 offset, std::span<std::byte> to) override {
+    const i64 bytes = std::ssize(to);
     const std::scoped_lock landing_lock(landing_mutex_);
     std::unique_lock lock(mutex_);
     for (i64 done = 0; done < bytes;) {
@@ -118,13 +118,14 @@ class NativeDriver final : public Driver {
       flush({buffer_of(from), offset + done - skipped, padded});
       map_landing(lock, padded);
       const void* mapped = w_.BufferGetConstMappedRange(landing_.get(), 0, padded);
-      std::memcpy(static_cast<char*>(to) + done, static_cast<const char*>(mapped) + skipped, size);
+      std::memcpy(to.data() + done, static_cast<const char*>(mapped) + skipped, size);
       checked("copying from the device", [&] { w_.BufferUnmap(landing_.get()); });
       done += size;
     }
   }
 
-  Handle compile(const std::string& text, std::span<const u8> writable) override {
+  Handle compile(const std::string& text, const std::string& entry,
+                 std::span<const u8> writable) override {
     std::vector<WGPUBindGroupLayoutEntry> entries(writable.size() + 1);
     for (u32 i = 0; i < entries.size(); ++i) {
       entries[i].binding = i;
@@ -136,7 +137,7 @@ class NativeDriver final : public Driver {
     }
     const std::scoped_lock lock(mutex_);
     Pipeline made;
-    checked("compiling a kernel", [&] {
+    const bool valid = succeeds("compiling a kernel", [&] {
       const WGPUShaderSourceWGSL source{{nullptr, WGPUSType_ShaderSourceWGSL}, text_view(text)};
       const WGPUShaderModuleDescriptor module_text{&source.chain, {}};
       const OwnedShaderModule module(w_.DeviceCreateShaderModule(device_, &module_text));
@@ -146,20 +147,23 @@ class NativeDriver final : public Driver {
       const WGPUPipelineLayoutDescriptor groups{nullptr, {}, 1, &only_group};
       const OwnedPipelineLayout layout(w_.DeviceCreatePipelineLayout(device_, &groups));
       const WGPUComputePipelineDescriptor descriptor{
-          nullptr, {}, layout.get(), {nullptr, module.get(), text_view("main"), 0, nullptr}};
+          nullptr, {}, layout.get(), {nullptr, module.get(), text_view(entry), 0, nullptr}};
       made.pipeline.reset(w_.DeviceCreateComputePipeline(device_, &descriptor));
     });
-    return pipelines_.emplace(new_handle(), std::move(made)).first->first;
+    if (!valid) throw CompileError("a kernel does not compile", report_->message);
+    return pipelines_.emplace(++last_handle_, std::move(made)).first->first;
   }
 
   void dispatch(const Command& command) override {
     const std::scoped_lock lock(mutex_);
     require_alive();
     const auto found = pipelines_.find(command.pipeline);
-    if (found == pipelines_.end()) fail<DeviceLost>("the device was lost during this call");
+    if (found == pipelines_.end()) fail("there is no pipeline {}", command.pipeline);
+    if (command.arguments.size_bytes() > most_argument_bytes)
+      fail("a kernel has too many arguments");
     WGPUBindGroup bindings = bind_group(command, found->second);
-    std::memcpy(&arguments_[gathered_.size() * most_argument_bytes], command.arguments.data(),
-                command.arguments.size_bytes());
+    std::ranges::copy(std::as_bytes(command.arguments),
+                      &arguments_[gathered_.size() * most_argument_bytes]);
     gathered_.push_back({found->second.pipeline.get(), bindings, command.groups});
     if (std::ssize(gathered_) == batch_size) flush();
   }
@@ -188,7 +192,7 @@ class NativeDriver final : public Driver {
   struct Gathered {
     WGPUComputePipeline pipeline;
     WGPUBindGroup bindings;
-    u32 groups;
+    std::array<u32, 3> groups;
   };
   /// Bytes to copy to `landing_` at the end of a submission.
   struct ReadBack {
@@ -233,6 +237,11 @@ class NativeDriver final : public Driver {
   }
 
   void checked(std::string_view doing, FunctionRef<void()> calls) {
+    if (!succeeds(doing, calls)) fail<Error>("WebGPU failed while {}: {}", doing, report_->message);
+  }
+
+  /// False, with the reason in the report, if the library finds the calls invalid.
+  bool succeeds(std::string_view doing, FunctionRef<void()> calls) {
     require_alive();
     // wgpu-native aborts on the third filter, for internal errors.
     constexpr std::array filters = {WGPUErrorFilter_Validation, WGPUErrorFilter_OutOfMemory};
@@ -248,8 +257,7 @@ class NativeDriver final : public Driver {
     require_alive();
     const WGPUErrorType error = std::exchange(report_->error, WGPUErrorType_NoError);
     if (error == WGPUErrorType_OutOfMemory) fail<OutOfMemory>("no memory is left for {}", doing);
-    if (error != WGPUErrorType_NoError)
-      fail<Error>("WebGPU failed while {}: {}", doing, report_->message);
+    return error == WGPUErrorType_NoError;
   }
 
   OwnedBuffer create_buffer(i64 bytes, WGPUBufferUsage usage) const {
@@ -259,13 +267,13 @@ class NativeDriver final : public Driver {
 
   WGPUBuffer buffer_of(Handle handle) const {
     const auto found = buffers_.find(handle);
-    if (found == buffers_.end()) fail<StaleBuffer>("an array was made before its device was lost");
+    if (found == buffers_.end()) fail("there is no buffer {}", handle);
     return found->second.get();
   }
 
   WGPUBindGroup bind_group(const Command& command, const Pipeline& pipeline) {
-    std::vector<Handle> key(command.buffers.begin(), command.buffers.end());
-    key.push_back(command.pipeline);
+    std::vector<Binding> key(command.buffers.begin(), command.buffers.end());
+    key.push_back({command.pipeline});
     if (const auto found = bind_groups_.find(key); found != bind_groups_.end())
       return found->second.get();
     if (bind_groups_.size() == most_bind_groups) {
@@ -273,10 +281,14 @@ class NativeDriver final : public Driver {
       bind_groups_.clear();
     }
     std::vector<WGPUBindGroupEntry> entries(key.size());
-    for (u32 i = 0; i < entries.size(); ++i) {
+    entries[0].buffer = arguments_buffer_.get();
+    entries[0].size = most_argument_bytes;
+    for (u32 i = 1; i < entries.size(); ++i) {
+      const Binding& bound = key[i - 1];
       entries[i].binding = i;
-      entries[i].buffer = i == 0 ? arguments_buffer_.get() : buffer_of(key[i - 1]);
-      entries[i].size = i == 0 ? most_argument_bytes : w_.BufferGetSize(entries[i].buffer);
+      entries[i].buffer = buffer_of(bound.buffer);
+      entries[i].offset = bound.offset;
+      entries[i].size = bound.bytes != 0 ? bound.bytes : w_.BufferGetSize(entries[i].buffer);
     }
     OwnedBindGroup made;
     checked("binding buffers", [&] {
@@ -293,11 +305,10 @@ class NativeDriver final : public Driver {
     const OwnedComputePassEncoder pass(w_.CommandEncoderBeginComputePass(encoder, nullptr));
     u32 offset = 0;
     for (const Gathered& next : gathered_) {
-      const auto height = static_cast<u32>(ceil_div(next.groups, widest_dispatch));
+      const auto [x, y, z] = next.groups;
       w_.ComputePassEncoderSetPipeline(pass.get(), next.pipeline);
       w_.ComputePassEncoderSetBindGroup(pass.get(), 0, next.bindings, 1, &offset);
-      w_.ComputePassEncoderDispatchWorkgroups(
-          pass.get(), static_cast<u32>(ceil_div(next.groups, height)), height, 1);
+      w_.ComputePassEncoderDispatchWorkgroups(pass.get(), x, y, z);
       offset += most_argument_bytes;
     }
     w_.ComputePassEncoderEnd(pass.get());
@@ -360,7 +371,7 @@ class NativeDriver final : public Driver {
     const auto spin_end = std::chrono::steady_clock::now() + spin_time;
     for (poll(); !done(); poll()) {
       lock.unlock();
-      if (software_ || std::chrono::steady_clock::now() > spin_end) {
+      if (facts_.software || std::chrono::steady_clock::now() > spin_end) {
         std::this_thread::sleep_for(nap_time);
       } else {
         std::this_thread::yield();
@@ -370,18 +381,19 @@ class NativeDriver final : public Driver {
   }
 
   const Api& w_ = wgpu();
-  const bool software_;
+  const Adapter facts_;
   // The device and its report are never released: dropping a lost device aborts the process.
   Report* report_ = new Report;
   WGPUDevice device_ = nullptr;
   WGPUQueue queue_ = nullptr;
 
   std::mutex mutex_;
+  Handle last_handle_ = 0;
   std::unordered_map<Handle, OwnedBuffer> buffers_;
   std::unordered_map<Handle, Pipeline> pipelines_;
-  std::map<std::vector<Handle>, OwnedBindGroup> bind_groups_;
+  std::map<std::vector<Binding>, OwnedBindGroup> bind_groups_;
   OwnedBuffer arguments_buffer_;
-  std::array<char, batch_size * most_argument_bytes> arguments_{};
+  std::array<std::byte, batch_size * most_argument_bytes> arguments_{};
   std::vector<Gathered> gathered_;
   bool has_writes_ = false;
   u64 submitted_ = 0;

@@ -1,0 +1,7 @@
+foreach(name IN ITEMS soak overhead)
+  add_executable(tercet_${name} ${name}.cpp)
+  tercet_configure(tercet_${name})
+  set_target_properties(tercet_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_options(tercet_${name} PRIVATE -O1)
+  target_link_libraries(tercet_${name} PRIVATE tercet::tercet Threads::Threads)
+endforeach()

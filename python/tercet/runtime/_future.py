@@ -1,0 +1,84 @@
+"""The result of a job."""
+
+import concurrent.futures
+import contextvars
+import threading
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar
+
+from tercet._core import Device
+from tercet._core import runtime as native
+from tercet._errors import DeviceLost, Error
+
+T = TypeVar("T")
+
+# A result that comes this soon is waited for without going to sleep.
+_LINGER = 0.003
+
+
+class Future(concurrent.futures.Future[T]):
+    """A `concurrent.futures.Future` that can also be awaited.
+
+    It is done once the device has finished what the job queued. Callbacks run on the supervisor's
+    threads, and should not wait for another job.
+    """
+
+    _ticket: native.Ticket
+
+    def __init__(self, job: Callable[[Device], T], owner: object) -> None:
+        super().__init__()
+        # The owner is held so that a supervisor stays open while it has work.
+        self._work: tuple[Callable[[Device], T], contextvars.Context, object] | None
+        self._work = (job, contextvars.copy_context(), owner)
+        self._starting = threading.Lock()
+        self._ending: Any = None
+
+    def cancel(self) -> bool:
+        """Stops a job that has not started. False if it is too late."""
+        return self._ticket.cancel() and super().cancel()
+
+    def result(self, timeout: float | None = None) -> T:
+        """Waits for the job's value, or raises its error. After a TimeoutError the job goes on."""
+        if timeout is None or timeout > _LINGER:
+            self._ticket.linger(_LINGER)
+        try:
+            return super().result(timeout)
+        finally:
+            del self  # the error's traceback must not hold the future that holds the error
+
+    def __await__(self) -> Generator[Any, None, T]:
+        import asyncio
+
+        return asyncio.wrap_future(self).__await__()
+
+    def _attempt(self, device: Device) -> int:
+        """Called by the supervisor, once more for each retry."""
+        work, self._ending = self._work, None
+        if self._starting.acquire(blocking=False):
+            self.set_running_or_notify_cancel()
+        if work is None:  # it has timed out already
+            return native.RAISED
+        try:
+            self._ending = work[1].run(work[0], device)
+        except BaseException as error:
+            self._ending = error
+            del self, work
+            return native.RAISED_LOSS if isinstance(error, DeviceLost) else native.RAISED
+        return native.RETURNED
+
+    def _deliver(self, ending: native.Ending) -> None:
+        """Called by the supervisor at the end."""
+        self._starting.acquire(blocking=False)
+        outcome, self._ending, self._work = self._ending, None, None
+        if ending.cancelled():
+            super().cancel()
+            self.set_running_or_notify_cancel()
+            return
+        try:
+            returned = ending.returned()
+        except Error as error:
+            returned, outcome = False, error.with_traceback(None)
+        if returned:
+            self.set_result(outcome)
+        else:
+            self.set_exception(outcome)

@@ -1,0 +1,91 @@
+// The CUDA driver across a worker's channel.
+
+#include "backend/cuda/driver.hpp"
+#include "backend/registry.hpp"
+#include "worker/protocol.hpp"
+
+namespace tercet::detail::cuda {
+
+namespace {
+
+using enum Pace;
+using Commands =
+    Protocol<Driver,  //
+             Remote<&Driver::hardware, quick>, Remote<&Driver::allocate, slow>,
+             Remote<&Driver::free, slow>, Remote<&Driver::upload, slow>,
+             Remote<&Driver::download, slow>, Remote<&Driver::load, slow>,
+             Remote<&Driver::launch, posted>, Remote<&Driver::try_launch, quick>,
+             Remote<&Driver::create_stream, quick>, Remote<&Driver::destroy_stream, posted>,
+             Remote<&Driver::synchronize_stream, slow>, Remote<&Driver::synchronize, slow>,
+             Remote<&Driver::record, quick>, Remote<&Driver::destroy_event, posted>,
+             Remote<&Driver::wait, posted>, Remote<&Driver::query, quick>,
+             Remote<&Driver::synchronize_event, slow>, Remote<&Driver::seconds_between, slow>,
+             Remote<&Driver::create_graph, quick>, Remote<&Driver::extend_graph, quick>,
+             Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
+             Remote<&Driver::destroy_graph, posted>>;
+
+class RemoteDriver final : public Driver {
+ public:
+  explicit RemoteDriver(std::shared_ptr<Worker> worker) : worker_(std::move(worker)) {}
+
+  Hardware hardware() override { return send<&Driver::hardware>(); }
+  u64 allocate(i64 bytes) override { return send<&Driver::allocate>(bytes); }
+  void free(u64 address) override { send<&Driver::free>(address); }
+  void upload(Handle stream, u64 to, std::span<const std::byte> from) override {
+    in_pieces(from, [&](i64 at, auto part) { send<&Driver::upload>(stream, to + at, part); });
+  }
+  void download(Handle stream, u64 from, std::span<std::byte> to) override {
+    in_pieces(to, [&](i64 at, auto part) { send<&Driver::download>(stream, from + at, part); });
+  }
+
+  Handle load(const std::string& module, const std::string& name) override {
+    return send<&Driver::load>(module, name);
+  }
+  void launch(const Launch& launch) override { send<&Driver::launch>(launch); }
+  void try_launch(const Launch& launch) override { send<&Driver::try_launch>(launch); }
+
+  Handle create_stream() override { return send<&Driver::create_stream>(); }
+  void destroy_stream(Handle stream) override { send<&Driver::destroy_stream>(stream); }
+  void synchronize_stream(Handle stream) override { send<&Driver::synchronize_stream>(stream); }
+  void synchronize() override { send<&Driver::synchronize>(); }
+
+  Handle record(Handle stream, bool timed) override { return send<&Driver::record>(stream, timed); }
+  void destroy_event(Handle event) override { send<&Driver::destroy_event>(event); }
+  void wait(Handle stream, Handle event) override { send<&Driver::wait>(stream, event); }
+  bool query(Handle event) override { return send<&Driver::query>(event); }
+  void synchronize_event(Handle event) override { send<&Driver::synchronize_event>(event); }
+  double seconds_between(Handle first, Handle second) override {
+    return send<&Driver::seconds_between>(first, second);
+  }
+
+  Handle create_graph() override { return send<&Driver::create_graph>(); }
+  void extend_graph(Handle graph, const Launch& launch) override {
+    send<&Driver::extend_graph>(graph, launch);
+  }
+  void finish_graph(Handle graph) override { send<&Driver::finish_graph>(graph); }
+  void launch_graph(Handle graph, Handle stream) override {
+    send<&Driver::launch_graph>(graph, stream);
+  }
+  void destroy_graph(Handle graph) override { send<&Driver::destroy_graph>(graph); }
+
+ private:
+  template <auto Member, class... Args>
+  Commands::Result<Member> send(const Args&... arguments) {
+    return Commands::send<Member>(*worker_, arguments...);
+  }
+
+  std::shared_ptr<Worker> worker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> connect_driver(std::shared_ptr<Worker> worker) {
+  return std::make_unique<RemoteDriver>(std::move(worker));
+}
+
+void serve(Server& server, int index) {
+  require_index("cuda", index, std::ssize(find_hardware()));
+  Commands::serve(server, *open_driver(index));
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "backend/webgpu/driver.hpp"
+#include "core/function_ref.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tercet::detail::webgpu {
+
+/// A buffer's address is its handle, shifted so that no two buffers seem to overlap.
+inline constexpr int handle_shift = 32;
+
+/// A driver, and what has been compiled for it.
+class WebgpuSession final : public DriverSession<Driver> {
+ public:
+  WebgpuSession(Runtime& runtime, std::unique_ptr<Driver> driver)
+      : DriverSession(runtime.life(), std::move(driver)), runtime_(runtime) {}
+
+  /// Throws StaleBuffer, or notes the use for the graph that is being captured.
+  Handle use(Buffer& buffer, Access access);
+
+  /// The pipeline stored under `key`, or else the result of `compile`.
+  Handle pipeline(const std::string& key, FunctionRef<Handle()> compile);
+  /// Queues the command, adds it to the graph that is being captured, and times it for a trace.
+  void dispatch(std::string_view name, const Command& command);
+
+  /// On a software adapter, the buffer in which a kernel reports a loop cut short.
+  Handle loop_report();
+  /// Throws if a kernel that has run could not finish.
+  void check_loops();
+  /// Waits for a submission, and checks its loops.
+  void finish(u64 submission);
+
+ private:
+  Runtime& runtime_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Handle> pipelines_;
+  std::atomic<Handle> loop_report_{0};
+};
+
+}  // namespace tercet::detail::webgpu

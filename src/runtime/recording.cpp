@@ -1,0 +1,66 @@
+#include "runtime/recording.hpp"
+
+#include <utility>
+
+#include "core/fail.hpp"
+#include "runtime/call.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tercet::detail {
+
+namespace {
+
+thread_local Recording* recording = nullptr;
+
+const char* operation() { return Call::outermost() != nullptr ? Call::outermost() : "this call"; }
+
+}  // namespace
+
+Recording::Recording(Runtime& runtime)
+    : runtime_(runtime.shared_from_this()), generation_(runtime.live_generation()) {}
+
+Recording* Recording::active() { return recording; }
+
+Recording* Recording::active_on(const Runtime& runtime) {
+  if (recording == nullptr || recording->runtime_.get() == &runtime) return recording;
+  fail<Unsupported>("{} cannot be captured: it runs on {}, and the graph is of {}", operation(),
+                    runtime.name(), recording->runtime_->name());
+}
+
+void Recording::capture(FunctionRef<void()> work) {
+  if (recording != nullptr) fail<Unsupported>("a capture cannot begin inside another");
+  {
+    const Unrecorded afterwards;
+    recording = this;
+    work();
+  }
+  finish();
+}
+
+void Recording::use(Buffer& buffer, Access access) {
+  Held& held = buffers_[&buffer];
+  if (!held.buffer) held.buffer = buffer.shared_from_this();
+  if (access == Access::write) held.access = access;
+}
+
+void Recording::replay() {
+  if (recording != nullptr) fail<Unsupported>("a graph cannot be replayed inside a capture");
+  runtime_->require_fresh("graph", generation_);
+  runtime_->live_generation();  // a job that replays has used the device
+  const std::scoped_lock lock(replay_mutex_);
+  const std::shared_ptr<Queue>& queue = runtime_->current_queue();
+  for (const auto& [buffer, held] : buffers_) runtime_->order(*buffer, held.access, queue);
+  run(*queue);
+}
+
+Unrecorded::Unrecorded() : paused_(std::exchange(recording, nullptr)) {}
+
+Unrecorded::~Unrecorded() { recording = paused_; }
+
+void refuse_capture() {
+  if (recording == nullptr) return;
+  fail<Unsupported>("{} cannot be captured, because it waits for the device or needs host memory",
+                    operation());
+}
+
+}  // namespace tercet::detail

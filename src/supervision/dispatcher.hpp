@@ -1,0 +1,109 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "runtime/settings.hpp"
+#include "supervision/keeper.hpp"
+#include "supervision/latencies.hpp"
+
+namespace tercet::detail {
+
+struct Job : Submission {
+  /// Checks the options, and takes the calling thread's settings.
+  explicit Job(Submission given);
+
+  /// How long `submit` waits for room.
+  Seconds patience() const { return options.block ? options.block_limit : Seconds(0); }
+
+  Settings settings;
+  Clock::time_point submitted = Clock::now();
+  /// The attempts that ended in DeviceLost.
+  int losses = 0;
+  /// For a job of a pool: hands it to another member, if one is fit to take it.
+  std::function<bool(const std::shared_ptr<Job>&)> reroute;
+};
+
+/// A supervisor's queue, the threads that run its jobs, and the watchdog of their timeouts.
+class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
+ public:
+  Dispatcher(std::string_view device, const runtime::SupervisorOptions& options);
+  /// Starts the threads, which keep it alive until `close`.
+  void start();
+
+  const Device& device() const { return keeper_.device(); }
+  /// Throws Unsupported in a forked child.
+  Keeper& keeper();
+
+  enum class Admission : u8 { taken, full, closed };
+  /// Waits up to `patience` for room. A job that is moved from another queue needs none.
+  Admission offer(const std::shared_ptr<Job>& job, Seconds patience, bool moved = false);
+  /// Throws what a refusal means.
+  [[noreturn]] void fail_to_take(Admission refusal) const;
+  /// Jobs for each stream.
+  double load();
+  runtime::Stats stats();
+
+  void close(runtime::Closing closing);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Runner {
+    std::thread thread;
+    /// The job in hand, and how things stood when its attempt began.
+    std::shared_ptr<Job> job;
+    Clock::time_point started;
+    Seconds compiled{0};
+
+    /// Its job timed out, and another thread has its place.
+    bool abandoned = false;
+    bool ended = false;
+  };
+
+  void hire(std::function<void()> first = {});
+  void run(Runner& self);
+  std::shared_ptr<Job> next_job(Lock& lock);
+  void begin(Runner& runner, const std::shared_ptr<Job>& job);
+  /// Retries the job, moves it or finishes its future. It did not run if the device was `down`.
+  void settle(Lock& lock, std::shared_ptr<Job> job, std::exception_ptr error, bool down);
+  void vacate();
+  i64 unfinished() const { return std::ssize(queue_) + std::ssize(retries_) + running_; }
+  void count(const Job& job, bool succeeded);
+  void drop_cancelled(const Outcome* outcome);
+  void announce();
+
+  void watch();
+  Seconds time_left(const Runner& runner);
+  void time_out(Runner& runner);
+
+  const runtime::SupervisorOptions options_;
+  const int fork_depth_;
+
+  std::mutex mutex_;
+  std::condition_variable work_;
+  std::condition_variable room_;
+  std::condition_variable alarm_;
+  /// Rises with `work_`, for a runner that spins.
+  std::atomic<u64> news_{0};
+  bool spinning_ = false;
+  std::deque<std::shared_ptr<Job>> queue_;
+  /// One at a time, so that a job which kills the device every time costs the others one retry.
+  std::deque<std::shared_ptr<Job>> retries_;
+  bool retrying_ = false;
+  int running_ = 0;
+  bool closing_ = false;
+  std::list<Runner> runners_;
+  Clock::time_point next_alarm_ = Clock::time_point::max();
+  runtime::Stats counts_;
+  Latencies latencies_;
+
+  std::thread watchdog_;
+  std::mutex close_mutex_;
+  Keeper keeper_;
+};
+
+}  // namespace tercet::detail
