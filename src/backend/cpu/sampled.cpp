@@ -2,6 +2,7 @@
 // terms takes them in the order of the inner index.
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/cpu/backend.hpp"
 #include "backend/cpu/spgemm.hpp"
@@ -10,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/sampled.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/pack-inl.hpp"
+#include "backend/cpu/spgemm-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -18,76 +19,94 @@ namespace {
 
 // A step of a search costs about as much as looking up this many columns in a window.
 constexpr i64 lookups_per_search = 16;
+// Rows of B are fetched this many entries ahead: about one trip to memory.
+constexpr i64 fetch_ahead = 8;
+// A row of the result that is wider than this has likely come from rows of B that lie far apart.
+constexpr i64 scattered_span = i64{1} << 15;
 
-/// sum + a b in a semiring.
-template <class Ring, class T>
-HWY_INLINE T accumulate(T sum, T a, T b) {
-  if constexpr (same_type<Ring, PlusTimes>) {
-    return plus_product(sum, a, b);
-  } else {
-    return Ring::add(sum, Ring::multiply(a, b));
+/// A result's pattern, with columns of the operands' width. It is wider only for the sake of its
+/// offsets.
+template <class I>
+class KnownColumns {
+ public:
+  explicit KnownColumns(const SparseRows& c)
+      : as_is_(c), wide_(c), is_wider_(itemsize(c.indices.dtype) > i64{sizeof(I)}) {}
+
+  HWY_INLINE i64 start(i64 row) const {
+    return is_wider_ ? wide_.offsets[row] : as_is_.offsets[row];
   }
-}
+  HWY_INLINE const I* columns(i64 first, i64 count) {
+    return is_wider_ ? narrow(first, count) : as_is_.indices + first;
+  }
+
+ private:
+  HWY_NOINLINE const I* narrow(i64 first, i64 count) {
+    I* columns = narrowed_.at_least(count);
+    std::copy_n(wide_.indices + first, count, columns);
+    return columns;
+  }
+
+  Rows<u8, I> as_is_;
+  Rows<u8, i64> wide_;
+  bool is_wider_;
+  Growing<I> narrowed_;
+};
 
 /// Sums all the products of a row in a window, and takes from it the columns that the result has.
 template <class T, class I, class Ring>
 class Refiller {
  public:
   Refiller(const SparseProduct& product, const SparseRows& c)
-      : a_(product.a), gatherer_(product.a), b_(product.b), c_(c), masked_(product.masked()) {}
+      : a_(product.a),
+        gatherer_(product.a),
+        b_(product.b),
+        c_(c),
+        values_(pointer<T>(c.values)),
+        last_entry_(product.a.nnz() - 1),
+        masked_(product.masked()) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
-    for (i64 row = begin, ready = begin, first = index_at(c_.offsets, begin); row < end; ++row) {
+    for (i64 row = begin, ready = begin, first = c_.start(begin); row < end; ++row) {
       if (row == ready) ready = gatherer_.next(a_, row, end);
-      const i64 count = index_at(c_.offsets, row + 1) - first;
-      if (count > 0) refill(row, columns_at(first, count), count, pointer<T>(c_.values) + first);
+      const i64 count = c_.start(row + 1) - first;
+      if (count > 0) refill(row, c_.columns(first, count), count, values_ + first);
       first += count;
     }
   }
 
  private:
-  /// The result's indices are wider than I only for the sake of its offsets.
-  HWY_INLINE const I* columns_at(i64 first, i64 count) {
-    if (sizeof(I) == itemsize(c_.indices.dtype)) return pointer<I>(c_.indices) + first;
-    I* columns = narrowed_.at_least(count);
-    for (i64 e = 0; e < count; ++e) columns[e] = static_cast<I>(index_at(c_.indices, first + e));
-    return columns;
-  }
-
   HWY_INLINE void refill(i64 row, const I* columns, i64 count, T* values) {
     const I low = columns[0];
     const I high = columns[count - 1];
     const Extent extent{count, low, i64{high} - low + 1};
     if (!extent.fits_window(count)) return refill_searched(row, columns, count, values);
     T* const sums = sums_.at_least(extent.span) - low;
-    for (i64 e = 0; e < count; ++e) sums[columns[e]] = Ring::template identity<T>();
+    // Otherwise the window is all zeros between rows.
+    if (masked_ || !same_type<Ring, PlusTimes>) {
+      for (i64 e = 0; e < count; ++e) sums[columns[e]] = Ring::template identity<T>();
+    }
     const Rows<T, I> b = b_;
+    const bool scattered = extent.span > scattered_span;
     for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
+      if (scattered) fetch_rows_after(p);
       const I k = a_.indices[p];
-      const T factor = a_.values[p];
       i64 q = b.offsets[k];
       i64 end = b.offsets[k + 1];
       if (masked_) {
         while (q < end && b.indices[q] < low) ++q;
         while (q < end && b.indices[end - 1] > high) --end;
       }
-      // A row of B has no repeated column, so four sums can be loaded before any is stored.
-      for (; q + 4 <= end; q += 4) {
-        T* slots[4];
-        T next[4];
-#pragma GCC unroll 4
-        for (i64 e = 0; e < 4; ++e) {
-          slots[e] = sums + b.indices[q + e];
-          next[e] = accumulate<Ring>(*slots[e], factor, b.values[q + e]);
-        }
-#pragma GCC unroll 4
-        for (i64 e = 0; e < 4; ++e) *slots[e] = next[e];
-      }
-      for (; q < end; ++q) {
-        sums[b.indices[q]] = accumulate<Ring>(sums[b.indices[q]], factor, b.values[q]);
-      }
+      add_scaled_row<Ring>(sums, a_.values[p], b, q, end);
     }
-    for (i64 e = 0; e < count; ++e) values[e] = sums[columns[e]];
+    for (i64 e = 0; e < count; ++e) values[e] = std::exchange(sums[columns[e]], T(0));
+  }
+
+  HWY_INLINE void fetch_rows_after(i64 p) const {
+    __builtin_prefetch(b_.offsets + a_.indices[lesser(p + 2 * fetch_ahead, last_entry_)]);
+    const I start = b_.offsets[a_.indices[lesser(p + fetch_ahead, last_entry_)]];
+    __builtin_prefetch(b_.indices + start);
+    __builtin_prefetch(b_.values + start);
+    __builtin_prefetch(reinterpret_cast<const char*>(b_.values + start) + 64);
   }
 
   HWY_NOINLINE void refill_searched(i64 row, const I* columns, i64 count, T* values) const {
@@ -105,10 +124,11 @@ class Refiller {
   Rows<T, I> a_;
   Gatherer<T, I> gatherer_;
   Rows<T, I> b_;
-  SparseRows c_;
+  KnownColumns<I> c_;
+  T* values_;
+  i64 last_entry_;
   bool masked_;
   Growing<T> sums_;
-  Growing<I> narrowed_;
 };
 
 /// Finds the entries that two rows share. It reads no values, so one instance serves every type.
@@ -214,18 +234,16 @@ class Sampler {
 };
 
 template <class T, class Ring>
-void refill_as(const SparseProduct& product, const SparseRows& c, double entry_cost) {
-  dispatch_index(product.a.indices.dtype, [&]<class I>() {
-    share_rows<Refiller<T, I, Ring>>(pointer<I>(product.a.offsets), c.rows, entry_cost, product, c);
-  });
+void refill_as(const SparseProduct& product, const SparseRows& c, RowRanges& ranges) {
+  dispatch_index(product.a.indices.dtype,
+                 [&]<class I>() { ranges.feed(Refiller<T, I, Ring>(product, c)); });
 }
 
 template <class T, class Ring>
-void sample_as(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Span& hits) {
-  const double entry_cost = 10 + static_cast<double>(b.nnz()) / static_cast<double>(b.rows);
-  dispatch_index(c.indices.dtype, [&]<class I>() {
-    share_rows<Sampler<T, I, Ring>>(pointer<I>(c.offsets), c.rows, entry_cost, a, b, c, hits);
-  });
+void sample_as(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Span& hits,
+               RowRanges& ranges) {
+  dispatch_index(c.indices.dtype,
+                 [&]<class I>() { ranges.feed(Sampler<T, I, Ring>(a, b, c, hits)); });
 }
 
 template <class T>
@@ -250,8 +268,6 @@ HWY_INLINE T dot(const T* x, const T* y, i64 count) {
 template <class T, class I>
 HWY_NOINLINE void sample_rows(const Matrix<T> a, const Matrix<T> b, const Rows<T, I> c, i64 begin,
                               i64 end) {
-  // The start of a row of B is fetched about one trip to memory ahead.
-  constexpr i64 fetch_ahead = 8;
   const i64 fetched = lesser<i64>(a.cols * sizeof(T), 256);
   const i64 last = c.offsets[end] - 1;
   for (i64 row = begin; row < end; ++row) {
@@ -266,13 +282,14 @@ HWY_NOINLINE void sample_rows(const Matrix<T> a, const Matrix<T> b, const Rows<T
 
 }  // namespace
 
-void run_refill(const SparseProduct& product, const SparseRows& c, double entry_cost) {
-  dispatch_product(c.values.dtype,
-                   [&]<class T>() { refill_as<T, PlusTimes>(product, c, entry_cost); });
+void run_refill(const SparseProduct& product, const SparseRows& c, RowRanges& ranges) {
+  dispatch_product(c.values.dtype, [&]<class T>() { refill_as<T, PlusTimes>(product, c, ranges); });
 }
 
-void run_sample(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Span& hits) {
-  dispatch_product(c.values.dtype, [&]<class T>() { sample_as<T, PlusTimes>(a, b, c, hits); });
+void run_sample(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Span& hits,
+                RowRanges& ranges) {
+  dispatch_product(c.values.dtype,
+                   [&]<class T>() { sample_as<T, PlusTimes>(a, b, c, hits, ranges); });
 }
 
 void run_sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
@@ -299,18 +316,24 @@ HWY_EXPORT(run_sample_dense);
 
 void CpuBackend::refill_product(const SparseProduct& product, const SparseRows& c,
                                 const ProductSchedule& schedule) {
-  const double cost = static_cast<const Schedule&>(schedule).entry_cost;
-  if (product.ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_refill)(product, c, cost);
-  dispatch_comparing(c.values.dtype, product.ring, [&]<class T, class R>() {
-    HWY_STATIC_DISPATCH(refill_as)<T, R>(product, c, cost);
+  const double entry_cost = static_cast<const Schedule&>(schedule).entry_cost;
+  RowRanges::share(product.a, entry_cost, [&](RowRanges& ranges) {
+    if (product.ring == Ring::plus_times)
+      return HWY_DYNAMIC_DISPATCH(run_refill)(product, c, ranges);
+    dispatch_comparing(c.values.dtype, product.ring, [&]<class T, class R>() {
+      HWY_STATIC_DISPATCH(refill_as)<T, R>(product, c, ranges);
+    });
   });
 }
 
 void CpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
                                 const SparseRows& c, Span hits) {
-  if (ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_sample)(a, b, c, hits);
-  dispatch_comparing(c.values.dtype, ring, [&]<class T, class R>() {
-    HWY_STATIC_DISPATCH(sample_as)<T, R>(a, b, c, hits);
+  const double entry_cost = 10 + static_cast<double>(b.nnz()) / static_cast<double>(b.rows);
+  RowRanges::share(c, entry_cost, [&](RowRanges& ranges) {
+    if (ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_sample)(a, b, c, hits, ranges);
+    dispatch_comparing(c.values.dtype, ring, [&]<class T, class R>() {
+      HWY_STATIC_DISPATCH(sample_as)<T, R>(a, b, c, hits, ranges);
+    });
   });
 }
 

@@ -195,23 +195,44 @@ class ColumnTable {
   u64 mask_ = 0;
 };
 
-/// Has one `Worker` per thread call `take(begin, end)` on ranges of rows. The ranges are many,
-/// since a row's cost is not known in advance.
-template <class Worker, class I, class... Args>
-void share_rows(const I* offsets, i64 rows, double entry_cost, const Args&... args) {
-  constexpr double range_cost = 10000;
-  const i64 work = offsets[rows] + rows;
-  const auto affordable = static_cast<i64>(static_cast<double>(work) * entry_cost / range_cost);
-  const i64 ranges = std::clamp<i64>(affordable, 1, i64{64} * parallel_width());
-  const i64 length = ceil_div(work, ranges);
-  std::atomic<i64> next{0};
-  parallel_for(lesser<i64>(ranges, parallel_width()), [&](i64) {
-    Worker worker(args...);
-    for (i64 range = next++; range < ranges; range = next++) {
-      worker.take(row_at_work(offsets, rows, range * length),
-                  row_at_work(offsets, rows, (range + 1) * length));
+/// Deals out ranges of rows to threads. They are many, since a row's cost is not known in advance.
+class RowRanges {
+ public:
+  /// Calls `work` once on each thread that the rows are worth.
+  static void share(const SparseRows& a, double entry_cost, FunctionRef<void(RowRanges&)> work) {
+    RowRanges ranges(a, entry_cost);
+    parallel_for(lesser<i64>(ranges.count_, parallel_width()), [&](i64) { work(ranges); });
+  }
+
+  /// Calls `worker.take(begin, end)` until no range is left.
+  template <class Worker>
+  TERCET_INLINE void feed(Worker&& worker) {
+    for (i64 range = next_++; range < count_; range = next_++) {
+      worker.take(first_row(range), first_row(range + 1));
     }
-  });
-}
+  }
+
+ private:
+  // The least nanoseconds of a range.
+  static constexpr double range_cost = 10000;
+
+  RowRanges(const SparseRows& a, double entry_cost) : a_(a) {
+    const i64 work = a.nnz() + a.rows;
+    const auto affordable = static_cast<i64>(static_cast<double>(work) * entry_cost / range_cost);
+    count_ = std::clamp<i64>(affordable, 1, i64{64} * parallel_width());
+    length_ = ceil_div(work, count_);
+  }
+
+  [[gnu::noinline]] i64 first_row(i64 range) const {
+    return dispatch_index(a_.offsets.dtype, [&]<class I>() {
+      return row_at_work(pointer<I>(a_.offsets), a_.rows, range * length_);
+    });
+  }
+
+  const SparseRows& a_;
+  i64 count_;
+  i64 length_;
+  std::atomic<i64> next_{0};
+};
 
 }  // namespace tercet::detail::cpu

@@ -113,11 +113,10 @@ class Counter {
 
 }  // namespace
 
-void run_count(const SparseRows& a, const SparseRows& b, const Schedule& schedule, i64* counts) {
-  dispatch_index(a.indices.dtype, [&]<class I>() {
-    share_rows<Counter<I>>(pointer<I>(a.offsets), a.rows, schedule.entry_cost, a, b, schedule,
-                           counts);
-  });
+void run_count(const SparseRows& a, const SparseRows& b, const Schedule& schedule, i64* counts,
+               RowRanges& ranges) {
+  dispatch_index(a.indices.dtype,
+                 [&]<class I>() { ranges.feed(Counter<I>(a, b, schedule, counts)); });
 }
 
 }  // namespace tercet::detail::cpu::HWY_NAMESPACE
@@ -205,7 +204,10 @@ std::unique_ptr<ProductSchedule> CpuBackend::count_product(const SparseProduct& 
   if (product.masked()) {
     count_masked(product, *schedule, pointer<i64>(counts));
   } else {
-    HWY_DYNAMIC_DISPATCH(run_count)(product.a, product.b, *schedule, pointer<i64>(counts));
+    RowRanges::share(product.a, schedule->entry_cost, [&](RowRanges& ranges) {
+      HWY_DYNAMIC_DISPATCH(run_count)(product.a, product.b, *schedule, pointer<i64>(counts),
+                                      ranges);
+    });
   }
   return schedule;
 }

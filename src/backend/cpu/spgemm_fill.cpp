@@ -15,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/spgemm_fill.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/pack-inl.hpp"
+#include "backend/cpu/spgemm-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -132,23 +132,7 @@ class Filler {
     const Rows<T, I> b = b_;
     for (i64 p = a_.offsets[row.index], last = a_.offsets[row.index + 1]; p < last; ++p) {
       const I k = a_.indices[p];
-      const T factor = a_.values[p];
-      i64 q = b.offsets[k];
-      const i64 end = b.offsets[k + 1];
-      // A row of B has no repeated column, so four sums can be loaded before any is stored.
-      for (; q + 4 <= end; q += 4) {
-        T* slots[4];
-        T next[4];
-#pragma GCC unroll 4
-        for (i64 e = 0; e < 4; ++e) {
-          slots[e] = sums + b.indices[q + e];
-          next[e] = plus_product(*slots[e], factor, b.values[q + e]);
-        }
-#pragma GCC unroll 4
-        for (i64 e = 0; e < 4; ++e) *slots[e] = next[e];
-      }
-      for (; q < end; ++q)
-        sums[b.indices[q]] = plus_product(sums[b.indices[q]], factor, b.values[q]);
+      add_scaled_row<PlusTimes>(sums, a_.values[p], b, b.offsets[k], b.offsets[k + 1]);
     }
     return sums;
   }
@@ -259,21 +243,14 @@ class Filler {
   T products_[short_row] = {};
 };
 
-template <class T, class I, class O>
-void fill_as(const SparseRows& a, const SparseRows& b, const SparseRows& c,
-             const Schedule& schedule) {
-  share_rows<Filler<T, I, O>>(pointer<I>(a.offsets), a.rows, 2 * schedule.entry_cost, a, b, c,
-                              schedule);
-}
-
 }  // namespace
 
 void run_fill(const SparseRows& a, const SparseRows& b, const SparseRows& c,
-              const Schedule& schedule) {
+              const Schedule& schedule, RowRanges& ranges) {
   dispatch_product(c.values.dtype, [&]<class T>() {
-    if (c.indices.dtype == DType::int32) return fill_as<T, i32, i32>(a, b, c, schedule);
-    if (a.indices.dtype == DType::int32) return fill_as<T, i32, i64>(a, b, c, schedule);
-    fill_as<T, i64, i64>(a, b, c, schedule);
+    if (c.indices.dtype == DType::int32) return ranges.feed(Filler<T, i32, i32>(a, b, c, schedule));
+    if (a.indices.dtype == DType::int32) return ranges.feed(Filler<T, i32, i64>(a, b, c, schedule));
+    ranges.feed(Filler<T, i64, i64>(a, b, c, schedule));
   });
 }
 
@@ -291,7 +268,9 @@ void CpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
   if (product.masked()) {
     list_masked(product, own, c);
   } else {
-    HWY_DYNAMIC_DISPATCH(run_fill)(product.a, product.b, c, own);
+    RowRanges::share(product.a, 2 * own.entry_cost, [&](RowRanges& ranges) {
+      HWY_DYNAMIC_DISPATCH(run_fill)(product.a, product.b, c, own, ranges);
+    });
   }
   // A plan keeps the schedule, and only the columns needed these.
   own.words.reset();

@@ -106,9 +106,9 @@ class Lister {
 
 void run_lister(const SparseProduct& product, const Schedule& schedule, i64* counts,
                 const SparseRows& c) {
-  dispatch_index(product.a.indices.dtype, [&]<class I>() {
-    share_rows<Lister<I>>(pointer<I>(product.a.offsets), product.a.rows, 2 * schedule.entry_cost,
-                          product, counts, c);
+  RowRanges::share(product.a, 2 * schedule.entry_cost, [&](RowRanges& ranges) {
+    dispatch_index(product.a.indices.dtype,
+                   [&]<class I>() { ranges.feed(Lister<I>(product, counts, c)); });
   });
 }
 
