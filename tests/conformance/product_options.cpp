@@ -162,7 +162,8 @@ TEST(ProductOptions, RandomOperandsMatchTheReference) {
   if (brief()) GTEST_SKIP() << "too many kernels";
   constexpr DType types[] = {float32, float64,  complex64, complex128,
                              float16, bfloat16, int32,     int64};
-  for (int round = 0; round < 300; ++round) {
+  // On a GPU, most rounds compile kernels.
+  for (int round = 0; round < (device().kind() == DeviceKind::cpu ? 300 : 16); ++round) {
     const DType dtype = types[random_below(8)];
     const Semiring semiring = is_complex(dtype) ? plus_times : semirings[random_below(5)];
     // Half types hold sums of a few terms exactly.
@@ -429,6 +430,24 @@ TEST(ProductChunks, ChunksAreTheRowsInOrder) {
     }
     EXPECT_EQ(next, 21);
   }
+}
+
+TEST(ProductChunks, CountsPastThirtyTwoBits) {
+  if (brief()) GTEST_SKIP() << "a large case";
+  const SparseMatrix column = upload(entries_of(Host({50000, 1}, 1)), float32);
+  auto chunks = sparse::matmul_chunks(column, column.T(), {.max_entries = 100000});
+  EXPECT_EQ(chunks.nnz(), 2500000000);
+  expect_entries(chunks.next()->matrix, entries_of(Host({2, 50000}, 1)));
+}
+
+TEST(ProductOptions, APlanWidensPastThirtyTwoBits) {
+  if (on_webgpu()) GTEST_SKIP() << "WebGPU has 32-bit indices";
+  if (std::getenv("TERCET_TEST_HUGE") == nullptr) GTEST_SKIP() << "needs TERCET_TEST_HUGE";
+  const SparseMatrix column = upload(entries_of(Host({50000, 1}, 2)), float32);
+  const SparseMatrix c = sparse::plan_matmul(column, column.T()).execute(column, column.T());
+  ASSERT_EQ(c.nnz(), 2500000000);
+  EXPECT_EQ(c.index_dtype(), int64);
+  EXPECT_TRUE(matches(c.data().slice(0, {.start = -50000}), Host({50000}, 4)));
 }
 
 TEST(ProductOptions, BadInputIsNamed) {

@@ -205,6 +205,8 @@ TEST(Spmm, IsExactForEachWidthAndFormat) {
   for (const i64 cols : cases<i64>({0, 1, 2, 3, 4, 8, 17, 64, 130}, {16, 32, 33, 128, 300})) {
     for (const DType dtype : dtypes(cols == 1 || cols == 17)) {
       for (const Format format : formats) {
+        // CSC has a variant of each kernel to itself, and these devices are slow to compile.
+        if (format == Format::csc && (small() || on_webgpu()) && cols % 17 != 0) continue;
         const DType index = format == Format::coo && (!small() || cols == 8) ? int64 : int32;
         check_dense_products(sparse_values({37, 45}, dtype), cols, dtype, format, index);
       }
