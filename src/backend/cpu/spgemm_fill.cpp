@@ -275,7 +275,8 @@ void CpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
   // A plan keeps the schedule, and only the columns needed these.
   own.words.reset();
   own.word_offsets.reset();
-  if (product.masked() || product.ring != Ring::plus_times) refill_product(product, c, own);
+  if (!product.masked() && product.ring == Ring::plus_times) return;
+  CpuBackend::refill_product(product, c, own);  // a part of this kernel, not one to record
 }
 
 }  // namespace tercet::detail::cpu
