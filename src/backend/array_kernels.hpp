@@ -59,7 +59,7 @@ class ArrayKernels {
 
   /// Replaces each of the int64 `counts` by the sum of those before it. The last need not be set.
   virtual void scan(Span counts) = 0;
-  /// `to[i] = from[indices[i]]`, for int32 or int64 indices.
+  /// `to[i] = from[indices[i]]`, for int32 or int64 indices. A negative index gives zero.
   virtual void gather(Span from, Span indices, Span to) = 0;
   /// The positions of `keys`, which lie in [0, bound), in stable ascending order. `order` has
   /// the dtype of `keys`.

@@ -5,20 +5,26 @@
 #include "backend/array_kernels.hpp"
 #include "backend/dense_kernels.hpp"
 #include "backend/sparse_kernels.hpp"
+#include "backend/structure_kernels.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tercet::detail {
 
 /// A device with its kernels, which run on the calling thread's current queue.
-class Backend : public Runtime, public ArrayKernels, public DenseKernels, public SparseKernels {
+class Backend : public Runtime,
+                public ArrayKernels,
+                public DenseKernels,
+                public SparseKernels,
+                public StructureKernels {
  protected:
   using Runtime::Runtime;
 };
 
 /// The declarations of every kernel, for the body of a back end's class.
-#define TERCET_OVERRIDE_KERNELS  \
-  TERCET_OVERRIDE_ARRAY_KERNELS; \
-  TERCET_OVERRIDE_DENSE_KERNELS; \
-  TERCET_OVERRIDE_SPARSE_KERNELS
+#define TERCET_OVERRIDE_KERNELS   \
+  TERCET_OVERRIDE_ARRAY_KERNELS;  \
+  TERCET_OVERRIDE_DENSE_KERNELS;  \
+  TERCET_OVERRIDE_SPARSE_KERNELS; \
+  TERCET_OVERRIDE_STRUCTURE_KERNELS
 
 }  // namespace tercet::detail

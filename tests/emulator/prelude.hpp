@@ -26,6 +26,34 @@ T replace(T* at, T value) {
   return old;
 }
 
+/// `mma.sp.m16n8k32` on a half type with sparsity selector 0, from the fragment layouts of the PTX
+/// ISA. `widen` gives the value of 16 bits.
+template <class Widen>
+void mma_sp(const unsigned (&a)[4], const unsigned (&b)[4], unsigned metadata, float (&c)[4],
+            Widen widen) {
+  unsigned all[9][32];
+  for (int r = 0; r < 9; ++r) {
+    const unsigned own = r < 4 ? a[r] : r < 8 ? b[r - 4] : metadata;
+    const unsigned* values = host->exchange(own);
+    for (int other = 0; other < 32; ++other) all[r][other] = values[other];
+  }
+  for (unsigned r = 0; r < 4; ++r) {
+    const unsigned row = lane() / 4 + 8 * (r / 2);
+    const unsigned column = lane() % 4 * 2 + r % 2;
+    for (unsigned chunk = 0; chunk < 8; ++chunk) {
+      const unsigned pair = all[row / 8 + 2 * (chunk / 4)][row % 8 * 4 + chunk % 4];
+      const unsigned places = all[8][row % 8 * 4 + chunk / 4] >> (row / 8 * 16 + chunk % 4 * 4);
+      // The hardware's result is undefined unless the two positions ascend.
+      if (places % 4 >= places / 4 % 4) __builtin_trap();
+      for (unsigned half = 0; half < 2; ++half) {
+        const unsigned k = 4 * chunk + (places >> 2 * half) % 4;
+        const unsigned factors = all[4 + k / 8][column * 4 + k % 8 / 2];
+        c[r] += widen(pair >> 16 * half) * widen(factors >> 16 * (k % 2));
+      }
+    }
+  }
+}
+
 template <class Argument>
 Argument argument_of(void (*)(Argument));
 

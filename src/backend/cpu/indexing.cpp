@@ -47,7 +47,10 @@ void CpuBackend::gather(Span from, Span indices, Span to) {
         const T* source = pointer<T>(from);
         const I* positions = pointer<I>(indices);
         T* target = pointer<T>(to);
-        for (i64 i = begin; i < end; ++i) target[i] = source[positions[i]];
+        for (i64 i = begin; i < end; ++i) {
+          const T value = source[larger<I>(positions[i], 0)];
+          target[i] = positions[i] < 0 ? T(0) : value;
+        }
       });
     });
   });

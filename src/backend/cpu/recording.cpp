@@ -67,6 +67,20 @@ void RecordingCpu::refill_product(const SparseProduct& product, const SparseRows
   });
 }
 
+void RecordingCpu::find_levels(const LevelSearch& search) {
+  refuse_capture();
+  CpuBackend::find_levels(search);
+}
+
+void RecordingCpu::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
+  if (Recording::active() == nullptr) return CpuBackend::substitute(a, levels, x);
+  run_and_record(*this, [=, this, kept = std::vector(levels.stages.begin(), levels.stages.end())] {
+    CpuBackend::substitute(a, {levels.order, levels.starts, kept, levels.entries}, x);
+  });
+}
+
+bool RecordingCpu::multiplies_pairs() const { return CpuBackend::multiplies_pairs(); }
+
 #define TERCET_RECORDED(kernel, parameters, arguments)                  \
   void RecordingCpu::kernel parameters {                                \
     run_and_record(*this, [=, this] { CpuBackend::kernel arguments; }); \
@@ -108,6 +122,18 @@ TERCET_RECORDED(scatter_entries, (S a, M dense), (a, dense))
 TERCET_RECORDED(expand_offsets, (Span offsets, Span rows), (offsets, rows))
 TERCET_RECORDED(compress_rows, (Span rows, Span offsets), (rows, offsets))
 TERCET_RECORDED(sum_runs, (Span values, Span offsets, Span sums), (values, offsets, sums))
+
+TERCET_RECORDED(map_indices, (Span from, const IndexFormula& formula, Span to), (from, formula, to))
+TERCET_RECORDED(scatter, (Span from, Span places, Span to), (from, places, to))
+TERCET_RECORDED(list_marked, (Span scanned, Span positions), (scanned, positions))
+TERCET_RECORDED(expand_ranges, (Span offsets, Span starts, Span owners, Span members), (offsets, starts, owners, members))
+TERCET_RECORDED(search, (const Search& search), (search))
+TERCET_RECORDED(merge, (const Merge& merge), (merge))
+TERCET_RECORDED(reduce_runs, (const RunReduction& reduction), (reduction))
+TERCET_RECORDED(draw_integers, (u64 seed, i64 bound, Span out), (seed, bound, out))
+TERCET_RECORDED(choose_pairs, (M sizes, Span metadata), (sizes, metadata))
+TERCET_RECORDED(pair_columns, (Span metadata, i64 k, Span columns), (metadata, k, columns))
+TERCET_RECORDED(multiply_pairs, (const PairProduct& product), (product))
 // clang-format on
 
 }  // namespace tercet::detail::cpu

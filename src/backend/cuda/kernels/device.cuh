@@ -207,6 +207,40 @@ TERCET_INLINE void atomic_min(u64* to, u64 value) {
   atomicMin(reinterpret_cast<unsigned long long*>(to), value);
 }
 
+/// One sparse tensor-core product, `mma.sp` of shape m16n8k32: c += a b, for a 2:4 matrix a of a
+/// half type. It needs sm_80. Lane 4 g + t holds, two values to a word:
+///   a[r]      those of row g + 8 (r % 2) among the four columns from 4 t + 16 (r / 2)
+///   b[r]      rows 2 t + 8 r and the next, of column g
+///   c[r]      row g + 8 (r / 2), column 2 t + r % 2
+///   metadata  for t < 2, the 16 columns from 16 t: row g in the low half, row g + 8 in the high
+template <class T>
+TERCET_INLINE void multiply_sparse_tile(const u32 (&a)[4], const u32 (&b)[4], u32 metadata,
+                                        float (&c)[4]) {
+#ifdef __CUDACC_RTC__
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1205
+#define TERCET_MMA_SP "mma.sp::ordered_metadata"
+#else
+#define TERCET_MMA_SP "mma.sp"
+#endif
+#define TERCET_MULTIPLY(types)                                                                \
+  asm volatile(TERCET_MMA_SP ".sync.aligned.m16n8k32.row.col.f32." types                      \
+                             ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, "  \
+                             "{%0, %1, %2, %3}, %12, 0x0;"                                    \
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                               \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(b[2]), \
+                 "r"(b[3]), "r"(metadata))
+  if constexpr (same_type<T, f16>) {
+    TERCET_MULTIPLY("f16.f16");
+  } else {
+    TERCET_MULTIPLY("bf16.bf16");
+  }
+#undef TERCET_MULTIPLY
+#undef TERCET_MMA_SP
+#else
+  emulator::mma_sp(a, b, metadata, c, [](u16 bits) { return convert<float>(from_bits<T>(bits)); });
+#endif
+}
+
 /// Waits until `counter` shows `arrivals`, adding this block's. The blocks must all be resident,
 /// which a cooperative launch guarantees.
 TERCET_INLINE void sync_blocks(u32* counter, u32 arrivals) {

@@ -44,7 +44,9 @@ TERCET_INLINE void scan_spans(const ScanArgs& args) {
 template <class T, class I>
 TERCET_INLINE void gather(const IndexArgs& args) {
   const i64 i = grid_thread_id();
-  if (i < args.to_size) at<T>(args.to)[i] = at<T>(args.from)[at<I>(args.indices)[i]];
+  if (i >= args.to_size) return;
+  const I place = at<I>(args.indices)[i];
+  at<T>(args.to)[i] = place < 0 ? T(0) : at<T>(args.from)[place];
 }
 
 /// One pass of a radix sort. A warp owns a span of the keys and takes it in order, so the pass is

@@ -67,7 +67,9 @@ fn run() {
 #kernel gather
 fn run() {
   let i = grid_thread();
-  if i < args.out.cols { out_set(i, source_get(indices_get(i))); }
+  if i >= args.out.cols { return; }
+  let at = indices_get(i);
+  out_set(i, select(source_get(max(at, 0)), out_value(), at < 0));
 }
 
 #kernel sort_digit
