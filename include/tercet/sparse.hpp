@@ -13,9 +13,13 @@ namespace detail {
 class Pattern;
 }
 
-enum class Format : std::uint8_t { csr, csc, coo };
+/// `bsr` is CSR whose entries are dense blocks. `blocked_ell` has square blocks, and room for the
+/// same count of them in every row of blocks, as in cuSPARSE.
+enum class Format : std::uint8_t { csr, csc, coo, bsr, blocked_ell };
 
-/// "csr", "csc" or "coo".
+constexpr bool is_blocked(Format format) { return format >= Format::bsr; }
+
+/// The enumerator's name, such as "csr".
 TERCET_API std::string_view to_string(Format format);
 TERCET_API Format parse_format(std::string_view name);
 
@@ -26,6 +30,32 @@ struct ToArrayOptions {
   Order order = Order::c;
 };
 
+namespace sparse {
+
+/// Vectors of the caller's, on the matrix's device, that a conversion fills from the start with
+/// the arrays of the same names, in row-major order.
+struct Buffers {
+  /// Contiguous.
+  Array data;
+  /// The columns, for COO.
+  Array indices;
+  /// The rows, for COO. Blocked-ELL does not use it.
+  Array indptr{};
+};
+
+struct FormatOptions {
+  /// The rows and columns of a block, which must divide the shape. Only for the blocked formats;
+  /// defaults to that of the matrix.
+  std::optional<Shape> blocksize{};
+  /// Defaults to that of `out`, else to that of the matrix.
+  std::optional<DType> index_dtype{};
+  /// If these are too short, nothing is written and the ArgumentError gives the size needed. The
+  /// result shares `out->data` and keeps a pattern of its own.
+  std::optional<Buffers> out{};
+};
+
+}  // namespace sparse
+
 /// An immutable, shared pattern and a mutable array of values. The pattern is always canonical:
 /// its indices are in range, sorted and unique. COO entries are sorted by row, then column.
 class TERCET_API SparseMatrix {
@@ -34,34 +64,46 @@ class TERCET_API SparseMatrix {
   std::int64_t rows() const;
   std::int64_t cols() const;
   Shape shape() const { return {rows(), cols()}; }
-  /// Stored entries, stored zeros among them.
-  std::int64_t nnz() const { return data_.size(); }
+  /// Stored entries, stored zeros among them. Blocked-ELL's padding does not count.
+  std::int64_t nnz() const;
+  /// The rows and columns of a block; {1, 1} for a format without blocks.
+  Shape blocksize() const;
   DType dtype() const { return data_.dtype(); }
   /// int32 or int64.
   DType index_dtype() const;
   Device device() const { return data_.device(); }
 
-  /// The values, which may be changed in place.
+  /// The values, which may be changed in place: [nnz], or for BSR [blocks, height, width], or for
+  /// Blocked-ELL [rows, slots * width], of which the padding is never read.
   const Array& data() const { return data_; }
-  /// Each entry's column (CSR) or row (CSC). Read-only; throws ArgumentError for COO.
+  /// Each entry's column (CSR) or row (CSC), or each block's column of blocks. Blocked-ELL has
+  /// [rows / height, slots] of them, each row padded with -1. Read-only; throws ArgumentError for
+  /// COO.
   Array indices() const;
-  /// Where each row (CSR) or column (CSC) starts. Read-only; throws ArgumentError for COO.
+  /// Where each row (CSR), column (CSC) or row of blocks (BSR) starts. Read-only; throws
+  /// ArgumentError for the other formats.
   Array indptr() const;
-  /// Each entry's row, in the order of `data()`. Read-only.
+  /// Each entry's row, in the order of `data()`. Read-only; throws ArgumentError for blocks.
   Array row() const;
-  /// Each entry's column, in the order of `data()`. Read-only.
+  /// Each entry's column, likewise.
   Array col() const;
 
-  /// The transpose. CSR gives CSC and CSC gives CSR, sharing everything; COO gives a copy.
+  /// The transpose. CSR gives CSC and CSC gives CSR, sharing everything; the others give a copy.
   SparseMatrix T() const;
-  /// The same pattern with other values, of any dtype. Contiguous values are shared.
+  /// The same pattern with other values, of any dtype and the shape of `data()`. Contiguous values
+  /// are shared.
   SparseMatrix with_values(const Array& values) const;
-  /// The matrix in another format. CSR and COO share their values; to or from CSC copies them.
+  /// The matrix in another format. CSR and COO share their values; any other change copies them.
+  /// A block is stored if any of its entries is, and all its entries are stored from then on.
+  /// Waits only to count new blocks.
   SparseMatrix asformat(Format format) const;
+  SparseMatrix asformat(Format format, const sparse::FormatOptions& options) const;
   SparseMatrix astype(DType dtype) const;
   SparseMatrix to_device(const Device& device) const;
   /// The dense matrix. Does not wait.
   Array toarray(const ToArrayOptions& options = {}) const;
+  /// Diagonal `k`, which is above the main one if positive, as a new vector. Does not wait.
+  Array diagonal(std::int64_t k = 0) const;
 
  private:
   friend struct detail::Internals;
@@ -92,19 +134,16 @@ TERCET_API SparseMatrix csc_array(const Array& data, const Array& indices, const
                                   const Shape& shape, const Options& options = {});
 TERCET_API SparseMatrix coo_array(const Array& data, const Array& row, const Array& col,
                                   const Shape& shape, const Options& options = {});
+/// `data` is [blocks, height, width], and `indices` and `indptr` count in blocks.
+TERCET_API SparseMatrix bsr_array(const Array& data, const Array& indices, const Array& indptr,
+                                  const Shape& shape, const Options& options = {});
+/// With blocks of side b, `indices` is [rows / b, slots] and `data` is [rows, slots * b]. An index
+/// of -1 marks a slot as padding.
+TERCET_API SparseMatrix blocked_ell_array(const Array& data, const Array& indices,
+                                          const Shape& shape, const Options& options = {});
 
 /// `a` with the given dtype, device and index width, sharing whatever does not change.
 TERCET_API SparseMatrix asarray(const SparseMatrix& a, const Options& options = {});
-
-/// Vectors of the caller's, on the matrix's device, that a conversion fills from the start.
-struct Buffers {
-  /// At least nnz values.
-  Array data;
-  /// At least nnz indices; the columns for COO.
-  Array indices;
-  /// At least rows + 1 (CSR) or columns + 1 (CSC) offsets; at least nnz rows for COO.
-  Array indptr;
-};
 
 struct FromDenseOptions {
   Format format = Format::csr;
@@ -115,6 +154,8 @@ struct FromDenseOptions {
   /// If these are too short, nothing is written and the ArgumentError gives the nnz needed. The
   /// result shares `out->data` and keeps a pattern of its own.
   std::optional<Buffers> out{};
+  /// The rows and columns of a block. Only for the blocked formats; defaults to {1, 1}.
+  std::optional<Shape> blocksize{};
 };
 
 /// The entries of a matrix with any strides that are not equal to zero. Waits for their count.

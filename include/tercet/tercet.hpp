@@ -17,5 +17,8 @@
 #include "tercet/runtime.hpp"
 #include "tercet/shape.hpp"
 #include "tercet/sparse.hpp"
+#include "tercet/sparse_2_4.hpp"
+#include "tercet/sparse_linalg.hpp"
+#include "tercet/sparse_operations.hpp"
 #include "tercet/sparse_products.hpp"
 #include "tercet/stream.hpp"

@@ -65,9 +65,6 @@ class SparseKernels {
                               Ring ring) = 0;
   /// Writes to entry (i, j) of `c` row i of `a` times row j of `b`. Rows are contiguous.
   virtual void sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) = 0;
-  /// Writes for each entry of `wanted` its position in `among`, or else `among.nnz()`.
-  virtual void locate_entries(const SparseRows& wanted, const SparseRows& among,
-                              Span positions) = 0;
 
   /// Writes `masks` and `counts`.
   virtual void mark_nonzeros(const Nonzeros& nonzeros) = 0;
@@ -85,24 +82,23 @@ class SparseKernels {
 };
 
 /// Their declarations, for the body of a back end's class.
-#define TERCET_OVERRIDE_SPARSE_KERNELS                                                             \
-  std::unique_ptr<ProductSchedule> count_product(const SparseProduct& product, Span counts)        \
-      override;                                                                                    \
-  void fill_product(const SparseProduct& product, const SparseRows& c, ProductSchedule& schedule)  \
-      override;                                                                                    \
-  void refill_product(const SparseProduct& product, const SparseRows& c,                           \
-                      const ProductSchedule& schedule) override;                                   \
-  void sample_product(const SparseRows& a, const SparseRows& b, Ring ring, const SparseRows& c,    \
-                      Span hits) override;                                                         \
-  void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c, Ring ring)        \
-      override;                                                                                    \
-  void sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) override;           \
-  void locate_entries(const SparseRows& wanted, const SparseRows& among, Span positions) override; \
-  void mark_nonzeros(const Nonzeros& nonzeros) override;                                           \
-  void extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) override;             \
-  void scatter_entries(const SparseRows& a, const Matrices& dense) override;                       \
-  void expand_offsets(Span offsets, Span rows) override;                                           \
-  void compress_rows(Span rows, Span offsets) override;                                            \
+#define TERCET_OVERRIDE_SPARSE_KERNELS                                                            \
+  std::unique_ptr<ProductSchedule> count_product(const SparseProduct& product, Span counts)       \
+      override;                                                                                   \
+  void fill_product(const SparseProduct& product, const SparseRows& c, ProductSchedule& schedule) \
+      override;                                                                                   \
+  void refill_product(const SparseProduct& product, const SparseRows& c,                          \
+                      const ProductSchedule& schedule) override;                                  \
+  void sample_product(const SparseRows& a, const SparseRows& b, Ring ring, const SparseRows& c,   \
+                      Span hits) override;                                                        \
+  void multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c, Ring ring)       \
+      override;                                                                                   \
+  void sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) override;          \
+  void mark_nonzeros(const Nonzeros& nonzeros) override;                                          \
+  void extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) override;            \
+  void scatter_entries(const SparseRows& a, const Matrices& dense) override;                      \
+  void expand_offsets(Span offsets, Span rows) override;                                          \
+  void compress_rows(Span rows, Span offsets) override;                                           \
   void sum_runs(Span values, Span offsets, Span sums) override
 
 }  // namespace tercet::detail

@@ -56,7 +56,7 @@ void save(const path& file, const SparseMatrix& a) {
          file.string());
   }
   Output output(plan.destination, plan.gzip);
-  matrix_market::write(output, a);
+  matrix_market::write(output, is_blocked(a.format()) ? a.asformat(Format::csr) : a);
   output.commit();
 }
 

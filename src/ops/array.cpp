@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "ops/slice.hpp"
 #include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -65,10 +66,8 @@ Array Array::T() const {
   return permute_dims(*this, reversed);
 }
 
-Array Array::slice(int axis, const Slice& range) const {
-  const int d = normalize_axis("slice", axis, ndim());
+Progression detail::resolve(const Slice& range, i64 size) {
   if (range.step == 0) fail("slice: the step is 0");
-  const i64 size = shape_[d];
   const i64 step = std::clamp(range.step, -size - 1, size + 1);
   const i64 low = step > 0 ? 0 : -1;
   const i64 high = low + size;
@@ -77,9 +76,13 @@ Array Array::slice(int axis, const Slice& range) const {
   };
   const i64 start = bound(range.start, step > 0 ? low : high);
   const i64 stop = bound(range.stop, step > 0 ? high : low);
-  const i64 count =
-      ceil_div(larger<i64>(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  return {start, step,
+          ceil_div(larger<i64>(step > 0 ? stop - start : start - stop, 0), std::abs(step))};
+}
 
+Array Array::slice(int axis, const Slice& range) const {
+  const int d = normalize_axis("slice", axis, ndim());
+  const auto [start, step, count] = resolve(range, shape_[d]);
   Array part = *this;
   part.shape_[d] = count;
   if (count > 0) part.offset_ += start * strides_[d];

@@ -45,11 +45,7 @@ Array as_three_dimensions(const Array& x, const Axes& axes) {
 }
 
 Array extreme(ReduceOp op, const Array& x, const ReduceOptions& options) {
-  if (is_complex(x.dtype())) fail("{}: {} has no order", name_of(op), to_string(x.dtype()));
-  for (const i64 d : reduced_axes(name_of(op), options.axis, x.ndim())) {
-    if (x.shape()[static_cast<int>(d)] > 0) continue;
-    fail("{}: axis {} of shape {} has no values", name_of(op), d, to_string(x.shape()));
-  }
+  require_extreme(op, x.dtype(), x.shape(), options.axis);
   return apply_reduction(op, x, options);
 }
 
@@ -67,6 +63,17 @@ Axes detail::reduced_axes(std::string_view operation, const std::optional<Axes>&
     if (!axis || contains(named, d)) ascending.push_back(d);
   }
   return ascending;
+}
+
+Axes detail::require_extreme(ReduceOp op, DType dtype, const Shape& shape,
+                             const std::optional<Axes>& axis) {
+  if (is_complex(dtype)) fail("{}: {} has no order", name_of(op), to_string(dtype));
+  const Axes axes = reduced_axes(name_of(op), axis, shape.size());
+  for (const i64 d : axes) {
+    if (shape[static_cast<int>(d)] > 0) continue;
+    fail("{}: axis {} of shape {} has no values", name_of(op), d, to_string(shape));
+  }
+  return axes;
 }
 
 Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& options) {
@@ -91,16 +98,15 @@ Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& 
   return view_of(level, shape, contiguous_strides(shape));
 }
 
+DType detail::sum_dtype(DType dtype) {
+  if (is_floating(dtype)) return result_type(dtype, DType::float32);
+  return is_integer(dtype) && !is_signed_integer(dtype) ? DType::uint64 : DType::int64;
+}
+
 Array sum(const Array& x, const ReduceOptions& options) {
   const Call call("sum");
-  const DType dtype = x.dtype();
-  if (is_floating(dtype)) {
-    const Array wide = x.astype(result_type(dtype, DType::float32));
-    return apply_reduction(ReduceOp::sum, wide, options).astype(dtype);
-  }
-  const bool is_unsigned = is_integer(dtype) && !is_signed_integer(dtype);
-  return apply_reduction(ReduceOp::sum, x.astype(is_unsigned ? DType::uint64 : DType::int64),
-                         options);
+  const Array total = apply_reduction(ReduceOp::sum, x.astype(sum_dtype(x.dtype())), options);
+  return is_floating(x.dtype()) ? total.astype(x.dtype()) : total;
 }
 
 Array max(const Array& x, const ReduceOptions& options) {

@@ -10,6 +10,12 @@ namespace tercet::detail {
 /// The axes that `axis` names, counted from 0, ascending. Throws ArgumentError for a bad one.
 Axes reduced_axes(std::string_view operation, const std::optional<Axes>& axis, int ndim);
 
+/// Throws ArgumentError unless such values have a `max` or `min` along `axis`. Gives those axes.
+Axes require_extreme(ReduceOp op, DType dtype, const Shape& shape, const std::optional<Axes>& axis);
+
+/// The dtype in which values of `dtype` are summed.
+DType sum_dtype(DType dtype);
+
 /// Applies a reduction of the elementwise table in the dtype of `x`. Over no values it gives 0.
 Array apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& options);
 

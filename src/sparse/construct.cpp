@@ -4,12 +4,15 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "sparse/pattern.hpp"
+#include "runtime/call.hpp"
+#include "sparse/blocks.hpp"
+#include "sparse/entries.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
 #include "tercet/reduction.hpp"
 
-namespace tercet::sparse {
+namespace tercet {
 
 using namespace detail;
 
@@ -19,79 +22,86 @@ bool never_falls(const Array& x) {
   return all(greater_equal(all_but_first(x), all_but_last(x))).item<bool>();
 }
 
-/// The position of the first true value, for an error message.
-i64 first_true(const Array& flags) {
-  const auto values = flags.to_vector<u8>();
-  return std::ranges::find(values, 1) - values.begin();
+/// The block size that the arrays of a constructor imply.
+Shape implied_blocksize(std::string_view name, Format format, const Array& data,
+                        const Array& indices) {
+  if (format == Format::bsr) {
+    if (data.ndim() == 3) return {data.shape()[1], data.shape()[2]};
+    fail("{}: data has shape {}, not [blocks, height, width]", name, to_string(data.shape()));
+  }
+  if (format == Format::blocked_ell) {
+    if (data.ndim() == 2 && indices.ndim() == 2) {
+      const int axis = indices.shape()[0] > 0 ? 0 : 1;
+      const i64 side = indices.shape()[axis] > 0 ? data.shape()[axis] / indices.shape()[axis] : 1;
+      if (data.shape() == Shape{indices.shape()[0] * side, indices.shape()[1] * side}) {
+        return {side, side};
+      }
+    }
+    fail(
+        "{}: data {} and indices {} are not [rows, slots * b] and [rows / b, slots] for any "
+        "block size b",
+        name, to_string(data.shape()), to_string(indices.shape()));
+  }
+  if (data.ndim() != 1) fail("{}: data has shape {}, not [nnz]", name, to_string(data.shape()));
+  return {1, 1};
 }
-
-/// Entries in storage terms: for CSC, `rows` holds the matrix's columns.
-struct Entries {
-  Array rows;
-  Array cols;
-  Array values;
-
-  bool canonical() const {
-    const Array next_row = greater(all_but_first(rows), all_but_last(rows));
-    const Array next_col = greater(all_but_first(cols), all_but_last(cols));
-    return never_falls(rows) && all(next_row + next_col).item<bool>();
-  }
-
-  void sort(i64 row_count, i64 col_count) {
-    if (!never_falls(cols)) reorder(sort_order(cols, col_count));
-    reorder(sort_order(rows, row_count));
-  }
-
-  void sum_duplicates() {
-    const Runs runs = find_runs(not_equal(all_but_first(rows), all_but_last(rows)) +
-                                not_equal(all_but_first(cols), all_but_last(cols)));
-    if (runs.count == values.size()) return;
-    Backend& on = backend_of(values);
-    const Array offsets = runs.offsets();
-    const Array sums = allocate(on, values.dtype(), {runs.count});
-    on.sum_runs(span_of(values), span_of(offsets), span_of(sums));
-    *this = {gather(rows, all_but_last(offsets)), gather(cols, all_but_last(offsets)), sums};
-  }
-
- private:
-  void reorder(const Array& order) {
-    rows = gather(rows, order);
-    cols = gather(cols, order);
-    values = gather(values, order);
-  }
-};
 
 class Builder {
  public:
-  Builder(Format format, const Array& data, const Shape& shape, const Options& options)
-      : format_(format),
-        name_(fmt::format("{}_array", to_string(format))),
-        device_(options.device.value_or(data.device())) {
-    // One less than the largest count leaves room for the last offset.
-    const auto bad_size = [](i64 size) {
-      return size < 0 || size == std::numeric_limits<i64>::max();
-    };
-    if (shape.size() != 2 || std::ranges::any_of(shape, bad_size)) {
-      fail("{}: {} is not the shape of a matrix", name_, to_string(shape));
+  Builder(const char* name, Format format, const Array& data, const Array& indices,
+          const Shape& shape, const sparse::Options& options)
+      : call_(name),
+        name_(name),
+        format_(format),
+        device_(options.device.value_or(data.device())),
+        block_(implied_blocksize(name, format, data, indices)) {
+    require_matrix_shape(name, shape);
+    if (is_blocked(format)) require_blocksize(name, format, block_, shape);
+    if (format == Format::blocked_ell && data.shape()[0] != shape[0]) {
+      fail("{}: data has {} rows, and the matrix {}", name, data.shape()[0], shape[0]);
     }
-    if (data.ndim() != 1) fail("{}: data has shape {}, not [nnz]", name_, to_string(data.shape()));
-    rows_ = shape[format == Format::csc ? 1 : 0];
-    cols_ = shape[format == Format::csc ? 0 : 1];
+    rows_ = shape[format == Format::csc ? 1 : 0] / block_[0];
+    cols_ = shape[format == Format::csc ? 0 : 1] / block_[1];
+    count_ = data.size() / block_[0] / block_[1];
     index_dtype_ =
-        choose_index_dtype(name_, device_, options.index_dtype, rows_, cols_, data.size());
+        choose_index_dtype(name, device_, options.index_dtype, shape[0], shape[1], data.size());
     values_ = private_copy(data, options.dtype.value_or(data.dtype()));
   }
 
   SparseMatrix compressed(const Array& indices, const Array& indptr) const {
     const Array offsets = checked_offsets(indptr);
-    const Array cols = checked_indices(indices, format_ == Format::csr ? "column" : "row", cols_);
-    return build({expand_offsets(offsets, values_.size()), cols, values_}, offsets);
+    const Array cols = checked_indices(indices, format_ == Format::csc ? "row" : "column", cols_);
+    Entries entries{expand_offsets(offsets, count_), cols, values_};
+    const bool canonical = entries.canonical();
+    const auto given = std::make_shared<Pattern>(rows_, cols_, cols, offsets);
+    if (format_ != Format::bsr) {
+      return canonical ? Internals::sparse(format_, given, values_) : sorted(entries);
+    }
+    SparseMatrix a = Internals::sparse(format_, std::make_shared<Blocks>(*given, block_), values_);
+    if (canonical) return a;
+    return summed_into(std::make_shared<Blocks>(*entries.distinct(rows_, cols_), block_), a);
   }
 
   SparseMatrix coordinates(const Array& row, const Array& col) const {
-    return build(
-        {checked_indices(row, "row", rows_), checked_indices(col, "column", cols_), values_},
-        std::nullopt);
+    const Entries entries{checked_indices(row, "row", rows_), checked_indices(col, "column", cols_),
+                          values_};
+    return entries.canonical() ? entries.matrix(format_, rows_, cols_) : sorted(entries);
+  }
+
+  SparseMatrix slotted(const Array& indices) const {
+    const i64 slots = indices.shape()[1];
+    const Array cols = checked_indices(reshape(indices, {count_}), "column", cols_, -1);
+    const Array used = find_marks(greater_equal(cols, 0), index_dtype_).positions;
+    const Entries entries{map_indices(used, {.divisor = slots}), gather(cols, used), {}};
+    const auto blocks = std::make_shared<Blocks>(*entries.distinct(rows_, cols_), block_, slots);
+    if (all(equal(reshape(blocks->slot_columns(), {count_}), cols)).item<bool>()) {
+      return Internals::sparse(format_, blocks, values_);
+    }
+    const Pattern every_slot(rows_, cols_, cols,
+                             count_up(backend_of(cols), index_dtype_, rows_ + 1, {.scale = slots}));
+    return summed_into(
+        blocks,
+        Internals::sparse(format_, std::make_shared<Blocks>(every_slot, block_, slots), values_));
   }
 
  private:
@@ -112,13 +122,11 @@ class Builder {
     return private_copy(x, x.dtype() == DType::int32 ? index_dtype_ : DType::int64);
   }
 
-  Array checked_indices(const Array& given, std::string_view what, i64 bound) const {
-    const Array x = index_vector(given, fmt::format("the {} indices", what), values_.size());
-    if (x.size() > 0 && (min(x).item<i64>() < 0 || max(x).item<i64>() >= bound)) {
-      const i64 at = first_true(less(x, 0) + greater_equal(x, bound));
-      fail("{}: {} index {}, at position {}, is out of range for {} {}s", name_, what,
-           x[at].item<i64>(), at, bound, what);
-    }
+  Array checked_indices(const Array& given, std::string_view axis, i64 bound,
+                        i64 lowest = 0) const {
+    const std::string what = fmt::format("{}{}", is_blocked(format_) ? "block " : "", axis);
+    const Array x = index_vector(given, fmt::format("the {} indices", what), count_);
+    require_in_range(name_, what, x, is_signed_integer(given.dtype()) ? lowest : 0, bound);
     return x.astype(index_dtype_);
   }
 
@@ -129,48 +137,149 @@ class Builder {
       fail("{}: indptr goes backwards, from {} to {}, at position {}", name_, x[at].item<i64>(),
            x[at + 1].item<i64>(), at + 1);
     }
-    if (x[0].item<i64>() != 0 || x[-1].item<i64>() != values_.size()) {
-      fail("{}: indptr must run from 0 to the {} entries given, not from {} to {}", name_,
-           values_.size(), x[0].item<i64>(), x[-1].item<i64>());
+    if (x[0].item<i64>() != 0 || x[-1].item<i64>() != count_) {
+      fail("{}: indptr must run from 0 to the {} {} given, not from {} to {}", name_, count_,
+           is_blocked(format_) ? "blocks" : "entries", x[0].item<i64>(), x[-1].item<i64>());
     }
     return x.astype(index_dtype_);
   }
 
-  SparseMatrix build(Entries entries, std::optional<Array> offsets) const {
-    if (!entries.canonical()) {
-      entries.sort(rows_, cols_);
-      entries.sum_duplicates();
-      if (offsets) offsets = compress_rows(entries.rows, rows_);
-    }
-    const auto pattern = std::make_shared<Pattern>(
-        rows_, cols_, entries.cols, offsets, offsets ? std::nullopt : std::optional(entries.rows));
-    return Internals::sparse(format_, pattern, entries.values);
+  SparseMatrix sorted(Entries entries) const {
+    entries.sort(rows_, cols_);
+    entries.sum_duplicates();
+    return entries.matrix(format_, rows_, cols_);
   }
 
+  /// The entries of `given`, whose blocks may repeat, come in any order or be padding.
+  static SparseMatrix summed_into(const std::shared_ptr<const Blocks>& blocks,
+                                  const SparseMatrix& given) {
+    Entries entries = Entries::of(as_entries(given));
+    entries.keep(greater_equal(entries.cols, 0));
+    entries.sort(given.rows(), given.cols());
+    entries.sum_duplicates();
+    return fill_blocks(blocks, entries.matrix(Format::coo, given.rows(), given.cols()));
+  }
+
+  Call call_;
+  std::string_view name_;
   Format format_;
-  std::string name_;
   Device device_;
+  Shape block_;
+  // In storage terms, and counted in blocks.
   i64 rows_ = 0;
   i64 cols_ = 0;
+  i64 count_ = 0;
   DType index_dtype_ = DType::int32;
   Array values_;
 };
 
 }  // namespace
 
+i64 detail::first_true(const Array& flags) {
+  const auto values = flags.to_vector<u8>();
+  return std::ranges::find(values, 1) - values.begin();
+}
+
+void detail::require_matrix_shape(std::string_view operation, const Shape& shape) {
+  // One less than the largest count leaves room for the last offset.
+  const auto bad = [](i64 size) { return size < 0 || size == std::numeric_limits<i64>::max(); };
+  if (shape.size() == 2 && std::ranges::none_of(shape, bad)) return;
+  fail("{}: {} is not the shape of a matrix", operation, to_string(shape));
+}
+
+void detail::require_in_range(std::string_view operation, std::string_view what, const Array& x,
+                              i64 lowest, i64 bound) {
+  if (x.size() == 0 || (min(x).item<i64>() >= lowest && max(x).item<i64>() < bound)) return;
+  const i64 at = first_true(less(x, lowest) + greater_equal(x, bound));
+  fail("{}: {} index {}, at position {}, is out of range for {} {}s", operation, what,
+       x[at].item<i64>(), at, bound, what);
+}
+
+Entries Entries::of(const SparseMatrix& a) {
+  const Pattern& pattern = *Internals::pattern(a);
+  return {pattern.entry_rows(), pattern.indices(), a.data()};
+}
+
+bool Entries::canonical() const {
+  const Array next_row = greater(all_but_first(rows), all_but_last(rows));
+  const Array next_col = greater(all_but_first(cols), all_but_last(cols));
+  return never_falls(rows) && all(next_row + next_col).item<bool>();
+}
+
+void Entries::take(const Array& positions) {
+  rows = gather(rows, positions);
+  cols = gather(cols, positions);
+  if (values) values = gather(*values, positions);
+}
+
+void Entries::keep(const Array& flags) { take(find_marks(flags, rows.dtype()).positions); }
+
+void Entries::sort(i64 row_count, i64 col_count) {
+  if (!never_falls(cols)) take(sort_order(cols, col_count));
+  take(sort_order(rows, row_count));
+}
+
+void Entries::sum_duplicates() {
+  if (rows.size() == 0) return;
+  const Runs runs = find_runs(not_equal(all_but_first(rows), all_but_last(rows)) +
+                              not_equal(all_but_first(cols), all_but_last(cols)));
+  if (runs.count == rows.size()) return;
+  const Array offsets = runs.offsets();
+  rows = gather(rows, all_but_last(offsets));
+  cols = gather(cols, all_but_last(offsets));
+  if (!values) return;
+  Backend& on = backend_of(rows);
+  const Array sums = allocate(on, values->dtype(), {runs.count});
+  on.sum_runs(span_of(*values), span_of(offsets), span_of(sums));
+  values = sums;
+}
+
+std::shared_ptr<const Pattern> Entries::distinct(i64 row_count, i64 col_count) const {
+  Entries positions{rows, cols, {}};
+  positions.sort(row_count, col_count);
+  positions.sum_duplicates();
+  return make_pattern(row_count, col_count, positions.rows, positions.cols);
+}
+
+SparseMatrix Entries::matrix(Format format, i64 row_count, i64 col_count) const {
+  return Internals::sparse(
+      format,
+      format == Format::coo
+          ? std::make_shared<Pattern>(row_count, col_count, cols, std::nullopt, rows)
+          : make_pattern(row_count, col_count, rows, cols),
+      *values);
+}
+
+namespace sparse {
+
 SparseMatrix csr_array(const Array& data, const Array& indices, const Array& indptr,
                        const Shape& shape, const Options& options) {
-  return Builder(Format::csr, data, shape, options).compressed(indices, indptr);
+  return Builder("csr_array", Format::csr, data, indices, shape, options)
+      .compressed(indices, indptr);
 }
 
 SparseMatrix csc_array(const Array& data, const Array& indices, const Array& indptr,
                        const Shape& shape, const Options& options) {
-  return Builder(Format::csc, data, shape, options).compressed(indices, indptr);
+  return Builder("csc_array", Format::csc, data, indices, shape, options)
+      .compressed(indices, indptr);
 }
 
 SparseMatrix coo_array(const Array& data, const Array& row, const Array& col, const Shape& shape,
                        const Options& options) {
-  return Builder(Format::coo, data, shape, options).coordinates(row, col);
+  return Builder("coo_array", Format::coo, data, col, shape, options).coordinates(row, col);
 }
 
-}  // namespace tercet::sparse
+SparseMatrix bsr_array(const Array& data, const Array& indices, const Array& indptr,
+                       const Shape& shape, const Options& options) {
+  return Builder("bsr_array", Format::bsr, data, indices, shape, options)
+      .compressed(indices, indptr);
+}
+
+SparseMatrix blocked_ell_array(const Array& data, const Array& indices, const Shape& shape,
+                               const Options& options) {
+  return Builder("blocked_ell_array", Format::blocked_ell, data, indices, shape, options)
+      .slotted(indices);
+}
+
+}  // namespace sparse
+}  // namespace tercet

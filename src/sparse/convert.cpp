@@ -1,8 +1,10 @@
-// Dense to sparse, and back.
+// From dense to sparse and back, and from one format to another.
 
 #include "core/fail.hpp"
 #include "ops/checks.hpp"
-#include "sparse/pattern.hpp"
+#include "runtime/call.hpp"
+#include "sparse/blocks.hpp"
+#include "tercet/manipulation.hpp"
 
 namespace tercet {
 
@@ -10,46 +12,102 @@ using namespace detail;
 
 namespace {
 
-constexpr std::string_view from_dense_name = "from_dense";
+/// The parts of the caller's buffers that a conversion of `source` writes.
+class Destination {
+ public:
+  /// `sizes` are those of the result's data, indices and indptr.
+  Destination(std::string_view operation, const sparse::Buffers& out, const Array& source,
+              Format format, DType index_dtype, i64 nnz, const Shape& sizes) {
+    const auto leading_part = [&](const Array& buffer, std::string_view field, DType dtype,
+                                  i64 needed) {
+      require_same_device(operation, source, buffer);
+      require_writable(operation, buffer);
+      if (buffer.ndim() != 1 || buffer.dtype() != dtype) {
+        fail("{}: out.{} must be a vector of {}, not {} {}", operation, field, to_string(dtype),
+             to_string(buffer.dtype()), to_string(buffer.shape()));
+      }
+      if (buffer.size() < needed) {
+        fail("{}: out.{} has room for {} and needs {}: nnz is {}", operation, field, buffer.size(),
+             needed, nnz);
+      }
+      return buffer.slice(0, {.stop = needed});
+    };
+    used_.data = leading_part(out.data, "data", source.dtype(), sizes[0]);
+    used_.indices = leading_part(out.indices, "indices", index_dtype, sizes[1]);
+    if (format != Format::blocked_ell) {
+      used_.indptr = leading_part(out.indptr, "indptr", index_dtype, sizes[2]);
+    }
+    const auto& [data, indices, indptr] = used_;
+    if (!data.is_contiguous()) fail("{}: out.data must be contiguous", operation);
+    if (overlaps(data, source) || overlaps(indices, source) || overlaps(indptr, source) ||
+        overlaps(data, indices) || overlaps(data, indptr) || overlaps(indices, indptr)) {
+      fail("{}: the buffers of out overlap each other or the matrix", operation);
+    }
+  }
 
-/// The part of one of the caller's buffers that will be written.
-Array leading_part(const Array& buffer, std::string_view field, const Array& x, DType dtype,
-                   i64 needed, i64 nnz) {
-  require_same_device(from_dense_name, x, buffer);
-  require_writable(from_dense_name, buffer);
-  if (buffer.ndim() != 1 || buffer.dtype() != dtype) {
-    fail("from_dense: out.{} must be a vector of {}, not {} {}", field, to_string(dtype),
-         to_string(buffer.dtype()), to_string(buffer.shape()));
+  const Array& data() const { return used_.data; }
+
+  void write_pattern(const SparseMatrix& a) const {
+    const bool coo = a.format() == Format::coo;
+    copy_into(reshape(coo ? a.col() : a.indices(), used_.indices.shape()), used_.indices);
+    if (a.format() != Format::blocked_ell) copy_into(coo ? a.row() : a.indptr(), used_.indptr);
   }
-  if (buffer.size() < needed) {
-    fail("from_dense: out.{} has room for {} and needs {}: nnz is {}", field, buffer.size(), needed,
-         nnz);
-  }
-  return buffer.slice(0, {.stop = needed});
+
+ private:
+  sparse::Buffers used_;
+};
+
+std::optional<DType> wanted_index_dtype(const std::optional<DType>& given,
+                                        const std::optional<sparse::Buffers>& out) {
+  return given || !out ? given : out->indices.dtype();
 }
 
-sparse::Buffers checked_buffers(const sparse::Buffers& out, const Array& x, DType index_dtype,
-                                i64 nnz, i64 indptr_size) {
-  sparse::Buffers used{leading_part(out.data, "data", x, x.dtype(), nnz, nnz),
-                       leading_part(out.indices, "indices", x, index_dtype, nnz, nnz),
-                       leading_part(out.indptr, "indptr", x, index_dtype, indptr_size, nnz)};
-  if (!used.data.is_contiguous()) fail("from_dense: out.data must be contiguous");
-  if (overlaps(used.data, x) || overlaps(used.indices, x) || overlaps(used.indptr, x) ||
-      overlaps(used.data, used.indices) || overlaps(used.data, used.indptr) ||
-      overlaps(used.indices, used.indptr)) {
-    fail("from_dense: the buffers of out overlap each other or the matrix");
+/// The block size of a conversion, after checking it.
+Shape checked_blocksize(std::string_view operation, Format format,
+                        const std::optional<Shape>& given, const Shape& otherwise,
+                        const Shape& shape) {
+  if (is_blocked(format)) {
+    require_blocksize(operation, format, given.value_or(otherwise), shape);
+  } else if (given) {
+    fail("{}: {} has no blocks, and so takes no blocksize", operation, to_string(format));
   }
-  return used;
+  return given.value_or(otherwise);
 }
 
-}  // namespace
-
-SparseMatrix sparse::from_dense(const Array& x, const FromDenseOptions& options) {
-  if (x.ndim() != 2) fail("from_dense: needs a matrix, not shape {}", to_string(x.shape()));
-  if (!(options.drop_below >= 0)) {
-    fail("from_dense: drop_below is {}, and must be 0 or more", options.drop_below);
+SparseMatrix reformat(std::string_view operation, const SparseMatrix& a, Format format,
+                      const Shape& blocksize) {
+  if (is_blocked(format)) return to_blocks(operation, a, format, blocksize);
+  const SparseMatrix entries = is_blocked(a.format()) ? from_blocks(a) : a;
+  const std::shared_ptr<const Pattern>& pattern = Internals::pattern(entries);
+  if ((format == Format::csc) == (entries.format() == Format::csc)) {
+    return Internals::sparse(format, pattern, entries.data());
   }
-  require_provider(from_dense_name);
+  const Pattern::Transposed& transposed = pattern->transposed();
+  return Internals::sparse(format, transposed.pattern, gather(entries.data(), transposed.order));
+}
+
+/// `a`, which was made from `source`, with that index dtype and in the caller's buffers.
+SparseMatrix deliver(std::string_view operation, SparseMatrix a, const Array& source,
+                     const std::optional<DType>& index_dtype,
+                     const std::optional<sparse::Buffers>& out) {
+  const std::optional<DType> wanted = wanted_index_dtype(index_dtype, out);
+  if (!wanted) return a;
+  a = sparse::asarray(a, {.index_dtype = choose_index_dtype(operation, a.device(), wanted, a.rows(),
+                                                            a.cols(), a.data().size())});
+  if (!out) return a;
+  const bool coo = a.format() == Format::coo;
+  const Destination to(operation, *out, source, a.format(), *wanted, a.nnz(),
+                       {a.data().size(), coo ? a.nnz() : a.indices().size(),
+                        coo ? a.nnz() : Internals::pattern(a)->rows() + 1});
+  const Array values = reshape(to.data(), a.data().shape());
+  copy_into(a.data(), values);
+  to.write_pattern(a);
+  return a.with_values(values);
+}
+
+/// Mark, scan, allocate, extract, for a format without blocks.
+SparseMatrix extract(std::string_view operation, const Array& x,
+                     const sparse::FromDenseOptions& options) {
   Backend& on = backend_of(x);
   const Matrices dense = matrices_of(options.format == Format::csc ? x.mT() : x);
   const i64 tiles = ceil_div(dense.cols, Nonzeros::tile);
@@ -59,36 +117,65 @@ SparseMatrix sparse::from_dense(const Array& x, const FromDenseOptions& options)
   if (!dense.empty()) on.mark_nonzeros(nonzeros);
   const i64 nnz = scan_to_total(counts);
 
-  std::optional<DType> wanted = options.index_dtype;
-  if (!wanted && options.out) wanted = options.out->indices.dtype();
+  const std::optional<DType> wanted = wanted_index_dtype(options.index_dtype, options.out);
   const DType index_dtype =
-      choose_index_dtype(from_dense_name, x.device(), wanted, dense.rows, dense.cols, nnz);
-  const bool coo = options.format == Format::coo;
-  std::optional<Buffers> out;
-  if (options.out)
-    out = checked_buffers(*options.out, x, wanted.value_or(index_dtype), nnz,
-                          coo ? nnz : dense.rows + 1);
+      choose_index_dtype(operation, x.device(), wanted, dense.rows, dense.cols, nnz);
+  std::optional<Destination> out;
+  if (options.out) {
+    out.emplace(operation, *options.out, x, options.format, *wanted, nnz,
+                Shape{nnz, nnz, options.format == Format::coo ? nnz : dense.rows + 1});
+  }
 
   const Array offsets = allocate(on, index_dtype, {dense.rows + 1});
   const Array indices = allocate(on, index_dtype, {nnz});
-  const Array values = out ? out->data : allocate(on, x.dtype(), {nnz});
+  const Array values = out ? out->data() : allocate(on, x.dtype(), {nnz});
   copy_into(view_of(counts, offsets.shape(), {tiles}), offsets);
   if (nnz > 0) on.extract_nonzeros(nonzeros, span_of(indices), span_of(values));
-  const auto pattern = std::make_shared<Pattern>(dense.rows, dense.cols, indices, offsets);
-  if (out) {
-    copy_into(coo ? pattern->entry_rows() : offsets, out->indptr);
-    copy_into(indices, out->indices);
+  SparseMatrix a = Internals::sparse(
+      options.format, std::make_shared<Pattern>(dense.rows, dense.cols, indices, offsets), values);
+  if (out) out->write_pattern(a);
+  return a;
+}
+
+}  // namespace
+
+SparseMatrix sparse::from_dense(const Array& x, const FromDenseOptions& options) {
+  constexpr const char* name = "from_dense";
+  const Call call(name);
+  if (x.ndim() != 2) fail("from_dense: needs a matrix, not shape {}", to_string(x.shape()));
+  if (!(options.drop_below >= 0)) {
+    fail("from_dense: drop_below is {}, and must be 0 or more", options.drop_below);
   }
-  return Internals::sparse(options.format, pattern, values);
+  require_provider(name);
+  const Shape block = checked_blocksize(name, options.format, options.blocksize, {1, 1}, x.shape());
+  if (!is_blocked(options.format)) return extract(name, x, options);
+  const SparseMatrix entries = extract(name, x, {.drop_below = options.drop_below});
+  return deliver(name, to_blocks(name, entries, options.format, block), x, options.index_dtype,
+                 options.out);
+}
+
+SparseMatrix SparseMatrix::asformat(Format format) const {
+  if (format == format_) return *this;
+  return asformat(format, {});
+}
+
+SparseMatrix SparseMatrix::asformat(Format format, const sparse::FormatOptions& options) const {
+  constexpr const char* name = "asformat";
+  const Call call(name);
+  const Shape block = checked_blocksize(name, format, options.blocksize, blocksize(), shape());
+  return deliver(name, reformat(name, *this, format, block), data_, options.index_dtype,
+                 options.out);
 }
 
 Array SparseMatrix::toarray(const ToArrayOptions& options) const {
+  const Call call("toarray");
   require_provider("toarray");
   if (options.out) require_output("toarray", *options.out, shape(), data_);
   Backend& on = backend_of(data_);
   Array dense = options.out ? *options.out : allocate(on, dtype(), shape(), options.order);
   if (dense.size() == 0) return dense;
-  const SparseMatrix source = overlaps(data_, dense) ? with_values(data_.copy()) : *this;
+  SparseMatrix source = as_entries(*this);
+  if (overlaps(source.data(), dense)) source = with_values(data_.copy());
   const SparseRows stored = rows_of(source);
   fill_with(dense, 0);
   if (nnz() > 0) {

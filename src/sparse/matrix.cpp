@@ -1,6 +1,9 @@
+#include <array>
+
 #include "core/fail.hpp"
 #include "ops/checks.hpp"
-#include "sparse/pattern.hpp"
+#include "runtime/call.hpp"
+#include "sparse/blocks.hpp"
 #include "tercet/creation.hpp"
 
 namespace tercet {
@@ -9,94 +12,115 @@ using namespace detail;
 
 namespace {
 
-void require_compressed(std::string_view field, Format format) {
-  if (format != Format::coo) return;
-  fail("a COO matrix has row and col, not {}; convert it with asformat", field);
-}
+constexpr std::array<std::string_view, 5> format_names{"csr", "csc", "coo", "bsr", "blocked_ell"};
 
-SparseMatrix transposed_storage(const Pattern& pattern, const Array& data, Format format) {
-  const Pattern::Transposed& transposed = pattern.transposed();
-  return Internals::sparse(format, transposed.pattern, gather(data, transposed.order));
+void require_field(bool present, std::string_view field, Format format) {
+  if (present) return;
+  if (format == Format::coo) {
+    fail("a COO matrix has row and col, not {}; convert it with asformat", field);
+  }
+  fail("a {} matrix has no {}; convert it with asformat", to_string(format), field);
 }
 
 }  // namespace
 
 std::string_view to_string(Format format) {
-  if (format == Format::coo) return "coo";
-  return format == Format::csr ? "csr" : "csc";
+  return format_names.at(static_cast<std::size_t>(format));
 }
 
 Format parse_format(std::string_view name) {
-  for (const Format format : {Format::csr, Format::csc, Format::coo}) {
-    if (name == to_string(format)) return format;
+  for (std::size_t i = 0; i < format_names.size(); ++i) {
+    if (name == format_names[i]) return static_cast<Format>(i);
   }
-  fail("unknown sparse format '{}'; use csr, csc or coo", name);
+  fail("unknown sparse format '{}'; use csr, csc, coo, bsr or blocked_ell", name);
 }
 
 SparseMatrix::SparseMatrix(Format format, std::shared_ptr<const Pattern> pattern, Array data)
     : format_(format), pattern_(std::move(pattern)), data_(std::move(data)) {}
 
 i64 SparseMatrix::rows() const {
+  if (is_blocked(format_)) return pattern_->rows() * blocksize()[0];
   return format_ == Format::csc ? pattern_->cols() : pattern_->rows();
 }
 
 i64 SparseMatrix::cols() const {
+  if (is_blocked(format_)) return pattern_->cols() * blocksize()[1];
   return format_ == Format::csc ? pattern_->rows() : pattern_->cols();
+}
+
+i64 SparseMatrix::nnz() const {
+  return pattern_->nnz() * (is_blocked(format_) ? element_count(blocksize()) : 1);
+}
+
+Shape SparseMatrix::blocksize() const {
+  return is_blocked(format_) ? Blocks::of(*this).blocksize() : Shape{1, 1};
 }
 
 DType SparseMatrix::index_dtype() const { return pattern_->indices().dtype(); }
 
 Array SparseMatrix::indices() const {
-  require_compressed("indices", format_);
-  return pattern_->indices();
+  const Call call("indices");
+  require_field(format_ != Format::coo, "indices", format_);
+  return format_ == Format::blocked_ell ? Blocks::of(*this).slot_columns() : pattern_->indices();
 }
 
 Array SparseMatrix::indptr() const {
-  require_compressed("indptr", format_);
+  const Call call("indptr");
+  require_field(format_ != Format::coo && format_ != Format::blocked_ell, "indptr", format_);
   return pattern_->offsets();
 }
 
 Array SparseMatrix::row() const {
+  const Call call("row");
+  require_field(!is_blocked(format_), "row", format_);
   return format_ == Format::csc ? pattern_->indices() : pattern_->entry_rows();
 }
 
 Array SparseMatrix::col() const {
+  const Call call("col");
+  require_field(!is_blocked(format_), "col", format_);
   return format_ == Format::csc ? pattern_->entry_rows() : pattern_->indices();
 }
 
 SparseMatrix SparseMatrix::T() const {
-  if (format_ == Format::coo) return transposed_storage(*pattern_, data_, Format::coo);
-  return {format_ == Format::csr ? Format::csc : Format::csr, pattern_, data_};
+  const Call call("transpose");
+  if (is_blocked(format_)) return transpose_blocks(*this);
+  const SparseMatrix shared{format_ == Format::csc ? Format::csr : Format::csc, pattern_, data_};
+  return format_ == Format::coo ? shared.asformat(Format::coo) : shared;
 }
 
 SparseMatrix SparseMatrix::with_values(const Array& values) const {
+  const Call call("with_values");
   require_same_device("with_values", data_, values);
   if (values.shape() != data_.shape()) {
-    fail("with_values: the pattern has {} entries, and the values have shape {}", nnz(),
-         to_string(values.shape()));
+    fail("with_values: the pattern has {} entries and takes values of shape {}, not {}", nnz(),
+         to_string(data_.shape()), to_string(values.shape()));
   }
   return {format_, pattern_, contiguous(values)};
 }
 
-SparseMatrix SparseMatrix::asformat(Format format) const {
-  if ((format == Format::csc) == (format_ == Format::csc)) return {format, pattern_, data_};
-  return transposed_storage(*pattern_, data_, format);
+SparseMatrix SparseMatrix::astype(DType dtype) const {
+  const Call call("astype");
+  return with_values(data_.astype(dtype));
 }
 
-SparseMatrix SparseMatrix::astype(DType dtype) const { return with_values(data_.astype(dtype)); }
-
 SparseMatrix SparseMatrix::to_device(const Device& device) const {
+  const Call call("to_device");
   return sparse::asarray(*this, {.device = device});
 }
 
 SparseMatrix sparse::asarray(const SparseMatrix& a, const Options& options) {
+  const Call call("asarray");
   const Device device = options.device.value_or(a.device());
   const DType index_dtype =
       choose_index_dtype("asarray", device, options.index_dtype.value_or(a.index_dtype()), a.rows(),
-                         a.cols(), a.nnz());
+                         a.cols(), a.data().size());
   std::shared_ptr<const Pattern> pattern = Internals::pattern(a);
   if (device != a.device() || index_dtype != a.index_dtype()) {
     pattern = pattern->converted(index_dtype, device);
+    if (is_blocked(a.format())) {
+      pattern = std::make_shared<Blocks>(*pattern, a.blocksize(), Blocks::of(a).slots());
+    }
   }
   return Internals::sparse(a.format(), pattern, tercet::asarray(a.data(), {options.dtype, device}));
 }

@@ -6,6 +6,7 @@
 #include "runtime/recording.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
+#include "tercet/reduction.hpp"
 
 namespace tercet::detail {
 
@@ -30,6 +31,18 @@ const Array& Pattern::entry_rows() const {
   return *entry_rows_;
 }
 
+bool Pattern::affords_offsets() const {
+  // Counting through this many empty rows for each entry costs less than sorting the entries.
+  constexpr i64 rows_per_entry = 8;
+  const std::scoped_lock lock(mutex_);
+  return offsets_ || rows_ <= rows_per_entry * nnz();
+}
+
+Positions Pattern::positions() const {
+  if (affords_offsets()) return {.offsets = span_of(offsets()), .indices = span_of(indices_)};
+  return {.rows = span_of(entry_rows()), .indices = span_of(indices_)};
+}
+
 const Pattern::Transposed& Pattern::transposed() const {
   const Unrecorded unrecorded;
   const std::scoped_lock lock(mutex_);
@@ -37,14 +50,7 @@ const Pattern::Transposed& Pattern::transposed() const {
   const Array order = sort_order(indices_, cols_);
   const Array indices =
       gather(entry_rows_ ? *entry_rows_ : expand_offsets(offsets(), indices_.size()), order);
-  // Of the two ways to tell its rows, keep the shorter.
-  std::optional<Array> entry_rows = gather(indices_, order);
-  std::optional<Array> offsets;
-  if (cols_ < indices_.size()) {
-    offsets = compress_rows(*entry_rows, cols_);
-    entry_rows.reset();
-  }
-  transposed_ = {std::make_shared<Pattern>(cols_, rows_, indices, offsets, entry_rows), order};
+  transposed_ = {make_pattern(cols_, rows_, gather(indices_, order), indices), order};
   return *transposed_;
 }
 
@@ -68,6 +74,21 @@ std::shared_ptr<const Pattern> Pattern::converted(DType index_dtype, const Devic
   if (offsets_) return std::make_shared<Pattern>(rows_, cols_, moved(indices_), moved(*offsets_));
   return std::make_shared<Pattern>(rows_, cols_, moved(indices_), std::nullopt,
                                    moved(entry_rows()));
+}
+
+std::shared_ptr<const Pattern> make_pattern(i64 rows, i64 cols, const Array& entry_rows,
+                                            const Array& indices) {
+  if (rows >= indices.size()) {
+    return std::make_shared<Pattern>(rows, cols, indices, std::nullopt, entry_rows);
+  }
+  return std::make_shared<Pattern>(rows, cols, indices, compress_rows(entry_rows, rows));
+}
+
+bool same_positions(const Pattern& a, const Pattern& b) {
+  if (&a == &b) return true;
+  if (a.rows() != b.rows() || a.cols() != b.cols() || a.nnz() != b.nnz()) return false;
+  const auto rows = a.rows() < a.nnz() ? &Pattern::offsets : &Pattern::entry_rows;
+  return (all(equal(a.indices(), b.indices())) * all(equal((a.*rows)(), (b.*rows)()))).item<bool>();
 }
 
 DType choose_index_dtype(std::string_view operation, const Device& device,
@@ -97,9 +118,42 @@ SparseRows rows_of(const SparseMatrix& a) {
 
 Array gather(const Array& from, const Array& indices) {
   Backend& on = backend_of(from);
+  if (from.size() == 0) return allocate_filled(on, from.dtype(), indices.shape(), 0);
   Array result = allocate(on, from.dtype(), indices.shape());
   if (result.size() > 0) on.gather(span_of(from), span_of(indices), span_of(result));
   return result;
+}
+
+Array scatter(const Array& from, const Array& places, i64 size) {
+  Backend& on = backend_of(from);
+  Array result = allocate_filled(on, from.dtype(), {size}, 0);
+  if (from.size() > 0) on.scatter(span_of(from), span_of(places), span_of(result));
+  return result;
+}
+
+Array map_indices(const Array& from, const IndexFormula& formula) {
+  Backend& on = backend_of(from);
+  Array result = allocate(on, from.dtype(), from.shape());
+  if (result.size() > 0) on.map_indices(span_of(from), formula, span_of(result));
+  return result;
+}
+
+Array count_up(Backend& on, DType dtype, i64 size, const IndexFormula& formula) {
+  Array result = allocate(on, dtype, {size});
+  if (size > 0) on.map_indices({}, formula, span_of(result));
+  return result;
+}
+
+Array search(const Positions& entries, const Positions& wanted, Backend& on, bool exact,
+             const std::optional<Array>& missing) {
+  Array places = allocate(on, wanted.indices.dtype, {wanted.indices.size});
+  if (entries.indices.size == 0) {
+    fill_with(places, exact ? -1 : 0);
+    if (missing) fill_with(*missing, 1);
+  } else if (places.size() > 0) {
+    on.search({entries, wanted, exact, span_of(places), missing ? span_of(*missing) : Span{}});
+  }
+  return places;
 }
 
 Array sort_order(const Array& keys, i64 bound) {
@@ -128,6 +182,31 @@ Runs find_runs(const Array& breaks) {
   const Array numbers = allocate(backend_of(breaks), DType::int64, {breaks.size() + 1});
   copy_into(breaks, all_but_last(numbers));
   return {scan_to_total(numbers) + 1, numbers};
+}
+
+Marks find_marks(const Array& flags, DType index_dtype) {
+  Backend& on = backend_of(flags);
+  const Array before = allocate(on, DType::int64, {flags.size() + 1});
+  copy_into(flags, all_but_last(before));
+  const Array positions = allocate(on, index_dtype, {scan_to_total(before)});
+  if (positions.size() > 0) on.list_marked(span_of(before), span_of(positions));
+  return {before, positions};
+}
+
+Ranges list_ranges(const Array& starts, const Array& stops, std::optional<i64> length) {
+  Backend& on = backend_of(starts);
+  const Array offsets = allocate(on, DType::int64, {starts.size() + 1});
+  copy_into(stops - starts, all_but_last(offsets));
+  if (length) on.scan(span_of(offsets));
+  const i64 size = length ? *length : scan_to_total(offsets);
+  const DType dtype = result_type(
+      starts.dtype(), choose_index_dtype("select", starts.device(), {}, starts.size(), 0, size));
+  Ranges ranges{offsets, allocate(on, dtype, {size}), allocate(on, dtype, {size})};
+  if (size == 0) return ranges;
+  const Array firsts = starts.astype(dtype);
+  on.expand_ranges(span_of(offsets), span_of(firsts), span_of(ranges.owners),
+                   span_of(ranges.members));
+  return ranges;
 }
 
 i64 scan_to_total(const Array& counts) {

@@ -20,12 +20,17 @@ class Pattern {
 
   i64 rows() const { return rows_; }
   i64 cols() const { return cols_; }
+  i64 nnz() const { return indices_.size(); }
   /// Each entry's column.
   const Array& indices() const { return indices_; }
   /// Where each row starts, and the count of entries.
   const Array& offsets() const;
   /// Each entry's row.
   const Array& entry_rows() const;
+  /// Whether the offsets are at hand, or else few beside the entries.
+  bool affords_offsets() const;
+  /// The entries as a search takes them.
+  Positions positions() const;
 
   struct Transposed {
     std::shared_ptr<const Pattern> pattern;
@@ -56,16 +61,37 @@ class Pattern {
   mutable std::optional<Compacted> compacted_;
 };
 
+/// Of the two ways to tell the rows, it keeps the shorter.
+std::shared_ptr<const Pattern> make_pattern(i64 rows, i64 cols, const Array& entry_rows,
+                                            const Array& indices);
+
+/// For two patterns on one device. Waits, unless they are one object.
+bool same_positions(const Pattern& a, const Pattern& b);
+
 /// `wanted`, or else the narrowest index dtype that holds these sizes. Throws ArgumentError if
 /// `wanted` does not. On a device without wide indices it is int32, or else Unsupported.
 DType choose_index_dtype(std::string_view operation, const Device& device,
                          std::optional<DType> wanted, i64 rows, i64 cols, i64 nnz);
 
-/// The stored rows of `a`: those of its transpose, for CSC.
+/// `a` itself, unless it is blocked: then a copy in CSR.
+inline SparseMatrix as_entries(const SparseMatrix& a) {
+  return is_blocked(a.format()) ? a.asformat(Format::csr) : a;
+}
+
+/// The stored rows of `a`, which is not blocked: those of its transpose, for CSC.
 SparseRows rows_of(const SparseMatrix& a);
 
 // Kernels on contiguous vectors, which may be empty.
+/// A negative index gives zero.
 Array gather(const Array& from, const Array& indices);
+/// A vector of `size` with `from[i]` at `places[i]`, and zeros elsewhere.
+Array scatter(const Array& from, const Array& places, i64 size);
+Array map_indices(const Array& from, const IndexFormula& formula);
+/// The formula of 0, 1, 2, ... up to `size`.
+Array count_up(Backend& on, DType dtype, i64 size, const IndexFormula& formula = {});
+/// See `Search`. `missing`, if it is given, is written from its start.
+Array search(const Positions& entries, const Positions& wanted, Backend& on, bool exact = true,
+             const std::optional<Array>& missing = {});
 Array sort_order(const Array& keys, i64 bound);
 Array expand_offsets(const Array& offsets, i64 nnz);
 Array compress_rows(const Array& entry_rows, i64 rows);
@@ -83,6 +109,26 @@ struct Runs {
 };
 /// `breaks` tells, for each element but the last, whether the next starts a run. Waits.
 Runs find_runs(const Array& breaks);
+
+/// The true values of a vector.
+struct Marks {
+  /// int64: how many come before each element, and their count.
+  Array before;
+  Array positions;
+};
+/// Waits.
+Marks find_marks(const Array& flags, DType index_dtype);
+
+/// Ranges of integers, listed one after another.
+struct Ranges {
+  /// int64: where each range starts in the list, and the length of the list.
+  Array offsets;
+  /// The range of each member.
+  Array owners;
+  Array members;
+};
+/// From each start to before its stop. Waits, unless the length of the list is given.
+Ranges list_ranges(const Array& starts, const Array& stops, std::optional<i64> length = {});
 
 /// Scans int64 counts in place, and waits for the last result. That is their total if a spare
 /// element ends them.

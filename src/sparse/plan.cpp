@@ -9,20 +9,12 @@
 #include "runtime/call.hpp"
 #include "sparse/product.hpp"
 #include "tercet/elementwise.hpp"
-#include "tercet/reduction.hpp"
 
 namespace tercet {
 
 namespace detail {
 
 namespace {
-
-/// Waits.
-bool same_positions(const Pattern& a, const Pattern& b) {
-  if (&a == &b) return true;
-  const auto rows = a.rows() < a.indices().size() ? &Pattern::offsets : &Pattern::entry_rows;
-  return (all(equal(a.indices(), b.indices())) * all(equal((a.*rows)(), (b.*rows)()))).item<bool>();
-}
 
 /// The pattern that a plan expects of one operand.
 class Expected {

@@ -97,7 +97,7 @@ void Arithmetic::require_result(const sparse::ResultOptions& options, const Shap
          to_string(out.dtype()), to_string(out.shape()), out.device().name(), to_string(dtype_),
          to_string(shape), device.name());
   }
-  if (!stores_entries(out.format())) {
+  if (is_blocked(out.format())) {
     fail("{}: out is {}, and must be csr, csc or coo", operation_, to_string(out.format()));
   }
   require_writable(operation_, out.data());
@@ -150,15 +150,15 @@ Array Arithmetic::spread(const SparseMatrix& sums, const SparseMatrix& out) cons
   const SparseMatrix among =
       sparse::asarray(sums.asformat(out.format()), {.index_dtype = index_dtype});
   const SparseMatrix wanted = sparse::asarray(out, {.index_dtype = index_dtype});
-  const Array positions = allocate(on, index_dtype, {out.nnz()});
-  on.locate_entries(rows_of(wanted), rows_of(among), span_of(positions));
-  if (const i64 lacking = nnz - sum(less(positions, nnz)).item<i64>(); lacking > 0) {
+  const Array positions =
+      search(Internals::pattern(among)->positions(), Internals::pattern(wanted)->positions(), on);
+  if (const i64 lacking = nnz - sum(greater_equal(positions, 0)).item<i64>(); lacking > 0) {
     fail("{}: the pattern of out lacks {} of the product's {} entries", operation_, lacking, nnz);
   }
   const Array padded = allocate(on, wide_, {nnz + 1});
-  copy_into(among.data(), all_but_last(padded));
-  fill_with(padded[nnz], identity());
-  return gather(padded, positions);
+  fill_with(padded[0], identity());
+  copy_into(among.data(), all_but_first(padded));
+  return gather(padded, maximum(positions + 1, 0));
 }
 
 }  // namespace detail

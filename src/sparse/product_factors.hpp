@@ -11,16 +11,6 @@
 
 namespace tercet::detail {
 
-/// Whether the format has one value for each entry of a `Pattern`.
-inline bool stores_entries(Format format) {
-  return format == Format::csr || format == Format::csc || format == Format::coo;
-}
-
-/// `a` itself if it `stores_entries`, else in CSR.
-inline SparseMatrix as_entries(const SparseMatrix& a) {
-  return stores_entries(a.format()) ? a : a.asformat(Format::csr);
-}
-
 inline bool has_contiguous_rows(const Array& x) { return x.shape()[1] == 1 || x.strides()[1] == 1; }
 
 /// A matrix's pattern by rows, and where in the matrix's values each entry is.
@@ -30,7 +20,7 @@ struct RowPattern {
   std::optional<Array> order{};
   i64 first_value = 0;
 
-  /// The rows of a matrix that `stores_entries`, or with `transposed` its columns.
+  /// The rows of a matrix that is not blocked, or with `transposed` its columns.
   static RowPattern of(const SparseMatrix& a, bool transposed);
 
   i64 nnz() const { return pattern->indices().size(); }
@@ -74,7 +64,7 @@ void require_mask(std::string_view operation, const SparseMatrix& mask, const Sh
 void require_factors(std::string_view operation, const SparseMatrix& a, const SparseMatrix& b,
                      const std::optional<SparseMatrix>& mask = {}, bool complement = false);
 
-/// For operands that `stores_entries`. May wait.
+/// For operands that are not blocked. May wait.
 Factors arrange_factors(const SparseMatrix& a, const SparseMatrix& b,
                         const std::optional<SparseMatrix>& mask, bool complement, bool by_columns);
 

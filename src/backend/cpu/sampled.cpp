@@ -341,23 +341,5 @@ void CpuBackend::sample_dense(const Matrices& a, const Matrices& b, const Sparse
   HWY_DYNAMIC_DISPATCH(run_sample_dense)(a, b, c);
 }
 
-void CpuBackend::locate_entries(const SparseRows& wanted, const SparseRows& among, Span positions) {
-  dispatch_index(positions.dtype, [&]<class I>() {
-    const Rows<u8, I> a(wanted);
-    const Rows<u8, I> b(among);
-    I* out = pointer<I>(positions);
-    parallel_rows(a.offsets, wanted.rows, 2, [&](i64 begin, i64 end) {
-      for (i64 row = begin; row < end; ++row) {
-        I q = b.offsets[row];
-        const I last = b.offsets[row + 1];
-        for (I p = a.offsets[row]; p < a.offsets[row + 1]; ++p) {
-          while (q < last && b.indices[q] < a.indices[p]) ++q;
-          out[p] = q < last && b.indices[q] == a.indices[p] ? q : static_cast<I>(among.nnz());
-        }
-      }
-    });
-  });
-}
-
 }  // namespace tercet::detail::cpu
 #endif

@@ -25,12 +25,4 @@ void CudaBackend::sample_dense(const Matrices& a, const Matrices& b, const Spars
                   grid_of(c.nnz()), args);
 }
 
-void CudaBackend::locate_entries(const SparseRows& wanted, const SparseRows& among,
-                                 Span positions) {
-  Launcher launcher(*this);
-  launcher.launch(
-      kernel("sampled", "locate_entries<{}>", type_name(positions.dtype)), grid_of(wanted.nnz()),
-      LocateArgs{launcher.read(wanted), launcher.read(among), launcher.write(positions)});
-}
-
 }  // namespace tercet::detail::cuda

@@ -45,16 +45,4 @@ void WebgpuBackend::sample_dense(const Matrices& a, const Matrices& b, const Spa
       .run_threads(c.nnz());
 }
 
-void WebgpuBackend::locate_entries(const SparseRows& wanted, const SparseRows& among,
-                                   Span positions) {
-  Launcher(*this, "sampled", "locate_entries")
-      .define("ENTRIES")
-      .read("c_offsets", wanted.offsets)
-      .read("c_indices", wanted.indices)
-      .read("a_offsets", among.offsets)
-      .read("a_indices", among.indices)
-      .write("positions", positions)
-      .run_threads(wanted.nnz());
-}
-
 }  // namespace tercet::detail::webgpu

@@ -125,14 +125,4 @@ TERCET_INLINE void sample_dense(const SddmmArgs& args) {
   if (entry.exists) at<T>(args.c.values)[entry.position] = result;
 }
 
-template <class I>
-TERCET_INLINE void locate_entries(const LocateArgs& args) {
-  const OwnEntry<I> entry(args.wanted);
-  const Rows<u8, I> among(args.among);
-  const i64 found = position_of(among.indices, among.offsets[entry.row],
-                                among.offsets[entry.row + 1], entry.column);
-  if (!entry.exists) return;
-  at<I>(args.positions)[entry.position] = static_cast<I>(found < 0 ? args.among.nnz : found);
-}
-
 }  // namespace tercet::detail::cuda

@@ -97,10 +97,4 @@ struct SddmmArgs {
   bool aligned;  // whether the rows of both dense matrices start on 16 bytes
 };
 
-struct LocateArgs {
-  SparseArg wanted;
-  SparseArg among;
-  Address positions;
-};
-
 }  // namespace tercet::detail::cuda

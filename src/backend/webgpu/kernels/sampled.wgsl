@@ -153,19 +153,3 @@ fn run() {
   }
   if grid_thread() == own_entry() { c_values_set(own_entry(), result); }
 }
-
-#kernel locate_entries
-fn run() {
-  if grid_thread() != own_entry() { return; }
-  let row = own_row();
-  let column = c_indices_get(own_entry());
-  var range = vec2i(a_offsets_get(row), a_offsets_get(row + 1));
-  var position = args.a_indices.cols;
-  while range.x < range.y {
-    let middle = range.x + (range.y - range.x) / 2;
-    let found = a_indices_get(middle);
-    if found == column { position = middle; }
-    if found < column { range.x = middle + 1; } else { range.y = middle; }
-  }
-  positions_set(own_entry(), position);
-}

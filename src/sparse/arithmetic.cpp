@@ -1,0 +1,202 @@
+// Entry-by-entry arithmetic. Searches and merges make the result's pattern, and tell where its
+// operands are; the elementwise kernels of dense arrays then make the values.
+
+#include "core/fail.hpp"
+#include "ops/checks.hpp"
+#include "ops/map.hpp"
+#include "runtime/call.hpp"
+#include "sparse/select.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+/// Whether the values of the two correspond one to one, as far as can be told without a look.
+bool share_layout(const SparseMatrix& a, const SparseMatrix& b) {
+  return Internals::pattern(a) == Internals::pattern(b) &&
+         (a.format() == Format::csc) == (b.format() == Format::csc);
+}
+
+/// Without blocks, in `format`, and with indices at least as wide as `index_dtype`.
+SparseMatrix aligned(const SparseMatrix& a, Format format, DType index_dtype) {
+  return sparse::asarray(a.asformat(is_blocked(format) ? Format::csr : format),
+                         {.index_dtype = result_type(a.index_dtype(), index_dtype)});
+}
+
+/// A union or intersection of like blocks is made of whole blocks, and goes back into them.
+SparseMatrix in_common_blocks(const SparseMatrix& c, const SparseMatrix& a, const SparseMatrix& b) {
+  const bool alike = is_blocked(a.format()) && is_blocked(b.format()) &&
+                     a.blocksize() == b.blocksize() && a.shape() == b.shape();
+  return alike ? c.asformat(a.format(), {.blocksize = a.blocksize()}) : c;
+}
+
+/// For operands that are aligned.
+SparseMatrix over_union(MapOp op, const SparseMatrix& a, const SparseMatrix& b) {
+  Backend& on = backend_of(a.data());
+  if (share_layout(a, b)) return a.with_values(apply_map(op, a.data(), b.data()));
+  if (b.nnz() == 0) {
+    return a.with_values(apply_map(op, a.data(), allocate_filled(on, b.dtype(), {}, 0)));
+  }
+  if (a.nnz() == 0) {
+    return b.with_values(apply_map(op, allocate_filled(on, a.dtype(), {}, 0), b.data()));
+  }
+  const Pattern& left = *Internals::pattern(a);
+  const Pattern& right = *Internals::pattern(b);
+  const Array added = allocate(on, DType::int64, {b.nnz() + 1});
+  const Array b_in_a = search(left.positions(), right.positions(), on, true, all_but_last(added));
+  const Array a_in_b = search(right.positions(), left.positions(), on);
+  const i64 nnz = a.nnz() + scan_to_total(added);
+  const DType index_dtype =
+      result_type(a.index_dtype(),
+                  choose_index_dtype(info_of(op).name, a.device(), {}, a.rows(), a.cols(), nnz));
+  if (index_dtype != a.index_dtype()) {
+    return over_union(op, aligned(a, a.format(), index_dtype), aligned(b, a.format(), index_dtype));
+  }
+
+  const Array indices = allocate(on, index_dtype, {nnz});
+  const Array sources = allocate(on, index_dtype, {2, nnz});
+  on.merge({span_of(left.indices()), span_of(right.indices()), span_of(a_in_b), span_of(b_in_a),
+            span_of(added), span_of(indices), span_of(sources)});
+  std::optional<Array> offsets;
+  std::optional<Array> rows;
+  if (left.affords_offsets() || right.affords_offsets()) {
+    offsets = left.offsets() + gather(added, right.offsets()).astype(index_dtype);
+  } else {
+    rows = maximum(gather(left.entry_rows(), sources[0]), gather(right.entry_rows(), sources[1]));
+  }
+  return Internals::sparse(
+      a.format(), std::make_shared<Pattern>(left.rows(), left.cols(), indices, offsets, rows),
+      apply_map(op, gather(a.data(), sources[0]), gather(b.data(), sources[1])));
+}
+
+SparseMatrix combine(MapOp op, const SparseMatrix& a, const SparseMatrix& b) {
+  const char* name = info_of(op).name;
+  const Call call(name);
+  require_same_device(name, a.data(), b.data());
+  if (a.shape() != b.shape()) {
+    fail("{}: shapes {} and {} differ", name, to_string(a.shape()), to_string(b.shape()));
+  }
+  if (share_layout(a, b)) return over_union(op, a, b);
+  return in_common_blocks(over_union(op, aligned(a, a.format(), b.index_dtype()),
+                                     aligned(b, a.format(), a.index_dtype())),
+                          a, b);
+}
+
+Shape common_shape(std::string_view operation, const Shape& a, const Shape& b) {
+  const std::optional<Shape> shape = try_broadcast(a, b);
+  if (shape && shape->size() == 2) return *shape;
+  fail("{}: shapes {} and {} do not broadcast to a matrix", operation, to_string(a), to_string(b));
+}
+
+/// `a` without blocks, with its one row or column repeated to fill `shape`.
+SparseMatrix stretched(const SparseMatrix& a, const Shape& shape) {
+  if (a.shape() == shape) return as_entries(a);
+  const auto along = [&](int axis) -> sparse::Selection {
+    if (a.shape()[axis] == shape[axis]) return Slice{};
+    return allocate_filled(backend_of(a.data()), DType::int32, {shape[axis]}, 0);
+  };
+  return sparse::select(a, along(0), along(1));
+}
+
+/// `whole` has the result's shape, and `part` broadcasts to it. Neither is blocked.
+SparseMatrix over_intersection(const SparseMatrix& whole, const SparseMatrix& part) {
+  Backend& on = backend_of(whole.data());
+  Array places;
+  if (part.shape() == whole.shape()) {
+    places =
+        search(Internals::pattern(part)->positions(), Internals::pattern(whole)->positions(), on);
+  } else {
+    const Array zeros = allocate_filled(on, whole.index_dtype(), {whole.nnz()}, 0);
+    places = locate(part, part.rows() == 1 ? zeros : whole.row(),
+                    part.cols() == 1 ? zeros : whole.col());
+  }
+  const Marks marks = find_marks(greater_equal(places, 0), whole.index_dtype());
+  return marked_entries(
+      whole, marks,
+      gather(whole.data(), marks.positions) * gather(part.data(), gather(places, marks.positions)));
+}
+
+/// The values of the matrix `x`, which broadcasts to `a`, at the entries of `a`.
+Array at_entries(const SparseMatrix& a, const Array& x) {
+  const Array values = contiguous(x);
+  if (x.size() == 1) return values[0];
+  if (x.shape()[0] == 1) return gather(values, a.col());
+  if (x.shape()[1] == 1) return gather(values, a.row());
+  const DType wide = choose_index_dtype("multiply", a.device(), {}, 0, 0, x.size());
+  return gather(values, a.row().astype(wide) * a.cols() + a.col().astype(wide));
+}
+
+SparseMatrix with_dense(MapOp op, const SparseMatrix& a, const Operand& b) {
+  const char* name = info_of(op).name;
+  const Call call(name);
+  const Array* x = b.array();
+  if (x == nullptr || x->ndim() == 0) return a.with_values(apply_map(op, a.data(), b));
+  require_same_device(name, a.data(), *x);
+  const SparseMatrix whole = stretched(a, common_shape(name, a.shape(), x->shape()));
+  const Array factors = at_entries(whole, x->ndim() == 1 ? expand_dims(*x, 0) : *x);
+  return whole.with_values(apply_map(op, whole.data(), factors));
+}
+
+SparseMatrix scale(const char* name, const SparseMatrix& a, const Array& factors, int axis) {
+  const Call call(name);
+  require_same_device(name, a.data(), factors);
+  if (factors.shape() != Shape{a.shape()[axis]}) {
+    fail("{}: a matrix of shape {} needs factors of shape [{}], not {}", name, to_string(a.shape()),
+         a.shape()[axis], to_string(factors.shape()));
+  }
+  return with_dense(MapOp::multiply, a, expand_dims(factors, 1 - axis));
+}
+
+SparseMatrix map_values(MapOp op, const SparseMatrix& a) {
+  const Call call(info_of(op).name);
+  return a.with_values(apply_map(op, a.data()));
+}
+
+}  // namespace
+
+namespace sparse {
+
+SparseMatrix add(const SparseMatrix& a, const SparseMatrix& b) { return combine(MapOp::add, a, b); }
+
+SparseMatrix subtract(const SparseMatrix& a, const SparseMatrix& b) {
+  return combine(MapOp::subtract, a, b);
+}
+
+SparseMatrix multiply(const SparseMatrix& a, const SparseMatrix& b) {
+  constexpr const char* name = "multiply";
+  const Call call(name);
+  require_same_device(name, a.data(), b.data());
+  if (share_layout(a, b)) return a.with_values(a.data() * b.data());
+  const Shape shape = common_shape(name, a.shape(), b.shape());
+  const SparseMatrix left = aligned(a, a.format(), b.index_dtype());
+  const SparseMatrix right = aligned(b, a.format(), a.index_dtype());
+  if (a.shape() != shape && b.shape() == shape) return over_intersection(right, left);
+  const SparseMatrix whole = stretched(left, shape);
+  return in_common_blocks(
+      over_intersection(whole, aligned(right, right.format(), whole.index_dtype())), a, b);
+}
+
+SparseMatrix multiply(const SparseMatrix& a, Operand b) {
+  return with_dense(MapOp::multiply, a, b);
+}
+
+SparseMatrix divide(const SparseMatrix& a, Operand b) { return with_dense(MapOp::divide, a, b); }
+
+SparseMatrix negative(const SparseMatrix& a) { return map_values(MapOp::negative, a); }
+SparseMatrix conj(const SparseMatrix& a) { return map_values(MapOp::conj, a); }
+SparseMatrix abs(const SparseMatrix& a) { return map_values(MapOp::abs, a); }
+
+SparseMatrix scale_rows(const SparseMatrix& a, const Array& factors) {
+  return scale("scale_rows", a, factors, 0);
+}
+
+SparseMatrix scale_columns(const SparseMatrix& a, const Array& factors) {
+  return scale("scale_columns", a, factors, 1);
+}
+
+}  // namespace sparse
+}  // namespace tercet

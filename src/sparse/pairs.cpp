@@ -1,0 +1,157 @@
+// 2:4 matrices. Without sparse tensor cores a product goes through the kernels for CSR.
+
+#include "core/fail.hpp"
+#include "ops/checks.hpp"
+#include "ops/product.hpp"
+#include "runtime/call.hpp"
+#include "runtime/recording.hpp"
+#include "sparse/entries.hpp"
+#include "sparse/select.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/reduction.hpp"
+#include "tercet/sparse_2_4.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+/// Metadata that names the first two of each four.
+constexpr int first_pairs = 0x4444;
+
+void require_fours(std::string_view operation, const Array& x) {
+  if (x.ndim() == 2 && x.shape()[1] % 4 == 0) return;
+  fail("{}: needs a matrix whose columns are a multiple of 4, not shape {}", operation,
+       to_string(x.shape()));
+}
+
+/// For a contiguous matrix of ones and zeros. Waits.
+void require_two_of_four(const Array& nonzero) {
+  const Array crowded = greater(sum(reshape(nonzero, {nonzero.size() / 4, 4}), {Axes{1}}), 2);
+  if (!any(crowded).item<bool>()) return;
+  const i64 first = 4 * first_true(crowded);
+  const i64 cols = nonzero.shape()[1];
+  fail("compress_2_4: row {} has more than two nonzeros in columns {} to {}; prune it first",
+       first / cols, first % cols, first % cols + 3);
+}
+
+/// [rows, cols / 2]: the column of each value.
+Array named_columns(const Array& metadata, i64 cols, DType index_dtype) {
+  Backend& on = backend_of(metadata);
+  Array columns = allocate(on, index_dtype, {metadata.shape()[0], cols / 2});
+  if (columns.size() > 0) on.pair_columns(span_of(metadata), cols, span_of(columns));
+  return columns;
+}
+
+/// The two largest of each four `sizes`, which are contiguous.
+struct Chosen {
+  Array metadata;
+  /// [rows, cols / 2]: their positions in the matrix, counted by rows.
+  Array places;
+
+  Chosen(std::string_view operation, const Array& sizes) {
+    Backend& on = backend_of(sizes);
+    const i64 rows = sizes.shape()[0];
+    const i64 cols = sizes.shape()[1];
+    metadata = allocate(on, DType::uint16, {rows, ceil_div(cols, 16)});
+    if (sizes.size() > 0) on.choose_pairs(matrices_of(sizes), span_of(metadata));
+    const DType dtype = choose_index_dtype(operation, sizes.device(), {}, rows, cols, sizes.size());
+    places = named_columns(metadata, cols, dtype);
+    places += expand_dims(count_up(on, dtype, rows, {.scale = cols}), 1);
+  }
+};
+
+/// `x` with `cols` columns, laid out as `PairProduct` needs; a copy only if it has to be.
+Array padded(const Array& x, i64 cols, int filler) {
+  const u64 address = Internals::buffer(x)->address() + x.offset() * itemsize(x.dtype());
+  if (x.shape()[1] == cols && x.is_contiguous() && address % 16 == 0) return x;
+  Array wide = allocate(backend_of(x), x.dtype(), {x.shape()[0], cols});
+  copy_into(x, wide.slice(1, {.stop = x.shape()[1]}));
+  fill_with(wide.slice(1, {.start = x.shape()[1]}), filler);
+  return wide;
+}
+
+}  // namespace
+
+namespace sparse {
+
+struct Compressed24::Cache {
+  std::mutex mutex;
+  std::shared_ptr<const Pattern> pattern;
+};
+
+Compressed24::Compressed24(Array values, Array metadata)
+    : values_(std::move(values)),
+      metadata_(std::move(metadata)),
+      cache_(std::make_shared<Cache>()) {}
+
+SparseMatrix Compressed24::tocsr() const {
+  const Call call("tocsr");
+  const Shape flat{values_.size()};
+  const Unrecorded unrecorded;
+  const std::scoped_lock lock(cache_->mutex);
+  if (!cache_->pattern) {
+    const DType dtype = choose_index_dtype("tocsr", device(), {}, rows(), cols(), flat[0]);
+    cache_->pattern = std::make_shared<Pattern>(
+        rows(), cols(), reshape(named_columns(metadata_, cols(), dtype), flat),
+        count_up(backend_of(values_), dtype, rows() + 1, {.scale = cols() / 2}));
+  }
+  return Internals::sparse(Format::csr, cache_->pattern, reshape(values_, flat));
+}
+
+Array Compressed24::toarray(const ToArrayOptions& options) const {
+  const Call call("toarray");
+  return tocsr().toarray(options);
+}
+
+Array prune_2_4(const Array& x) {
+  constexpr const char* name = "prune_2_4";
+  const Call call(name);
+  require_fours(name, x);
+  const Array dense = contiguous(x);
+  const Array places = Chosen(name, comparable_sizes(dense)).places;
+  return reshape(scatter(gather(dense, places), places, x.size()), x.shape());
+}
+
+Compressed24 compress_2_4(const Array& x, const CompressOptions& options) {
+  constexpr const char* name = "compress_2_4";
+  const Call call(name);
+  require_fours(name, x);
+  if (Recording::active() != nullptr) {
+    fail<Unsupported>("{} cannot be captured, because a replay could change its pattern", name);
+  }
+  const Array dense = contiguous(x);
+  const Array sizes =
+      options.prune ? comparable_sizes(dense) : dense.astype(DType::bool_).astype(DType::float32);
+  if (!options.prune) require_two_of_four(sizes);
+  const Chosen chosen(name, sizes);
+  return {gather(dense, chosen.places), read_only_view(chosen.metadata)};
+}
+
+}  // namespace sparse
+
+Array matmul(const sparse::Compressed24& a, const Array& b, const MatmulOptions& options) {
+  const Call call("matmul");
+  require_alike("matmul", a.data(), b);
+  require_inner_sizes(a.shape(), b.shape());
+  Backend& on = backend_of(b);
+  const bool half = a.dtype() == DType::float16 || a.dtype() == DType::bfloat16;
+  const bool plain = b.ndim() == 2 && options.semiring == Semiring::plus_times;
+  if (!half || !plain || !on.multiplies_pairs() || a.rows() == 0 || b.size() == 0) {
+    return matmul(a.tocsr(), b, options);
+  }
+  const Shape shape{a.rows(), b.shape()[1]};
+  require_matmul_options(options, shape, b);
+  const i64 k = ceil_div(a.cols(), PairProduct::depth) * PairProduct::depth;
+  const Array values = padded(a.data(), k / 2, 0);
+  const Array metadata = padded(a.metadata(), k / 16, first_pairs);
+  const Array columns = padded(b.mT(), k, 0);
+  const Array c = allocate(on, DType::float32, shape);
+  on.multiply_pairs(
+      {shape[0], shape[1], k, span_of(values), span_of(metadata), span_of(columns), span_of(c)});
+  return finish_product(c, a.dtype(), options);
+}
+
+}  // namespace tercet

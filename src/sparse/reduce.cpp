@@ -1,0 +1,163 @@
+// Sums, extremes and norms. Along an axis, the values are put in the order of the rows or columns
+// that remain, and each is then a run.
+
+#include "ops/reduce.hpp"
+
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/map.hpp"
+#include "runtime/call.hpp"
+#include "sparse/pattern.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/sparse_linalg.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+/// See `RunReduction::tree`. No run is longer than `longest`.
+Array partial_results(ReduceOp op, const Array& values, i64 longest) {
+  constexpr i64 fanout = RunReduction::fanout;
+  Backend& on = backend_of(values);
+  Shape starts{0};
+  for (i64 size = values.size(); longest >= 2 * fanout; longest /= fanout) {
+    size = ceil_div(size, fanout);
+    starts.push_back(starts[-1] + size);
+  }
+  // A kernel's operand is never empty.
+  Array tree = allocate(on, values.dtype(), {larger<i64>(starts[-1], 1)});
+  Array below = values;
+  for (int level = 1; level < starts.size(); ++level) {
+    const Array joined = tree.slice(0, {starts[level - 1], starts[level]});
+    on.reduce({op, matrices_of(expand_dims(below, 1)), fanout, span_of(joined)});
+    below = joined;
+  }
+  return tree;
+}
+
+/// The rows or columns of a matrix that reducing `axis` leaves.
+class Lines {
+ public:
+  Lines(const SparseMatrix& a, i64 axis, bool keepdims)
+      : lines_(a.asformat(axis == 1 ? Format::csr : Format::csc)),
+        pattern_(Internals::pattern(lines_)),
+        shape_{pattern_->rows()} {
+    if (keepdims) shape_.insert(static_cast<int>(axis), 1);
+  }
+
+  const Array& values() const { return lines_.data(); }
+  /// The value of each entry's line.
+  Array spread(const Array& of_lines) const { return gather(of_lines, pattern_->entry_rows()); }
+
+  /// Of values in the order of `values()`, and the zeros that are not stored.
+  Array reduce(ReduceOp op, const Array& x) const {
+    Backend& on = backend_of(x);
+    if (x.size() == 0) return allocate_filled(on, x.dtype(), shape_, 0);
+    const Array tree = partial_results(op, x, lesser(x.size(), pattern_->cols()));
+    const Array offsets = pattern_->offsets().astype(DType::int64);
+    Array out = allocate(on, x.dtype(), shape_);
+    on.reduce_runs({op, span_of(x), span_of(tree), span_of(offsets),
+                    op == ReduceOp::sum ? 1 : pattern_->cols(), span_of(out)});
+    return out;
+  }
+
+ private:
+  SparseMatrix lines_;
+  std::shared_ptr<const Pattern> pattern_;
+  Shape shape_;
+};
+
+/// The stored values as a matrix of one row.
+Array all_values(const SparseMatrix& a) {
+  const Array values = a.format() == Format::blocked_ell ? as_entries(a).data() : a.data();
+  return reshape(values, {1, a.nnz()});
+}
+
+/// Converts the values to `dtype` first.
+Array reduce(ReduceOp op, const SparseMatrix& a, DType dtype, const Axes& axes, bool keepdims) {
+  if (axes.empty()) return a.toarray().astype(dtype);
+  if (axes.size() == 1) {
+    const Lines lines(a, axes[0], keepdims);
+    return lines.reduce(op, lines.values().astype(dtype));
+  }
+  Array stored = apply_reduction(op, all_values(a).astype(dtype), {.keepdims = keepdims});
+  if (op == ReduceOp::sum || a.nnz() / a.rows() == a.cols()) return stored;
+  return apply_map(join_of(op), stored, false);
+}
+
+Array extreme(ReduceOp op, const SparseMatrix& a, const ReduceOptions& options) {
+  const char* name = name_of(op);
+  const Call call(name);
+  const Axes axes = require_extreme(op, a.dtype(), a.shape(), options.axis);
+  return reduce(op, a, a.dtype(), axes, options.keepdims);
+}
+
+Array line_norms(const SparseMatrix& a, i64 axis, double ord, bool keepdims) {
+  const DType dtype = factor_dtype(a.dtype());
+  const Lines lines(a, axis, keepdims);
+  if (ord == 0) {
+    const Array counts = lines.values().astype(DType::bool_).astype(DType::int64);
+    return lines.reduce(ReduceOp::sum, counts).astype(real_dtype(dtype));
+  }
+  const Array sizes = abs(lines.values().astype(dtype));
+  if (ord == 1) return lines.reduce(ReduceOp::sum, sizes);
+  if (std::isinf(ord)) {
+    if (ord < 0) require_extreme(ReduceOp::min, sizes.dtype(), a.shape(), Axes{axis});
+    return lines.reduce(ord > 0 ? ReduceOp::max : ReduceOp::min, sizes);
+  }
+  if (ord != 2) fail<Unsupported>("norm: ord is {}; by axis it can be 0, 1, 2, inf or -inf", ord);
+  const Array scales = apply_map(MapOp::scale_to_unit, lines.reduce(ReduceOp::max, sizes));
+  sizes *= lines.spread(scales);
+  sizes *= sizes;
+  return sqrt(lines.reduce(ReduceOp::sum, sizes)) / scales;
+}
+
+}  // namespace
+
+Array sparse::sum(const SparseMatrix& a, const ReduceOptions& options) {
+  const Call call("sum");
+  const Array total = reduce(ReduceOp::sum, a, sum_dtype(a.dtype()),
+                             reduced_axes("sum", options.axis, 2), options.keepdims);
+  return is_floating(a.dtype()) ? total.astype(a.dtype()) : total;
+}
+
+Array sparse::mean(const SparseMatrix& a, const ReduceOptions& options) {
+  const Call call("mean");
+  const Axes axes = reduced_axes("mean", options.axis, 2);
+  double count = 1;
+  for (const i64 axis : axes) count *= static_cast<double>(a.shape()[static_cast<int>(axis)]);
+  const Array means =
+      reduce(ReduceOp::sum, a, factor_dtype(a.dtype()), axes, options.keepdims) / count;
+  return is_floating(a.dtype()) ? means.astype(a.dtype()) : means;
+}
+
+Array sparse::max(const SparseMatrix& a, const ReduceOptions& options) {
+  return extreme(ReduceOp::max, a, options);
+}
+
+Array sparse::min(const SparseMatrix& a, const ReduceOptions& options) {
+  return extreme(ReduceOp::min, a, options);
+}
+
+Array sparse::trace(const SparseMatrix& a, i64 offset) {
+  const Call call("trace");
+  return tercet::sum(a.diagonal(offset));
+}
+
+Array solvers::norm(const SparseMatrix& a, const linalg::NormOptions& options) {
+  const Call call("norm");
+  const Axes axes = reduced_axes("norm", options.axis, 2);
+  if (axes.empty()) return linalg::norm(a.toarray(), options);
+  if (axes.size() == 1) return line_norms(a, axes[0], options.ord.value_or(2), options.keepdims);
+  if (!options.ord) return linalg::norm(all_values(a), options);
+  // The sums by row or by column, as a dense matrix, have the same norm.
+  const i64 summed = options.axis.value_or(axes)[std::isinf(*options.ord) ? 1 : 0];
+  return linalg::norm(line_norms(a, normalize_axis("norm", summed, 2), 1, true), options);
+}
+
+}  // namespace tercet

@@ -1,0 +1,282 @@
+// Some of a matrix's entries: by position, by size, or by row and column. No step is in proportion
+// to a dimension, unless the caller's own vector is.
+
+#include "sparse/select.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "ops/checks.hpp"
+#include "ops/slice.hpp"
+#include "runtime/call.hpp"
+#include "sparse/entries.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+SparseMatrix kept_entries(const SparseMatrix& a, const Array& flags) {
+  const Marks marks = find_marks(flags, a.index_dtype());
+  return marked_entries(a, marks, gather(a.data(), marks.positions));
+}
+
+SparseMatrix triangle(const SparseMatrix& given, i64 k, bool lower) {
+  const SparseMatrix a = as_entries(given);
+  const Array diagonals = a.col() - a.row();
+  k = std::clamp(k, -a.rows(), a.cols());
+  return kept_entries(a, lower ? greater_equal(k, diagonals) : greater_equal(diagonals, k));
+}
+
+/// A caller's integers or bools as positions in [0, size), of the same shape for integers.
+Array checked_positions(std::string_view operation, std::string_view what, const Array& given,
+                        const SparseMatrix& a, i64 size) {
+  require_same_device(operation, a.data(), given);
+  if (given.dtype() == DType::bool_) {
+    if (given.shape() == Shape{size}) return find_marks(given, a.index_dtype()).positions;
+    fail("{}: a mask of {} {}s must have shape [{}], not {}", operation, size, what, size,
+         to_string(given.shape()));
+  }
+  if (given.size() > 0 && !is_integer(given.dtype())) {
+    fail("{}: {} indices must be integers or bools, not {}", operation, what,
+         to_string(given.dtype()));
+  }
+  const DType wide = given.dtype() == DType::int32 ? a.index_dtype() : DType::int64;
+  const Array flat = reshape(given.astype(wide), {given.size()});
+  require_in_range(operation, what, flat, is_signed_integer(given.dtype()) ? -size : 0, size);
+  const Array x = flat.astype(a.index_dtype());
+  return reshape(x + greater_equal(-1, x).astype(x.dtype()) * size, given.shape());
+}
+
+/// A checked selection along one axis.
+class Choice {
+ public:
+  Choice(std::string_view operation, std::string_view what, const sparse::Selection& selection,
+         const SparseMatrix& a, i64 size)
+      : size_(size) {
+    if (const auto* slice = std::get_if<Slice>(&selection)) {
+      range_ = resolve(*slice, size);
+      if (range_.count <= 1) range_.step = 1;
+      return;
+    }
+    const auto& given = std::get<Array>(selection);
+    if (given.ndim() != 1) {
+      fail("{}: the {}s must be a vector, not shape {}", operation, what, to_string(given.shape()));
+    }
+    listed_ = checked_positions(operation, what, given, a, size);
+    range_.count = listed_->size();
+  }
+
+  i64 count() const { return range_.count; }
+  bool ascends() const { return !listed_ && range_.step > 0; }
+  bool takes_all() const { return ascends() && range_.count == size_; }
+
+  /// Whether it takes each position once. Waits.
+  bool permutes() const {
+    if (!listed_ || count() != size_) return count() == size_;
+    const Array ones = allocate_filled(backend_of(*listed_), DType::int32, {size_}, 1);
+    return all(scatter(ones, *listed_, size_)).item<bool>();
+  }
+
+  /// The chosen stored rows, in order, without a look at the others.
+  Entries rows_of(const Pattern& pattern, const Array& values) const {
+    const Array& offsets = pattern.offsets();
+    const Array rows = listed_ ? *listed_
+                               : count_up(backend_of(offsets), offsets.dtype(), range_.count,
+                                          {.scale = range_.step, .shift = range_.first});
+    const Ranges ranges = list_ranges(gather(offsets, rows), gather(all_but_first(offsets), rows));
+    return {ranges.owners, gather(pattern.indices(), ranges.members),
+            gather(values, ranges.members)};
+  }
+
+  /// Gives an entry once for each time that its `index` is chosen, renumbered, in the same order.
+  void filter(Entries& entries, Array Entries::* index) const {
+    if (takes_all()) return;
+    if (listed_) return filter_listed(entries, index);
+    const i64 stride = std::abs(range_.step);
+    const Array distances =
+        range_.step > 0 ? entries.*index - range_.first : range_.first - entries.*index;
+    entries.*index = distances;
+    entries.keep(greater_equal(distances, 0) * greater_equal((count() - 1) * stride, distances));
+    if (stride == 1) return;
+    entries.keep(equal(map_indices(entries.*index, {.modulus = stride}), 0));
+    entries.*index = map_indices(entries.*index, {.divisor = stride});
+  }
+
+ private:
+  void filter_listed(Entries& entries, Array Entries::* index) const {
+    const DType dtype = (entries.*index).dtype();
+    const Array listed = listed_->astype(dtype);
+    const Array order = sort_order(listed, size_);
+    const Array sorted = gather(listed, order);
+    const Array keys = entries.*index;
+    // A table of every position is quicker than a search, while it is no longer than the keys.
+    std::optional<Array> table;
+    if (size_ <= keys.size()) table = compress_rows(sorted, size_);
+    const auto count_below = [&](const Array& x) {
+      if (table) return gather(*table, x);
+      return search({.indices = span_of(sorted)}, {.indices = span_of(x)}, backend_of(x),
+                    /*exact=*/false);
+    };
+    const Ranges matches = list_ranges(count_below(keys), count_below(keys + 1));
+    entries.take(matches.owners);
+    entries.*index = gather(order, matches.members);
+  }
+
+  i64 size_;
+  Progression range_;
+  std::optional<Array> listed_;
+};
+
+SparseMatrix choose(std::string_view operation, const SparseMatrix& a, const Choice& rows,
+                    const Choice& cols) {
+  const Pattern& pattern = *Internals::pattern(a);
+  const Choice& major = a.format() == Format::csc ? cols : rows;
+  const Choice& minor = a.format() == Format::csc ? rows : cols;
+  if (major.takes_all() && minor.takes_all()) return a.with_values(a.data().copy());
+  const auto widen = [&](Entries& entries) {
+    const DType dtype =
+        result_type(a.index_dtype(), choose_index_dtype(operation, a.device(), {}, rows.count(),
+                                                        cols.count(), entries.rows.size()));
+    entries = {entries.rows.astype(dtype), entries.cols.astype(dtype), entries.values};
+  };
+
+  const bool by_offsets = !major.takes_all() && pattern.affords_offsets();
+  Entries entries = by_offsets ? major.rows_of(pattern, a.data()) : Entries::of(a);
+  widen(entries);
+  if (!by_offsets) major.filter(entries, &Entries::rows);
+  widen(entries);
+  minor.filter(entries, &Entries::cols);
+  widen(entries);
+  const bool in_order = (by_offsets || major.ascends()) && minor.ascends();
+  if (!in_order && !entries.canonical()) entries.sort(major.count(), minor.count());
+  return entries.matrix(a.format(), major.count(), minor.count());
+}
+
+}  // namespace
+
+SparseMatrix detail::marked_entries(const SparseMatrix& a, const Marks& marks,
+                                    const Array& values) {
+  const Pattern& pattern = *Internals::pattern(a);
+  std::optional<Array> offsets;
+  std::optional<Array> rows;
+  if (pattern.affords_offsets()) {
+    offsets = gather(marks.before, pattern.offsets()).astype(a.index_dtype());
+  } else {
+    rows = gather(pattern.entry_rows(), marks.positions);
+  }
+  return Internals::sparse(
+      a.format(),
+      std::make_shared<Pattern>(pattern.rows(), pattern.cols(),
+                                gather(pattern.indices(), marks.positions), offsets, rows),
+      values);
+}
+
+Array detail::locate(const SparseMatrix& a, const Array& rows, const Array& cols) {
+  const bool by_columns = a.format() == Format::csc;
+  return search(
+      Internals::pattern(a)->positions(),
+      {.rows = span_of(by_columns ? cols : rows), .indices = span_of(by_columns ? rows : cols)},
+      backend_of(rows));
+}
+
+Array detail::comparable_sizes(const Array& x) {
+  if (is_floating(x.dtype())) return abs(x.astype(result_type(x.dtype(), DType::float32)));
+  return (is_signed_integer(x.dtype()) ? abs(x.astype(DType::int64)) : x).astype(DType::uint64);
+}
+
+Array SparseMatrix::diagonal(i64 k) const {
+  const Call call("diagonal");
+  const SparseMatrix a = as_entries(*this);
+  k = std::clamp(k, -rows(), cols());
+  const i64 top = larger<i64>(-k, 0);
+  const i64 left = larger<i64>(k, 0);
+  const auto from = [&](i64 first) {
+    return count_up(backend_of(data_), index_dtype(), lesser(rows() - top, cols() - left),
+                    {.shift = first});
+  };
+  return gather(a.data(), locate(a, from(top), from(left)));
+}
+
+namespace sparse {
+
+SparseMatrix tril(const SparseMatrix& a, i64 k) {
+  const Call call("tril");
+  return triangle(a, k, true);
+}
+
+SparseMatrix triu(const SparseMatrix& a, i64 k) {
+  const Call call("triu");
+  return triangle(a, k, false);
+}
+
+SparseMatrix prune(const SparseMatrix& a, double tol) {
+  const Call call("prune");
+  if (!(tol >= 0)) fail("prune: tol is {}, and must be 0 or more", tol);
+  const SparseMatrix entries = as_entries(a);
+  if (tol == 0) return kept_entries(entries, entries.data().astype(DType::bool_));
+  const Scalar limit = is_floating(a.dtype()) ? Scalar(tol) : Scalar(convert<u64>(tol));
+  return kept_entries(entries,
+                      equal(greater_equal(limit, comparable_sizes(entries.data())), false));
+}
+
+SparseMatrix select(const SparseMatrix& a, const Selection& rows, const Selection& cols) {
+  constexpr const char* name = "select";
+  const Call call(name);
+  const Choice chosen_rows(name, "row", rows, a, a.rows());
+  const Choice chosen_cols(name, "column", cols, a, a.cols());
+  return choose(name, as_entries(a), chosen_rows, chosen_cols);
+}
+
+SparseMatrix permute(const SparseMatrix& a, const std::optional<Array>& rows,
+                     const std::optional<Array>& cols) {
+  constexpr const char* name = "permute";
+  const Call call(name);
+  const auto checked = [&](std::string_view what, const std::optional<Array>& order, i64 size) {
+    Choice choice(name, what, order ? Selection(*order) : Slice{}, a, size);
+    if ((order && order->dtype() == DType::bool_) || !choice.permutes()) {
+      fail("{}: the {} indices are not a permutation of the {} {}s", name, what, size, what);
+    }
+    return choice;
+  };
+  const Choice chosen_rows = checked("row", rows, a.rows());
+  return choose(name, as_entries(a), chosen_rows, checked("column", cols, a.cols()));
+}
+
+Array take(const SparseMatrix& a, const Array& rows, const Array& cols) {
+  constexpr const char* name = "take";
+  const Call call(name);
+  const Array i = checked_positions(name, "row", rows, a, a.rows());
+  const Array j = checked_positions(name, "column", cols, a, a.cols());
+  const std::optional<Shape> shape = try_broadcast(i.shape(), j.shape());
+  if (!shape) {
+    fail("take: rows {} and columns {} do not broadcast", to_string(i.shape()),
+         to_string(j.shape()));
+  }
+  const SparseMatrix entries = as_entries(a);
+  const Array places =
+      locate(entries, contiguous(broadcast_to(i, *shape)), contiguous(broadcast_to(j, *shape)));
+  return reshape(gather(entries.data(), places), *shape);
+}
+
+Array take(const SparseMatrix& a, i64 row, i64 col) {
+  const Call call("take");
+  const auto position = [&](std::string_view what, i64 index, i64 size) {
+    if (index < -size || index >= size) {
+      fail("take: {} index {} is out of range for {} {}s", what, index, size, what);
+    }
+    return allocate_filled(backend_of(a.data()), a.index_dtype(), {1},
+                           index < 0 ? index + size : index);
+  };
+  const Array i = position("row", row, a.rows());
+  const Array j = position("column", col, a.cols());
+  const SparseMatrix entries = as_entries(a);
+  return gather(entries.data(), locate(entries, i, j))[0];
+}
+
+}  // namespace sparse
+}  // namespace tercet

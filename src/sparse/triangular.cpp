@@ -1,0 +1,164 @@
+// Sparse triangular solves. The analysis sorts the rows into levels, of which each reads only the
+// levels before it, and groups those into stages.
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "sparse/entries.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/reduction.hpp"
+#include "tercet/sparse_linalg.hpp"
+
+namespace tercet::solvers {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* name = "spsolve_triangular";
+
+// One group of threads gets through a level of this many rows in less time than a launch takes.
+constexpr i64 narrow_level = 128;
+// What that group takes in one launch: enough to hide it, and far short of any watchdog.
+constexpr i64 most_stage_levels = 256;
+constexpr i64 most_stage_rows = 4096;
+
+std::vector<Stage> group_levels(const std::vector<i64>& starts) {
+  std::vector<Stage> stages;
+  bool open = false;
+  for (i64 level = 0; level + 1 < std::ssize(starts); ++level) {
+    const i64 rows = starts[level + 1] - starts[level];
+    const bool narrow = rows <= narrow_level;
+    if (!open || !narrow) stages.push_back({.first_level = level, .first_row = starts[level]});
+    Stage& stage = stages.back();
+    ++stage.levels;
+    stage.rows += rows;
+    open = narrow && stage.levels < most_stage_levels && stage.rows < most_stage_rows;
+  }
+  return stages;
+}
+
+/// Waits.
+void require_no_pivot(const Array& flags, std::string_view problem) {
+  if (!any(flags).item<bool>()) return;
+  const i64 row = first_true(flags);
+  Failure{0, row + 1, "the matrix"}.raise(
+      name, fmt::format("is singular: the diagonal entry of row {} {}", row, problem));
+}
+
+}  // namespace
+
+struct TriangularPlan::Analysis {
+  TriangleOptions options;
+  /// By rows.
+  std::shared_ptr<const Pattern> pattern;
+  Array diagonal;
+  Array order;
+  Array starts;
+  std::vector<Stage> stages;
+  i64 levels = 0;
+  i64 entries = 0;
+
+  Analysis(const SparseMatrix& a, const TriangleOptions& given)
+      : options(given), pattern(Internals::pattern(a.asformat(Format::csr))) {
+    const i64 n = a.rows();
+    const Array rows = count_up(backend_of(a.data()), a.index_dtype(), n);
+    const Positions on_diagonal{.rows = span_of(rows), .indices = span_of(rows)};
+    diagonal = search(pattern->positions(), on_diagonal, backend_of(rows));
+    const Array absent = greater_equal(-1, diagonal);
+    if (!options.unit_diagonal) require_no_pivot(absent, "is not stored");
+
+    const Array places = search(pattern->positions(), on_diagonal, backend_of(rows), false);
+    const auto below = sum(places - all_but_last(pattern->offsets())).item<i64>();
+    entries = options.lower ? below : a.nnz() - below - n + sum(absent).item<i64>();
+    levels = lesser<i64>(n, 1);
+    if (a.nnz() > 0) sort_by_level(a);
+  }
+
+  SparseTriangle triangle(const Span& values) const {
+    const SparseRows rows{pattern->rows(), pattern->cols(), span_of(pattern->offsets()),
+                          span_of(pattern->indices()), values};
+    return {rows, span_of(diagonal), options.lower, options.unit_diagonal};
+  }
+
+  void sort_by_level(const SparseMatrix& a) {
+    Backend& on = backend_of(diagonal);
+    const i64 n = a.rows();
+    const Array row_levels = allocate(on, a.index_dtype(), {n});
+    const Array workspace = allocate(on, a.index_dtype(), {2, n});
+    const Array progress = allocate_filled(on, a.index_dtype(), {4}, 0);
+    const auto transposed = [&] {
+      const Pattern& columns =
+          a.format() == Format::csc ? *Internals::pattern(a) : *pattern->transposed().pattern;
+      return Positions{.offsets = span_of(columns.offsets()),
+                       .indices = span_of(columns.indices())};
+    };
+    for (i64 done = 0; done < n;) {
+      on.find_levels({triangle({}), transposed, span_of(row_levels), span_of(workspace),
+                      span_of(progress), done == 0});
+      const std::vector<i64> counts = progress.to_vector<i64>();
+      done = counts[0];
+      levels = counts[1];
+    }
+    order = sort_order(row_levels, levels);
+    starts = compress_rows(gather(row_levels, order), levels);
+    stages = group_levels(starts.to_vector<i64>());
+  }
+};
+
+TriangularPlan::TriangularPlan(const SparseMatrix& a, const TriangleOptions& options) {
+  const Call call(name);
+  if (a.rows() != a.cols()) {
+    fail("{}: needs a square matrix, not shape {}", name, to_string(a.shape()));
+  }
+  require_provider(name);
+  analysis_ = std::make_shared<Analysis>(a, options);
+}
+
+i64 TriangularPlan::levels() const { return analysis_->levels; }
+
+Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
+                            const SubstitutionOptions& options) const {
+  const Call call(name);
+  const Analysis& plan = *analysis_;
+  require_same_device(name, plan.diagonal, a.data());
+  require_same_device(name, a.data(), b);
+  const DType dtype = factor_dtype(a.dtype());
+  if (factor_dtype(b.dtype()) != dtype) require_alike(name, a.data(), b);
+  if (b.ndim() < 1 || b.ndim() > 2 || b.shape()[0] != a.rows()) {
+    fail("{0}: a matrix {1} does not go with right-hand sides {2}, which must be [{3}] or [{3}, k]",
+         name, to_string(a.shape()), to_string(b.shape()), a.rows());
+  }
+  require_provider(name);
+  const SparseMatrix rows = a.asformat(Format::csr);
+  if (!same_positions(*plan.pattern, *Internals::pattern(rows))) {
+    fail("{}: the plan was made for another pattern", name);
+  }
+  const Array values = rows.data().astype(dtype);
+  const std::optional<Array>& out = options.out;
+  if (out) require_output(name, *out, b.shape(), values);
+  if (options.check && !plan.options.unit_diagonal) {
+    require_no_pivot(equal(gather(values, plan.diagonal), 0), "is zero");
+  }
+
+  Backend& on = backend_of(b);
+  const bool in_place = out && out->is_contiguous() && !overlaps(*out, values);
+  const Array x = in_place ? *out : allocate(on, dtype, b.shape());
+  x.assign(b);
+  if (x.size() > 0 && a.nnz() > 0) {
+    on.substitute(plan.triangle(span_of(values)),
+                  {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
+                  matrices_of(reshape(x, {a.rows(), x.size() / a.rows()})));
+  }
+  if (out && !in_place) copy_into(x, *out);
+  return out.value_or(x);
+}
+
+Array spsolve_triangular(const SparseMatrix& a, const Array& b, const TriangleOptions& options) {
+  const Call call(name);
+  return TriangularPlan(a, options).solve(a, b);
+}
+
+}  // namespace tercet::solvers
