@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "calls.hpp"
-#include "tercet/sparse.hpp"
+#include "tercet/sparse_2_4.hpp"
 
 namespace tercet::python {
 
@@ -123,6 +123,7 @@ Scalar to_scalar(nb::handle object, std::string_view name) {
 nb::object device_of(nb::handle object) {
   if (const auto* x = get_if<Array>(object)) return nb::cast(x->device());
   if (const auto* a = get_if<SparseMatrix>(object)) return nb::cast(a->device());
+  if (const auto* a = get_if<sparse::Compressed24>(object)) return nb::cast(a->device());
   return nb::none();
 }
 

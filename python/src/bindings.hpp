@@ -13,6 +13,9 @@ namespace nb = nanobind;
 using ArrayClass = nb::class_<Array>;
 using SparseClass = nb::class_<SparseMatrix>;
 
+Slice to_slice(nb::handle index);
+Format to_format(nb::handle object);
+
 void bind_runtime(nb::module_& m);
 void bind_array(ArrayClass& array);
 void bind_indexing(ArrayClass& array);
@@ -22,6 +25,7 @@ void bind_elementwise(nb::module_& m, ArrayClass& array);
 void bind_reductions(nb::module_& m, ArrayClass& array);
 void bind_matmul(nb::module_& m, ArrayClass& array, SparseClass& matrix);
 void bind_sparse(nb::module_& m, SparseClass& matrix);
+void bind_sparse_operations(nb::module_ m);
 void bind_products(nb::module_ m);
 void bind_supervision(nb::module_ m);
 void bind_linalg(nb::module_& m);

@@ -11,18 +11,6 @@ namespace {
 
 bool is_ellipsis(nb::handle index) { return index.ptr() == Py_Ellipsis; }
 
-Slice to_slice(nb::handle index) {
-  Py_ssize_t start = 0;
-  Py_ssize_t stop = 0;
-  Py_ssize_t step = 0;
-  // Bounds that were left out come back as extreme values, which `Array::slice` clamps.
-  if (PySlice_Unpack(index.ptr(), &start, &stop, &step) < 0) {
-    PyErr_Clear();
-    refuse("a slice", "made of integers, with a step other than 0", index);
-  }
-  return {start, stop, step};
-}
-
 Array select(const Array& x, int axis, nb::handle index) {
   PyObject* object = index.ptr();
   if (!PyLong_CheckExact(object)) from_python("tercet._convert", "check_index")(index);
@@ -82,6 +70,18 @@ std::int64_t length(const Array& x) {
 }
 
 }  // namespace
+
+Slice to_slice(nb::handle index) {
+  Py_ssize_t start = 0;
+  Py_ssize_t stop = 0;
+  Py_ssize_t step = 0;
+  // Bounds that were left out come back as extreme values, which `Array::slice` clamps.
+  if (PySlice_Unpack(index.ptr(), &start, &stop, &step) < 0) {
+    PyErr_Clear();
+    refuse("a slice", "made of integers, with a step other than 0", index);
+  }
+  return {start, stop, step};
+}
 
 void bind_indexing(ArrayClass& array) {
   array

@@ -6,6 +6,7 @@
 #include "bindings.hpp"
 #include "calls.hpp"
 #include "products.hpp"
+#include "tercet/sparse_2_4.hpp"
 
 namespace tercet::python {
 
@@ -16,6 +17,9 @@ using Factor = std::variant<Array, SparseMatrix>;
 Factor to_factor(nb::handle object, nb::handle beside) {
   if (const auto* x = get_if<Array>(object)) return *x;
   if (const auto* a = get_if<SparseMatrix>(object)) return *a;
+  if (const auto* a = get_if<sparse::Compressed24>(object)) {
+    return without_gil([&] { return a->tocsr(); });
+  }
   if (is_scipy(object)) return to_sparse(object, "an operand", beside);
   return to_array(object, beside);
 }
@@ -43,6 +47,11 @@ nb::object product(nb::handle a, nb::handle b, const MatmulOptions& options = {}
 nb::object general_product(nb::handle a, nb::handle b, nb::handle out, nb::handle alpha,
                            nb::handle beta, nb::handle semiring, nb::handle mask,
                            nb::handle complement, nb::handle device) {
+  if (get_if<sparse::Compressed24>(a) != nullptr && is_dense_operand(b) && mask.is_none() &&
+      !to_flag(complement) && device.is_none() && to_semiring(semiring) == Semiring::plus_times) {
+    return a.attr("matmul")(b, nb::arg("out") = out, nb::arg("alpha") = alpha,
+                            nb::arg("beta") = beta);
+  }
   const auto anchor = [&](nb::handle other) {
     return out.is_none() || !device.is_none() ? other : out;
   };

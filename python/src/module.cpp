@@ -35,6 +35,7 @@ NB_MODULE(_core, m) {
   bind_reductions(m, array);
   bind_matmul(m, array, matrix);
   bind_sparse(m, matrix);
+  bind_sparse_operations(m.def_submodule("structure"));
   bind_products(m.def_submodule("products"));
   bind_supervision(m.def_submodule("runtime"));
   bind_linalg(m);

@@ -3,29 +3,33 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
-#include "tercet/elementwise.hpp"
 
 namespace tercet::python {
 
 namespace {
-
-Format to_format(nb::handle object) { return parse_format(to_text(object, "format")); }
 
 sparse::Options to_options(nb::handle dtype, nb::handle device, nb::handle index_dtype) {
   return {unless_none(to_dtype, dtype), unless_none(to_device, device),
           unless_none(to_dtype, index_dtype)};
 }
 
-/// `first` and `second` are indices and indptr, or for COO rows and columns.
+/// `first` and `second` are indices and indptr, or for COO rows and columns. Blocked-ELL does not
+/// use `second`.
 SparseMatrix construct(nb::handle format, const Array& data, const Array& first,
                        const Array& second, nb::handle shape, nb::handle dtype, nb::handle device,
                        nb::handle index_dtype) {
   const Format kind = to_format(format);
   const Shape sizes = to_shape(shape, "shape");
   const sparse::Options options = to_options(dtype, device, index_dtype);
-  const auto compressed = kind == Format::csr ? sparse::csr_array : sparse::csc_array;
-  const auto build = kind == Format::coo ? sparse::coo_array : compressed;
-  return without_gil([&] { return build(data, first, second, sizes, options); });
+  return without_gil([&] {
+    switch (kind) {
+      case Format::csr: return sparse::csr_array(data, first, second, sizes, options);
+      case Format::csc: return sparse::csc_array(data, first, second, sizes, options);
+      case Format::coo: return sparse::coo_array(data, first, second, sizes, options);
+      case Format::bsr: return sparse::bsr_array(data, first, second, sizes, options);
+      default: return sparse::blocked_ell_array(data, first, sizes, options);
+    }
+  });
 }
 
 SparseMatrix convert(const SparseMatrix& a, nb::handle dtype, nb::handle device,
@@ -36,19 +40,28 @@ SparseMatrix convert(const SparseMatrix& a, nb::handle dtype, nb::handle device,
 
 sparse::Buffers to_buffers(nb::handle out, Format format) {
   const bool coo = format == Format::coo;
-  if (!nb::isinstance<nb::tuple>(out) || nb::len(out) != 3) {
-    refuse("out", coo ? "a tuple (data, row, col)" : "a tuple (data, indices, indptr)", out);
+  const bool ell = format == Format::blocked_ell;
+  if (!nb::isinstance<nb::tuple>(out) || nb::len(out) != (ell ? 2 : 3)) {
+    const char* compressed = ell ? "a tuple (data, indices)" : "a tuple (data, indices, indptr)";
+    refuse("out", coo ? "a tuple (data, row, col)" : compressed, out);
   }
   const auto part = [&](int i) { return to_output(out[i], "each part of out"); };
+  if (ell) return {.data = part(0), .indices = part(1)};
   return {.data = part(0), .indices = part(coo ? 2 : 1), .indptr = part(coo ? 1 : 2)};
 }
 
+/// From a pair, or from one integer for square blocks.
+Shape to_blocksize(nb::handle object) {
+  const Shape sizes = to_shape(object, "blocksize");
+  return sizes.size() == 1 ? Shape{sizes[0], sizes[0]} : sizes;
+}
+
 SparseMatrix from_dense(const Array& x, nb::handle format, nb::handle drop_below,
-                        nb::handle index_dtype, nb::handle out) {
+                        nb::handle index_dtype, nb::handle out, nb::handle blocksize) {
   const Format kind = to_format(format);
-  const sparse::FromDenseOptions options{kind, to_real(drop_below, "drop_below"),
-                                         unless_none(to_dtype, index_dtype),
-                                         unless_none(to_buffers, out, kind)};
+  const sparse::FromDenseOptions options{
+      kind, to_real(drop_below, "drop_below"), unless_none(to_dtype, index_dtype),
+      unless_none(to_buffers, out, kind), unless_none(to_blocksize, blocksize)};
   return without_gil([&] { return sparse::from_dense(x, options); });
 }
 
@@ -70,16 +83,13 @@ SparseMatrix asformat(const SparseMatrix& a, Format format) {
   return without_gil([&] { return a.asformat(format); });
 }
 
-/// Binds an operator with a number as the same operator of the values.
-void def_scaling(SparseClass& matrix, const char* name, bool in_place) {
-  const auto call = [name, in_place](nb::pointer_and_handle<SparseMatrix> self,
-                                     nb::handle factor) -> nb::object {
-    if (!to_flag(from_python("tercet._convert", "is_number")(factor))) return nb::not_implemented();
-    const nb::object values = nb::cast(Array(self.p->data())).attr(name)(factor);
-    if (in_place) return nb::borrow(self.h);
-    return nb::cast(self.p->with_values(to_array(values)));
-  };
-  matrix.def(name, call, nb::is_operator());
+SparseMatrix reformat(const SparseMatrix& a, nb::handle format, nb::handle blocksize,
+                      nb::handle index_dtype, nb::handle out) {
+  const Format kind = unless_none(to_format, format).value_or(a.format());
+  const sparse::FormatOptions options{unless_none(to_blocksize, blocksize),
+                                      unless_none(to_dtype, index_dtype),
+                                      unless_none(to_buffers, out, kind)};
+  return without_gil([&] { return a.asformat(kind, options); });
 }
 
 /// A getter that may compute.
@@ -93,6 +103,7 @@ void bind_attributes(SparseClass& matrix) {
       .def_prop_ro("shape", [](const SparseMatrix& a) { return to_tuple(a.shape()); })
       .def_prop_ro("ndim", [](const SparseMatrix& a) { return a.shape().size(); })
       .def_prop_ro("nnz", &SparseMatrix::nnz, "Stored entries, stored zeros among them.")
+      .def_prop_ro("blocksize", [](const SparseMatrix& a) { return to_tuple(a.blocksize()); })
       .def_prop_ro("dtype", [](const SparseMatrix& a) { return dtype_object(a.dtype()); })
       .def_prop_ro("index_dtype",
                    [](const SparseMatrix& a) { return dtype_object(a.index_dtype()); })
@@ -103,9 +114,9 @@ void bind_attributes(SparseClass& matrix) {
           [](nb::handle self, nb::handle values) { self.attr("data")[nb::ellipsis()] = values; },
           "The values. Assigning to them writes in place.")
       .def_prop_ro("indices", computed<&SparseMatrix::indices>,
-                   "Each entry's column (CSR) or row (CSC). Read-only.")
+                   "Each entry's column (CSR) or row (CSC), or each block's column. Read-only.")
       .def_prop_ro("indptr", computed<&SparseMatrix::indptr>,
-                   "Where each row (CSR) or column (CSC) starts. Read-only.")
+                   "Where each row (CSR), column (CSC) or row of blocks (BSR) starts. Read-only.")
       .def_prop_ro("row", computed<&SparseMatrix::row>, "Each entry's row. Read-only.")
       .def_prop_ro("col", computed<&SparseMatrix::col>, "Each entry's column. Read-only.")
       .def_prop_ro("T", computed<&SparseMatrix::T>,
@@ -124,12 +135,10 @@ void bind_conversions(SparseClass& matrix) {
             return without_gil([&] { return self.p->with_values(values); });
           },
           named("values"), "The same pattern with other values. Contiguous values are shared.")
-      .def(
-          "asformat",
-          [](const SparseMatrix& a, nb::handle format) {
-            return asformat(a, unless_none(to_format, format).value_or(a.format()));
-          },
-          named("format"), "The matrix as 'csr', 'csc' or 'coo'. CSR and COO share their values.")
+      .def("asformat", reformat, named("format"), nb::kw_only(), optional("blocksize"),
+           optional("index_dtype"), optional("out"),
+           "The matrix as 'csr', 'csc', 'coo', 'bsr' or 'blocked_ell'. CSR and COO share their "
+           "values. The other arguments are those of `sparse.from_dense`.")
       .def("tocsr", [](const SparseMatrix& a) { return asformat(a, Format::csr); })
       .def("tocsc", [](const SparseMatrix& a) { return asformat(a, Format::csc); })
       .def("tocoo", [](const SparseMatrix& a) { return asformat(a, Format::coo); })
@@ -153,19 +162,16 @@ void bind_conversions(SparseClass& matrix) {
       .def(
           "to_scipy",
           [](nb::handle self) { return from_python("tercet.sparse._scipy", "to_scipy")(self); },
-          "A SciPy sparse array of the same format, with memory of its own. Waits.");
+          "A copy as a SciPy sparse array, of the same format or for Blocked-ELL in BSR. Waits.");
 }
 
 }  // namespace
 
+Format to_format(nb::handle object) { return parse_format(to_text(object, "format")); }
+
 void bind_sparse(nb::module_& m, SparseClass& matrix) {
   bind_attributes(matrix);
   bind_conversions(matrix);
-  for (const char* name : {"__mul__", "__rmul__", "__truediv__"}) def_scaling(matrix, name, false);
-  for (const char* name : {"__imul__", "__itruediv__"}) def_scaling(matrix, name, true);
-  matrix.def("__neg__", [](const SparseMatrix& a) {
-    return without_gil([&] { return a.with_values(negative(a.data())); });
-  });
 
   // Python's default would compare identities, and so call equal matrices different.
   matrix.def(
@@ -180,7 +186,7 @@ void bind_sparse(nb::module_& m, SparseClass& matrix) {
   const auto any = positional();
   m.def("sparse_construct", construct, any, nb::arg(), nb::arg(), nb::arg(), any, any, any, any);
   m.def("sparse_convert", convert, nb::arg(), any, any, any);
-  m.def("sparse_from_dense", from_dense, nb::arg(), any, any, any, any);
+  m.def("sparse_from_dense", from_dense, nb::arg(), any, any, any, any, any);
 }
 
 }  // namespace tercet::python

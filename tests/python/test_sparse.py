@@ -15,7 +15,7 @@ DENSE = np.array([[0.0, 2, 0, 3], [0, 0, 0, 0], [5, 0, 7, 0]])
 @pytest.mark.parametrize("kind", ["array", "matrix"])
 def test_every_scipy_format_makes_the_round_trip(device, format, kind):
     a = tc.sparse.asarray(getattr(sp, f"{format}_{kind}")(DENSE), device=device)
-    assert a.format == a.to_scipy().format == (format if format in FORMATS else "csr")
+    assert a.format == a.to_scipy().format == (format if format in (*FORMATS, "bsr") else "csr")
     assert (a.shape, a.nnz, a.device) == ((3, 4), 4, device)
     assert_array_equal(a.to_scipy().toarray(), DENSE)
     assert_array_equal(a.T.toarray().numpy(), DENSE.T)
@@ -104,7 +104,7 @@ def test_numbers_scale_the_values(put):
     assert (a.dtype, a.data.tolist()) == (tc.float32, [6, 9, 15, 21])
     assert a.with_values([1, 2, 3, 4]).astype(complex).data.tolist() == [1, 2, 3, 4]
     with pytest.raises(TypeError):
-        a * DENSE
+        a * "3"
 
 
 @pytest.mark.parametrize("format", FORMATS)

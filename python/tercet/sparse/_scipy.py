@@ -19,10 +19,10 @@ class SciPySparse(Protocol):
 def from_scipy(
     a: Any, dtype: DTypeLike | None, device: DeviceLike, index_dtype: DTypeLike | None
 ) -> SparseMatrix:
-    """Keeps CSR, CSC and COO; other formats give CSR. Leaves the sorting to the library."""
+    """Keeps CSR, CSC, COO and BSR; other formats give CSR. Leaves the sorting to the library."""
     if a.ndim != 2:
         raise ArgumentError(f"a sparse matrix has two dimensions, not shape {a.shape}")
-    source = a if a.format in ("csr", "csc", "coo") else a.tocoo()
+    source = a if a.format in ("csr", "csc", "coo", "bsr") else a.tocoo()
     if source.format == "coo":
         data, first, second = source.data, source.row, source.col
     else:
@@ -42,6 +42,8 @@ def from_scipy(
 
 
 def to_scipy(a: SparseMatrix) -> Any:
+    if a.format == "blocked_ell":
+        a = a.asformat("bsr")
     build = getattr(importlib.import_module("scipy.sparse"), f"{a.format}_array")
     if a.dtype.name in ("float16", "bfloat16"):
         raise ArgumentError(f"SciPy has no sparse {a.dtype}; convert with astype(float32) first")

@@ -1,0 +1,66 @@
+"""Norms of sparse matrices, and triangular solves."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tercet._convert import ArrayLike
+from tercet._core import Array, structure
+from tercet._errors import ArgumentError
+from tercet.linalg import _numeric_order
+from tercet.sparse._construct import MatrixLike, as_dense, as_matrix
+
+__all__ = ["TriangularPlan", "norm", "spsolve_triangular"]
+
+
+def norm(
+    x: MatrixLike,
+    ord: float | Literal["fro"] | None = None,
+    axis: int | Sequence[int] | None = None,
+) -> Array:
+    """The norm of order "fro", ±1 or ±inf, or along one axis of order 0, 1, 2 or ±inf."""
+    result = structure.norm(as_matrix(x), _numeric_order(ord), axis)
+    if ord == "fro" and result.ndim != 0:
+        raise ArgumentError(f"norm: 'fro' needs both axes, not {axis}")
+    return result
+
+
+class TriangularPlan:
+    """The order in which the rows of a triangle can be solved, for every matrix of one pattern.
+
+    Only the triangle that `lower` names is read, and with `unit_diagonal` not its diagonal. Making
+    a plan waits, and raises LinAlgError if a diagonal entry that is needed is not stored.
+    """
+
+    def __init__(self, A: MatrixLike, lower: bool = True, unit_diagonal: bool = False) -> None:
+        matrix = as_matrix(A)
+        self._device = matrix.device
+        self._analysis = structure.analyze(matrix, bool(lower), bool(unit_diagonal))
+
+    @property
+    def levels(self) -> int:
+        """The length of the longest chain of rows that depend on each other."""
+        return self._analysis.levels
+
+    def solve(
+        self, A: MatrixLike, b: ArrayLike, *, out: Array | None = None, check: bool = True
+    ) -> Array:
+        """x with `A @ x = b`, for `b` of shape (n,) or (n, k), in `out` if given, which may be `b`.
+
+        `check` waits, and raises LinAlgError for a zero on the diagonal.
+        """
+        matrix = as_matrix(A, self._device)
+        x = self._analysis.solve(matrix, as_dense(b, matrix), out, bool(check))
+        return x if out is None else out
+
+
+def spsolve_triangular(
+    A: MatrixLike,
+    b: ArrayLike,
+    lower: bool = True,
+    overwrite_A: bool = False,
+    overwrite_b: bool = False,
+    unit_diagonal: bool = False,
+) -> Array:
+    """`TriangularPlan(A, lower, unit_diagonal).solve(A, b)`. Neither operand is overwritten."""
+    matrix = as_matrix(A, b)
+    return TriangularPlan(matrix, lower, unit_diagonal).solve(matrix, b)
