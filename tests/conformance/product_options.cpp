@@ -201,6 +201,15 @@ TEST(ProductOptions, LongAndWideRowsMatchTheReference) {
   check_product(scattered(3, 900, 700), scattered(900, 2, 1), {plus_times, &everywhere});
 }
 
+TEST(ProductOptions, ShortRowsFromALargeOperandMatchTheReference) {
+  if (brief()) GTEST_SKIP() << "a large case";
+  const Entries a = scattered(12, 60000, 9);
+  const Entries b = scattered(60000, 200000, 5, float64, 1000);
+  const Entries mask = scattered(12, 200000, 50, float64, 1000);
+  check_product(a, b, {});
+  check_product(a, b, {max_times, &mask, true});
+}
+
 TEST(ProductOptions, TakesHalfIntegerAndBoolValues) {
   const Entries row = entries_of(Host({1, 300}, 1));
   const Entries column = entries_of(Host({300, 1}, 1));

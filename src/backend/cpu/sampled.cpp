@@ -21,8 +21,9 @@ namespace {
 constexpr i64 lookups_per_search = 16;
 // Rows of B are fetched this many entries ahead: about one trip to memory.
 constexpr i64 fetch_ahead = 8;
-// A row of the result that is wider than this has likely come from rows of B that lie far apart.
-constexpr i64 scattered_span = i64{1} << 15;
+// Searching a row up to this long is quicker than a window past this size, read in no order.
+constexpr i64 short_row = 128;
+constexpr i64 cached_bytes = i64{1} << 20;
 
 /// A result's pattern, with columns of the operands' width. It is wider only for the sake of its
 /// offsets.
@@ -56,18 +57,19 @@ class KnownColumns {
 template <class T, class I, class Ring>
 class Refiller {
  public:
-  Refiller(const SparseProduct& product, const SparseRows& c)
+  Refiller(const SparseProduct& product, const SparseRows& c, const Schedule& schedule)
       : a_(product.a),
         gatherer_(product.a),
         b_(product.b),
         c_(c),
         values_(pointer<T>(c.values)),
-        last_entry_(product.a.nnz() - 1),
+        scattered_(schedule.scattered),
         masked_(product.masked()) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin, ready = begin, first = c_.start(begin); row < end; ++row) {
       if (row == ready) ready = gatherer_.next(a_, row, end);
+      if (scattered_) fetch_later_rows(a_, b_, row, end);
       const i64 count = c_.start(row + 1) - first;
       if (count > 0) refill(row, c_.columns(first, count), count, values_ + first);
       first += count;
@@ -79,16 +81,16 @@ class Refiller {
     const I low = columns[0];
     const I high = columns[count - 1];
     const Extent extent{count, low, i64{high} - low + 1};
-    if (!extent.fits_window(count)) return refill_searched(row, columns, count, values);
+    const bool misses =
+        scattered_ && count <= short_row && extent.span > cached_bytes / i64{sizeof(T)};
+    if (misses || !extent.fits_window(count)) return refill_searched(row, columns, count, values);
     T* const sums = sums_.at_least(extent.span) - low;
     // Otherwise the window is all zeros between rows.
     if (masked_ || !same_type<Ring, PlusTimes>) {
       for (i64 e = 0; e < count; ++e) sums[columns[e]] = Ring::template identity<T>();
     }
     const Rows<T, I> b = b_;
-    const bool scattered = extent.span > scattered_span;
     for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
-      if (scattered) fetch_rows_after(p);
       const I k = a_.indices[p];
       i64 q = b.offsets[k];
       i64 end = b.offsets[k + 1];
@@ -101,20 +103,15 @@ class Refiller {
     for (i64 e = 0; e < count; ++e) values[e] = std::exchange(sums[columns[e]], T(0));
   }
 
-  HWY_INLINE void fetch_rows_after(i64 p) const {
-    __builtin_prefetch(b_.offsets + a_.indices[lesser(p + 2 * fetch_ahead, last_entry_)]);
-    const I start = b_.offsets[a_.indices[lesser(p + fetch_ahead, last_entry_)]];
-    __builtin_prefetch(b_.indices + start);
-    __builtin_prefetch(b_.values + start);
-    __builtin_prefetch(reinterpret_cast<const char*>(b_.values + start) + 64);
-  }
-
   HWY_NOINLINE void refill_searched(i64 row, const I* columns, i64 count, T* values) const {
     std::fill_n(values, count, Ring::template identity<T>());
     for (i64 p = a_.offsets[row]; p < a_.offsets[row + 1]; ++p) {
       const I k = a_.indices[p];
       for (i64 q = b_.offsets[k]; q < b_.offsets[k + 1]; ++q) {
-        const i64 e = std::lower_bound(columns, columns + count - 1, b_.indices[q]) - columns;
+        i64 e = 0;
+        for (i64 left = count; left > 1; left -= left / 2) {
+          e += left / 2 & -i64{columns[e + left / 2] <= b_.indices[q]};
+        }
         if (columns[e] != b_.indices[q]) continue;
         values[e] = accumulate<Ring>(values[e], a_.values[p], b_.values[q]);
       }
@@ -126,7 +123,7 @@ class Refiller {
   Rows<T, I> b_;
   KnownColumns<I> c_;
   T* values_;
-  i64 last_entry_;
+  bool scattered_;
   bool masked_;
   Growing<T> sums_;
 };
@@ -234,9 +231,10 @@ class Sampler {
 };
 
 template <class T, class Ring>
-void refill_as(const SparseProduct& product, const SparseRows& c, RowRanges& ranges) {
+void refill_as(const SparseProduct& product, const SparseRows& c, const Schedule& schedule,
+               RowRanges& ranges) {
   dispatch_index(product.a.indices.dtype,
-                 [&]<class I>() { ranges.feed(Refiller<T, I, Ring>(product, c)); });
+                 [&]<class I>() { ranges.feed(Refiller<T, I, Ring>(product, c, schedule)); });
 }
 
 template <class T, class Ring>
@@ -282,8 +280,10 @@ HWY_NOINLINE void sample_rows(const Matrix<T> a, const Matrix<T> b, const Rows<T
 
 }  // namespace
 
-void run_refill(const SparseProduct& product, const SparseRows& c, RowRanges& ranges) {
-  dispatch_product(c.values.dtype, [&]<class T>() { refill_as<T, PlusTimes>(product, c, ranges); });
+void run_refill(const SparseProduct& product, const SparseRows& c, const Schedule& schedule,
+                RowRanges& ranges) {
+  dispatch_product(c.values.dtype,
+                   [&]<class T>() { refill_as<T, PlusTimes>(product, c, schedule, ranges); });
 }
 
 void run_sample(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Span& hits,
@@ -316,12 +316,12 @@ HWY_EXPORT(run_sample_dense);
 
 void CpuBackend::refill_product(const SparseProduct& product, const SparseRows& c,
                                 const ProductSchedule& schedule) {
-  const double entry_cost = static_cast<const Schedule&>(schedule).entry_cost;
-  RowRanges::share(product.a, entry_cost, [&](RowRanges& ranges) {
+  const auto& own = static_cast<const Schedule&>(schedule);
+  RowRanges::share(product.a, own.entry_cost, [&](RowRanges& ranges) {
     if (product.ring == Ring::plus_times)
-      return HWY_DYNAMIC_DISPATCH(run_refill)(product, c, ranges);
+      return HWY_DYNAMIC_DISPATCH(run_refill)(product, c, own, ranges);
     dispatch_comparing(c.values.dtype, product.ring, [&]<class T, class R>() {
-      HWY_STATIC_DISPATCH(refill_as)<T, R>(product, c, ranges);
+      HWY_STATIC_DISPATCH(refill_as)<T, R>(product, c, own, ranges);
     });
   });
 }

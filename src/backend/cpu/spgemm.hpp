@@ -31,6 +31,8 @@ struct Schedule final : ProductSchedule {
   /// B's columns, if they are so few that a window can span them all; else 0. A row then need not
   /// find its extent, which costs as much as its products when the rows of B are short.
   i64 whole_span = 0;
+  /// Whether B is large and read in no order, so that its rows are worth fetching ahead.
+  bool scattered = false;
 };
 
 /// A matrix whose values may have an `order`.
@@ -99,6 +101,23 @@ TERCET_INLINE Extent extent_of(const Rows<T, I>& a, const Rows<T, I>& b, i64 row
   }
   const i64 base = low & ~i64{63};
   return {products, base, high - base + 1};
+}
+
+/// Fetches the rows of B for as many later entries of A as `row` has. T is u8 for the pattern
+/// alone.
+template <class T, class I>
+[[gnu::noipa]] void fetch_later_rows(const Rows<T, I>& a, const Rows<T, I>& b, i64 row, i64 end) {
+  // About one trip to memory.
+  constexpr i64 ahead = 16;
+  const i64 stop = lesser<i64>(a.offsets[row + 1], a.offsets[end] - 2 * ahead);
+  for (i64 p = a.offsets[row]; p < stop; ++p) {
+    __builtin_prefetch(b.offsets + a.indices[p + 2 * ahead]);
+    const I* bounds = b.offsets + a.indices[p + ahead];
+    for (const I q : {bounds[0], bounds[1]}) {
+      __builtin_prefetch(b.indices + q);
+      if constexpr (!same_type<T, u8>) __builtin_prefetch(b.values + q);
+    }
+  }
 }
 
 /// Whether a row has the columns of the one before it, as the rows of a block do.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <memory>
 
 #include "backend/cpu/backend.hpp"
@@ -27,11 +28,13 @@ class Counter {
         b_(b),
         words_(schedule),
         whole_span_(schedule.whole_span),
+        scattered_(schedule.scattered),
         b_entries_(b.nnz()),
         counts_(counts) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) {
+      if (scattered_) fetch_later_rows(a_, b_, row, end);
       counts_[row] = row > begin && repeats_last_row(a_, row) ? counts_[row - 1] : count(row);
     }
   }
@@ -104,6 +107,7 @@ class Counter {
   Rows<u8, I> b_;
   WordRows words_;
   i64 whole_span_;
+  bool scattered_;
   i64 b_entries_;
   i64* counts_;
   Growing<I> marks_;
@@ -133,6 +137,8 @@ namespace {
 constexpr i64 samples = 256;
 // Marks and sums for this many columns stay in the second level of cache.
 constexpr i64 widest_whole_span = i64{1} << 15;
+// A larger B is mostly read from the last level of cache, or from memory.
+constexpr i64 most_cached_entries = i64{1} << 18;
 
 template <class I>
 i64 count_words(const Rows<u8, I>& b, i64 row) {
@@ -173,6 +179,22 @@ void compress_columns(CpuBackend& on, const SparseRows& matrix, Schedule& schedu
   });
 }
 
+/// Whether most rows start far from where the row before them does.
+template <class I>
+bool is_scattered(const SparseRows& a) {
+  constexpr i64 near = 1024;
+  const Rows<u8, I> rows(a);
+  const auto first_column = [&](i64 row) {
+    return rows.indices[lesser<i64>(rows.offsets[row], a.nnz() - 1)];
+  };
+  i64 far = 0;
+  for (i64 s = 0; s < samples; ++s) {
+    const i64 row = s * a.rows / samples;
+    far += i64{std::abs(first_column(row + 1) - first_column(row)) > near};
+  }
+  return 2 * far > samples;
+}
+
 template <class I>
 void plan(CpuBackend& on, const SparseProduct& product, Schedule& schedule) {
   const SparseRows& a = product.a;
@@ -190,6 +212,7 @@ void plan(CpuBackend& on, const SparseProduct& product, Schedule& schedule) {
   const double per_entry = products / static_cast<double>(taken);
   schedule.entry_cost = 4 + per_entry;
   if (b.cols <= lesser(widest_whole_span, a.nnz())) schedule.whole_span = b.cols;
+  schedule.scattered = b.nnz() > most_cached_entries && is_scattered<I>(a);
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
   if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(on, b, schedule);

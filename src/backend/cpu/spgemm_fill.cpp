@@ -51,11 +51,18 @@ template <class T, class I, class O>
 class Filler {
  public:
   Filler(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Schedule& schedule)
-      : a_(a), gatherer_(a), b_(b), c_(c), words_(schedule), whole_span_(schedule.whole_span) {}
+      : a_(a),
+        gatherer_(a),
+        b_(b),
+        c_(c),
+        words_(schedule),
+        whole_span_(schedule.whole_span),
+        scattered_(schedule.scattered) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin, ready = begin; row < end; ++row) {
       if (row == ready) ready = gatherer_.next(a_, row, end);
+      if (scattered_) fetch_later_rows(a_, b_, row, end);
       const i64 first = c_.offsets[row];
       const Row out{row, c_.offsets[row + 1] - first, c_.indices + first, c_.values + first};
       if (out.count > 0) fill(out, row > begin && repeats_last_row(a_, row));
@@ -233,6 +240,7 @@ class Filler {
   Rows<T, O> c_;
   WordRows words_;
   i64 whole_span_;
+  bool scattered_;
   Growing<T> sums_;
   Growing<I> marks_;
   Growing<u64> bits_;
