@@ -385,8 +385,8 @@ TEST(SparseTriangular, SolvesChainsWideLevelsAndLongRows) {
   for (const DType dtype : thorough() ? dtypes() : std::vector{float64}) {
     for (const i64 columns : cases<i64>({1, 3}, {40})) {
       SCOPED_TRACE(describe({columns}, dtype));
-      expect_solves(random_triangle(small() ? 40 : 300, few, chain), columns, dtype,
-                    small() ? 40 : 300);
+      const i64 depth = small() || columns > 1 ? 40 : 530;  // past what one launch takes
+      expect_solves(random_triangle(depth, few, chain), columns, dtype, depth);
       expect_solves(random_triangle(1200, uneven, layers), columns, dtype, 2);
     }
   }

@@ -33,7 +33,7 @@ fn run() {
 // and `indices` are those of the transpose.
 
 // Keeps a dispatch short of any watchdog, and of the software adapter's limit on loops.
-const MOST_PASSES = 2048;
+const MOST_PASSES = 512;
 
 var<workgroup> before: array<i32, THREADS>;
 var<workgroup> firsts: array<i32, THREADS>;
