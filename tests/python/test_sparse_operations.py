@@ -68,6 +68,17 @@ def test_reductions_match_numpy(device, seed, shape, format, dtype, axis):
         assert_allclose(tc.sparse.linalg.norm(a, order, axis).numpy(), want, rtol=1e-6)
 
 
+def test_numpys_reductions_call_ours(put):
+    a = tc.sparse.asarray(put(DENSE))
+    for reduce in (np.sum, np.mean, np.max, np.min):
+        assert_same(reduce(a, axis=0), reduce(DENSE, axis=0))
+    out = put(np.zeros(4))
+    assert a.sum(1, out=out) is out
+    assert_same(out, DENSE.sum(1))
+    with pytest.raises(tc.ArgumentError, match="shape"):
+        a.max(out=out)
+
+
 indices = st.slices(8) | st.lists(st.integers(-8, 7), max_size=12)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 from tercet._convert import is_host, is_number, is_scipy_sparse
 from tercet._core import Array, SparseMatrix, structure
 from tercet._dtypes import DTypeLike
-from tercet._errors import BadIndex, Unsupported, describe
+from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
 from tercet.sparse._construct import as_dense, as_matrix
 
 _Axes: TypeAlias = int | Sequence[int] | None
@@ -133,36 +133,68 @@ def tobsr(self: SparseMatrix, blocksize: int | Sequence[int] | None = None) -> S
     return self.asformat("bsr", blocksize=blocksize)
 
 
+def _deliver(result: Array, out: Array | None) -> Array:
+    """The reductions take `out`, because `numpy.sum(a)` and its like call them with it."""
+    if out is None:
+        return result
+    if not isinstance(out, Array) or out.shape != result.shape:
+        raise ArgumentError(f"out must be a Tercet array of shape {result.shape}")
+    out[...] = result
+    return out
+
+
+def _in_dtype(
+    reduce: Callable[[SparseMatrix, object, bool], Array],
+    a: SparseMatrix,
+    axis: _Axes,
+    dtype: DTypeLike | None,
+    keepdims: bool,
+) -> Array:
+    if dtype is None:
+        return reduce(a, axis, bool(keepdims))
+    return reduce(a.astype(dtype, copy=False), axis, bool(keepdims)).astype(dtype, copy=False)
+
+
 @_method
 def sum(
     self: SparseMatrix,
     axis: _Axes = None,
     dtype: DTypeLike | None = None,
+    out: Array | None = None,
     *,
     keepdims: bool = False,
 ) -> Array:
     """The sum, as a dense array. Integers and bools give 64 bits unless `dtype` is given."""
-    if dtype is None:
-        return structure.sum(self, axis, bool(keepdims))
-    return sum(self.astype(dtype, copy=False), axis, keepdims=keepdims).astype(dtype, copy=False)
+    return _deliver(_in_dtype(structure.sum, self, axis, dtype, keepdims), out)
 
 
 @_method
-def mean(self: SparseMatrix, axis: _Axes = None, *, keepdims: bool = False) -> Array:
+def mean(
+    self: SparseMatrix,
+    axis: _Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
     """The mean, as a dense array. The zeros that are not stored count."""
-    return structure.mean(self, axis, bool(keepdims))
+    return _deliver(_in_dtype(structure.mean, self, axis, dtype, keepdims), out)
 
 
 @_method
-def max(self: SparseMatrix, axis: _Axes = None, *, keepdims: bool = False) -> Array:
+def max(
+    self: SparseMatrix, axis: _Axes = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
     """The largest value, as a dense array. The zeros that are not stored count."""
-    return structure.max(self, axis, bool(keepdims))
+    return _deliver(structure.max(self, axis, bool(keepdims)), out)
 
 
 @_method
-def min(self: SparseMatrix, axis: _Axes = None, *, keepdims: bool = False) -> Array:
+def min(
+    self: SparseMatrix, axis: _Axes = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
     """The smallest value, as a dense array. The zeros that are not stored count."""
-    return structure.min(self, axis, bool(keepdims))
+    return _deliver(structure.min(self, axis, bool(keepdims)), out)
 
 
 @_method
