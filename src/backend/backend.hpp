@@ -6,6 +6,7 @@
 #include "backend/dense_kernels.hpp"
 #include "backend/sparse_kernels.hpp"
 #include "backend/structure_kernels.hpp"
+#include "backend/vendor_routines.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tercet::detail {
@@ -15,7 +16,8 @@ class Backend : public Runtime,
                 public ArrayKernels,
                 public DenseKernels,
                 public SparseKernels,
-                public StructureKernels {
+                public StructureKernels,
+                public VendorRoutines {
  protected:
   using Runtime::Runtime;
 };

@@ -74,7 +74,8 @@ void require_representable(std::string_view operation, const Scalar& value, DTyp
 
 void require_provider(std::string_view operation) {
   if (settings().provider != Provider::vendor) return;
-  fail<Unsupported>("{}: this build has no vendor provider; use native or auto", operation);
+  fail<Unsupported>("{}: no vendor's routine does this; use the provider native or auto",
+                    operation);
 }
 
 }  // namespace tercet::detail

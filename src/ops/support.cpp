@@ -4,8 +4,7 @@
 #include "backend/elementwise_table.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
-#include "runtime/internals.hpp"
-#include "runtime/runtime.hpp"
+#include "ops/arrays.hpp"
 #include "runtime/settings.hpp"
 #include "tercet/device.hpp"
 
@@ -26,6 +25,20 @@ struct Operation {
 
 constexpr Operation provided(std::string_view name) { return {name, Takes::anything, true}; }
 constexpr Operation factoring(std::string_view name) { return {name, Takes::anything, true, true}; }
+
+/// Those that end in a routine of cuSPARSE.
+constexpr std::string_view sparse_routines[] = {"spgemm",     "spmm",    "dsmm",
+                                                "spmv",       "sddmm",   "triple_product",
+                                                "from_dense", "toarray", "spsolve_triangular"};
+
+bool vendor_supports(const Operation& operation, DType dtype, const Device& device) {
+  // Half types are summed in float32, but a conversion takes them as they are.
+  const bool converts = operation.name == "from_dense" || operation.name == "toarray";
+  const bool takes =
+      operation.factors || (is_floating(dtype) && (!converts || itemsize(dtype) >= 4));
+  return takes && std::ranges::count(sparse_routines, operation.name) > 0 &&
+         backend_of(device).sparse_vendor_obstacle().empty();
+}
 
 #define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},
 constexpr std::array table = {provided("matmul"),
@@ -78,7 +91,9 @@ std::vector<std::string> operations() {
 bool supports(std::string_view operation, DType dtype, const Device& device) {
   const auto* found = std::ranges::find(table, operation, &Operation::name);
   if (found == table.end()) fail("supports: unknown operation '{}'; see operations()", operation);
-  if (found->has_providers && settings().provider == Provider::vendor) return false;
+  if (found->has_providers && settings().provider == Provider::vendor) {
+    return vendor_supports(*found, dtype, device);
+  }
   const bool wants_floats = found->takes == Takes::floats || found->takes == Takes::real_floats;
   const Runtime& runtime = Internals::runtime(device);
   if ((wants_floats || found->factors) && !is_floating(dtype)) return runtime.holds(DType::float64);

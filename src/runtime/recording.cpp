@@ -57,10 +57,9 @@ Unrecorded::Unrecorded() : paused_(std::exchange(recording, nullptr)) {}
 
 Unrecorded::~Unrecorded() { recording = paused_; }
 
-void refuse_capture() {
+void refuse_capture(const char* reason) {
   if (recording == nullptr) return;
-  fail<Unsupported>("{} cannot be captured, because it waits for the device or needs host memory",
-                    operation());
+  fail<Unsupported>("{} cannot be captured, because {}", operation(), reason);
 }
 
 }  // namespace tercet::detail

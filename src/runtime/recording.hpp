@@ -68,6 +68,6 @@ class Unrecorded {
 
 /// Comes before each wait of the host for a device, and each transfer. Throws Unsupported, naming
 /// the operation, if this thread is capturing.
-void refuse_capture();
+void refuse_capture(const char* reason = "it waits for the device or needs host memory");
 
 }  // namespace tercet::detail

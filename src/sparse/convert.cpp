@@ -4,6 +4,7 @@
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "sparse/blocks.hpp"
+#include "sparse/vendor.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -146,11 +147,14 @@ SparseMatrix sparse::from_dense(const Array& x, const FromDenseOptions& options)
   if (!(options.drop_below >= 0)) {
     fail("from_dense: drop_below is {}, and must be 0 or more", options.drop_below);
   }
-  require_provider(name);
   const Shape block = checked_blocksize(name, options.format, options.blocksize, {1, 1}, x.shape());
-  if (!is_blocked(options.format)) return extract(name, x, options);
-  const SparseMatrix entries = extract(name, x, {.drop_below = options.drop_below});
-  return deliver(name, to_blocks(name, entries, options.format, block), x, options.index_dtype,
+  const SparseWork work{SparseRoutine::from_dense, x.shape()[0], x.size()};
+  const bool vendor =
+      vendor_takes(name, x, work, options.drop_below > 0 ? "drop_below" : "") && x.size() > 0;
+  if (!vendor && !is_blocked(options.format)) return extract(name, x, options);
+  const SparseMatrix entries = vendor ? vendor_from_dense(name, x, options.format == Format::csc)
+                                      : extract(name, x, {.drop_below = options.drop_below});
+  return deliver(name, reformat(name, entries, options.format, block), x, options.index_dtype,
                  options.out);
 }
 
@@ -169,7 +173,8 @@ SparseMatrix SparseMatrix::asformat(Format format, const sparse::FormatOptions& 
 
 Array SparseMatrix::toarray(const ToArrayOptions& options) const {
   const Call call("toarray");
-  require_provider("toarray");
+  const bool vendor =
+      vendor_takes("toarray", data_, {SparseRoutine::to_dense, rows(), nnz(), cols()});
   if (options.out) require_output("toarray", *options.out, shape(), data_);
   Backend& on = backend_of(data_);
   Array dense = options.out ? *options.out : allocate(on, dtype(), shape(), options.order);
@@ -177,10 +182,13 @@ Array SparseMatrix::toarray(const ToArrayOptions& options) const {
   SparseMatrix source = as_entries(*this);
   if (overlaps(source.data(), dense)) source = with_values(data_.copy());
   const SparseRows stored = rows_of(source);
-  fill_with(dense, 0);
-  if (nnz() > 0) {
-    on.scatter_entries(stored, matrices_of(format_ == Format::csc ? dense.mT() : dense));
+  const Array by_rows = format_ == Format::csc ? dense.mT() : dense;
+  if (vendor && stored.nnz() > 0) {
+    vendor_to_dense(stored, by_rows);
+    return dense;
   }
+  fill_with(dense, 0);
+  if (stored.nnz() > 0) on.scatter_entries(stored, matrices_of(by_rows));
   return dense;
 }
 

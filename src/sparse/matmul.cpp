@@ -6,6 +6,7 @@
 #include "ops/product.hpp"
 #include "runtime/call.hpp"
 #include "sparse/product_chunks.hpp"
+#include "sparse/vendor.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -30,7 +31,6 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
                      const MatmulOptions& options) {
   const i64 rows = transposed ? sparse.cols() : sparse.rows();
   const Arithmetic arithmetic("matmul", options.semiring, x.dtype());
-  require_provider("matmul");
   arithmetic.require_scales(options.alpha, options.beta, options.out.has_value());
   if (options.out) {
     Shape expected = x.shape();
@@ -54,14 +54,21 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
     if (!has_contiguous_rows(*target)) target.reset();
   }
   const Array c = target ? *target : allocate(on, arithmetic.wide(), flat);
+  const SparseRoutine routine = flat[1] == 1 ? SparseRoutine::spmv : SparseRoutine::spmm;
+  const bool vendor = vendor_takes("matmul", c, {routine, rows, a.nnz(), flat[1]},
+                                   options.semiring == Semiring::plus_times ? "" : "semiring");
   if (a.nnz() == 0 || c.size() == 0) {
     fill_with(c, arithmetic.identity());
   } else {
     Array b = reshape(arithmetic.widen(front), {x.shape()[axis], flat[1]});
     if (!has_contiguous_rows(b)) b = b.copy();
     const Array values = arithmetic.widen(a.data());
-    on.multiply_dense(RowPattern::of(a, transposed).with(values), matrices_of(b), matrices_of(c),
-                      arithmetic.ring());
+    const RowPattern left = RowPattern::of(a, transposed);
+    if (vendor) {
+      vendor_multiply_dense(rows_of(*left.pattern, span_of(left.in_order(values))), b, c);
+    } else {
+      on.multiply_dense(left.with(values), matrices_of(b), matrices_of(c), arithmetic.ring());
+    }
   }
   if (options.out && target) return *options.out;
   return arithmetic.finish(move_axis(reshape(c, shape), 0, axis), options);

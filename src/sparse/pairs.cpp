@@ -119,9 +119,7 @@ Compressed24 compress_2_4(const Array& x, const CompressOptions& options) {
   constexpr const char* name = "compress_2_4";
   const Call call(name);
   require_fours(name, x);
-  if (Recording::active() != nullptr) {
-    fail<Unsupported>("{} cannot be captured, because a replay could change its pattern", name);
-  }
+  refuse_capture("a replay could change its pattern");
   const Array dense = contiguous(x);
   const Array sizes =
       options.prune ? comparable_sizes(dense) : dense.astype(DType::bool_).astype(DType::float32);

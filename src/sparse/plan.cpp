@@ -94,6 +94,7 @@ class Plan {
         b_(b.name, b.matrix, b.entries),
         factors_(
             arrange_factors(a.entries, b.entries, options.mask, options.complement, by_columns)) {
+    require_provider(operation);
     Product product = multiply_factors(operation, factors_,
                                        {factors_, arithmetic, a.entries.data(), b.entries.data()});
     first = product.matrix(factors_.format());

@@ -1,6 +1,7 @@
 #include "sparse/product.hpp"
 
 #include "core/fail.hpp"
+#include "sparse/vendor.hpp"
 
 namespace tercet::detail {
 
@@ -43,7 +44,31 @@ Product multiply_sampled(const Factors& factors, const FactorValues& values) {
           gather(sums, kept)};
 }
 
+/// The result's pattern, from the one that the kernels know.
+std::shared_ptr<const Pattern> with_all_columns(const Factors& factors,
+                                                std::shared_ptr<const Pattern> compact) {
+  if (!factors.columns) return compact;
+  const Array& indices = compact->indices();
+  return std::make_shared<Pattern>(compact->rows(), factors.cols,
+                                   gather(factors.columns->astype(indices.dtype()), indices),
+                                   compact->offsets());
+}
+
 }  // namespace
+
+SparseMatrix multiply_once(std::string_view operation, const Factors& factors,
+                           const FactorValues& values, Format format) {
+  const char* beyond = factors.mask ? "mask" : values.ring != Ring::plus_times ? "semiring" : "";
+  const SparseWork work{SparseRoutine::spgemm, factors.rows(), factors.left.nnz()};
+  if (!vendor_takes(operation, values.left, work, beyond) || factors.is_empty()) {
+    return multiply_factors(operation, factors, values).matrix(format);
+  }
+  const Array left = factors.left.in_order(values.left);
+  const auto [pattern, sums] =
+      vendor_multiply(rows_of(*factors.left.pattern, span_of(left)),
+                      rows_of(*factors.right.pattern, span_of(values.right)));
+  return Internals::sparse(format, with_all_columns(factors, pattern), sums);
+}
 
 Product multiply_factors(std::string_view operation, const Factors& factors,
                          const FactorValues& values) {
@@ -65,11 +90,7 @@ Product multiply_factors(std::string_view operation, const Factors& factors,
       allocate_product(operation, on, index_dtype, values.left.dtype(), nnz);
   const auto compact = std::make_shared<Pattern>(rows, product.b.cols, indices, offsets);
   if (nnz > 0) on.fill_product(product, rows_of(*compact, span_of(sums)), *schedule);
-  if (!factors.columns) return {{compact, compact, std::move(schedule)}, sums};
-  const Array columns = gather(factors.columns->astype(index_dtype), indices);
-  return {{std::make_shared<Pattern>(rows, factors.cols, columns, offsets), compact,
-           std::move(schedule)},
-          sums};
+  return {{with_all_columns(factors, compact), compact, std::move(schedule)}, sums};
 }
 
 Array count_factors(std::string_view operation, const Factors& factors,

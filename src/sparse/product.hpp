@@ -24,7 +24,11 @@ struct Product : ProductPattern {
   SparseMatrix matrix(Format format) const { return Internals::sparse(format, pattern, sums); }
 };
 
-/// Waits for the count of entries.
+/// A product that will not be summed again, by either provider. Waits for the count of entries.
+SparseMatrix multiply_once(std::string_view operation, const Factors& factors,
+                           const FactorValues& values, Format format);
+
+/// By Tercet's kernels. Waits for the count of entries.
 Product multiply_factors(std::string_view operation, const Factors& factors,
                          const FactorValues& values);
 

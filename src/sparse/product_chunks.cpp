@@ -109,8 +109,7 @@ bool Chunker::next(std::optional<i64> most_entries, Take take) {
   const i64 most = std::partition_point(second, offsets_.end(), fits) - second + 1;
   next_row_ += with_rows_that_fit(most, [&](i64 rows) {
     const SparseMatrix sums =
-        multiply_factors(operation_, factors_.rows(first, first + rows), values_)
-            .matrix(Format::csr);
+        multiply_once(operation_, factors_.rows(first, first + rows), values_, Format::csr);
     take(first, sums);
   });
   return true;
@@ -122,8 +121,7 @@ SparseMatrix multiply_within_memory(std::string_view operation, const Factors& f
   const Device source = values.left.device();
   try {
     if (device == source) {
-      const SparseMatrix sums =
-          multiply_factors(operation, factors, values).matrix(factors.format());
+      const SparseMatrix sums = multiply_once(operation, factors, values, factors.format());
       return alpha ? arithmetic.finish(sums, {.alpha = *alpha}) : sums;
     }
   } catch (const OutOfMemory&) {

@@ -81,6 +81,10 @@ SparseRows RowPattern::with(const Array& values) const {
   return rows;
 }
 
+Array RowPattern::in_order(const Array& values) const {
+  return order ? gather(values, *order) : values.slice(0, {first_value, first_value + nnz()});
+}
+
 RowPattern RowPattern::rows(i64 first, i64 last) const {
   const Array offsets = pattern->offsets().slice(0, {first, last + 1});
   const auto begin = offsets[0].item<i64>();
@@ -119,7 +123,6 @@ void require_factors(std::string_view operation, const SparseMatrix& a, const Sp
                      const std::optional<SparseMatrix>& mask, bool complement) {
   require_alike(operation, a.data(), b.data());
   require_inner_sizes(a.shape(), b.shape(), operation);
-  require_provider(operation);
   if (complement && !mask) fail("{}: complement inverts a mask, and no mask was given", operation);
   if (mask) require_mask(operation, *mask, {a.rows(), b.cols()}, a.data());
 }

@@ -25,6 +25,8 @@ struct RowPattern {
 
   i64 nnz() const { return pattern->indices().size(); }
   SparseRows with(const Array& values) const;
+  /// The values of its entries, one after another.
+  Array in_order(const Array& values) const;
   /// Rows [first, last). Waits.
   RowPattern rows(i64 first, i64 last) const;
 };

@@ -5,6 +5,7 @@
 #include "ops/product.hpp"
 #include "runtime/call.hpp"
 #include "sparse/product_factors.hpp"
+#include "sparse/vendor.hpp"
 
 namespace tercet {
 
@@ -22,7 +23,6 @@ SparseMatrix sparse::sddmm(const Array& a, const Array& b, const SparseMatrix& m
   require_inner_sizes(a.shape(), b.shape(), name);
   const Shape shape{a.shape()[0], b.shape()[1]};
   require_mask(name, mask, shape, a);
-  require_provider(name);
   const Arithmetic arithmetic(name, Semiring::plus_times, a.dtype());
   arithmetic.require_result(options, shape, a.device());
 
@@ -36,8 +36,12 @@ SparseMatrix sparse::sddmm(const Array& a, const Array& b, const SparseMatrix& m
   const Array left = by_rows(by_columns ? b.mT() : a);
   const Array right = by_rows(by_columns ? a : b.mT());
   const Array sums = arithmetic.place_for_sums(options, *pattern, entries.format(), left, right);
+  const bool vendor =
+      vendor_takes(name, sums, {SparseRoutine::sddmm, pattern->rows(), sums.size(), a.shape()[1]});
   if (sums.size() == 0 || a.size() == 0) {
     fill_with(sums, 0);
+  } else if (vendor) {
+    vendor_sample(left, right.mT(), *pattern, sums);
   } else {
     backend_of(a).sample_dense(matrices_of(left), matrices_of(right),
                                rows_of(*pattern, span_of(sums)));

@@ -6,6 +6,7 @@
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "sparse/entries.hpp"
+#include "sparse/vendor.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/reduction.hpp"
@@ -113,7 +114,6 @@ TriangularPlan::TriangularPlan(const SparseMatrix& a, const TriangleOptions& opt
   if (a.rows() != a.cols()) {
     fail("{}: needs a square matrix, not shape {}", name, to_string(a.shape()));
   }
-  require_provider(name);
   analysis_ = std::make_shared<Analysis>(a, options);
 }
 
@@ -131,7 +131,6 @@ Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
     fail("{0}: a matrix {1} does not go with right-hand sides {2}, which must be [{3}] or [{3}, k]",
          name, to_string(a.shape()), to_string(b.shape()), a.rows());
   }
-  require_provider(name);
   const SparseMatrix rows = a.asformat(Format::csr);
   if (!same_positions(*plan.pattern, *Internals::pattern(rows))) {
     fail("{}: the plan was made for another pattern", name);
@@ -143,14 +142,22 @@ Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
     require_no_pivot(equal(gather(values, plan.diagonal), 0), "is zero");
   }
 
+  const i64 width = b.ndim() == 2 ? b.shape()[1] : 1;
+  const bool vendor = vendor_takes(name, values, {SparseRoutine::solve, a.rows(), a.nnz(), width});
   Backend& on = backend_of(b);
   const bool in_place = out && out->is_contiguous() && !overlaps(*out, values);
   const Array x = in_place ? *out : allocate(on, dtype, b.shape());
   x.assign(b);
   if (x.size() > 0 && a.nnz() > 0) {
-    on.substitute(plan.triangle(span_of(values)),
-                  {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
-                  matrices_of(reshape(x, {a.rows(), x.size() / a.rows()})));
+    const Array sides = reshape(x, {a.rows(), width});
+    const SparseTriangle triangle = plan.triangle(span_of(values));
+    if (vendor) {
+      vendor_substitute(triangle, sides);
+    } else {
+      on.substitute(triangle,
+                    {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
+                    matrices_of(sides));
+    }
   }
   if (out && !in_place) copy_into(x, *out);
   return out.value_or(x);

@@ -44,6 +44,17 @@ set(environment ${emulated} TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
 set_tests_properties(conformance.cuda.isolated PROPERTIES ENVIRONMENT "${environment}"
   DEPENDS "conformance.cuda.emulated.0;conformance.cuda.emulated.1")
 
+# The sparse operations that cuSPARSE has, under the provider `vendor`.
+set(vendor_tests Spgemm.* Spmm.* SparseTriangular.* *.Sddmm* Sparse.Fills* SparseFormats.*)
+set(native_only *.WorkspaceFollows* *.CountPast* *.SumsInOneOrder*)
+string(REPLACE ";" ":" filter "--gtest_filter=${vendor_tests}-${native_only}")
+add_test(NAME conformance.cuda.vendor COMMAND tercet_conformance --gtest_brief=1 ${filter})
+add_test(NAME conformance.cuda.vendor.emulated COMMAND tercet_conformance --gtest_brief=1 ${filter})
+set_tests_properties(conformance.cuda.vendor PROPERTIES
+  ENVIRONMENT "TERCET_TEST_DEVICE=cuda;TERCET_PROVIDER=vendor" SKIP_RETURN_CODE 77)
+set_tests_properties(conformance.cuda.vendor.emulated PROPERTIES
+  ENVIRONMENT "${environment};TERCET_PROVIDER=vendor" DEPENDS conformance.cuda.isolated)
+
 # On a real GPU, if this machine has one.
 add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)

@@ -80,6 +80,7 @@ TEST(Graphs, RefuseByNameWhatNeedsTheHost) {
   const auto capture = [](const std::function<void()>& work) { return Graph(device(), work); };
   EXPECT_ERROR(Unsupported, "cholesky cannot be captured", capture([&] { linalg::cholesky(a); }));
   EXPECT_ERROR(Unsupported, "matmul cannot be captured", capture([&] { matmul(s, s); }));
+  EXPECT_ERROR(Unsupported, "from_dense cannot be", capture([&] { sparse::from_dense(a); }));
   EXPECT_ERROR(Unsupported, "asarray cannot", capture([] { asarray({1.0}, {1}, on_device()); }));
   EXPECT_ERROR(Unsupported, "cannot be captured", capture([&] { a.to_vector<double>(); }));
   EXPECT_ERROR(Unsupported, "synchronize cannot", capture([] { synchronize(device()); }));

@@ -36,6 +36,8 @@ const Device& device();
 bool small();
 /// WebGPU narrows indices to int32, and has no pointers.
 inline bool on_webgpu() { return device().kind() == DeviceKind::webgpu; }
+/// Whether the provider under test multiplies this dtype; TERCET_PROVIDER chooses it.
+inline bool multiplies(DType dtype) { return supports("spgemm", dtype, device()); }
 inline DType stored_index(DType asked) { return on_webgpu() ? int32 : asked; }
 inline ArrayOptions on_device(DType dtype = float64) { return {dtype, device()}; }
 

@@ -40,6 +40,8 @@ class CudaBackend final : public Backend {
   void attach(const std::shared_ptr<Worker>& worker) override;
 
   TERCET_OVERRIDE_KERNELS;
+  std::string sparse_vendor_obstacle() override;
+  void run_sparse(const SparseTask& task, Room room) override;
 
  private:
   void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;
@@ -50,6 +52,8 @@ class CudaBackend final : public Backend {
   Hardware hardware_;
   Compiler compiler_;
   std::shared_ptr<Queue> default_queue_;
+  std::mutex vendor_mutex_;
+  std::optional<std::string> sparse_vendor_obstacle_;
 };
 
 }  // namespace tercet::detail::cuda

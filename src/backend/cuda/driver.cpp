@@ -150,6 +150,8 @@ class NativeDriver final : public Driver {
   }
 
   void destroy_stream(Handle stream) override {
+    const Entered entered(context_);
+    cusparse_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
 
@@ -233,6 +235,23 @@ class NativeDriver final : public Driver {
     cu_.check(call(cu_.destroy_graph, graph->graph), "destroying a graph");
   }
 
+  void load_sparse() override { Cusparse::load(); }
+
+  Handle begin_sparse(const SparseCall& routine) override {
+    const Entered entered(context_);
+    return cusparse_.begin(routine);
+  }
+
+  SparseNeed step_sparse(Handle task, const SparseRoom& room) override {
+    const Entered entered(context_);
+    return Cusparse::step(task, room);
+  }
+
+  void end_sparse(Handle task) override {
+    const Entered entered(context_);
+    Cusparse::end(task);
+  }
+
  private:
   template <class... Parameters, class... Args>
   Result call(Result (*function)(Parameters...), Args... args) const {
@@ -255,6 +274,7 @@ class NativeDriver final : public Driver {
   Handle context_ = 0;
   std::mutex landing_mutex_;
   void* landing_ = nullptr;
+  Cusparse cusparse_;
 };
 
 }  // namespace

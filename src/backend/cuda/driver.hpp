@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "backend/vendor/cusparse.hpp"
 #include "core/number.hpp"
 
 namespace tercet::detail {
@@ -104,6 +105,12 @@ class Driver {
   virtual void launch_graph(Handle graph, Handle stream) = 0;
   /// Its queued launches still run.
   virtual void destroy_graph(Handle graph) = 0;
+
+  // A routine of cuSPARSE; see `Cusparse`.
+  virtual void load_sparse() = 0;
+  virtual Handle begin_sparse(const SparseCall& call) = 0;
+  virtual SparseNeed step_sparse(Handle task, const SparseRoom& room) = 0;
+  virtual void end_sparse(Handle task) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -29,6 +29,8 @@ class Launcher {
   explicit Launcher(CudaBackend& on)
       : on_(on), session_(on.session()), queue_(on.current_queue()) {}
 
+  const std::shared_ptr<CudaSession>& session() const { return session_; }
+
   Address read(const Span& x) { return address(x.buffer, x.offset, x.dtype, Access::read); }
   Address write(const Span& x) { return address(x.buffer, x.offset, x.dtype, Access::write); }
   Address read(const Tensor& x) { return address(x.buffer, x.offset, x.dtype, Access::read); }

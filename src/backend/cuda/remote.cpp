@@ -22,7 +22,9 @@ using Commands =
              Remote<&Driver::synchronize_event, slow>, Remote<&Driver::seconds_between, slow>,
              Remote<&Driver::create_graph, quick>, Remote<&Driver::extend_graph, quick>,
              Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
-             Remote<&Driver::destroy_graph, posted>>;
+             Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
+             Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
+             Remote<&Driver::end_sparse, posted>>;
 
 class RemoteDriver final : public Driver {
  public:
@@ -67,6 +69,13 @@ class RemoteDriver final : public Driver {
     send<&Driver::launch_graph>(graph, stream);
   }
   void destroy_graph(Handle graph) override { send<&Driver::destroy_graph>(graph); }
+
+  void load_sparse() override { send<&Driver::load_sparse>(); }
+  Handle begin_sparse(const SparseCall& call) override { return send<&Driver::begin_sparse>(call); }
+  SparseNeed step_sparse(Handle task, const SparseRoom& room) override {
+    return send<&Driver::step_sparse>(task, room);
+  }
+  void end_sparse(Handle task) override { send<&Driver::end_sparse>(task); }
 
  private:
   template <auto Member, class... Args>

@@ -1,0 +1,97 @@
+// Takes a routine of cuSPARSE through its steps, with memory from the pool.
+
+#include "backend/cuda/launcher.hpp"
+#include "backend/cuda/queue.hpp"
+#include "core/fail.hpp"
+#include "runtime/recording.hpp"
+
+namespace tercet::detail::cuda {
+
+namespace {
+
+SparseOperand plain_operand(Launcher& launcher, const VendorOperand& x, Access access) {
+  const auto address = [&](const Span& span) {
+    return access == Access::write ? launcher.write(span) : launcher.read(span);
+  };
+  if (const Matrices& d = x.dense; d.buffer != nullptr) {
+    const bool by_rows =
+        (d.cols == 1 || d.col_stride == 1) && (d.rows == 1 || d.row_stride == d.cols);
+    return {.rows = d.rows,
+            .cols = d.cols,
+            .values = address({d.buffer, d.offset, d.dtype, d.rows * d.cols}),
+            .by_columns = by_rows ? u8{0} : u8{1}};
+  }
+  const SparseRows& s = x.sparse;
+  // A pattern that is given whole is only read.
+  const Address offsets = s.nnz() > 0 ? launcher.read(s.offsets) : address(s.offsets);
+  return {s.rows, s.cols, s.nnz(), offsets, launcher.read(s.indices), address(s.values)};
+}
+
+class Running {
+ public:
+  Running(CudaSession& session, const SparseCall& call)
+      : session_(session), task_(session.command(&Driver::begin_sparse, call)) {}
+  ~Running() { session_.command_quietly(&Driver::end_sparse, task_); }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+
+  SparseNeed step(const SparseRoom& room) {
+    return session_.command(&Driver::step_sparse, task_, room);
+  }
+
+ private:
+  CudaSession& session_;
+  Handle task_;
+};
+
+}  // namespace
+
+std::string CudaBackend::sparse_vendor_obstacle() {
+  const std::scoped_lock lock(vendor_mutex_);
+  if (sparse_vendor_obstacle_) return *sparse_vendor_obstacle_;
+  const Stopwatch::Lap lap(counters().compiling);
+  try {
+    session()->command(&Driver::load_sparse);
+    return sparse_vendor_obstacle_.emplace();
+  } catch (const Unsupported& error) {
+    return sparse_vendor_obstacle_.emplace(error.what());
+  }
+}
+
+void CudaBackend::run_sparse(const SparseTask& task, Room room) {
+  refuse_capture("it calls cuSPARSE");
+  Launcher launcher(*this);
+  const std::shared_ptr<CudaSession> now = launcher.session();
+  const SparseRows& sparse = task.a.dense.buffer != nullptr ? task.c.sparse : task.a.sparse;
+  const SparseCall call{
+      .routine = task.routine,
+      .dtype = task.a.dense.buffer != nullptr ? task.a.dense.dtype : sparse.values.dtype,
+      .index_dtype = sparse.offsets.dtype,
+      .lower = static_cast<u8>(task.lower),
+      .unit_diagonal = static_cast<u8>(task.unit_diagonal),
+      .stream = stream_of(*current_queue(), *now),
+      .a = plain_operand(launcher, task.a, Access::read),
+      .b = plain_operand(launcher, task.b, Access::read),
+      .c = plain_operand(launcher, task.c, Access::write)};
+  now->traced("cuSPARSE", call.stream, [&] {
+    std::vector<std::shared_ptr<Buffer>> workspaces;
+    Running running(*now, call);
+    SparseRoom given;
+    for (SparseNeed need; (need = running.step(given)).kind != SparseNeed::nothing;) {
+      if (need.count < 0) now->lose(fmt::format("cuSPARSE asked for room for {}", need.count));
+      if (need.kind == SparseNeed::workspace) {
+        // Never none: to cuSPARSE, a null workspace asks for its size.
+        workspaces.push_back(allocate(larger<i64>(need.count, 1)));
+        given.workspace =
+            launcher.write(Span{workspaces.back().get(), 0, DType::uint8, need.count});
+        continue;
+      }
+      const SparseRows result = room(need.count);
+      if (need.count == 0) return;
+      given.indices = launcher.write(result.indices);
+      given.values = launcher.write(result.values);
+    }
+  });
+}
+
+}  // namespace tercet::detail::cuda
