@@ -92,6 +92,29 @@ TEST(Spgemm, IsExactAroundEachPowerOfTwoOfEntries) {
   }
 }
 
+TEST(Spgemm, SumsInOneOrderHoweverFarApartTheColumnsAre) {
+  const auto product_with = [](i64 step, const Host& values) {
+    Entries a{4, 300, {}};
+    Entries b{300, 700 * step, {}};
+    // The rows of A have 1, 5, 256 and 300 entries, and some rows of B none.
+    for (i64 k = 0; k < 300; ++k) {
+      for (i64 row = k < 1 ? 0 : k < 5 ? 1 : k < 256 ? 2 : 3; row < 4; ++row) {
+        a.list.push_back({row, k, values(row, k)});
+      }
+      for (i64 j = k % 2; j < 700 && k % 7 != 3; j += k == 0 ? 2 : k < 5 ? 3 : 233) {
+        b.list.push_back({k, j * step, values(4 + k % 4, j)});
+      }
+    }
+    const SparseMatrix x = upload(a, float64);
+    const SparseMatrix y = upload(b, float64);
+    const SparseMatrix mask = upload(Entries{4, b.cols, {{1, 6 * step, 1}}}, float64);
+    return bytes_of(matmul(x, y).data()) +
+           bytes_of(matmul(x, y, {.mask = mask, .complement = true}).data());
+  };
+  const Host values = random({8, 700}, float64);
+  EXPECT_TRUE(product_with(1, values) == product_with(1000, values));
+}
+
 TEST(Spgemm, IsExactOnClusteredColumns) {
   const i64 n = small() ? 60 : 400;
   for (const i64 gap : {0, 5000, 3000000}) {

@@ -110,7 +110,10 @@ class Product final : public BinnedProduct {
     for (const Bin& bin : bins) {
       args.order = bin.first ? order + *bin.first * itemsize(index_) : 0;
       args.size = bin.rows;
-      if (bin.number >= first_bitmap_bin) {
+      if (bin.number == merge_bin) {
+        launcher.launch(kernel("spgemm_merge", "{}_by_merge<{}>", verb(phase), types), {bin.rows},
+                        args);
+      } else if (bin.number >= first_bitmap_bin) {
         launch_bitmaps(launcher, phase, bin, types, item, args);
       } else {
         launch_tables(launcher, phase, bin, types, item, args);

@@ -65,6 +65,10 @@ class Product final : public BinnedProduct {
         .define("LAST_TABLE_BIN", last)
         .define("MOST_TABLE_PRODUCTS", most_table_products)
         .define("FIRST_BITMAP_BIN", first_bitmap_bin)
+        .define("MERGE_BIN", merge_bin)
+        .define("MOST_MERGE_ENTRIES", most_merge_entries)
+        .define("MOST_MERGE_PRODUCTS", most_merge_products)
+        .define("LEAST_MERGE_SPAN", least_merge_span)
         .define("FIRST_WINDOW", bitmap_window(first_bitmap_bin))
         .write("work", work_)
         .write("totals", totals_of(phase), Use::counters)
@@ -115,10 +119,12 @@ class Product final : public BinnedProduct {
   void launch_bin(Phase phase, const Bin& bin, const SparseProduct& product,
                   const SparseRows& c) const {
     const bool fills = phase != Phase::count;
-    const bool bitmap = bin.number >= first_bitmap_bin;
-    const std::string kernel = std::string(verb(phase)) + (bitmap ? "_in_bitmap" : "_in_table");
-    Launcher launcher(on_, bitmap ? "spgemm_bitmap" : "spgemm_table", kernel,
-                      fills ? c.values.dtype : DType::uint32);
+    const bool merges = bin.number == merge_bin;
+    const bool bitmap = !merges && bin.number >= first_bitmap_bin;
+    const std::string method = merges ? "merge" : bitmap ? "bitmap" : "table";
+    const std::string file = "spgemm_" + method;
+    const std::string kernel = verb(phase) + ((merges ? "_by_" : "_in_") + method);
+    Launcher launcher(on_, file, kernel, fills ? c.values.dtype : DType::uint32);
     launcher.define("BINNED")
         .define("MASKED", i64{product.masked()})
         .define("KNOWN", i64{phase == Phase::refill})
@@ -145,6 +151,10 @@ class Product final : public BinnedProduct {
       launcher.write("counts", counts_, Use::indices);
     }
 
+    if (merges) {
+      static_assert(most_merge_entries == group_threads);
+      return launcher.define("OWN", most_merge_products / group_threads).run_groups(bin.rows);
+    }
     if (bitmap) {
       // A bit for each column, and a count for each 64.
       i64 window = bitmap_window(bin.number);

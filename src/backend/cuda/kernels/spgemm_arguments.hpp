@@ -31,7 +31,7 @@ struct RowExtent {
 
   TERCET_INLINE int bitmap_bin() const {
     int bin = first_bitmap_bin;
-    while (bin + 1 < bin_count && bitmap_window(bin) < span()) ++bin;
+    while (bin + 1 < merge_bin && bitmap_window(bin) < span()) ++bin;
     return bin;
   }
 
@@ -43,11 +43,15 @@ struct RowExtent {
     return bin <= table_bins && suits_table() ? bin : bitmap_bin();
   }
 
-  TERCET_INLINE int fill_bin(i64 entries) const {
+  TERCET_INLINE int fill_bin(i64 entries, i64 a_entries) const {
     if (entries == 0) return 0;
     int bin = 1;
     while (bin <= last_fill_table_bin && fill_table_entries(bin) < entries) ++bin;
-    return bin <= last_fill_table_bin && suits_table() ? bin : bitmap_bin();
+    if (!suits_table()) return bitmap_bin();
+    if (bin <= last_fill_table_bin) return bin;
+    const bool merges = products <= most_merge_products && a_entries <= most_merge_entries &&
+                        span() > least_merge_span;
+    return merges ? merge_bin : bitmap_bin();
   }
 };
 

@@ -99,9 +99,10 @@ TERCET_INLINE void classify_rows(const SpgemmArgs& args) {
   const RowExtent<I> extent = at<RowExtent<I>>(args.extents)[row];
   const i64 length = at<i64>(args.counts)[row];
   const I* offsets = at<I>(args.a.offsets);
-  const int bin = row == grid_thread_id() ? extent.fill_bin(length) : -1;
+  const i64 a_entries = offsets[row + 1] - offsets[row];
+  const int bin = row == grid_thread_id() ? extent.fill_bin(length, a_entries) : -1;
   if (bin >= 0) at<u8>(args.bins)[row] = static_cast<u8>(bin);
-  tally(args, bin, offsets[row + 1] - offsets[row], extent.products, length);
+  tally(args, bin, a_entries, extent.products, length);
 }
 
 /// Lists the rows bin after bin. The rows of a warp stay together, and with them their locality.

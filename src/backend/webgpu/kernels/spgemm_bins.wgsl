@@ -17,7 +17,7 @@ fn bin_for(size: i32, smallest: i32, last: i32, products: i32, span: i32) -> i32
   while bin <= last && (smallest << u32(bin - 1)) < size { bin++; }
   if bin <= last && products <= $MOST_TABLE_PRODUCTS { return bin; }
   bin = $FIRST_BITMAP_BIN;
-  while bin + 1 < $BINS && ($FIRST_WINDOW << u32(2 * (bin - $FIRST_BITMAP_BIN))) < span { bin++; }
+  while bin + 1 < $MERGE_BIN && ($FIRST_WINDOW << u32(2 * (bin - $FIRST_BITMAP_BIN))) < span { bin++; }
   return bin;
 }
 
@@ -87,8 +87,11 @@ fn run() {
   let row = min(grid_thread(), args.rows - 1);
   let length = counts_get(row);
   var bin = bin_for(length, $SMALLEST_TABLE, $LAST_TABLE_BIN, field(row, PRODUCTS), span_of(row));
+  let entries = field(row + 1, A_START) - field(row, A_START);
+  if bin >= $FIRST_BITMAP_BIN && field(row, PRODUCTS) <= $MOST_MERGE_PRODUCTS &&
+     entries <= $MOST_MERGE_ENTRIES && span_of(row) > $LEAST_MERGE_SPAN { bin = $MERGE_BIN; }
   bin = select(select(bin, 0, length == 0), -1, grid_thread() >= args.rows);
-  tally(row, bin, field(row, PRODUCTS), field(row + 1, A_START) - field(row, A_START));
+  tally(row, bin, field(row, PRODUCTS), entries);
 }
 
 #kernel group_rows
