@@ -50,7 +50,7 @@ def cases(rows: int, length: int) -> Iterator[Case]:
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     for entries in 1 << 18, 1 << 22, 1 << 24:
-        for length in 4, 64, 512, 4096, 65536:
+        for length in 4, 64, 512, 4096, 16384, 65536:
             for routine, width, call in cases(entries // length, length):
                 line = {"routine": routine, "nnz": entries, "row_length": length, "width": width}
                 native = milliseconds(call, "native")

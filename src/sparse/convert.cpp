@@ -173,8 +173,7 @@ SparseMatrix SparseMatrix::asformat(Format format, const sparse::FormatOptions& 
 
 Array SparseMatrix::toarray(const ToArrayOptions& options) const {
   const Call call("toarray");
-  const bool vendor =
-      vendor_takes("toarray", data_, {SparseRoutine::to_dense, rows(), nnz(), cols()});
+  const bool vendor = vendor_takes("toarray", data_, {SparseRoutine::to_dense, rows(), nnz()});
   if (options.out) require_output("toarray", *options.out, shape(), data_);
   Backend& on = backend_of(data_);
   Array dense = options.out ? *options.out : allocate(on, dtype(), shape(), options.order);

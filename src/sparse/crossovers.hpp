@@ -14,14 +14,18 @@ struct Crossover {
   i64 least_nnz;
   /// The mean entries of a row.
   i64 least_row_length;
-  i64 most_width;
+  i64 most_rows;
 
   bool covers(const SparseWork& work) const {
-    return work.routine == routine && work.nnz >= least_nnz &&
-           work.nnz >= least_row_length * work.rows && work.width <= most_width;
+    return work.routine == routine && work.nnz >= least_nnz && work.rows <= most_rows &&
+           work.nnz >= least_row_length * work.rows;
   }
 };
 
-inline constexpr std::array<Crossover, 0> crossovers{};
+/// Tercet gives a row at most one block, so a few very long rows leave the GPU idle.
+inline constexpr std::array crossovers = {
+    Crossover{SparseRoutine::spgemm, 1 << 18, 1 << 16, 64},
+    Crossover{SparseRoutine::spmv, 1 << 18, 1 << 16, 4},
+};
 
 }  // namespace tercet::detail

@@ -55,7 +55,7 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
   }
   const Array c = target ? *target : allocate(on, arithmetic.wide(), flat);
   const SparseRoutine routine = flat[1] == 1 ? SparseRoutine::spmv : SparseRoutine::spmm;
-  const bool vendor = vendor_takes("matmul", c, {routine, rows, a.nnz(), flat[1]},
+  const bool vendor = vendor_takes("matmul", c, {routine, rows, a.nnz()},
                                    options.semiring == Semiring::plus_times ? "" : "semiring");
   if (a.nnz() == 0 || c.size() == 0) {
     fill_with(c, arithmetic.identity());

@@ -37,7 +37,7 @@ SparseMatrix sparse::sddmm(const Array& a, const Array& b, const SparseMatrix& m
   const Array right = by_rows(by_columns ? a : b.mT());
   const Array sums = arithmetic.place_for_sums(options, *pattern, entries.format(), left, right);
   const bool vendor =
-      vendor_takes(name, sums, {SparseRoutine::sddmm, pattern->rows(), sums.size(), a.shape()[1]});
+      vendor_takes(name, sums, {SparseRoutine::sddmm, pattern->rows(), sums.size()});
   if (sums.size() == 0 || a.size() == 0) {
     fill_with(sums, 0);
   } else if (vendor) {

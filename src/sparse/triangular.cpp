@@ -143,7 +143,7 @@ Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
   }
 
   const i64 width = b.ndim() == 2 ? b.shape()[1] : 1;
-  const bool vendor = vendor_takes(name, values, {SparseRoutine::solve, a.rows(), a.nnz(), width});
+  const bool vendor = vendor_takes(name, values, {SparseRoutine::solve, a.rows(), a.nnz()});
   Backend& on = backend_of(b);
   const bool in_place = out && out->is_contiguous() && !overlaps(*out, values);
   const Array x = in_place ? *out : allocate(on, dtype, b.shape());

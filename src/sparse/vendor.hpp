@@ -14,8 +14,6 @@ struct SparseWork {
   /// Of the sparse operand; for `spgemm` the left one.
   i64 rows;
   i64 nnz;
-  /// The columns of the dense operand.
-  i64 width = 1;
 };
 
 /// Whether the vendor's routine does the work on these values. `beyond` names what is asked besides

@@ -1,5 +1,9 @@
 // What each provider takes and refuses. CTest also runs the sparse tests under `vendor`.
 
+#include <unistd.h>
+
+#include <fstream>
+
 #include "support_sparse.hpp"
 
 namespace tercet::test {
@@ -44,6 +48,28 @@ TEST_F(Vendor, ConvertsEveryTypeLayoutAndFormat) {
   const Array odd = upload({{1, 4}, {-0.0, not_a_number, 0, 1e-310}}, float64);
   EXPECT_EQ(integers(sparse::from_dense(odd).col()), (Sizes{1, 3}));
   expect_entries(sparse::from_dense(zeros({3, 2}, on_device())), {3, 2, {}});
+}
+
+TEST_F(Vendor, IsWhatAutoTakesPastACrossoverUnlessCaptured) {
+  const auto automatic = options({.provider = Provider::auto_});
+  const auto calls_vendor = [](i64 length) {
+    const Array x = ones({length}, on_device());
+    const SparseMatrix row = sparse::from_dense(reshape(x, {1, length}));
+    const Host expected({1}, static_cast<double>(length));
+    const std::string path = testing::TempDir() + "providers" + std::to_string(getpid());
+    Array y;
+    runtime::Trace trace;
+    EXPECT_TRUE(matches(matmul(row, x), expected));
+    trace.save(path);
+    const runtime::Graph graph(device(), [&] { y = matmul(row, x); });
+    EXPECT_TRUE(matches(y, expected));
+    std::string text;
+    std::getline(std::ifstream(path), text, '\0');
+    std::filesystem::remove(path);
+    return text.find("cuSPARSE") != std::string::npos;
+  };
+  EXPECT_FALSE(calls_vendor(1000));
+  EXPECT_TRUE(calls_vendor(1 << 18));
 }
 
 TEST_F(Vendor, TakesItsWorkspaceFromThePool) {

@@ -255,6 +255,17 @@ TEST(Spmm, IsExactWithRowsOfThousandsOfEntries) {
   }
 }
 
+TEST(Spmm, IsExactWhenMostRowsAreLong) {
+  Host a = random_integers({5, 14000}, float64);
+  std::fill_n(&a(1, 0), 2 * a.cols() - 3, 0);
+  const SparseMatrix s = upload(entries_of(a), float64);
+  for (const i64 cols : {1, 17}) {
+    const Host b = random_integers({a.cols(), cols}, float64);
+    poison_pool({a.rows(), cols}, float64);
+    EXPECT_TRUE(matches(matmul(s, upload(b, float64)), product(a, b)));
+  }
+}
+
 TEST(Spmm, WritesEveryEntryOfALargeResult) {
   if (small()) GTEST_SKIP() << "a large case";
   const Host a = sparse_values({17000, 4}, float64);

@@ -10,9 +10,9 @@ void CudaBackend::multiply_dense(const SparseRows& a, const Matrices& b, const M
                        launcher.read(a.order)};
   const i64 row_bytes = (b.row_stride | c.row_stride) * itemsize(c.dtype);
   args.aligned = (args.b.data | args.c.data | row_bytes) % 16 == 0;
-  launcher.launch(kernel("spmm", "multiply_dense<{}, {}, {}, {}, {}, {}, {}>", type_name(c.dtype),
-                         type_name(a.indices.dtype), ring_name(ring), args.a_order != 0, plan.run,
-                         plan.across, plan.along),
+  launcher.launch(kernel("spmm", "multiply_dense<{}, {}, {}, {}, {}, {}, {}, {}>",
+                         type_name(c.dtype), type_name(a.indices.dtype), ring_name(ring),
+                         args.a_order != 0, plan.run, plan.across, plan.along, plan.row_per_block),
                   {plan.blocks(c, block_threads)}, args);
 }
 

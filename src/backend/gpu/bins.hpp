@@ -32,4 +32,8 @@ inline constexpr int least_merge_span = 64 * most_merge_products;
 /// The columns that a bitmap covers at once; a wider row takes several windows.
 constexpr int bitmap_window(int bin) { return 4096 << 2 * (bin - first_bitmap_bin); }
 
+/// In sparse times dense, a row with more entries for each of its lanes goes to the whole block,
+/// the rest of which would otherwise wait too long.
+inline constexpr int most_lane_entries = 256;
+
 }  // namespace tercet::detail

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "backend/gpu/bins.hpp"
+
 namespace tercet::detail {
 
 namespace {
@@ -66,7 +68,9 @@ SpmmPlan plan_spmm(const SparseRows& a, const Matrices& c) {
   const i64 item = itemsize(c.dtype);
   const auto run = static_cast<int>(c.cols * item % 16 == 0 ? 16 / item : 1);
   const int across = power_of_two(c.cols / run, 1, 32);
-  return {run, across, across > 4 ? 1 : power_of_two(a.nnz() / a.rows / 4, 1, 32 / across)};
+  const i64 mean_length = a.nnz() / a.rows;
+  const int along = across > 4 ? 1 : power_of_two(mean_length / 4, 1, 32 / across);
+  return {run, across, along, mean_length > i64{most_lane_entries} * along};
 }
 
 SddmmPlan plan_sddmm(const Matrices& a) {

@@ -48,9 +48,12 @@ struct SpmmPlan {
   int run;
   int across;
   int along;
+  /// Most rows are long, and a block would take them one after another.
+  bool row_per_block;
 
   i64 blocks(const Matrices& c, int threads) const {
-    return ceil_div(c.rows, threads / (across * along)) * ceil_div(c.cols, i64{across} * run);
+    return ceil_div(c.rows, row_per_block ? 1 : threads / (across * along)) *
+           ceil_div(c.cols, i64{across} * run);
   }
 };
 

@@ -1,3 +1,4 @@
+#include "backend/gpu/bins.hpp"
 #include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
@@ -11,6 +12,8 @@ void WebgpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const
       .define("RUN", plan.run)
       .define("ACROSS", plan.across)
       .define("ALONG", plan.along)
+      .define("ROW_PER_GROUP", i64{plan.row_per_block})
+      .define("MOST_LANE_ENTRIES", most_lane_entries)
       .read("offsets", a.offsets)
       .read("indices", a.indices)
       .read("order", a.order)

@@ -81,12 +81,13 @@ struct Strip {
   }
 };
 
-template <class T, class I, class Ring, bool Ordered, int Run, int Across, int Along>
+template <class T, class I, class Ring, bool Ordered, int Run, int Across, int Along,
+          bool RowPerBlock>
 TERCET_INLINE void multiply_dense(const OrderedSpmmArgs& args) {
   using Sums = Line<T, Run>;
   constexpr int group = Across * Along;
-  constexpr int block_rows = block_threads / group;
-  constexpr int long_row = 256 * Along;  // the rest of the block would wait too long for more
+  constexpr int block_rows = RowPerBlock ? 1 : block_threads / group;
+  constexpr int long_row = RowPerBlock ? -1 : most_lane_entries * Along;
   const Matrix<T> c(args.c, 0);
   const auto strips = static_cast<u32>(ceil_div(c.cols, Across * Run));
   const i64 top = i64{blockIdx.x / strips} * block_rows;

@@ -7,8 +7,13 @@
 const RUN = $RUN;
 const ACROSS = $ACROSS;
 const ALONG = $ALONG;
+#if ROW_PER_GROUP
+const GROUP_ROWS = 1;
+const LONG_ROW = -1;
+#else
 const GROUP_ROWS = THREADS / (ACROSS * ALONG);
-const LONG_ROW = 256 * ALONG;  // the rest of the group would wait too long for more
+const LONG_ROW = $MOST_LANE_ENTRIES * ALONG;
+#end
 
 var<workgroup> partial: array<T, THREADS>;
 var<workgroup> has_long_row: i32;
