@@ -104,8 +104,8 @@ from tercet._runtime import (
 __all__ = [
     "ArgumentError",
     "Array",
-    "DType",
     "CompileError",
+    "DType",
     "Device",
     "DeviceInfo",
     "DeviceLost",

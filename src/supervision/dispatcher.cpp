@@ -21,7 +21,7 @@ constexpr Seconds telling_silence{0.5};
 
 thread_local const Dispatcher* employer = nullptr;
 
-const runtime::SupervisorOptions& checked(const runtime::SupervisorOptions& given) {
+runtime::SupervisorOptions checked(const runtime::SupervisorOptions& given) {
   if (given.max_restarts < 0) fail("max_restarts is negative: {}", given.max_restarts);
   if (!(given.window.count() > 0)) fail("window must be positive, not {}", given.window.count());
   if (given.queue < 1) fail("queue must be at least 1, not {}", given.queue);

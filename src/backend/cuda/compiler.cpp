@@ -171,7 +171,7 @@ Compiler::Module Compiler::run(const std::string& source, const std::vector<std:
   result = api_->compile(program, static_cast<int>(flags.size()), flags.data());
   if (result != 0) {
     const std::string log = fetch(api_->log_size, api_->log);
-    const std::string_view text = log.c_str();
+    const std::string_view text = std::string_view(log).substr(0, log.find('\0'));
     if (!kernel.empty())
       throw CompileError("kernel " + kernel + " does not compile", std::string(text));
     fail<Error>("NVRTC {} failed (error {}) on\n{}\n{}", version(), result, source, text);
