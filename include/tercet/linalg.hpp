@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "tercet/array.hpp"
 
@@ -103,26 +104,35 @@ enum class EighOrder : std::uint8_t { ascending, magnitude };
 struct EighOptions {
   EighMethod method = EighMethod::auto_;
   EighOrder order = EighOrder::ascending;
-  /// A matrix that still needs rotations in this Jacobi sweep has not converged.
+  /// A matrix that still needs rotations in this Jacobi sweep has not converged. Any other value
+  /// than the default also selects Jacobi's method.
   int max_sweeps = 60;
+  /// Solves A v = w B v instead, for positive definite matrices that broadcast to the shape of
+  /// `a`. Their lower triangles are read, and Vᴴ B V = I.
+  std::optional<Array> b{};
+  /// Keeps only the positions from the first to the second, both included, of the sorted spectrum.
+  std::optional<std::pair<std::int64_t, std::int64_t>> subset_by_index{};
 };
 
 struct EighResult {
-  /// Real [..., n].
+  /// Real [..., k], where k is n or the size of the subset.
   Array eigenvalues;
-  /// [..., n, n], a vector in each column.
+  /// [..., n, k], a vector in each column.
   Array eigenvectors;
 };
 
 /// The spectrum of each Hermitian matrix of `a` [..., n, n], reading its lower triangle. Waits
-/// for the status; throws LinAlgError if a matrix is not finite or did not converge.
+/// for the status; throws LinAlgError if a matrix is not finite or did not converge, if an
+/// eigenvalue is too large for its type, or if `b` is not positive definite.
 TERCET_API EighResult eigh(const Array& a, const EighOptions& options = {});
 
 struct EighStatusResult {
   /// Both are NaN throughout for a matrix that failed.
   Array eigenvalues;
   Array eigenvectors;
-  /// int32 [...]: 0; or the count of entries rotated in the last sweep; or -1 if not finite.
+  /// int32 [...]: 0; or positive if not converged (for Jacobi's method, the count of entries
+  /// rotated in the last sweep); -1 if not finite; -2 if an eigenvalue overflows; or n + i if pivot
+  /// i of `b`, counted from 1, is not positive.
   Array info;
 };
 
@@ -133,7 +143,7 @@ TERCET_API EighStatusResult eigh_ex(const Array& a, const EighOptions& options =
 TERCET_API Array diagonal(const Array& a, std::int64_t offset = 0);
 
 struct NormOptions {
-  /// Vectors take 0, 1, 2 and ±infinity, and default to 2. Matrices take ±1 and ±infinity, and
+  /// Vectors take 0, 1, 2 and ±infinity, and default to 2. Matrices take ±1, ±2 and ±infinity, and
   /// default to the Frobenius norm.
   std::optional<double> ord{};
   std::optional<Axes> axis{};

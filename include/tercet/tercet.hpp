@@ -21,4 +21,5 @@
 #include "tercet/sparse_linalg.hpp"
 #include "tercet/sparse_operations.hpp"
 #include "tercet/sparse_products.hpp"
+#include "tercet/spectral.hpp"
 #include "tercet/stream.hpp"

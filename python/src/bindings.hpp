@@ -27,6 +27,7 @@ void bind_matmul(nb::module_& m, ArrayClass& array, SparseClass& matrix);
 void bind_sparse(nb::module_& m, SparseClass& matrix);
 void bind_sparse_operations(nb::module_ m);
 void bind_products(nb::module_ m);
+void bind_spectral(nb::module_ m);
 void bind_supervision(nb::module_ m);
 void bind_linalg(nb::module_& m);
 void bind_io(nb::module_& m);

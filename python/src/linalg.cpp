@@ -62,25 +62,6 @@ void bind_lu(nb::module_& m) {
       positional(), nb::arg());
 }
 
-EighOptions to_eigh_options(nb::handle method, nb::handle order, nb::handle max_sweeps) {
-  return {to_choice<EighMethod>(method, "method",
-                                {{"auto", EighMethod::auto_}, {"jacobi", EighMethod::jacobi}}),
-          to_choice<EighOrder>(
-              order, "order",
-              {{"ascending", EighOrder::ascending}, {"magnitude", EighOrder::magnitude}}),
-          unless_none(to_int, max_sweeps, "max_sweeps").value_or(EighOptions{}.max_sweeps)};
-}
-
-nb::tuple call_eigh(nb::handle a, nb::handle method, nb::handle order, nb::handle max_sweeps) {
-  auto [w, v] = on_array(eigh, a, to_eigh_options(method, order, max_sweeps));
-  return nb::make_tuple(std::move(w), std::move(v));
-}
-
-nb::tuple call_eigh_ex(nb::handle a, nb::handle method, nb::handle order, nb::handle max_sweeps) {
-  auto [w, v, info] = on_array(eigh_ex, a, to_eigh_options(method, order, max_sweeps));
-  return nb::make_tuple(std::move(w), std::move(v), std::move(info));
-}
-
 nb::tuple call_cholesky_ex(nb::handle a) {
   auto [l, info] = on_array(cholesky_ex, a);
   return nb::make_tuple(std::move(l), std::move(info));
@@ -118,8 +99,6 @@ void bind_linalg(nb::module_& m) {
   m.def("cholesky", [](nb::handle a) { return on_array(cholesky, a); }, any);
   m.def("cholesky_ex", call_cholesky_ex, any);
   m.def("qr", call_qr, any, any);
-  m.def("eigh", call_eigh, any, any, any, any);
-  m.def("eigh_ex", call_eigh_ex, any, any, any, any);
   m.def(
       "diagonal",
       [](nb::handle a, nb::handle k) { return diagonal(to_array(a), to_integer(k, "offset")); },

@@ -37,6 +37,7 @@ NB_MODULE(_core, m) {
   bind_sparse(m, matrix);
   bind_sparse_operations(m.def_submodule("structure"));
   bind_products(m.def_submodule("products"));
+  bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
   bind_linalg(m);
   bind_io(m);

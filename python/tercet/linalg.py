@@ -9,29 +9,63 @@ from typing import Literal, NamedTuple, TypeAlias, overload
 
 from tercet import _core
 from tercet._convert import ArrayLike, asarray
-from tercet._core import Array, LuFactors, matmul, matrix_transpose
-from tercet._errors import ArgumentError, LinAlgError, Unsupported, describe
+from tercet._core import Array, LuFactors, matmul, matrix_transpose, spectral
+from tercet._errors import ArgumentError, LinAlgError
+from tercet._spectral import (
+    EighResult,
+    EighStatusResult,
+    LstsqResult,
+    PolarResult,
+    SVDResult,
+    SVDStatusResult,
+    cond,
+    eigh,
+    eigh_ex,
+    eigvalsh,
+    lstsq,
+    matrix_rank,
+    pinv,
+    polar,
+    randomized_svd,
+    svd,
+    svd_ex,
+    svdvals,
+)
 
 __all__ = [
     "CholeskyResult",
     "EighResult",
     "EighStatusResult",
     "LinAlgError",
+    "LstsqResult",
     "LuFactors",
+    "PolarResult",
     "QRResult",
+    "SVDResult",
+    "SVDStatusResult",
     "cholesky",
     "cholesky_ex",
+    "cond",
     "diagonal",
     "eigh",
     "eigh_ex",
+    "eigvalsh",
+    "lstsq",
     "lu_factor",
     "matmul",
     "matrix_norm",
+    "matrix_rank",
     "matrix_transpose",
     "norm",
+    "pinv",
+    "polar",
     "qr",
+    "randomized_svd",
     "solve",
     "solve_triangular",
+    "svd",
+    "svd_ex",
+    "svdvals",
     "vector_norm",
 ]
 
@@ -47,17 +81,6 @@ class CholeskyResult(NamedTuple):
 class QRResult(NamedTuple):
     Q: Array
     R: Array
-
-
-class EighResult(NamedTuple):
-    eigenvalues: Array
-    eigenvectors: Array
-
-
-class EighStatusResult(NamedTuple):
-    eigenvalues: Array
-    eigenvectors: Array
-    info: Array
 
 
 def lu_factor(a: ArrayLike, *, check: bool = False) -> LuFactors:
@@ -126,47 +149,6 @@ def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
     return r if mode == "r" else QRResult(q, r)
 
 
-def _as_lower(a: ArrayLike, triangle: str) -> ArrayLike:
-    if triangle in ("L", "l"):
-        return a
-    if triangle not in ("U", "u"):
-        raise ArgumentError(f"UPLO must be 'L' or 'U', not {describe(triangle)}")
-    flipped = asarray(a).mT
-    return flipped.conj() if flipped.dtype.kind == "c" else flipped
-
-
-def eigh(
-    a: ArrayLike,
-    UPLO: Literal["L", "U"] = "L",
-    *,
-    method: Literal["auto", "jacobi"] = "auto",
-    order: Literal["ascending", "magnitude"] = "ascending",
-    max_sweeps: int | None = None,
-) -> EighResult:
-    """The eigenvalues and, in columns, eigenvectors of each Hermitian matrix of `a`.
-
-    Reads the triangle `UPLO`. "magnitude" sorts by descending absolute value. Waits; raises
-    LinAlgError if a matrix is not finite or did not converge.
-    """
-    return EighResult(*_core.eigh(_as_lower(a, UPLO), method, order, max_sweeps))
-
-
-def eigh_ex(
-    a: ArrayLike,
-    UPLO: Literal["L", "U"] = "L",
-    *,
-    method: Literal["auto", "jacobi"] = "auto",
-    order: Literal["ascending", "magnitude"] = "ascending",
-    max_sweeps: int | None = None,
-) -> EighStatusResult:
-    """As `eigh`, but does not wait or raise.
-
-    For a matrix that failed, the results are NaN and `info` is the count of unconverged entries,
-    or -1 if it is not finite.
-    """
-    return EighStatusResult(*_core.eigh_ex(_as_lower(a, UPLO), method, order, max_sweeps))
-
-
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """A view of a diagonal of each matrix; a positive offset is above the main one."""
     return _core.diagonal(x, offset)
@@ -179,24 +161,24 @@ def vector_norm(
     return _core.vector_norm(x, ord, axis, keepdims)
 
 
-def _numeric_order(ord: _MatrixOrder) -> float | str | None:
+def _matrix_norm(x: ArrayLike, ord: _MatrixOrder, axis: _Axes, keepdims: bool) -> Array:
     if ord == "nuc":
-        raise Unsupported("the nuclear norm needs singular values, which Tercet lacks")
-    return None if ord == "fro" else ord
+        return spectral.nuclear_norm(x, axis, keepdims)
+    return _core.matrix_norm(x, None if ord == "fro" else ord, axis, keepdims)
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: _MatrixOrder = "fro") -> Array:
-    """The norm of order "fro", ±1 or ±inf of each matrix."""
-    return _core.matrix_norm(x, _numeric_order(ord), None, keepdims)
+    """The norm of order "fro", "nuc", ±1, ±2 or ±inf of each matrix."""
+    return _matrix_norm(x, ord, None, keepdims)
 
 
 def norm(
     x: ArrayLike, ord: _MatrixOrder = None, axis: _Axes = None, keepdims: bool = False
 ) -> Array:
     """A matrix norm if `ord` is given and two axes are reduced, else a vector norm."""
-    if ord == "fro":
+    if ord in ("fro", "nuc"):
         x = asarray(x)
         if axis is None and x.ndim != 2:
-            raise ArgumentError(f"norm: 'fro' needs a matrix or two axes, not shape {x.shape}")
-        return _core.matrix_norm(x, None, axis, keepdims)
-    return _core.norm(x, _numeric_order(ord), axis, keepdims)
+            raise ArgumentError(f"norm: '{ord}' needs a matrix or two axes, not shape {x.shape}")
+        return _matrix_norm(x, ord, axis, keepdims)
+    return _core.norm(x, ord, axis, keepdims)

@@ -1,10 +1,12 @@
 #include "core/fail.hpp"
-#include "linalg/common.hpp"
+#include "linalg/condensed.hpp"
+#include "linalg/svd.hpp"
+#include "linalg/triangular.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
 #include "runtime/call.hpp"
-#include "tercet/linalg.hpp"
+#include "tercet/manipulation.hpp"
 
 namespace tercet::linalg {
 
@@ -18,6 +20,10 @@ constexpr int most_sweeps = 1000;
 /// Whether to look at the counts after this many sweeps. Nearly every matrix is done by the first
 /// look, which spares queueing sweeps that would do nothing.
 bool looks_after(int sweeps) { return sweeps >= 12 && sweeps % 6 == 0; }
+
+i64 first_wanted(const EighOptions& options) {
+  return options.subset_by_index ? options.subset_by_index->first : 0;
+}
 
 /// Runs Jacobi sweeps on `a` [batch, n, n], and gives each matrix's count of rotations in the
 /// last. The kernels skip a matrix once a sweep has left it alone, so the host need not wait.
@@ -62,37 +68,184 @@ Array diagonalize(const Array& a, const Array& vectors, Array pending, int max_s
   return pending;
 }
 
-EighStatusResult decompose(const Array& a, const EighOptions& options, bool may_wait) {
-  require_square("eigh", a);
-  if (options.max_sweeps < 1 || options.max_sweeps > most_sweeps) {
-    fail("eigh: max_sweeps must be between 1 and {}, not {}", most_sweeps, options.max_sweeps);
-  }
-  const Array input = factor_input("eigh", a);
+/// Has `solve(values, vectors)` find the whole spectrum, and keeps what `result` has room for.
+/// Without `needs_vectors`, they are empty unless the result has some.
+template <class Solve>
+void solve_whole(const Array& a, const EighOptions& options, bool needs_vectors,
+                 const EighStatusResult& result, const Solve& solve) {
   Backend& on = backend_of(a);
-  const EighStatusResult result{allocate(on, real_dtype(input.dtype()), a.shape().first(-1)),
-                                allocate(on, input.dtype(), a.shape()),
-                                allocate(on, DType::int32, a.shape().first(-2))};
-  if (a.size() == 0) {
-    fill_with(result.info, 0);
-    return result;
+  const auto& [values, vectors, info] = result;
+  const bool spare = vectors.size() < a.size() && (needs_vectors || vectors.size() > 0);
+  const Array all_vectors = spare ? allocate(on, a.dtype(), a.shape()) : vectors;
+  if (values.shape()[1] == a.shape()[1]) return solve(values, all_vectors);
+  const Array all_values = allocate(on, values.dtype(), a.shape().first(2));
+  solve(all_values, all_vectors);
+  const Slice wanted{first_wanted(options), first_wanted(options) + values.shape()[1]};
+  copy_into(all_values.slice(1, wanted), values);
+  if (vectors.size() > 0) copy_into(all_vectors.slice(2, wanted), vectors);
+}
+
+void eigh_jacobi(const Array& a, const Array& largest, const EighOptions& options, bool may_wait,
+                 const EighStatusResult& result) {
+  Backend& on = backend_of(a);
+  const Array rows = allocate(on, a.dtype(), a.shape());
+  const Array pending =
+      diagonalize(a, rows, isfinite(largest).astype(DType::int32), options.max_sweeps, may_wait);
+  solve_whole(a, options, /*needs_vectors=*/true, result,
+              [&](const Array& values, const Array& vectors) {
+                on.eigh_finish({.a = matrices_of(a),
+                                .vectors = matrices_of(rows),
+                                .largest = span_of(largest),
+                                .pending = span_of(pending),
+                                .by_magnitude = options.order == EighOrder::magnitude,
+                                .values = span_of(values),
+                                .sorted_vectors = matrices_of(vectors),
+                                .info = span_of(result.info)});
+              });
+}
+
+void eigh_small(const Array& a, const EighOptions& options, const EighStatusResult& result) {
+  solve_whole(
+      a, options, /*needs_vectors=*/false, result, [&](const Array& values, const Array& vectors) {
+        backend_of(a).eigh_small({.a = matrices_of(a),
+                                  .by_magnitude = options.order == EighOrder::magnitude,
+                                  .values = span_of(values),
+                                  .vectors = vectors.size() > 0 ? matrices_of(vectors) : Matrices{},
+                                  .info = span_of(result.info)});
+      });
+}
+
+bool uses_jacobi(const Array& a, const EighOptions& options) {
+  return options.method == EighMethod::jacobi || options.max_sweeps != EighOptions{}.max_sweeps ||
+         a.shape()[1] <= backend_of(a).spectral_blocking(matrices_of(a)).jacobi_eigh;
+}
+
+/// Overwrites `a` [batch, n, n], which has both triangles.
+void solve_standard(const Array& a, const EighOptions& options, bool may_wait,
+                    const EighStatusResult& result) {
+  const Array largest = apply_reduction(ReduceOp::max_abs, a, {Axes{1, 2}, /*keepdims=*/true});
+  a *= apply_map(MapOp::scale_to_unit, largest);
+  const bool jacobi = uses_jacobi(a, options);
+  if (jacobi) {
+    eigh_jacobi(a, largest, options, may_wait, result);
+  } else if (a.shape()[1] <= backend_of(a).spectral_blocking(matrices_of(a)).small_eigh) {
+    eigh_small(a, options, result);
+  } else {
+    const bool ascends = options.order == EighOrder::ascending;
+    eigh_condensed(a, ascends ? SpectrumOrder::ascending : SpectrumOrder::magnitude,
+                   first_wanted(options), result.eigenvalues, result.eigenvectors, result.info);
   }
+  const bool has_vectors = result.eigenvectors.size() > 0;
+  backend_of(a).finish_spectrum(
+      {.largest = span_of(largest),
+       .unscale = !jacobi,
+       .values = matrices_of(expand_dims(result.eigenvalues, 1)),
+       .left = has_vectors ? matrices_of(result.eigenvectors) : Matrices{},
+       .info = span_of(result.info)});
+}
 
-  const Array work = allocate(on, input.dtype(), input.shape());
-  on.copy_triangle(matrices_of(input), matrices_of(work), Triangle::hermitian, 0);
-  const Array largest = apply_reduction(ReduceOp::max_abs, work, {Axes{1, 2}, /*keepdims=*/true});
-  work *= apply_map(MapOp::scale_to_unit, largest);
+Array both_triangles(const Array& a) {
+  Backend& on = backend_of(a);
+  Array full = allocate(on, a.dtype(), a.shape());
+  on.copy_triangle(matrices_of(a), matrices_of(full), Triangle::hermitian, 0);
+  return full;
+}
 
-  const Array vectors = allocate(on, input.dtype(), input.shape());
-  const Array pending = diagonalize(work, vectors, isfinite(largest).astype(DType::int32),
-                                    options.max_sweeps, may_wait);
-  on.eigh_finish({.a = matrices_of(work),
-                  .vectors = matrices_of(vectors),
-                  .largest = span_of(largest),
-                  .pending = span_of(pending),
-                  .by_magnitude = options.order == EighOrder::magnitude,
-                  .values = span_of(result.eigenvalues),
-                  .sorted_vectors = matrices_of(result.eigenvectors),
-                  .info = span_of(result.info)});
+/// With B = L Lᴴ, the eigenvalues are those of L⁻¹ A L⁻ᴴ, and the vectors are L⁻ᴴ times its own.
+void solve_generalized(const Array& a, const Array& l, const EighOptions& options, bool may_wait,
+                       const EighStatusResult& result) {
+  Backend& on = backend_of(a);
+  const Matrices factor = matrices_of(l);
+  const i64 leaf = on.blocking(factor).triangular_leaf;
+  const auto solve = [&](const Matrices& t, const Array& x, bool lower) {
+    on.split_batch(t.batch, [&](i64 first, i64 count) {
+      solve_blocked(
+          on, {t.batch_range(first, count), matrices_of(x).batch_range(first, count), lower}, leaf);
+    });
+  };
+  Array reduced = both_triangles(a);
+  solve(factor, reduced, /*lower=*/true);
+  reduced = adjoint_of(reduced).copy();
+  solve(factor, reduced, /*lower=*/true);
+  reduced = both_triangles(reduced);
+  solve_standard(reduced, options, may_wait, result);
+  if (result.eigenvectors.size() > 0) solve(factor.adjoint(), result.eigenvectors, /*lower=*/false);
+}
+
+void check_arguments(std::string_view name, const Array& a, const EighOptions& options) {
+  require_square(name, a);
+  if (options.max_sweeps < 1 || options.max_sweeps > most_sweeps) {
+    fail("{}: max_sweeps must be between 1 and {}, not {}", name, most_sweeps, options.max_sweeps);
+  }
+  const i64 n = a.shape()[-1];
+  if (options.subset_by_index) {
+    const auto [first, last] = *options.subset_by_index;
+    if (first < 0 || first > last || last >= n) {
+      fail("{}: subset_by_index is [{}, {}]; it needs 0 <= first <= last < {}", name, first, last,
+           n);
+    }
+  }
+  if (!options.b) return;
+  const Array& b = *options.b;
+  require_square(name, b);
+  require_same_device(name, a, b);
+  if (factor_dtype(a.dtype()) != factor_dtype(b.dtype())) require_alike(name, a, b);
+  if (b.shape()[-1] != n || try_broadcast(a.shape(), b.shape()) != a.shape()) {
+    fail("{}: b {} does not broadcast to a {}", name, to_string(b.shape()), to_string(a.shape()));
+  }
+}
+
+[[noreturn]] void raise(std::string_view name, const Failure& failure, const Array& values,
+                        bool jacobi, const EighOptions& options) {
+  if (failure.info == info_not_finite) {
+    failure.raise(name, options.b ? "is not finite, or overflows when divided by b"
+                                  : "is not finite: it holds NaN or infinity");
+  }
+  if (failure.info == info_overflow) {
+    failure.raise(name, fmt::format("has an eigenvalue that overflows {}; scale it down",
+                                    to_string(values.dtype())));
+  }
+  if (!jacobi) failure.raise(name, "did not converge");
+  failure.raise(name, fmt::format("did not converge: sweep {} still rotated {} entries",
+                                  options.max_sweeps, failure.info));
+}
+
+/// With `checked`, waits and throws for a failure.
+EighStatusResult decompose(std::string_view name, const Array& a, const EighOptions& options,
+                           bool with_vectors, bool checked) {
+  check_arguments(name, a, options);
+  const Array input = factor_input(name, a);
+  Backend& on = backend_of(a);
+  const i64 n = a.shape()[-1];
+  const Shape batch = a.shape().first(-2);
+  const i64 count =
+      options.subset_by_index ? options.subset_by_index->second - first_wanted(options) + 1 : n;
+  const EighStatusResult result{
+      allocate(on, real_dtype(input.dtype()), extend(batch, {count})),
+      allocate(on, input.dtype(), extend(batch, {n, with_vectors ? count : 0})),
+      allocate_filled(on, DType::int32, batch, 0)};
+  if (a.size() == 0) return result;
+
+  const EighStatusResult flat{reshape(result.eigenvalues, {-1, count}),
+                              flatten_batch(result.eigenvectors), reshape(result.info, {-1})};
+  if (options.b) {
+    const auto [l, pivots] = cholesky_ex(*options.b);
+    const Array bad = greater(pivots, 0).astype(DType::int32);
+    const Array codes = broadcast_to((pivots + n) * bad, batch);
+    if (const auto failure = checked ? first_failure(codes) : std::nullopt) {
+      failure->raise(name, fmt::format("of b is not positive definite: pivot {} is not a positive "
+                                       "finite number",
+                                       failure->info - n));
+    }
+    solve_generalized(input, flatten_batch(broadcast_to(l, a.shape())), options, checked, flat);
+    result.info *= 1 - bad;
+    result.info += codes;
+  } else {
+    solve_standard(both_triangles(input), options, checked, flat);
+  }
+  if (const auto failure = checked ? first_failure(result.info) : std::nullopt) {
+    raise(name, *failure, result.eigenvalues, uses_jacobi(input, options), options);
+  }
   return result;
 }
 
@@ -100,18 +253,19 @@ EighStatusResult decompose(const Array& a, const EighOptions& options, bool may_
 
 EighStatusResult eigh_ex(const Array& a, const EighOptions& options) {
   const Call call("eigh_ex");
-  return decompose(a, options, /*may_wait=*/false);
+  return decompose("eigh", a, options, /*with_vectors=*/true, /*checked=*/false);
 }
 
 EighResult eigh(const Array& a, const EighOptions& options) {
   const Call call("eigh");
-  const EighStatusResult result = decompose(a, options, /*may_wait=*/true);
-  if (const auto failure = first_failure(result.info)) {
-    if (failure->info < 0) failure->raise("eigh", "is not finite: it holds NaN or infinity");
-    failure->raise("eigh", fmt::format("did not converge: sweep {} still rotated {} entries",
-                                       options.max_sweeps, failure->info));
-  }
+  const EighStatusResult result =
+      decompose("eigh", a, options, /*with_vectors=*/true, /*checked=*/true);
   return {result.eigenvalues, result.eigenvectors};
+}
+
+Array eigvalsh(const Array& a, const EighOptions& options) {
+  const Call call("eigvalsh");
+  return decompose("eigvalsh", a, options, /*with_vectors=*/false, /*checked=*/true).eigenvalues;
 }
 
 }  // namespace tercet::linalg

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
+#include "linalg/svd.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
@@ -55,7 +56,8 @@ Array matrix_norm(const Array& x, const NormOptions& options) {
   if (!options.ord) return euclidean(magnitudes(x), reduce);
   const double ord = *options.ord;
   if (std::abs(ord) == 2) {
-    fail<Unsupported>("matrix_norm: ord {} needs singular values, which Tercet lacks", ord);
+    const MatrixNorm which = ord > 0 ? MatrixNorm::two : MatrixNorm::minus_two;
+    return singular_norm("matrix_norm", x, which, given, options.keepdims);
   }
   if (std::abs(ord) != 1 && !std::isinf(ord)) fail("matrix_norm: {} is not an order", ord);
   const Axes summed{given[std::isinf(ord) ? 1 : 0]};

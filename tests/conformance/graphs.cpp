@@ -16,6 +16,8 @@ std::vector<Array> pipeline(const Array& a, const SparseMatrix& s) {
           linalg::lu_factor(a).lu,
           linalg::qr(a).Q,
           linalg::eigh_ex(gram, {.max_sweeps = 12}).eigenvalues,
+          linalg::eigh_ex(gram).eigenvectors,
+          linalg::svd_ex(a).U,
           matmul(s, a[0]),
           matmul(a[0], s),
           s.toarray(),

@@ -5,8 +5,7 @@ from typing import Literal
 
 from tercet._convert import ArrayLike
 from tercet._core import Array, structure
-from tercet._errors import ArgumentError
-from tercet.linalg import _numeric_order
+from tercet._errors import ArgumentError, Unsupported
 from tercet.sparse._construct import MatrixLike, as_dense, as_matrix
 
 __all__ = ["TriangularPlan", "norm", "spsolve_triangular"]
@@ -18,7 +17,11 @@ def norm(
     axis: int | Sequence[int] | None = None,
 ) -> Array:
     """The norm of order "fro", ±1 or ±inf, or along one axis of order 0, 1, 2 or ±inf."""
-    result = structure.norm(as_matrix(x), _numeric_order(ord), axis)
+    if str(ord) == "nuc":
+        raise Unsupported(
+            "the nuclear norm needs singular values; use linalg.norm(x.toarray(), 'nuc')"
+        )
+    result = structure.norm(as_matrix(x), None if ord == "fro" else ord, axis)
     if ord == "fro" and result.ndim != 0:
         raise ArgumentError(f"norm: 'fro' needs both axes, not {axis}")
     return result

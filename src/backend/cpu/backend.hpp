@@ -19,6 +19,7 @@ class CpuBackend : public Backend {
   void synchronize() override {}
 
   TERCET_OVERRIDE_KERNELS;
+  void eigh_small(const SmallEigh& job) override;
 
  private:
   void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;

@@ -15,40 +15,11 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/blocks-inl.hpp"
+#include "backend/cpu/rotation-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-/// [c, -s; conj(s), c] on rows `p` and `q`.
-template <class T>
-struct Rotation {
-  Vec<T> c;
-  Vec<T> deficit;  // 1 - c, to full precision
-  Pack<T> s;
-  int p;
-  int q;
-  bool active;
-
-  HWY_INLINE void apply(Pack<T>& x, Pack<T>& y) const {
-    const Pack<T> old = x;
-    x = minus_product(scaled(x, c), s, y);
-    y = plus_product(scaled(y, c), conjugated(s), old);
-  }
-  /// As `apply`, in Rutishauser's form. The cosine of a small angle rounds to 1, which would
-  /// lengthen a vector a little at every rotation.
-  HWY_INLINE void apply_keeping_length(Pack<T>& x, Pack<T>& y) const {
-    const Pack<T> old = x;
-    x = minus(x, plus_product(scaled(x, deficit), s, y));
-    y = minus(y, minus_product(scaled(y, deficit), conjugated(s), old));
-  }
-  /// The adjoint, on columns.
-  HWY_INLINE void apply_right(Pack<T>& x, Pack<T>& y) const {
-    const Pack<T> old = x;
-    x = minus_product(scaled(x, c), conjugated(s), y);
-    y = plus_product(scaled(y, c), s, old);
-  }
-};
 
 /// Hermitian matrices of an even order, and the product G of their rotations.
 template <class T>
@@ -99,20 +70,13 @@ class LaneJacobi {
     if (hn::AllFalse(d, rotates)) return {one, hn::Zero(d), splat(T(0)), p, q, false};
 
     count = hn::Add(count, hn::IfThenElseZero(rotates, one));
-    const Vec<T> gap = hn::Mul(hn::Sub(qq, pp), hn::Set(d, 0.5));
-    const Vec<T> root = hn::CopySign(hn::Sqrt(hn::MulAdd(gap, gap, square)), gap);
-    const Vec<T> ratio = hn::IfThenElseZero(rotates, hn::Div(one, hn::Add(gap, root)));
-    const Vec<T> shift = hn::Mul(square, ratio);
-    const Vec<T> tangent_squared = hn::Mul(shift, ratio);
-    const Vec<T> secant_squared = hn::Add(one, tangent_squared);
-    const Vec<T> deficit =
-        hn::Div(tangent_squared, hn::Add(secant_squared, hn::Sqrt(secant_squared)));
-    const Vec<T> c = hn::Sub(one, deficit);
+    Vec<T> shift;
+    const auto rotation = Rotation<T>::of(at, pp, qq, pq, rotates, shift);
     a(p, p).re = hn::Sub(pp, shift);
     a(q, q).re = hn::Add(qq, shift);
     a(p, q) = select(rotates, splat(T(0)), pq);
     a(q, p) = conjugated(a(p, q));
-    return {c, deficit, scaled(pq, hn::Mul(c, ratio)), p, q, true};
+    return rotation;
   }
 
   /// Rotates the pair's rows of G, and its 2 x 2 blocks against each earlier pair.

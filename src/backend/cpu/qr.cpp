@@ -15,42 +15,11 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/blocks-inl.hpp"
+#include "backend/cpu/reflector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-/// Applies I - tau v vᴴ to `Count` columns of `c`. v is 1 followed by `tail`.
-template <class T, i64 Count>
-HWY_INLINE void reflect(Pack<T>* c, i64 stride, const Pack<T>* tail, i64 length, Pack<T> tau) {
-  Pack<T> w[Count];
-#pragma GCC unroll 8
-  for (i64 e = 0; e < Count; ++e) w[e] = c[e];
-  for (i64 i = 0; i < length; ++i) {
-    const Pack<T> v = conjugated(tail[i]);
-#pragma GCC unroll 8
-    for (i64 e = 0; e < Count; ++e) w[e] = plus_product(w[e], v, c[(i + 1) * stride + e]);
-  }
-#pragma GCC unroll 8
-  for (i64 e = 0; e < Count; ++e) {
-    w[e] = times(w[e], tau);
-    c[e] = minus(c[e], w[e]);
-  }
-  for (i64 i = 0; i < length; ++i) {
-    const Pack<T> v = tail[i];
-    Pack<T>* row = c + (i + 1) * stride;
-#pragma GCC unroll 8
-    for (i64 e = 0; e < Count; ++e) row[e] = minus_product(row[e], v, w[e]);
-  }
-}
-
-template <class T>
-HWY_INLINE void reflect(Pack<T>* c, i64 cols, i64 stride, const Pack<T>* tail, i64 length,
-                        Pack<T> tau) {
-  i64 j = 0;
-  for (; j + 4 <= cols; j += 4) reflect<T, 4>(c + j, stride, tail, length, tau);
-  for (; j < cols; ++j) reflect<T, 1>(c + j, stride, tail, length, tau);
-}
 
 /// `unit_scale` in each lane, but for infinity and NaN, which spoil their column at any scale.
 template <class R>
@@ -94,7 +63,7 @@ class LaneQr {
     for (i64 k = 0; k < steps_; ++k) {
       Pack<T>* corner = a_ + k * n_ + k;
       Pack<T>* v = reflectors_ + k * m_;
-      make_reflector(corner, m_ - k, v);
+      make_reflector(corner, n_, m_ - k, v);
       reflect(corner + 1, n_ - k - 1, n_, v + 1, m_ - k - 1, conjugated(v[0]));
       for (i64 j = k; j < n_; ++j) corner[j - k] = scaled(corner[j - k], scales_[j].re);
     }
@@ -110,27 +79,6 @@ class LaneQr {
   }
 
  private:
-  /// `Reflector::of` in each lane. Writes tau and the tail of v to `v`, and [beta, 0] in place.
-  HWY_INLINE void make_reflector(Pack<T>* column, i64 length, Pack<T>* v) const {
-    const Tag<T> d;
-    const Pack<T> head = column[0];
-    Vec<T> rest = hn::Zero(d);
-    if constexpr (complex_type<T>) rest = hn::Mul(head.im, head.im);
-    for (i64 i = 1; i < length; ++i) rest = plus_squares(rest, column[i * n_]);
-    const Mask<T> skip = hn::Lt(rest, hn::Set(d, smallest_square<Real<T>>));
-    const Vec<T> norm = hn::Sqrt(hn::MulAdd(head.re, head.re, rest));
-    const Pack<T> beta =
-        from_real<T>(hn::IfThenElse(hn::Lt(head.re, hn::Zero(d)), norm, hn::Neg(norm)));
-    const Pack<T> zero = splat(T(0));
-    const Pack<T> scale = select(skip, zero, Divisor<T>(minus(head, beta)).divide(splat(T(1))));
-    v[0] = select(skip, zero, shrunk(minus(beta, head), beta.re));
-    column[0] = select(skip, head, beta);
-    for (i64 i = 1; i < length; ++i) {
-      v[i] = times(column[i * n_], scale);
-      column[i * n_] = zero;
-    }
-  }
-
   i64 m_;
   i64 n_;
   i64 q_cols_;

@@ -43,6 +43,10 @@ std::unique_ptr<Recording> RecordingCpu::new_recording() {
 
 Blocking RecordingCpu::blocking(const Matrices& a) { return CpuBackend::blocking(a); }
 
+SpectralBlocking RecordingCpu::spectral_blocking(const Matrices& a) {
+  return CpuBackend::spectral_blocking(a);
+}
+
 void RecordingCpu::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
   if (Recording::active() == nullptr) return CpuBackend::split_batch(batch, work);
   for (i64 i = 0; i < batch; ++i) work(i, 1);  // only this thread records
@@ -98,6 +102,13 @@ TERCET_RECORDED(copy_triangle, (M from, M to, Triangle part, i64 k), (from, to, 
 TERCET_RECORDED(scan, (Span counts), (counts))
 TERCET_RECORDED(gather, (Span from, Span indices, Span to), (from, indices, to))
 TERCET_RECORDED(sort_order, (Span keys, i64 bound, Span order), (keys, bound, order))
+
+TERCET_RECORDED(condense, (const Condensation& job), (job))
+TERCET_RECORDED(merge_spectra, (const SpectrumMerge& merge), (merge))
+TERCET_RECORDED(multiply_halves, (int level, M mixing, M halves, M out), (level, mixing, halves, out))
+TERCET_RECORDED(orthogonalize_columns, (const ColumnJacobi& job), (job))
+TERCET_RECORDED(eigh_small, (const SmallEigh& job), (job))
+TERCET_RECORDED(finish_spectrum, (const SpectrumFinish& finish), (finish))
 
 TERCET_RECORDED(gemm, (const Gemm& gemm), (gemm))
 TERCET_RECORDED(solve_triangular, (const TriangularSolve& solve), (solve))

@@ -11,6 +11,7 @@ class RecordingCpu final : public CpuBackend {
   std::unique_ptr<Recording> new_recording() override;
 
   TERCET_OVERRIDE_KERNELS;
+  void eigh_small(const SmallEigh& job) override;
 };
 
 }  // namespace tercet::detail::cpu

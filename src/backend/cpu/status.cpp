@@ -61,7 +61,35 @@ void finish_one(const EighFinish& finish, i64 index, i64* order) {
   }
 }
 
+template <class T>
+void finish_one(const SpectrumFinish& finish, i64 index) {
+  using R = Real<T>;
+  const Matrix<R> values = matrix<R>(finish.values, index);
+  const R largest = pointer<R>(finish.largest)[index];
+  const R scale = finish.unscale ? unit_scale(largest) : 1;
+  i32& info = pointer<i32>(finish.info)[index];
+  if (!is_finite(largest)) info = info_not_finite;
+  for (i64 j = 0; j < values.cols; ++j) {
+    values(0, j) /= scale;
+    if (info == 0 && !is_finite(values(0, j))) info = info_overflow;
+  }
+  if (info == 0) return;
+  poison(values);
+  poison(matrix<T>(finish.left, index));
+  poison(matrix<T>(finish.right, index));
+}
+
 }  // namespace
+
+void CpuBackend::finish_spectrum(const SpectrumFinish& finish) {
+  const DType dtype = finish.left.buffer != nullptr ? finish.left.dtype : finish.values.dtype;
+  dispatch_float(dtype, [&]<class T>() {
+    parallel_ranges(finish.values.batch, 2.0 * static_cast<double>(finish.values.cols),
+                    [&](i64 begin, i64 end) {
+                      for (i64 index = begin; index < end; ++index) finish_one<T>(finish, index);
+                    });
+  });
+}
 
 void CpuBackend::check_diagonal(const DiagonalCheck& check) {
   dispatch_float(check.a.dtype, [&]<class T>() {

@@ -1,27 +1,10 @@
 // A block owns a pair of index blocks, or a whole small matrix, in shared memory. Each step finds
 // disjoint rotations, one per thread, and then applies them all, a 2 x 2 block per thread.
 
-#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/rotation.cuh"
 #include "backend/rotation.hpp"
 
 namespace tercet::detail::cuda {
-
-/// [c, -s; conj(s), c] on rows `p` and `q`, with c = 1 - deficit.
-template <class T>
-struct Rotation {
-  T s;
-  Real<T> deficit;
-  i16 p;
-  i16 q;
-
-  /// Rutishauser's form: the cosine of a small angle rounds to 1, which would lengthen the vectors.
-  TERCET_INLINE void apply(T& x, T& y) const {
-    const T old = x;
-    x = x - plus_product(x * deficit, s, y);
-    y = y - plus_product(y * deficit, -conjugate(s), old);
-  }
-  TERCET_INLINE Rotation conjugated() const { return {conjugate(s), deficit, p, q}; }
-};
 
 /// Zeroes entry (p, q) if it matters, and tells whether it did.
 template <class T>
@@ -36,13 +19,7 @@ TERCET_INLINE bool annihilate(T* a, int pitch, IndexPair at, Rotation<T>& rotati
   constexpr R tolerance = jacobi_tolerance<R>;
   rotation = {T(0), 0, static_cast<i16>(p), static_cast<i16>(q)};
   if (!(square > tolerance * larger(magnitude(pp * qq), tolerance))) return false;
-  const R gap = (qq - pp) / 2;
-  const R root = square_root(gap * gap + square);
-  const R ratio = 1 / (gap < 0 ? gap - root : gap + root);
-  const R shift = square * ratio;
-  const R secant_squared = 1 + shift * ratio;
-  rotation.deficit = shift * ratio / (secant_squared + square_root(secant_squared));
-  rotation.s = pq * ((1 - rotation.deficit) * ratio);
+  const R shift = rotation.aim(pp, qq, pq);
   a[p * pitch + p] = T(pp - shift);
   a[q * pitch + q] = T(qq + shift);
   a[p * pitch + q] = a[q * pitch + p] = T(0);

@@ -1,16 +1,4 @@
-// As `round_robin` and `jacobi_index` in backend/rotation.hpp.
-fn round_robin(pairs: i32, step: i32, pair: i32) -> vec2i {
-  let last = 2 * pairs - 1;
-  if pair == 0 { return vec2i(step, last); }
-  let up = select(step + pair - last, step + pair, step + pair < last);
-  let down = select(step - pair + last, step - pair, step >= pair);
-  return vec2i(min(up, down), max(up, down));
-}
-
-fn jacobi_index(blocks: vec2i, size: i32, i: i32) -> i32 {
-  let half = (size + 1) / 2;
-  return select(blocks.y * half + i - half, blocks.x * half + i, i < half);
-}
+#include rotation
 
 #kernel jacobi_rotate
 // A group owns a pair of index blocks, or a whole small matrix, in workgroup memory. Each step
@@ -20,23 +8,10 @@ const PAIRS = $PAIRS;
 const ORDER = 2 * PAIRS;
 const PITCH = ORDER + 1;
 
-
-// [c, -s; conj(s), c] on rows `at`, with c = 1 - deficit.
-struct Rotation {
-  s: T,
-  deficit: R,
-  at: vec2i,
-}
-
 var<workgroup> entries: array<T, ORDER * PITCH>;
 var<workgroup> product: array<T, ORDER * PITCH>;
 var<workgroup> turns: array<Rotation, PAIRS>;
 var<workgroup> turn_count: atomic<i32>;
-
-// Rutishauser's form: the cosine of a small angle rounds to 1, which would lengthen the vectors.
-fn turned(s: T, deficit: R, x: T, y: T) -> array<T, 2> {
-  return array(x - plus_product(x * deficit, s, y), y - plus_product(y * deficit, -conjugate(s), x));
-}
 
 fn annihilate(at: vec2i) -> Rotation {
   let pp = real_part(entries[at.x * (PITCH + 1)]);
@@ -45,17 +20,13 @@ fn annihilate(at: vec2i) -> Rotation {
   let square = squared_magnitude(pq);
   if square <= EPSILON_SQUARED * max(abs(pp * qq), EPSILON_SQUARED) { return Rotation(T(), R(), at); }
   atomicAdd(&turn_count, 1);
-  let gap = (qq - pp) * 0.5;
-  let root = square_root(gap * gap + square);
-  let ratio = quotient(1, gap + select(root, -root, gap < 0));
-  let shift = square * ratio;
-  let secant_squared = 1 + shift * ratio;
-  let deficit = quotient(shift * ratio, secant_squared + square_root(secant_squared));
+  var shift: R;
+  let rotation = aim(pp, qq, pq, at, &shift);
   entries[at.x * (PITCH + 1)] = from_real(pp - shift);
   entries[at.y * (PITCH + 1)] = from_real(qq + shift);
   entries[at.x * PITCH + at.y] = T();
   entries[at.y * PITCH + at.x] = T();
-  return Rotation(pq * ((1 - deficit) * ratio), deficit, at);
+  return rotation;
 }
 
 fn spread(left: Rotation, other: i32) {

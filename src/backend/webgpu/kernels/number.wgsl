@@ -10,10 +10,12 @@ fn wide_negated(a: vec2u) -> vec2u { return wide_plus(~a, vec2u(1, 0)); }
 
 #if FLOAT
 #if DOUBLE
+const EPSILON = 0x1p-52lf;
 const EPSILON_SQUARED = 0x1p-104lf;
 const SMALLEST_SQUARE = 0x1p-900lf;
 const LARGEST = 1.7976931348623157e308lf;
 #else
+const EPSILON = 0x1p-23f;
 const EPSILON_SQUARED = 0x1p-46f;
 const SMALLEST_SQUARE = 0x1p-100f;
 const LARGEST = 3.4028234e38f;
