@@ -16,15 +16,18 @@ struct Crossover {
   i64 least_row_length;
   i64 most_rows;
 
+  /// cuSPARSE's workspace grows with the terms of a product, and more were not measured.
+  static constexpr double most_terms = 1 << 25;
+
   bool covers(const SparseWork& work) const {
-    return work.routine == routine && work.nnz >= least_nnz && work.rows <= most_rows &&
-           work.nnz >= least_row_length * work.rows;
+    return work.routine == routine && work.terms <= most_terms && work.nnz >= least_nnz &&
+           work.rows <= most_rows && work.nnz >= least_row_length * work.rows;
   }
 };
 
 /// Tercet gives a row at most one block, so a few very long rows leave the GPU idle.
 inline constexpr std::array crossovers = {
-    Crossover{SparseRoutine::spgemm, 1 << 18, 1 << 16, 64},
+    Crossover{SparseRoutine::spgemm, 1 << 18, 1 << 14, 256},
     Crossover{SparseRoutine::spmv, 1 << 18, 1 << 16, 4},
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "sparse/vendor.hpp"
+#include "tercet/options.hpp"
 
 namespace tercet::detail {
 
@@ -59,15 +60,23 @@ std::shared_ptr<const Pattern> with_all_columns(const Factors& factors,
 SparseMatrix multiply_once(std::string_view operation, const Factors& factors,
                            const FactorValues& values, Format format) {
   const char* beyond = factors.mask ? "mask" : values.ring != Ring::plus_times ? "semiring" : "";
-  const SparseWork work{SparseRoutine::spgemm, factors.rows(), factors.left.nnz()};
-  if (!vendor_takes(operation, values.left, work, beyond) || factors.is_empty()) {
-    return multiply_factors(operation, factors, values).matrix(format);
+  const Pattern& right = *factors.right.pattern;
+  const double mean_length =
+      static_cast<double>(factors.right.nnz()) / static_cast<double>(larger<i64>(right.rows(), 1));
+  const SparseWork work{SparseRoutine::spgemm, factors.rows(), factors.left.nnz(),
+                        static_cast<double>(factors.left.nnz()) * mean_length};
+  if (vendor_takes(operation, values.left, work, beyond) && !factors.is_empty()) {
+    try {
+      const Array left = factors.left.in_order(values.left);
+      const auto [pattern, sums] = vendor_multiply(rows_of(*factors.left.pattern, span_of(left)),
+                                                   rows_of(right, span_of(values.right)));
+      return Internals::sparse(format, with_all_columns(factors, pattern), sums);
+    } catch (const OutOfMemory&) {
+      // Tercet's kernels need far less, so `auto` must not fail where `native` would not.
+      if (current_options().provider == Provider::vendor) throw;
+    }
   }
-  const Array left = factors.left.in_order(values.left);
-  const auto [pattern, sums] =
-      vendor_multiply(rows_of(*factors.left.pattern, span_of(left)),
-                      rows_of(*factors.right.pattern, span_of(values.right)));
-  return Internals::sparse(format, with_all_columns(factors, pattern), sums);
+  return multiply_factors(operation, factors, values).matrix(format);
 }
 
 Product multiply_factors(std::string_view operation, const Factors& factors,

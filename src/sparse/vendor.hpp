@@ -14,6 +14,8 @@ struct SparseWork {
   /// Of the sparse operand; for `spgemm` the left one.
   i64 rows;
   i64 nnz;
+  /// For `spgemm`, an estimate of the multiplications.
+  double terms = 0;
 };
 
 /// Whether the vendor's routine does the work on these values. `beyond` names what is asked besides
