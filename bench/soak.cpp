@@ -141,8 +141,8 @@ class Soak {
   }
 
   void inject() {
-    gpu_.worker_pid();  // so that the fault does not fall on a worker that has died already
     const auto before = gpu_.generation();
+    gpu_.worker_pid();  // so that the fault does not fall on a worker that has died already
     const auto kind = random_() % 10;
     if (kind == 0) {
       const auto too_much = [](const tc::Device& on) { tc::empty({i64{1} << 40}, {.device = on}); };
