@@ -19,3 +19,6 @@ tercet_test_supervision(webgpu webgpu TERCET_TEST_REQUIRE_DEVICE=1)
 add_test(NAME supervision.soak.cuda.emulated COMMAND tercet_soak cuda 300 20)
 set_tests_properties(supervision.soak.cuda.emulated PROPERTIES ENVIRONMENT "${emulated}")
 add_test(NAME supervision.soak.webgpu COMMAND tercet_soak webgpu 300 10)
+# The address sanitizer holds back freed memory, which the soak would take for growth.
+set_property(TEST supervision.soak.cuda.emulated supervision.soak.webgpu APPEND
+  PROPERTY ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=8)
