@@ -110,10 +110,13 @@ DType choose_index_dtype(std::string_view operation, const Device& device,
   throw Unsupported(problem);
 }
 
-SparseRows rows_of(const SparseMatrix& a) {
-  const Pattern& pattern = *Internals::pattern(a);
+SparseRows rows_of(const Pattern& pattern, const Span& values) {
   return {pattern.rows(), pattern.cols(), span_of(pattern.offsets()), span_of(pattern.indices()),
-          span_of(a.data())};
+          values};
+}
+
+SparseRows rows_of(const SparseMatrix& a) {
+  return rows_of(*Internals::pattern(a), span_of(a.data()));
 }
 
 Array gather(const Array& from, const Array& indices) {

@@ -78,6 +78,8 @@ inline SparseMatrix as_entries(const SparseMatrix& a) {
   return is_blocked(a.format()) ? a.asformat(Format::csr) : a;
 }
 
+/// The pattern with these values, or with none.
+SparseRows rows_of(const Pattern& pattern, const Span& values = {});
 /// The stored rows of `a`, which is not blocked: those of its transpose, for CSC.
 SparseRows rows_of(const SparseMatrix& a);
 

@@ -94,11 +94,6 @@ RowPattern RowPattern::rows(i64 first, i64 last) const {
           order ? std::optional(order->slice(0, entries)) : std::nullopt, first_value + begin};
 }
 
-SparseRows rows_of(const Pattern& pattern, const Span& values) {
-  return {pattern.rows(), pattern.cols(), span_of(pattern.offsets()), span_of(pattern.indices()),
-          values};
-}
-
 bool Factors::is_empty() const {
   return left.nnz() == 0 || right.nnz() == 0 ||
          (mask && !complement && mask->indices().size() == 0);

@@ -31,9 +31,6 @@ struct RowPattern {
   RowPattern rows(i64 first, i64 last) const;
 };
 
-/// The pattern with these values, or with none.
-SparseRows rows_of(const Pattern& pattern, const Span& values = {});
-
 /// All of a product that follows from the patterns. With `by_columns` it stands for the transpose:
 /// `left` is then bᵀ, and `right` aᵀ.
 struct Factors {

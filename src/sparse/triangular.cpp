@@ -79,9 +79,7 @@ struct TriangularPlan::Analysis {
   }
 
   SparseTriangle triangle(const Span& values) const {
-    const SparseRows rows{pattern->rows(), pattern->cols(), span_of(pattern->offsets()),
-                          span_of(pattern->indices()), values};
-    return {rows, span_of(diagonal), options.lower, options.unit_diagonal};
+    return {rows_of(*pattern, values), span_of(diagonal), options.lower, options.unit_diagonal};
   }
 
   void sort_by_level(const SparseMatrix& a) {

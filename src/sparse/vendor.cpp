@@ -1,7 +1,6 @@
 #include "sparse/vendor.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.hpp"
 #include "runtime/recording.hpp"
@@ -104,9 +103,8 @@ void vendor_sample(const Array& a, const Array& b, const Pattern& at, const Arra
   const Array left = in_either_order(a);
   const Array right = in_either_order(b);
   fill_with(sums, 0);
-  const SparseRows c{at.rows(), at.cols(), span_of(at.offsets()), span_of(at.indices()),
-                     span_of(sums)};
-  run(backend_of(sums), {SparseRoutine::sddmm, dense(left), dense(right), {c}});
+  run(backend_of(sums),
+      {SparseRoutine::sddmm, dense(left), dense(right), {rows_of(at, span_of(sums))}});
 }
 
 void vendor_substitute(const SparseTriangle& a, const Array& x) {
