@@ -1,3 +1,5 @@
+#include "backend/array_kernels.hpp"
+#include "backend/dense_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
@@ -12,7 +14,7 @@ using namespace detail;
 namespace {
 
 void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
-  if (a.rows <= blocking.cholesky_leaf) return on.cholesky_small(a, a);
+  if (a.rows <= blocking.cholesky_leaf) return on.dense().cholesky_small(a, a);
   const i64 n1 = split_point(a.rows, blocking.cholesky_leaf);
   const Matrices a11 = a.block(0, 0, n1, n1);
   const Matrices a21 = a.block(n1, 0, a.rows - n1, n1);
@@ -20,7 +22,7 @@ void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
   factor_lower(on, a11, blocking);
   // L21 L11ᴴ = A21, transposed: conj(L11) L21ᵀ = A21ᵀ.
   solve_blocked(on, {a11.adjoint().transposed(), a21.transposed()}, blocking.triangular_leaf);
-  on.gemm({a21, a21.adjoint(), a22, -1, 1, /*lower_only=*/true});
+  on.dense().gemm({a21, a21.adjoint(), a22, -1, 1, /*lower_only=*/true});
   factor_lower(on, a22, blocking);
 }
 
@@ -40,17 +42,17 @@ CholeskyResult cholesky_ex(const Array& a) {
 
   const Matrices from = matrices_of(input);
   const Matrices to = matrices_of(result.L);
-  const Blocking blocking = on.blocking(from);
+  const Blocking blocking = on.dense().blocking(from);
   if (from.rows <= blocking.cholesky_leaf) {
-    on.cholesky_small(from, to);
+    on.dense().cholesky_small(from, to);
   } else {
-    on.split_batch(from.batch, [&](i64 first, i64 count) {
+    on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
       const Matrices l = to.batch_range(first, count);
-      on.copy_triangle(from.batch_range(first, count), l, Triangle::lower, 0);
+      on.arrays().copy_triangle(from.batch_range(first, count), l, Triangle::lower, 0);
       factor_lower(on, l, blocking);
     });
   }
-  on.check_diagonal({.a = to, .info = span_of(result.info), .poison = true});
+  on.dense().check_diagonal({.a = to, .info = span_of(result.info), .poison = true});
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/dense_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/checks.hpp"
 #include "tercet/manipulation.hpp"
@@ -19,7 +20,7 @@ Array factor_input(std::string_view operation, const Array& a) {
 }
 
 void subtract_product(Backend& on, const Matrices& a, const Matrices& b, const Matrices& c) {
-  if (!c.empty() && a.cols > 0) on.gemm({a, b, c, -1, 1});
+  if (!c.empty() && a.cols > 0) on.dense().gemm({a, b, c, -1, 1});
 }
 
 void Failure::raise(std::string_view operation, std::string_view cause) const {

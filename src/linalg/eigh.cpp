@@ -1,3 +1,6 @@
+#include "backend/array_kernels.hpp"
+#include "backend/dense_kernels.hpp"
+#include "backend/spectral_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/condensed.hpp"
 #include "linalg/svd.hpp"
@@ -32,7 +35,7 @@ Array diagonalize(const Array& a, const Array& vectors, Array pending, int max_s
   Backend& on = backend_of(a);
   const i64 batch = a.shape()[0];
   const i64 n = a.shape()[1];
-  const i64 size = on.blocking(matrices_of(a)).jacobi_pair;
+  const i64 size = on.dense().blocking(matrices_of(a)).jacobi_pair;
   const i64 pairs = ceil_div(n, size);
   Array rotated = allocate_filled(on, DType::int32, {batch}, 0);
   const Array touched = allocate(on, DType::int32, {batch * pairs});
@@ -45,7 +48,7 @@ Array diagonalize(const Array& a, const Array& vectors, Array pending, int max_s
                   .rotated = span_of(rotated),
                   .touched = span_of(touched)};
   if (pairs == 1) {
-    on.jacobi_rotate(step);
+    on.dense().jacobi_rotate(step);
     return rotated;
   }
 
@@ -58,8 +61,8 @@ Array diagonalize(const Array& a, const Array& vectors, Array pending, int max_s
     step.pending = span_of(pending);
     step.rotated = span_of(rotated);
     for (step.step = 0; step.step < 2 * pairs - 1; ++step.step) {
-      on.jacobi_rotate(step);
-      on.jacobi_update(step);
+      on.dense().jacobi_rotate(step);
+      on.dense().jacobi_update(step);
     }
     std::swap(pending, rotated);
     fill_with(rotated, 0);
@@ -93,31 +96,32 @@ void eigh_jacobi(const Array& a, const Array& largest, const EighOptions& option
       diagonalize(a, rows, isfinite(largest).astype(DType::int32), options.max_sweeps, may_wait);
   solve_whole(a, options, /*needs_vectors=*/true, result,
               [&](const Array& values, const Array& vectors) {
-                on.eigh_finish({.a = matrices_of(a),
-                                .vectors = matrices_of(rows),
-                                .largest = span_of(largest),
-                                .pending = span_of(pending),
-                                .by_magnitude = options.order == EighOrder::magnitude,
-                                .values = span_of(values),
-                                .sorted_vectors = matrices_of(vectors),
-                                .info = span_of(result.info)});
+                on.dense().eigh_finish({.a = matrices_of(a),
+                                        .vectors = matrices_of(rows),
+                                        .largest = span_of(largest),
+                                        .pending = span_of(pending),
+                                        .by_magnitude = options.order == EighOrder::magnitude,
+                                        .values = span_of(values),
+                                        .sorted_vectors = matrices_of(vectors),
+                                        .info = span_of(result.info)});
               });
 }
 
 void eigh_small(const Array& a, const EighOptions& options, const EighStatusResult& result) {
-  solve_whole(
-      a, options, /*needs_vectors=*/false, result, [&](const Array& values, const Array& vectors) {
-        backend_of(a).eigh_small({.a = matrices_of(a),
-                                  .by_magnitude = options.order == EighOrder::magnitude,
-                                  .values = span_of(values),
-                                  .vectors = vectors.size() > 0 ? matrices_of(vectors) : Matrices{},
-                                  .info = span_of(result.info)});
-      });
+  solve_whole(a, options, /*needs_vectors=*/false, result,
+              [&](const Array& values, const Array& vectors) {
+                backend_of(a).spectral().eigh_small(
+                    {.a = matrices_of(a),
+                     .by_magnitude = options.order == EighOrder::magnitude,
+                     .values = span_of(values),
+                     .vectors = vectors.size() > 0 ? matrices_of(vectors) : Matrices{},
+                     .info = span_of(result.info)});
+              });
 }
 
 bool uses_jacobi(const Array& a, const EighOptions& options) {
   return options.method == EighMethod::jacobi || options.max_sweeps != EighOptions{}.max_sweeps ||
-         a.shape()[1] <= backend_of(a).spectral_blocking(matrices_of(a)).jacobi_eigh;
+         a.shape()[1] <= backend_of(a).spectral().spectral_blocking(matrices_of(a)).jacobi_eigh;
 }
 
 /// Overwrites `a` [batch, n, n], which has both triangles.
@@ -128,7 +132,8 @@ void solve_standard(const Array& a, const EighOptions& options, bool may_wait,
   const bool jacobi = uses_jacobi(a, options);
   if (jacobi) {
     eigh_jacobi(a, largest, options, may_wait, result);
-  } else if (a.shape()[1] <= backend_of(a).spectral_blocking(matrices_of(a)).small_eigh) {
+  } else if (a.shape()[1] <=
+             backend_of(a).spectral().spectral_blocking(matrices_of(a)).small_eigh) {
     eigh_small(a, options, result);
   } else {
     const bool ascends = options.order == EighOrder::ascending;
@@ -136,7 +141,7 @@ void solve_standard(const Array& a, const EighOptions& options, bool may_wait,
                    first_wanted(options), result.eigenvalues, result.eigenvectors, result.info);
   }
   const bool has_vectors = result.eigenvectors.size() > 0;
-  backend_of(a).finish_spectrum(
+  backend_of(a).spectral().finish_spectrum(
       {.largest = span_of(largest),
        .unscale = !jacobi,
        .values = matrices_of(expand_dims(result.eigenvalues, 1)),
@@ -147,7 +152,7 @@ void solve_standard(const Array& a, const EighOptions& options, bool may_wait,
 Array both_triangles(const Array& a) {
   Backend& on = backend_of(a);
   Array full = allocate(on, a.dtype(), a.shape());
-  on.copy_triangle(matrices_of(a), matrices_of(full), Triangle::hermitian, 0);
+  on.arrays().copy_triangle(matrices_of(a), matrices_of(full), Triangle::hermitian, 0);
   return full;
 }
 
@@ -156,9 +161,9 @@ void solve_generalized(const Array& a, const Array& l, const EighOptions& option
                        const EighStatusResult& result) {
   Backend& on = backend_of(a);
   const Matrices factor = matrices_of(l);
-  const i64 leaf = on.blocking(factor).triangular_leaf;
+  const i64 leaf = on.dense().blocking(factor).triangular_leaf;
   const auto solve = [&](const Matrices& t, const Array& x, bool lower) {
-    on.split_batch(t.batch, [&](i64 first, i64 count) {
+    on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
       solve_blocked(
           on, {t.batch_range(first, count), matrices_of(x).batch_range(first, count), lower}, leaf);
     });

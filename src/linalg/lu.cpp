@@ -1,3 +1,4 @@
+#include "backend/dense_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
@@ -29,15 +30,16 @@ class RecursiveLu {
  private:
   void factor(i64 first, i64 width) const {
     if (width <= blocking_.lu_panel) {
-      return on_.lu_panel(a_.from(first, first).col_range(0, width),
-                          pivots_.col_range(first, width), first);
+      return on_.dense().lu_panel(a_.from(first, first).col_range(0, width),
+                                  pivots_.col_range(first, width), first);
     }
     const i64 left = split_point(width, blocking_.lu_panel);
     const i64 middle = first + left;
     factor(first, left);
     update(first, left, width - left);
     factor(middle, width - left);
-    on_.swap_rows(a_.col_range(first, left), pivots_.col_range(middle, width - left), middle);
+    on_.dense().swap_rows(a_.col_range(first, left), pivots_.col_range(middle, width - left),
+                          middle);
   }
 
   /// Applies the `done` steps from `first` on to the next `width` columns.
@@ -45,7 +47,7 @@ class RecursiveLu {
     const i64 next = first + done;
     const i64 below = a_.rows - next;
     const Matrices u12 = a_.block(first, next, done, width);
-    on_.swap_rows(a_.col_range(next, width), pivots_.col_range(first, done), first);
+    on_.dense().swap_rows(a_.col_range(next, width), pivots_.col_range(first, done), first);
     solve_blocked(on_, {.a = a_.block(first, first, done, done), .b = u12, .unit_diagonal = true},
                   blocking_.triangular_leaf);
     subtract_product(on_, a_.block(next, first, below, done), u12,
@@ -74,17 +76,18 @@ LuFactors factor(std::string_view operation, const Array& a) {
 
   const Matrices lu = matrices_of(factors.lu);
   const Matrices pivots = matrices_of(expand_dims(factors.pivots, -2));
-  const Blocking blocking = on.blocking(from);
+  const Blocking blocking = on.dense().blocking(from);
   if (blocking.small_lu) {
-    on.lu_small(from, lu, pivots);
+    on.dense().lu_small(from, lu, pivots);
   } else {
-    on.split_batch(from.batch, [&](i64 first, i64 count) {
+    on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
       copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
       RecursiveLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
           .run();
     });
   }
-  on.check_diagonal({lu, span_of(factors.info), span_of(factors.pivots), span_of(factors.swaps)});
+  on.dense().check_diagonal(
+      {lu, span_of(factors.info), span_of(factors.pivots), span_of(factors.swaps)});
   return factors;
 }
 
@@ -105,7 +108,7 @@ void require_consistent(std::string_view operation, const LuFactors& factors) {
 void permute_rows(const RightHandSides& x, const LuFactors& factors) {
   const Array pivots = x.repeated(expand_dims(contiguous(factors.pivots), -2));
   if (x.matrices().empty() || pivots.size() == 0) return;
-  backend_of(pivots).swap_rows(x.matrices(), matrices_of(pivots), 0);
+  backend_of(pivots).dense().swap_rows(x.matrices(), matrices_of(pivots), 0);
 }
 
 Array substitute(const RightHandSides& x, const LuFactors& factors) {
@@ -114,8 +117,8 @@ Array substitute(const RightHandSides& x, const LuFactors& factors) {
   Backend& on = backend_of(factors.lu);
   const Array repeated = x.repeated(factors.lu);
   const Matrices lu = matrices_of(repeated);
-  const i64 leaf = on.blocking(lu).triangular_leaf;
-  on.split_batch(lu.batch, [&](i64 first, i64 count) {
+  const i64 leaf = on.dense().blocking(lu).triangular_leaf;
+  on.dense().split_batch(lu.batch, [&](i64 first, i64 count) {
     const Matrices a = lu.batch_range(first, count);
     const Matrices b = x.matrices().batch_range(first, count);
     solve_blocked(on, {.a = a, .b = b, .lower = true, .unit_diagonal = true}, leaf);

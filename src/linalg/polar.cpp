@@ -1,3 +1,4 @@
+#include "backend/array_kernels.hpp"
 #include "linalg/svd.hpp"
 #include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
@@ -17,7 +18,8 @@ PolarResult polar(const Array& a, const PolarOptions& options) {
   // The product is Hermitian only to rounding.
   Backend& on = backend_of(a);
   const Array mirrored = allocate(on, p.dtype(), p.shape());
-  if (p.size() > 0) on.copy_triangle(matrices_of(p), matrices_of(mirrored), Triangle::hermitian, 0);
+  if (p.size() > 0)
+    on.arrays().copy_triangle(matrices_of(p), matrices_of(mirrored), Triangle::hermitian, 0);
   return {matmul(f.u, f.vh), mirrored};
 }
 

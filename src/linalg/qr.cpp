@@ -1,3 +1,4 @@
+#include "backend/dense_kernels.hpp"
 #include "linalg/common.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
@@ -44,10 +45,10 @@ class BlockedQr {
       const Matrices c = q.from(first, first);
       // So far c = [I 0; 0 Q22], which spares most of Vᴴ c when it is tall.
       const Matrices w = scratch(0, width, c.cols);
-      on_.gemm(
+      on_.dense().gemm(
           {v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
       if (c.cols > width) {
-        on_.gemm({v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+        on_.dense().gemm({v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
       }
       subtract_reflection(v, t_of(first, width), w, c);
     }
@@ -66,7 +67,7 @@ class BlockedQr {
   void subtract_reflection(const Matrices& v, const Matrices& t, const Matrices& w,
                            const Matrices& c) const {
     const Matrices tw = scratch(1, w.rows, w.cols);
-    on_.gemm({t, w, tw});
+    on_.dense().gemm({t, w, tw});
     subtract_product(on_, v, tw, c);
   }
 
@@ -75,7 +76,7 @@ class BlockedQr {
     const Matrices v = v_of(first, width);
     const Matrices c = a_.from(first, first + width).col_range(0, count);
     const Matrices w = scratch(0, width, count);
-    on_.gemm({v.adjoint(), c, w});
+    on_.dense().gemm({v.adjoint(), c, w});
     subtract_reflection(v, t_of(first, width).adjoint(), w, c);
     copy_into(on_, c.row_range(0, width), r_.block(first, first + width, width, count));
   }
@@ -83,8 +84,8 @@ class BlockedQr {
   /// The recursion of Elmroth and Gustavson.
   void factor_columns(i64 first, i64 width, bool needs_t) const {
     if (width <= panel_) {
-      return on_.qr_panel(v_of(first, width), r_.block(first, first, width, width),
-                          t_of(first, width));
+      return on_.dense().qr_panel(v_of(first, width), r_.block(first, first, width, width),
+                                  t_of(first, width));
     }
     const i64 left = split_point(width, panel_);
     const i64 right = width - left;
@@ -98,9 +99,10 @@ class BlockedQr {
     fill_with(on_, a_.block(first, middle, left, right), 0);
     const Matrices overlap = scratch(0, left, right);
     const Matrices half = scratch(1, left, right);
-    on_.gemm({v_of(first, left).from(left, 0).adjoint(), v_of(middle, right), overlap});
-    on_.gemm({t_of(first, left), overlap, half});
-    on_.gemm({half, t_of(middle, right), t_of(first, width).block(0, left, left, right), -1});
+    on_.dense().gemm({v_of(first, left).from(left, 0).adjoint(), v_of(middle, right), overlap});
+    on_.dense().gemm({t_of(first, left), overlap, half});
+    on_.dense().gemm(
+        {half, t_of(middle, right), t_of(first, width).block(0, left, left, right), -1});
   }
 
   Backend& on_;
@@ -150,14 +152,14 @@ QrResult qr(const Array& a, const QrOptions& options) {
     return result;
   }
 
-  const Blocking blocking = on.blocking(from);
+  const Blocking blocking = on.dense().blocking(from);
   if (blocking.small_qr) {
-    on.qr_small(from, matrices_of(result.Q), matrices_of(result.R));
+    on.dense().qr_small(from, matrices_of(result.Q), matrices_of(result.R));
     return result;
   }
   const Array q = flatten_batch(result.Q);
   const Array r = flatten_batch(result.R);
-  on.split_batch(from.batch, [&](i64 first, i64 count) {
+  on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
     const Slice range{first, first + count};
     factor_scaled(input.slice(0, range), q.slice(0, range), r.slice(0, range), blocking);
   });

@@ -1,5 +1,7 @@
 #include "linalg/svd.hpp"
 
+#include "backend/dense_kernels.hpp"
+#include "backend/spectral_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/condensed.hpp"
 #include "ops/map.hpp"
@@ -19,10 +21,10 @@ void svd_jacobi(const Array& a, const Array& u, const Array& s, const Array& vh,
                 const Array& info) {
   Backend& on = backend_of(a);
   ColumnJacobi job{.a = matrices_of(a), .values = span_of(s), .info = span_of(info)};
-  if (u.size() == 0) return on.orthogonalize_columns(job);
+  if (u.size() == 0) return on.spectral().orthogonalize_columns(job);
   job.columns = matrices_of(u);
   job.vh = matrices_of(vh);
-  on.orthogonalize_columns(job);
+  on.spectral().orthogonalize_columns(job);
   const auto [q, r] = linalg::qr(u);
   const Array signs = less(real(linalg::diagonal(r)), 0).astype(u.dtype());
   signs *= -2;
@@ -33,7 +35,7 @@ void svd_jacobi(const Array& a, const Array& u, const Array& s, const Array& vh,
 /// All are contiguous. `a` is overwritten, and `u` may be `a`.
 void svd_square(const Array& a, const Array& u, const Array& s, const Array& vh,
                 const Array& info) {
-  if (a.shape()[1] <= backend_of(a).spectral_blocking(matrices_of(a)).jacobi_svd) {
+  if (a.shape()[1] <= backend_of(a).spectral().spectral_blocking(matrices_of(a)).jacobi_svd) {
     return svd_jacobi(a, u, s, vh, info);
   }
   svd_condensed(a, u, s, vh, info);
@@ -52,7 +54,7 @@ void svd_tall(Array a, const Array& u, const Array& s, const Array& vh, const Ar
   const Array right = vh.is_contiguous() ? vh : allocate(on, r.dtype(), r.shape());
   svd_square(r, r, s, right, info);
   if (!vh.is_contiguous()) copy_into(right, vh);
-  on.gemm({matrices_of(q).col_range(0, n), matrices_of(r), matrices_of(u).col_range(0, n)});
+  on.dense().gemm({matrices_of(q).col_range(0, n), matrices_of(r), matrices_of(u).col_range(0, n)});
   copy_into(q.slice(2, {.start = n}), u.slice(2, {.start = n}));
 }
 
@@ -106,12 +108,12 @@ ScaledSvd detail::scaled_svd(std::string_view operation, const Array& a, Singula
   } else {
     svd_tall(scaled(input.mT()), vh.mT(), s, u.mT(), info);
   }
-  on.finish_spectrum({.largest = span_of(largest),
-                      .unscale = unscale,
-                      .values = matrices_of(expand_dims(s, 1)),
-                      .left = kept > 0 ? matrices_of(u) : Matrices{},
-                      .right = kept > 0 ? matrices_of(vh) : Matrices{},
-                      .info = span_of(info)});
+  on.spectral().finish_spectrum({.largest = span_of(largest),
+                                 .unscale = unscale,
+                                 .values = matrices_of(expand_dims(s, 1)),
+                                 .left = kept > 0 ? matrices_of(u) : Matrices{},
+                                 .right = kept > 0 ? matrices_of(vh) : Matrices{},
+                                 .info = span_of(info)});
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "linalg/triangular.hpp"
 
+#include "backend/dense_kernels.hpp"
 #include "linalg/common.hpp"
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
@@ -12,7 +13,7 @@ using namespace detail;
 void detail::solve_blocked(Backend& on, const TriangularSolve& solve, i64 leaf) {
   const auto& [a, b, lower, unit] = solve;
   if (b.empty()) return;
-  if (a.rows <= leaf) return on.solve_triangular(solve);
+  if (a.rows <= leaf) return on.dense().solve_triangular(solve);
   // The half that the other depends on: the top for a lower triangle, else the bottom.
   const i64 n1 = split_point(a.rows, leaf);
   const i64 n2 = a.rows - n1;
@@ -35,7 +36,7 @@ Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularO
   const Array triangles = a.astype(factor_dtype(a.dtype()));
   if (!options.unit_diagonal && a.size() > 0) {
     const Array info = allocate(on, DType::int32, a.shape().first(-2));
-    on.check_diagonal({matrices_of(flatten_batch(triangles)), span_of(info)});
+    on.dense().check_diagonal({matrices_of(flatten_batch(triangles)), span_of(info)});
     require_regular(name, info);
   }
 
@@ -44,8 +45,8 @@ Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularO
   if (options.trans == Transpose::transpose) t = t.transposed();
   if (options.trans == Transpose::adjoint) t = t.adjoint();
   const bool lower = options.lower == (options.trans == Transpose::none);
-  const i64 leaf = on.blocking(t).triangular_leaf;
-  on.split_batch(t.batch, [&](i64 first, i64 count) {
+  const i64 leaf = on.dense().blocking(t).triangular_leaf;
+  on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
     solve_blocked(on,
                   {t.batch_range(first, count), x.matrices().batch_range(first, count), lower,
                    options.unit_diagonal},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "backend/dense_kernels.hpp"
 
 namespace tercet::detail {
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "runtime/recording.hpp"
@@ -27,13 +28,13 @@ Tensor as_tensor(const Matrices& a) {
 void copy_loops(Backend& on, Shape shape, Tensor from, Tensor to) {
   if (element_count(shape) == 0) return;
   simplify_loops(shape, std::array{&to.strides, &from.strides});
-  on.copy(shape, from, to);
+  on.arrays().copy(shape, from, to);
 }
 
 void fill_loops(Backend& on, Shape shape, const Scalar& value, Tensor to) {
   if (element_count(shape) == 0) return;
   simplify_loops(shape, std::array{&to.strides});
-  on.fill(shape, to_constant(value, to.dtype), to);
+  on.arrays().fill(shape, to_constant(value, to.dtype), to);
 }
 
 u64 address_of(const Array& x, i64 element = 0) {

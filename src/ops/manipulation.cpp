@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 
+#include "backend/array_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
@@ -28,8 +29,8 @@ Array triangle(const char* operation, const Array& x, Triangle part, i64 k) {
   Backend& on = backend_of(x);
   Array result = allocate(on, x.dtype(), x.shape());
   if (x.size() == 0) return result;
-  on.copy_triangle(matrices_of(flatten_batch(x)), matrices_of(result), part,
-                   std::clamp(k, -x.shape()[-2], x.shape()[-1]));
+  on.arrays().copy_triangle(matrices_of(flatten_batch(x)), matrices_of(result), part,
+                            std::clamp(k, -x.shape()[-2], x.shape()[-1]));
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
@@ -105,7 +106,7 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   }
   simplify_loops(map.shape,
                  std::array{&map.out.strides, &map.a.tensor.strides, &map.b.tensor.strides});
-  on.map(map);
+  on.arrays().map(map);
   return result;
 }
 

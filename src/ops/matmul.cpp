@@ -1,5 +1,6 @@
 #include "tercet/matmul.hpp"
 
+#include "backend/dense_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
@@ -32,7 +33,7 @@ void multiply_into(const Array& a, const Array& b, const Shape& batch, const Arr
   const Array right = operand(b);
   Gemm gemm{matrices_of(left), matrices_of(right), matrices_of(c), alpha, beta};
   join_batch(gemm);
-  backend_of(c).gemm(gemm);
+  backend_of(c).dense().gemm(gemm);
 }
 
 }  // namespace

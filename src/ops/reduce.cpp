@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "runtime/call.hpp"
@@ -92,7 +93,7 @@ Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& 
     const Matrices in = matrices_of(level);
     const i64 chunk = in.cols == 1 ? line_chunk : column_chunk;
     Array joined = allocate(on, dtype, {in.batch, ceil_div(in.rows, chunk), in.cols});
-    on.reduce({op, in, chunk, span_of(joined)});
+    on.arrays().reduce({op, in, chunk, span_of(joined)});
     level = std::move(joined);
   } while (level.shape()[1] > 1);
   return view_of(level, shape, contiguous_strides(shape));

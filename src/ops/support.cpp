@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/elementwise_table.hpp"
+#include "backend/sparse_vendor.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
@@ -37,7 +38,7 @@ bool vendor_supports(const Operation& operation, DType dtype, const Device& devi
   const bool takes =
       operation.factors || (is_floating(dtype) && (!converts || itemsize(dtype) >= 4));
   return takes && std::ranges::count(sparse_routines, operation.name) > 0 &&
-         backend_of(device).sparse_vendor_obstacle().empty();
+         backend_of(device).sparse_vendor().obstacle().empty();
 }
 
 #define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},

@@ -1,6 +1,7 @@
 // Entry-by-entry arithmetic. Searches and merges make the result's pattern, and tell where its
 // operands are; the elementwise kernels of dense arrays then make the values.
 
+#include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
@@ -59,8 +60,8 @@ SparseMatrix over_union(MapOp op, const SparseMatrix& a, const SparseMatrix& b) 
 
   const Array indices = allocate(on, index_dtype, {nnz});
   const Array sources = allocate(on, index_dtype, {2, nnz});
-  on.merge({span_of(left.indices()), span_of(right.indices()), span_of(a_in_b), span_of(b_in_a),
-            span_of(added), span_of(indices), span_of(sources)});
+  on.structure().merge({span_of(left.indices()), span_of(right.indices()), span_of(a_in_b),
+                        span_of(b_in_a), span_of(added), span_of(indices), span_of(sources)});
   std::optional<Array> offsets;
   std::optional<Array> rows;
   if (left.affords_offsets() || right.affords_offsets()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/sparse_kernels.hpp"
 #include "core/fail.hpp"
 #include "runtime/call.hpp"
 #include "sparse/blocks.hpp"
@@ -230,7 +231,7 @@ void Entries::sum_duplicates() {
   if (!values) return;
   Backend& on = backend_of(rows);
   const Array sums = allocate(on, values->dtype(), {runs.count});
-  on.sum_runs(span_of(*values), span_of(offsets), span_of(sums));
+  on.sparse().sum_runs(span_of(*values), span_of(offsets), span_of(sums));
   values = sums;
 }
 

@@ -2,6 +2,8 @@
 
 #include "tercet/matmul.hpp"
 
+#include "backend/sparse_kernels.hpp"
+#include "backend/sparse_vendor.hpp"
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
 #include "runtime/call.hpp"
@@ -67,7 +69,8 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
     if (vendor) {
       vendor_multiply_dense(rows_of(*left.pattern, span_of(left.in_order(values))), b, c);
     } else {
-      on.multiply_dense(left.with(values), matrices_of(b), matrices_of(c), arithmetic.ring());
+      on.sparse().multiply_dense(left.with(values), matrices_of(b), matrices_of(c),
+                                 arithmetic.ring());
     }
   }
   if (options.out && target) return *options.out;

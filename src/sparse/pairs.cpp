@@ -1,5 +1,6 @@
 // 2:4 matrices. Without sparse tensor cores a product goes through the kernels for CSR.
 
+#include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
@@ -41,7 +42,7 @@ void require_two_of_four(const Array& nonzero) {
 Array named_columns(const Array& metadata, i64 cols, DType index_dtype) {
   Backend& on = backend_of(metadata);
   Array columns = allocate(on, index_dtype, {metadata.shape()[0], cols / 2});
-  if (columns.size() > 0) on.pair_columns(span_of(metadata), cols, span_of(columns));
+  if (columns.size() > 0) on.structure().pair_columns(span_of(metadata), cols, span_of(columns));
   return columns;
 }
 
@@ -56,7 +57,7 @@ struct Chosen {
     const i64 rows = sizes.shape()[0];
     const i64 cols = sizes.shape()[1];
     metadata = allocate(on, DType::uint16, {rows, ceil_div(cols, 16)});
-    if (sizes.size() > 0) on.choose_pairs(matrices_of(sizes), span_of(metadata));
+    if (sizes.size() > 0) on.structure().choose_pairs(matrices_of(sizes), span_of(metadata));
     const DType dtype = choose_index_dtype(operation, sizes.device(), {}, rows, cols, sizes.size());
     places = named_columns(metadata, cols, dtype);
     places += expand_dims(count_up(on, dtype, rows, {.scale = cols}), 1);
@@ -137,7 +138,7 @@ Array matmul(const sparse::Compressed24& a, const Array& b, const MatmulOptions&
   Backend& on = backend_of(b);
   const bool half = a.dtype() == DType::float16 || a.dtype() == DType::bfloat16;
   const bool plain = b.ndim() == 2 && options.semiring == Semiring::plus_times;
-  if (!half || !plain || !on.multiplies_pairs() || a.rows() == 0 || b.size() == 0) {
+  if (!half || !plain || !on.structure().multiplies_pairs() || a.rows() == 0 || b.size() == 0) {
     return matmul(a.tocsr(), b, options);
   }
   const Shape shape{a.rows(), b.shape()[1]};
@@ -147,7 +148,7 @@ Array matmul(const sparse::Compressed24& a, const Array& b, const MatmulOptions&
   const Array metadata = padded(a.metadata(), k / 16, first_pairs);
   const Array columns = padded(b.mT(), k, 0);
   const Array c = allocate(on, DType::float32, shape);
-  on.multiply_pairs(
+  on.structure().multiply_pairs(
       {shape[0], shape[1], k, span_of(values), span_of(metadata), span_of(columns), span_of(c)});
   return finish_product(c, a.dtype(), options);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "backend/structure_kernels.hpp"
 #include "ops/arrays.hpp"
 #include "tercet/sparse.hpp"
 

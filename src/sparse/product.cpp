@@ -1,5 +1,8 @@
 #include "sparse/product.hpp"
 
+#include "backend/array_kernels.hpp"
+#include "backend/sparse_kernels.hpp"
+#include "backend/sparse_vendor.hpp"
 #include "core/fail.hpp"
 #include "sparse/vendor.hpp"
 #include "tercet/options.hpp"
@@ -15,8 +18,9 @@ SparseProduct as_product(const Factors& factors, const FactorValues& values) {
 
 void sample(const Factors& factors, const FactorValues& values, const Pattern& at,
             const Array& sums, Span hits) {
-  backend_of(sums).sample_product(factors.left.with(values.left), factors.right.with(values.right),
-                                  values.ring, rows_of(at, span_of(sums)), hits);
+  backend_of(sums).sparse().sample_product(factors.left.with(values.left),
+                                           factors.right.with(values.right), values.ring,
+                                           rows_of(at, span_of(sums)), hits);
 }
 
 Product empty_product(const Factors& factors, const FactorValues& values) {
@@ -89,7 +93,7 @@ Product multiply_factors(std::string_view operation, const Factors& factors,
   const SparseProduct product = as_product(factors, values);
   const i64 rows = factors.rows();
   Array offsets = allocate(on, DType::int64, {rows + 1});
-  auto schedule = on.count_product(product, span_of(offsets).part(0, rows));
+  auto schedule = on.sparse().count_product(product, span_of(offsets).part(0, rows));
   const i64 nnz = scan_to_total(offsets);
   const DType index_dtype =
       result_type(factors.index_dtype(),
@@ -98,7 +102,7 @@ Product multiply_factors(std::string_view operation, const Factors& factors,
   const auto [indices, sums] =
       allocate_product(operation, on, index_dtype, values.left.dtype(), nnz);
   const auto compact = std::make_shared<Pattern>(rows, product.b.cols, indices, offsets);
-  if (nnz > 0) on.fill_product(product, rows_of(*compact, span_of(sums)), *schedule);
+  if (nnz > 0) on.sparse().fill_product(product, rows_of(*compact, span_of(sums)), *schedule);
   return {{with_all_columns(factors, compact), compact, std::move(schedule)}, sums};
 }
 
@@ -109,8 +113,8 @@ Array count_factors(std::string_view operation, const Factors& factors,
   }
   Backend& on = backend_of(values.left);
   Array offsets = allocate(on, DType::int64, {factors.rows() + 1});
-  on.count_product(as_product(factors, values), span_of(offsets).part(0, factors.rows()));
-  on.scan(span_of(offsets));
+  on.sparse().count_product(as_product(factors, values), span_of(offsets).part(0, factors.rows()));
+  on.arrays().scan(span_of(offsets));
   return offsets;
 }
 
@@ -118,8 +122,8 @@ void multiply_again(const Factors& factors, const FactorValues& values, const Pr
                     const Array& sums) {
   if (sums.size() == 0) return;
   if (factors.sampled) return sample(factors, values, *known.pattern, sums, {});
-  backend_of(sums).refill_product(as_product(factors, values),
-                                  rows_of(*known.compact, span_of(sums)), *known.schedule);
+  backend_of(sums).sparse().refill_product(as_product(factors, values),
+                                           rows_of(*known.compact, span_of(sums)), *known.schedule);
 }
 
 ProductStorage allocate_product(std::string_view operation, Backend& on, DType index_dtype,

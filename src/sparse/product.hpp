@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "backend/sparse_kernels.hpp"
 #include "sparse/product_factors.hpp"
 
 namespace tercet::detail {

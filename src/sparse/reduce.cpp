@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "backend/array_kernels.hpp"
+#include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "ops/map.hpp"
@@ -34,7 +36,7 @@ Array partial_results(ReduceOp op, const Array& values, i64 longest) {
   Array below = values;
   for (int level = 1; level < starts.size(); ++level) {
     const Array joined = tree.slice(0, {starts[level - 1], starts[level]});
-    on.reduce({op, matrices_of(expand_dims(below, 1)), fanout, span_of(joined)});
+    on.arrays().reduce({op, matrices_of(expand_dims(below, 1)), fanout, span_of(joined)});
     below = joined;
   }
   return tree;
@@ -61,8 +63,8 @@ class Lines {
     const Array tree = partial_results(op, x, lesser(x.size(), pattern_->cols()));
     const Array offsets = pattern_->offsets().astype(DType::int64);
     Array out = allocate(on, x.dtype(), shape_);
-    on.reduce_runs({op, span_of(x), span_of(tree), span_of(offsets),
-                    op == ReduceOp::sum ? 1 : pattern_->cols(), span_of(out)});
+    on.structure().reduce_runs({op, span_of(x), span_of(tree), span_of(offsets),
+                                op == ReduceOp::sum ? 1 : pattern_->cols(), span_of(out)});
     return out;
   }
 

@@ -1,6 +1,8 @@
 // Sparse triangular solves. The analysis sorts the rows into levels, of which each reads only the
 // levels before it, and groups those into stages.
 
+#include "backend/sparse_vendor.hpp"
+#include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "ops/checks.hpp"
@@ -95,8 +97,8 @@ struct TriangularPlan::Analysis {
                        .indices = span_of(columns.indices())};
     };
     for (i64 done = 0; done < n;) {
-      on.find_levels({triangle({}), transposed, span_of(row_levels), span_of(workspace),
-                      span_of(progress), done == 0});
+      on.structure().find_levels({triangle({}), transposed, span_of(row_levels), span_of(workspace),
+                                  span_of(progress), done == 0});
       const std::vector<i64> counts = progress.to_vector<i64>();
       done = counts[0];
       levels = counts[1];
@@ -152,9 +154,9 @@ Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
     if (vendor) {
       vendor_substitute(triangle, sides);
     } else {
-      on.substitute(triangle,
-                    {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
-                    matrices_of(sides));
+      on.structure().substitute(
+          triangle, {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
+          matrices_of(sides));
     }
   }
   if (out && !in_place) copy_into(x, *out);

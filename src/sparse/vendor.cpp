@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/sparse_vendor.hpp"
+#include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
@@ -22,7 +24,8 @@ Backend& owner_of(const SparseRows& a) {
 }
 
 void run(Backend& on, const SparseTask& task) {
-  on.run_sparse(task, [](i64) -> SparseRows { fail<Error>("cuSPARSE asked for a pattern"); });
+  on.sparse_vendor().run(task,
+                         [](i64) -> SparseRows { fail<Error>("cuSPARSE asked for a pattern"); });
 }
 
 /// Runs a routine that gives a dense matrix, which it gets as zeros in rows.
@@ -42,7 +45,7 @@ VendorEntries run_for_entries(Backend& on, SparseTask task, const Shape& shape, 
   Array indices;
   Array values;
   task.c.sparse = {shape[0], shape[1], span_of(offsets)};
-  on.run_sparse(task, [&](i64 nnz) {
+  on.sparse_vendor().run(task, [&](i64 nnz) {
     indices = allocate(on, index_dtype, {nnz});
     values = allocate(on, dtype, {nnz});
     return SparseRows{.indices = span_of(indices), .values = span_of(values)};
@@ -62,9 +65,9 @@ bool vendor_takes(std::string_view operation, const Array& values, const SparseW
   if (provider == Provider::auto_) {
     const auto covers = [&](const Crossover& region) { return region.covers(work); };
     return on.kind() == DeviceKind::cuda && plain && std::ranges::any_of(crossovers, covers) &&
-           Recording::active() == nullptr && on.sparse_vendor_obstacle().empty();
+           Recording::active() == nullptr && on.sparse_vendor().obstacle().empty();
   }
-  std::string obstacle = on.sparse_vendor_obstacle();
+  std::string obstacle = on.sparse_vendor().obstacle();
   if (obstacle.empty() && plain) return true;
   if (beyond.empty()) beyond = is_floating(values.dtype()) ? "half types" : "integers or bools";
   if (obstacle.empty()) obstacle = fmt::format("cuSPARSE takes no {}", beyond);

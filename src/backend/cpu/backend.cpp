@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "backend/cpu/instruction_set.hpp"
-#include "backend/cpu/recording.hpp"
 #include "backend/registry.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
@@ -29,7 +28,7 @@ void copy_bytes(void* to, const void* from, i64 bytes) {
 const std::shared_ptr<Backend>& instance() {
   static const auto* backend = [] {
     choose_instruction_set();
-    const auto* made = new std::shared_ptr<Backend>(std::make_shared<RecordingCpu>());
+    const auto* made = new std::shared_ptr<Backend>(std::make_shared<CpuBackend>());
     on_fork([] { instance()->pool().mutex().lock(); }, [] { instance()->pool().mutex().unlock(); });
     return made;
   }();
@@ -38,7 +37,7 @@ const std::shared_ptr<Backend>& instance() {
 
 }  // namespace
 
-CpuBackend::CpuBackend() : Backend(DeviceKind::cpu, 0, "cpu", host_limits()) {}
+CpuBackend::CpuBackend() : Backend(DeviceKind::cpu, 0, "cpu", host_limits()) { make_families(); }
 
 void CpuBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
   copy_bytes(reinterpret_cast<char*>(to.address()) + offset, from, bytes);
@@ -54,29 +53,6 @@ u64 CpuBackend::reserve(i64 bytes, u64 /*generation*/) {
 
 void CpuBackend::release(const Block& block) noexcept {
   release_host_memory(reinterpret_cast<void*>(block.address), block.bytes);
-}
-
-Blocking CpuBackend::blocking(const Matrices& a) {
-  // Small matrices are factored a vector's worth at a time, one in each lane. That beats the
-  // blocked form while they stay near the first-level cache, or while there are lanes to fill.
-  const bool fills_lanes = a.batch >= vector_lanes(a.dtype);
-  const i64 small_order = fills_lanes ? 48 : 16;
-  const bool small = a.rows * a.cols <= small_order * small_order && a.rows <= 4 * small_order;
-  const i64 order = lesser(a.rows, a.cols);
-  return {.triangular_leaf = tallest_leaf,
-          .cholesky_leaf = fills_lanes && a.rows <= 64 ? 64 : tallest_leaf,
-          .lu_panel = widest_panel,
-          .qr_panel = widest_panel,
-          .qr_block = order <= 256 ? 2 * widest_panel : 6 * widest_panel,
-          .jacobi_pair = a.rows <= 2 * jacobi_tile ? 2 * jacobi_tile : jacobi_tile,
-          .small_lu = small,
-          .small_qr = small};
-}
-
-void CpuBackend::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
-  // One matrix at a time stays in cache. A few large ones are better shared out within.
-  if (batch >= parallel_width()) return parallel_for(batch, [&](i64 i) { work(i, 1); });
-  for (i64 i = 0; i < batch; ++i) work(i, 1);
 }
 
 std::vector<DeviceInfo> describe() {

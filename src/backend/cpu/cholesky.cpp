@@ -1,6 +1,6 @@
 // Each lane holds its own matrix, so the textbook loops are already vector code.
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "core/dispatch.hpp"
@@ -77,7 +77,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_cholesky_small);
 
-void CpuBackend::cholesky_small(const Matrices& a, const Matrices& l) {
+void CpuDense::cholesky_small(const Matrices& a, const Matrices& l) {
   HWY_DYNAMIC_DISPATCH(run_cholesky_small)(a, l);
 }
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/instruction_set.hpp"
 #include "backend/cpu/scratch.hpp"
+#include "backend/cpu/spectral_kernels.hpp"
 #include "backend/rotation.hpp"
 #include "core/dispatch.hpp"
 
@@ -153,11 +153,11 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_column_jacobi);
 
-void CpuBackend::orthogonalize_columns(const ColumnJacobi& job) {
+void CpuSpectral::orthogonalize_columns(const ColumnJacobi& job) {
   HWY_DYNAMIC_DISPATCH(run_column_jacobi)(job);
 }
 
-SpectralBlocking CpuBackend::spectral_blocking(const Matrices& a) {
+SpectralBlocking CpuSpectral::spectral_blocking(const Matrices& a) {
   // A matrix in each lane pays while the lanes are filled and stay near the first-level cache.
   const bool fills_lanes = a.batch >= vector_lanes(a.dtype);
   return {.jacobi_eigh = 2,

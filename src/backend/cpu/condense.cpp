@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
+#include "backend/cpu/spectral_kernels.hpp"
 #include "backend/reflector.hpp"
 #include "core/dispatch.hpp"
 
@@ -317,7 +317,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_condense);
 
-void CpuBackend::condense(const Condensation& job) { HWY_DYNAMIC_DISPATCH(run_condense)(job); }
+void CpuSpectral::condense(const Condensation& job) { HWY_DYNAMIC_DISPATCH(run_condense)(job); }
 
 }  // namespace tercet::detail::cpu
 #endif

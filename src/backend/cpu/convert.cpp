@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
 #include "backend/entry_tests.hpp"
 #include "core/dispatch.hpp"
 
@@ -138,11 +138,11 @@ namespace tercet::detail::cpu {
 HWY_EXPORT(run_mark);
 HWY_EXPORT(run_extract);
 
-void CpuBackend::mark_nonzeros(const Nonzeros& nonzeros) {
+void CpuSparse::mark_nonzeros(const Nonzeros& nonzeros) {
   HWY_DYNAMIC_DISPATCH(run_mark)(nonzeros);
 }
 
-void CpuBackend::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
+void CpuSparse::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
   HWY_DYNAMIC_DISPATCH(run_extract)(nonzeros, indices, values);
 }
 

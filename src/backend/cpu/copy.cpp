@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/loops.hpp"
 #include "core/dispatch.hpp"
@@ -91,7 +91,7 @@ void copy_triangle_row(Matrix<T> from, Matrix<T> to, Triangle part, i64 k, i64 i
 
 }  // namespace
 
-void CpuBackend::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
+void CpuArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
   if (transposes(shape, from, to)) return copy_transposing(shape, from, to);
   const CastRun run = dispatch(from.dtype, [&]<class From>() {
     return dispatch(to.dtype, []<class To>() -> CastRun { return cast_run<From, To>; });
@@ -102,7 +102,7 @@ void CpuBackend::copy(const Shape& shape, const Tensor& from, const Tensor& to) 
       });
 }
 
-void CpuBackend::fill(const Shape& shape, Constant value, const Tensor& to) {
+void CpuArrays::fill(const Shape& shape, Constant value, const Tensor& to) {
   dispatch_size(to.dtype, [&]<class T>() {
     for_each_run(shape, {&to.strides}, move_cost(to.dtype), [&](const Offsets& at, i64 count) {
       T* run = pointer<T>(to) + at[0];
@@ -117,7 +117,7 @@ void CpuBackend::fill(const Shape& shape, Constant value, const Tensor& to) {
   });
 }
 
-void CpuBackend::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
+void CpuArrays::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
   dispatch_size(to.dtype, [&]<class T>() {
     const double cost = move_cost(to.dtype) * static_cast<double>(to.cols) + 5;
     parallel_ranges(to.batch * to.rows, cost, [&](i64 begin, i64 end) {

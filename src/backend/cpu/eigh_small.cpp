@@ -2,9 +2,9 @@
 // explicit shifts. Such a step passes through a zero beside the diagonal and leaves a finished
 // entry exactly as it is, so each lane takes its own shifts and owes nothing to its neighbours.
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
+#include "backend/cpu/spectral_kernels.hpp"
 #include "core/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -261,7 +261,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_eigh_small);
 
-void CpuBackend::eigh_small(const SmallEigh& job) { HWY_DYNAMIC_DISPATCH(run_eigh_small)(job); }
+void CpuSpectral::eigh_small(const SmallEigh& job) { HWY_DYNAMIC_DISPATCH(run_eigh_small)(job); }
 
 }  // namespace tercet::detail::cpu
 #endif

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "core/dispatch.hpp"
@@ -375,7 +375,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_gemm);
 
-void CpuBackend::gemm(const Gemm& gemm) { HWY_DYNAMIC_DISPATCH(run_gemm)(gemm); }
+void CpuDense::gemm(const Gemm& gemm) { HWY_DYNAMIC_DISPATCH(run_gemm)(gemm); }
 
 }  // namespace tercet::detail::cpu
 #endif

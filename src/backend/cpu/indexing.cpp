@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "core/dispatch.hpp"
@@ -38,9 +38,9 @@ void sort_by_digit(const I* keys, const I* from, I* to, i64 size, int shift, int
 
 }  // namespace
 
-void CpuBackend::scan(Span counts) { exclusive_scan(pointer<i64>(counts), counts.size); }
+void CpuArrays::scan(Span counts) { exclusive_scan(pointer<i64>(counts), counts.size); }
 
-void CpuBackend::gather(Span from, Span indices, Span to) {
+void CpuArrays::gather(Span from, Span indices, Span to) {
   dispatch_size(to.dtype, [&]<class T>() {
     dispatch_index(indices.dtype, [&]<class I>() {
       parallel_ranges(to.size, 1, [&](i64 begin, i64 end) {
@@ -56,7 +56,7 @@ void CpuBackend::gather(Span from, Span indices, Span to) {
   });
 }
 
-void CpuBackend::sort_order(Span keys, i64 bound, Span order) {
+void CpuArrays::sort_order(Span keys, i64 bound, Span order) {
   // Buckets may outnumber the keys a few times, so the usual matrix takes one pass.
   const auto key_bits = larger(static_cast<int>(std::bit_width(static_cast<u64>(bound - 1))), 1);
   const int widest = larger(static_cast<int>(std::bit_width(static_cast<u64>(keys.size))) + 1, 8);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/rotation.hpp"
@@ -199,7 +199,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_jacobi_rotate);
 
-void CpuBackend::jacobi_rotate(const JacobiStep& step) {
+void CpuDense::jacobi_rotate(const JacobiStep& step) {
   const i32* pending = pointer<i32>(step.pending);
   if (std::all_of(pending, pending + step.pending.size, [](i32 count) { return count == 0; })) {
     return;

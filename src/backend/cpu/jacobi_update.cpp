@@ -1,7 +1,7 @@
 // A task owns one pair: it rotates that pair's rows of the vectors, and its tiles against each
 // earlier pair, which it also mirrors. Tiles are copied out, since a pair's indices are two runs.
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/rotation.hpp"
@@ -137,7 +137,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_jacobi_update);
 
-void CpuBackend::jacobi_update(const JacobiStep& step) {
+void CpuDense::jacobi_update(const JacobiStep& step) {
   HWY_DYNAMIC_DISPATCH(run_jacobi_update)(step);
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "core/dispatch.hpp"
@@ -218,15 +218,15 @@ HWY_EXPORT(run_lu_small);
 HWY_EXPORT(run_lu_panel);
 HWY_EXPORT(run_swap_rows);
 
-void CpuBackend::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
+void CpuDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
   HWY_DYNAMIC_DISPATCH(run_lu_small)(a, lu, pivots);
 }
 
-void CpuBackend::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
+void CpuDense::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
   HWY_DYNAMIC_DISPATCH(run_lu_panel)(a, pivots, first);
 }
 
-void CpuBackend::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
+void CpuDense::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
   HWY_DYNAMIC_DISPATCH(run_swap_rows)(a, pivots, first);
 }
 

@@ -1,4 +1,4 @@
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/loops.hpp"
 #include "core/dispatch.hpp"
@@ -62,7 +62,7 @@ const void* address_of(const Input& x, i64 offset) {
 
 }  // namespace
 
-void CpuBackend::map(const Map& map) {
+void CpuArrays::map(const Map& map) {
   const Kernel kernel = kernel_for(map.op, map.a.tensor.dtype);
   const Strides& a = map.a.tensor.strides;
   const Strides& b = map.b.tensor.strides;

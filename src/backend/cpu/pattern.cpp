@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
+#include "backend/elementwise_table.hpp"
 #include "core/dispatch.hpp"
 
 namespace tercet::detail::cpu {
 
-void CpuBackend::scatter_entries(const SparseRows& a, const Matrices& dense) {
+void CpuSparse::scatter_entries(const SparseRows& a, const Matrices& dense) {
   dispatch_size(dense.dtype, [&]<class T>() {
     dispatch_index(a.indices.dtype, [&]<class I>() {
       const Rows<T, I> from(a);
@@ -24,7 +25,7 @@ void CpuBackend::scatter_entries(const SparseRows& a, const Matrices& dense) {
   });
 }
 
-void CpuBackend::expand_offsets(Span offsets, Span rows) {
+void CpuSparse::expand_offsets(Span offsets, Span rows) {
   dispatch_index(rows.dtype, [&]<class I>() {
     const I* starts = pointer<I>(offsets);
     I* out = pointer<I>(rows);
@@ -36,7 +37,7 @@ void CpuBackend::expand_offsets(Span offsets, Span rows) {
   });
 }
 
-void CpuBackend::compress_rows(Span rows, Span offsets) {
+void CpuSparse::compress_rows(Span rows, Span offsets) {
   dispatch_index(rows.dtype, [&]<class I>() {
     const I* entries = pointer<I>(rows);
     I* starts = pointer<I>(offsets);
@@ -50,7 +51,7 @@ void CpuBackend::compress_rows(Span rows, Span offsets) {
   });
 }
 
-void CpuBackend::sum_runs(Span values, Span offsets, Span sums) {
+void CpuSparse::sum_runs(Span values, Span offsets, Span sums) {
   dispatch(values.dtype, [&]<class T>() {
     const T* from = pointer<T>(values);
     const i64* starts = pointer<i64>(offsets);

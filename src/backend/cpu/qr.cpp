@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/reflector.hpp"
@@ -250,11 +250,11 @@ namespace tercet::detail::cpu {
 HWY_EXPORT(run_qr_small);
 HWY_EXPORT(run_qr_panel);
 
-void CpuBackend::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
+void CpuDense::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
   HWY_DYNAMIC_DISPATCH(run_qr_small)(a, q, r);
 }
 
-void CpuBackend::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
+void CpuDense::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
   HWY_DYNAMIC_DISPATCH(run_qr_panel)(a, r, t);
 }
 

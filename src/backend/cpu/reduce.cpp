@@ -1,6 +1,6 @@
 #include <array>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "core/dispatch.hpp"
 
@@ -72,7 +72,7 @@ void reduce_as(const Reduce& reduce) {
 
 }  // namespace
 
-void CpuBackend::reduce(const Reduce& reduce) {
+void CpuArrays::reduce(const Reduce& reduce) {
   dispatch(reduce.in.dtype, [&]<class T>() {
 #define TERCET_LIST_KERNEL(name, ...) reduce_as<name##_reduction, T>,
     constexpr void (*table[])(const Reduce&) = {TERCET_REDUCTIONS(TERCET_LIST_KERNEL)};

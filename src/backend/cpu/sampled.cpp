@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spgemm.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -314,8 +314,8 @@ HWY_EXPORT(run_refill);
 HWY_EXPORT(run_sample);
 HWY_EXPORT(run_sample_dense);
 
-void CpuBackend::refill_product(const SparseProduct& product, const SparseRows& c,
-                                const ProductSchedule& schedule) {
+void CpuSparse::refill_product(const SparseProduct& product, const SparseRows& c,
+                               const ProductSchedule& schedule) {
   const auto& own = static_cast<const Schedule&>(schedule);
   RowRanges::share(product.a, own.entry_cost, [&](RowRanges& ranges) {
     if (product.ring == Ring::plus_times)
@@ -326,8 +326,8 @@ void CpuBackend::refill_product(const SparseProduct& product, const SparseRows& 
   });
 }
 
-void CpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
-                                const SparseRows& c, Span hits) {
+void CpuSparse::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
+                               const SparseRows& c, Span hits) {
   const double entry_cost = 10 + static_cast<double>(b.nnz()) / static_cast<double>(b.rows);
   RowRanges::share(c, entry_cost, [&](RowRanges& ranges) {
     if (ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_sample)(a, b, c, hits, ranges);
@@ -337,7 +337,7 @@ void CpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring r
   });
 }
 
-void CpuBackend::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
+void CpuSparse::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
   HWY_DYNAMIC_DISPATCH(run_sample_dense)(a, b, c);
 }
 

@@ -56,9 +56,11 @@ thread_local Shelf shelf;
 
 }  // namespace
 
+std::shared_ptr<Buffer> allocate_on_host(i64 bytes) { return open(0)->allocate(bytes); }
+
 ScratchBlock::ScratchBlock(i64 bytes) {
   if (bytes > i64{1} << largest_class) {
-    pooled_ = open(0)->allocate(bytes);
+    pooled_ = allocate_on_host(bytes);
     data_ = reinterpret_cast<void*>(pooled_->address());
     return;
   }

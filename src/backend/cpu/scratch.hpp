@@ -6,6 +6,9 @@
 
 namespace tercet::detail::cpu {
 
+/// From the CPU's pool. Throws OutOfMemory.
+std::shared_ptr<Buffer> allocate_on_host(i64 bytes);
+
 /// Uninitialized working memory, aligned for any vector. Each thread keeps a few small blocks,
 /// so taking one costs no lock; a large one comes from the pool, and counts against its limits.
 class ScratchBlock {

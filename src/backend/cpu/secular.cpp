@@ -3,9 +3,9 @@
 
 #include <atomic>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
+#include "backend/cpu/spectral_kernels.hpp"
 #include "backend/secular.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -215,12 +215,12 @@ namespace tercet::detail::cpu {
 HWY_EXPORT(run_merge_spectra);
 HWY_EXPORT(run_multiply_halves);
 
-void CpuBackend::merge_spectra(const SpectrumMerge& merge) {
+void CpuSpectral::merge_spectra(const SpectrumMerge& merge) {
   HWY_DYNAMIC_DISPATCH(run_merge_spectra)(merge);
 }
 
-void CpuBackend::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
-                                 const Matrices& out) {
+void CpuSpectral::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
+                                  const Matrices& out) {
   HWY_DYNAMIC_DISPATCH(run_multiply_halves)(level, mixing, halves, out);
 }
 

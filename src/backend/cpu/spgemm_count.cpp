@@ -6,7 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/array_kernels.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spgemm.hpp"
 #include "core/dispatch.hpp"
 
@@ -163,16 +164,16 @@ void write_words(const Rows<u8, I>& b, i64 row, ColumnWord* out) {
 }
 
 template <class I>
-void compress_columns(CpuBackend& on, const SparseRows& matrix, Schedule& schedule) {
+void compress_columns(const SparseRows& matrix, Schedule& schedule) {
   const Rows<u8, I> b(matrix);
-  schedule.word_offsets = on.allocate((matrix.rows + 1) * i64{sizeof(i64)});
+  schedule.word_offsets = allocate_on_host((matrix.rows + 1) * i64{sizeof(i64)});
   const Span offsets{schedule.word_offsets.get(), 0, DType::int64, matrix.rows + 1};
   i64* starts = pointer<i64>(offsets);
   parallel_rows(b.offsets, matrix.rows, 0.5, [&](i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) starts[row] = count_words(b, row);
   });
-  on.scan(offsets);
-  schedule.words = on.allocate(starts[matrix.rows] * i64{sizeof(ColumnWord)});
+  CpuArrays().scan(offsets);
+  schedule.words = allocate_on_host(starts[matrix.rows] * i64{sizeof(ColumnWord)});
   auto* words = reinterpret_cast<ColumnWord*>(schedule.words->address());
   parallel_rows(b.offsets, matrix.rows, 1, [&](i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) write_words(b, row, words + starts[row]);
@@ -196,7 +197,7 @@ bool is_scattered(const SparseRows& a) {
 }
 
 template <class I>
-void plan(CpuBackend& on, const SparseProduct& product, Schedule& schedule) {
+void plan(const SparseProduct& product, Schedule& schedule) {
   const SparseRows& a = product.a;
   const SparseRows& b = product.b;
   const Rows<u8, I> right(b);
@@ -215,15 +216,15 @@ void plan(CpuBackend& on, const SparseProduct& product, Schedule& schedule) {
   schedule.scattered = b.nnz() > most_cached_entries && is_scattered<I>(a);
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
-  if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(on, b, schedule);
+  if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(b, schedule);
 }
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> CpuBackend::count_product(const SparseProduct& product,
-                                                           Span counts) {
+std::unique_ptr<ProductSchedule> CpuSparse::count_product(const SparseProduct& product,
+                                                          Span counts) {
   auto schedule = std::make_unique<Schedule>();
-  dispatch_index(product.a.indices.dtype, [&]<class I>() { plan<I>(*this, product, *schedule); });
+  dispatch_index(product.a.indices.dtype, [&]<class I>() { plan<I>(product, *schedule); });
   if (product.masked()) {
     count_masked(product, *schedule, pointer<i64>(counts));
   } else {

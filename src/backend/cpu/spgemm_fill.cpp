@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spgemm.hpp"
 #include "core/dispatch.hpp"
 
@@ -270,8 +270,8 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_fill);
 
-void CpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
-                              ProductSchedule& schedule) {
+void CpuSparse::fill_product(const SparseProduct& product, const SparseRows& c,
+                             ProductSchedule& schedule) {
   auto& own = static_cast<Schedule&>(schedule);
   if (product.masked()) {
     list_masked(product, own, c);
@@ -284,7 +284,7 @@ void CpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
   own.words.reset();
   own.word_offsets.reset();
   if (!product.masked() && product.ring == Ring::plus_times) return;
-  CpuBackend::refill_product(product, c, own);  // a part of this kernel, not one to record
+  CpuSparse::refill_product(product, c, own);  // a part of this kernel, not one to record
 }
 
 }  // namespace tercet::detail::cpu

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spgemm.hpp"
 #include "core/dispatch.hpp"
 
@@ -169,8 +169,8 @@ void multiply_comparing(const SparseRows& matrix_a, const Matrices& dense, const
 
 }  // namespace
 
-void CpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
-                                Ring ring) {
+void CpuSparse::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                               Ring ring) {
   if (ring == Ring::plus_times) return HWY_DYNAMIC_DISPATCH(run_multiply_dense)(a, b, c);
   dispatch_comparing(c.dtype, ring, [&]<class T, class R>() {
     dispatch_index(a.indices.dtype, [&]<class I>() { multiply_comparing<T, I, R>(a, b, c); });

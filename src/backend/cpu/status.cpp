@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
+#include "backend/cpu/spectral_kernels.hpp"
 #include "backend/entry_tests.hpp"
 #include "backend/rotation.hpp"
 #include "core/dispatch.hpp"
@@ -81,7 +82,7 @@ void finish_one(const SpectrumFinish& finish, i64 index) {
 
 }  // namespace
 
-void CpuBackend::finish_spectrum(const SpectrumFinish& finish) {
+void CpuSpectral::finish_spectrum(const SpectrumFinish& finish) {
   const DType dtype = finish.left.buffer != nullptr ? finish.left.dtype : finish.values.dtype;
   dispatch_float(dtype, [&]<class T>() {
     parallel_ranges(finish.values.batch, 2.0 * static_cast<double>(finish.values.cols),
@@ -91,7 +92,7 @@ void CpuBackend::finish_spectrum(const SpectrumFinish& finish) {
   });
 }
 
-void CpuBackend::check_diagonal(const DiagonalCheck& check) {
+void CpuDense::check_diagonal(const DiagonalCheck& check) {
   dispatch_float(check.a.dtype, [&]<class T>() {
     parallel_ranges(check.a.batch, 2.0 * static_cast<double>(check.a.rows),
                     [&](i64 begin, i64 end) {
@@ -100,7 +101,7 @@ void CpuBackend::check_diagonal(const DiagonalCheck& check) {
   });
 }
 
-void CpuBackend::eigh_finish(const EighFinish& finish) {
+void CpuDense::eigh_finish(const EighFinish& finish) {
   const i64 n = finish.a.rows;
   dispatch_float(finish.a.dtype, [&]<class T>() {
     parallel_ranges(finish.a.batch, static_cast<double>(n * (n + 20)), [&](i64 begin, i64 end) {

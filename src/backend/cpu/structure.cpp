@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/structure_kernels.hpp"
 #include "backend/entry_tests.hpp"
 #include "core/dispatch.hpp"
 
@@ -114,7 +114,7 @@ void choose_range(const Matrices& sizes, u16* metadata, i64 begin, i64 end) {
 
 }  // namespace
 
-void CpuBackend::map_indices(Span from, const IndexFormula& formula, Span to) {
+void CpuStructure::map_indices(Span from, const IndexFormula& formula, Span to) {
   dispatch_index(to.dtype, [&]<class I>() {
     parallel_ranges(to.size, 2, [&](i64 begin, i64 end) {
       const auto [divisor, modulus, scale, shift] = formula;
@@ -130,7 +130,7 @@ void CpuBackend::map_indices(Span from, const IndexFormula& formula, Span to) {
   });
 }
 
-void CpuBackend::scatter(Span from, Span places, Span to) {
+void CpuStructure::scatter(Span from, Span places, Span to) {
   dispatch_size(to.dtype, [&]<class T>() {
     dispatch_index(places.dtype, [&]<class I>() {
       parallel_ranges(from.size, 1, [&](i64 begin, i64 end) {
@@ -149,7 +149,7 @@ void CpuBackend::scatter(Span from, Span places, Span to) {
   });
 }
 
-void CpuBackend::list_marked(Span scanned, Span positions) {
+void CpuStructure::list_marked(Span scanned, Span positions) {
   dispatch_index(positions.dtype, [&]<class I>() {
     parallel_ranges(scanned.size - 1, 1, [&](i64 begin, i64 end) {
       const i64* places = pointer<i64>(scanned);
@@ -160,7 +160,7 @@ void CpuBackend::list_marked(Span scanned, Span positions) {
   });
 }
 
-void CpuBackend::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
+void CpuStructure::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
   dispatch_index(members.dtype, [&]<class I>() {
     parallel_ranges(members.size, 1, [&](i64 begin, i64 end) {
       const i64* places = pointer<i64>(offsets);
@@ -178,16 +178,16 @@ void CpuBackend::expand_ranges(Span offsets, Span starts, Span owners, Span memb
   });
 }
 
-void CpuBackend::search(const Search& search) {
+void CpuStructure::search(const Search& search) {
   const auto run = search.places.dtype == DType::int32 ? search_range<i32> : search_range<i64>;
   parallel_ranges(search.places.size, 5, [&](i64 begin, i64 end) { run(search, begin, end); });
 }
 
-void CpuBackend::merge(const Merge& merge) {
+void CpuStructure::merge(const Merge& merge) {
   dispatch_index(merge.indices.dtype, [&]<class I>() { merge_as<I>(merge); });
 }
 
-void CpuBackend::reduce_runs(const RunReduction& reduction) {
+void CpuStructure::reduce_runs(const RunReduction& reduction) {
   const auto run = dispatch(reduction.out.dtype, [&]<class T>() {
     if (reduction.op == ReduceOp::sum) return &reduce_range<add_map, T>;
     return reduction.op == ReduceOp::max ? &reduce_range<maximum_map, T>
@@ -197,20 +197,20 @@ void CpuBackend::reduce_runs(const RunReduction& reduction) {
                 [&](i64 begin, i64 end) { run(reduction, begin, end); });
 }
 
-void CpuBackend::draw_integers(u64 seed, i64 bound, Span out) {
+void CpuStructure::draw_integers(u64 seed, i64 bound, Span out) {
   parallel_ranges(out.size, 20, [&](i64 begin, i64 end) {
     for (i64 i = begin; i < end; ++i) pointer<i64>(out)[i] = random_below(seed, i, bound);
   });
 }
 
-void CpuBackend::choose_pairs(const Matrices& sizes, Span metadata) {
+void CpuStructure::choose_pairs(const Matrices& sizes, Span metadata) {
   auto run = sizes.dtype == DType::float32 ? choose_range<float> : choose_range<double>;
   if (sizes.dtype == DType::uint64) run = choose_range<u64>;
   parallel_ranges(metadata.size, 50,
                   [&](i64 begin, i64 end) { run(sizes, pointer<u16>(metadata), begin, end); });
 }
 
-void CpuBackend::pair_columns(Span metadata, i64 k, Span columns) {
+void CpuStructure::pair_columns(Span metadata, i64 k, Span columns) {
   dispatch_index(columns.dtype, [&]<class I>() {
     parallel_ranges(columns.size, 3, [&](i64 begin, i64 end) {
       const u16* bits = pointer<u16>(metadata);
@@ -220,8 +220,10 @@ void CpuBackend::pair_columns(Span metadata, i64 k, Span columns) {
   });
 }
 
-bool CpuBackend::multiplies_pairs() const { return false; }
+bool CpuStructure::multiplies_pairs() const { return false; }
 
-void CpuBackend::multiply_pairs(const PairProduct& product) { fail_dispatch(product.values.dtype); }
+void CpuStructure::multiply_pairs(const PairProduct& product) {
+  fail_dispatch(product.values.dtype);
+}
 
 }  // namespace tercet::detail::cpu

@@ -1,8 +1,8 @@
 // A row subtracts its products in the order of its entries, whichever thread takes it and when, so
 // the bits do not depend on how the work is shared.
 
-#include "backend/cpu/backend.hpp"
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/structure_kernels.hpp"
 #include "backend/entry_tests.hpp"
 #include "core/dispatch.hpp"
 
@@ -58,7 +58,7 @@ void solve_piece(const SparseTriangle& a, const Matrices& sides, const Piece& pi
 
 }  // namespace
 
-void CpuBackend::find_levels(const LevelSearch& search) {
+void CpuStructure::find_levels(const LevelSearch& search) {
   dispatch_index(search.levels.dtype, [&]<class I>() {
     const SparseTriangle& a = search.a;
     const I* offsets = pointer<I>(a.matrix.offsets);
@@ -80,7 +80,7 @@ void CpuBackend::find_levels(const LevelSearch& search) {
   });
 }
 
-void CpuBackend::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
+void CpuStructure::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
   const auto solve = dispatch_float(x.dtype, [&]<class T>() {
     return a.diagonal.dtype == DType::int32 ? &solve_piece<T, i32> : &solve_piece<T, i64>;
   });

@@ -1,7 +1,7 @@
 // A strip of right-hand sides is copied into vectors, one side in each lane, and substituted
 // row by row.
 
-#include "backend/cpu/backend.hpp"
+#include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "core/dispatch.hpp"
 
@@ -87,7 +87,7 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_triangular);
 
-void CpuBackend::solve_triangular(const TriangularSolve& solve) {
+void CpuDense::solve_triangular(const TriangularSolve& solve) {
   HWY_DYNAMIC_DISPATCH(run_triangular)(solve);
 }
 

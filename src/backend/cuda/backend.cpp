@@ -57,7 +57,9 @@ CudaBackend::CudaBackend(int index, const std::string& name, const Hardware& har
               {.pointers = !isolated, .isolated = isolated}),
       hardware_(hardware),
       compiler_(hardware),
-      default_queue_(make_queue(*this, default_stream)) {}
+      default_queue_(make_queue(*this, default_stream)) {
+  make_families();
+}
 
 void CudaBackend::attach(const std::shared_ptr<Worker>& worker) {
   auto driver = connect_driver(worker);

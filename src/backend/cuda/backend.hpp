@@ -39,11 +39,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Program> compile(const std::string& source, const std::string& name) override;
   void attach(const std::shared_ptr<Worker>& worker) override;
 
-  TERCET_OVERRIDE_KERNELS;
-  std::string sparse_vendor_obstacle() override;
-  void run_sparse(const SparseTask& task, Room room) override;
-
  private:
+  void make_families();
   void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;
   void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) override;
   u64 reserve(i64 bytes, u64 generation) override;
@@ -52,8 +49,6 @@ class CudaBackend final : public Backend {
   Hardware hardware_;
   Compiler compiler_;
   std::shared_ptr<Queue> default_queue_;
-  std::mutex vendor_mutex_;
-  std::optional<std::string> sparse_vendor_obstacle_;
 };
 
 }  // namespace tercet::detail::cuda

@@ -1,4 +1,5 @@
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/sparse_kernels.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -10,10 +11,10 @@ i64 tile_count(const Matrices& dense) { return dense.rows * ceil_div(dense.cols,
 
 }  // namespace
 
-void CudaBackend::mark_nonzeros(const Nonzeros& nonzeros) {
+void CudaSparse::mark_nonzeros(const Nonzeros& nonzeros) {
   const Matrices& dense = nonzeros.dense;
   const bool by_rows = marks_along_rows(dense);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(
       kernel("convert", "mark_{}<{}>", by_rows ? "rows" : "columns", type_name(dense.dtype)),
       grid_of(tile_count(dense) * (by_rows ? warp_size : 1)),
@@ -24,8 +25,8 @@ void CudaBackend::mark_nonzeros(const Nonzeros& nonzeros) {
                   {}});
 }
 
-void CudaBackend::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
-  Launcher launcher(*this);
+void CudaSparse::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
+  Launcher launcher(on_);
   launcher.launch(
       kernel("convert", "extract<{}, {}>", size_name(values.dtype), type_name(indices.dtype)),
       grid_of(tile_count(nonzeros.dense) * warp_size),
@@ -36,8 +37,8 @@ void CudaBackend::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span 
                   {0, launcher.write(indices), launcher.write(values), 0, 0}});
 }
 
-void CudaBackend::scatter_entries(const SparseRows& a, const Matrices& dense) {
-  Launcher launcher(*this);
+void CudaSparse::scatter_entries(const SparseRows& a, const Matrices& dense) {
+  Launcher launcher(on_);
   launcher.launch(kernel("convert", "scatter_entries<{}, {}>", size_name(dense.dtype),
                          type_name(a.indices.dtype)),
                   grid_of(a.nnz()), ConvertArgs{launcher.write(dense), 0, 0, 0, launcher.read(a)});

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "core/layout.hpp"
 
@@ -34,8 +35,8 @@ Kernel copy_kernel(DType from, DType to) {
 
 }  // namespace
 
-void CudaBackend::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
-  Launcher launcher(*this);
+void CudaArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
+  Launcher launcher(on_);
   if (!wants_tiled_transpose(shape, from, to)) {
     return launch_loop(launcher, copy_kernel(from.dtype, to.dtype), shape, to, {from});
   }
@@ -47,21 +48,21 @@ void CudaBackend::copy(const Shape& shape, const Tensor& from, const Tensor& to)
                            target.batch, 0, false, false});
 }
 
-void CudaBackend::fill(const Shape& shape, Constant value, const Tensor& to) {
-  Launcher launcher(*this);
+void CudaArrays::fill(const Shape& shape, Constant value, const Tensor& to) {
+  Launcher launcher(on_);
   launch_loop(launcher, copy_kernel(to.dtype, to.dtype), shape, to, {.constant = value});
 }
 
-void CudaBackend::map(const Map& map) {
-  Launcher launcher(*this);
+void CudaArrays::map(const Map& map) {
+  Launcher launcher(on_);
   launch_loop(
       launcher,
       kernel("elementwise", "map<{}_map, {}>", info_of(map.op).name, type_name(map.a.tensor.dtype)),
       map.shape, map.out, map.a, map.b);
 }
 
-void CudaBackend::reduce(const Reduce& reduce) {
-  Launcher launcher(*this);
+void CudaArrays::reduce(const Reduce& reduce) {
+  Launcher launcher(on_);
   const int lanes = reduce.in.cols == 1 && reduce.in.rows > 16 ? warp_size : 1;
   launcher.launch(kernel("elementwise", "reduce<{}_reduction, {}, {}>", name_of(reduce.op),
                          type_name(reduce.in.dtype), lanes),
@@ -70,8 +71,8 @@ void CudaBackend::reduce(const Reduce& reduce) {
                              launcher.write(reduce.out)});
 }
 
-void CudaBackend::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
-  Launcher launcher(*this);
+void CudaArrays::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
+  Launcher launcher(on_);
   launcher.launch(kernel("elementwise", "copy_triangle<{}>", size_name(to.dtype)),
                   grid_of(to.batch * to.rows * to.cols),
                   CopyArgs{launcher.read(from), launcher.write(to), to.batch, k,

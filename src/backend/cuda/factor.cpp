@@ -4,7 +4,9 @@
 #include <array>
 #include <limits>
 
+#include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/gpu/dense_plans.hpp"
 #include "core/fail.hpp"
 
 namespace tercet::detail::cuda {
@@ -80,11 +82,12 @@ void launch_panel(CudaBackend& on, std::string_view name, const Matrices& a, con
 
 }  // namespace
 
-Blocking CudaBackend::blocking(const Matrices& a) {
-  const int small = largest_small_order(a.dtype, hardware());
+Blocking CudaDense::blocking(const Matrices& a) {
+  const int small = largest_small_order(a.dtype, on_.hardware());
   const bool whole = larger(a.rows, a.cols) <= small;
   const i64 jacobi_bytes = 2 * a.rows * (a.rows + 4) * itemsize(a.dtype) + 2048;
-  const bool whole_jacobi = a.rows <= 2 * jacobi_tile && jacobi_bytes <= hardware().shared_bytes;
+  const bool whole_jacobi =
+      a.rows <= 2 * jacobi_tile && jacobi_bytes <= on_.hardware().shared_bytes;
   return {.triangular_leaf = warp_size,
           .cholesky_leaf = whole ? small : lesser(small, 64),
           .lu_panel = warp_size,
@@ -95,13 +98,13 @@ Blocking CudaBackend::blocking(const Matrices& a) {
           .small_qr = whole};
 }
 
-void CudaBackend::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
+void CudaDense::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
   if (batch > 0) work(0, batch);
 }
 
-void CudaBackend::solve_triangular(const TriangularSolve& solve) {
+void CudaDense::solve_triangular(const TriangularSolve& solve) {
   const auto [a, b, lower, unit_diagonal] = as_lower(solve);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(
       with_threads(triangular_threads, kernel("triangular", "solve_lower<{}, {}>",
                                               type_name(b.dtype), a.rows <= 8 ? 8 : warp_size)),
@@ -109,10 +112,10 @@ void CudaBackend::solve_triangular(const TriangularSolve& solve) {
       TriangularArgs{launcher.read(a), launcher.write(b), unit_diagonal});
 }
 
-void CudaBackend::check_diagonal(const DiagonalCheck& check) {
+void CudaDense::check_diagonal(const DiagonalCheck& check) {
   const Matrices& a = check.a;
   const int lanes = lesser(a.rows, a.cols) <= 16 ? 4 : warp_size;
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(kernel("triangular", "check_diagonal<{}, {}>", type_name(a.dtype), lanes),
                   grid_of(a.batch * lanes),
                   CheckArgs{check.poison ? launcher.write(a) : launcher.read(a), a.batch,
@@ -120,31 +123,31 @@ void CudaBackend::check_diagonal(const DiagonalCheck& check) {
                             launcher.write(check.swaps), check.poison});
 }
 
-void CudaBackend::cholesky_small(const Matrices& a, const Matrices& l) {
-  launch_small(*this, "cholesky", a, l, {});
+void CudaDense::cholesky_small(const Matrices& a, const Matrices& l) {
+  launch_small(on_, "cholesky", a, l, {});
 }
 
-void CudaBackend::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
-  launch_small(*this, "lu", a, lu, pivots);
+void CudaDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
+  launch_small(on_, "lu", a, lu, pivots);
 }
 
-void CudaBackend::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
-  launch_panel(*this, "lu", a, pivots, {}, first);
+void CudaDense::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
+  launch_panel(on_, "lu", a, pivots, {}, first);
 }
 
-void CudaBackend::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
-  Launcher launcher(*this);
+void CudaDense::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
+  Launcher launcher(on_);
   launcher.launch(kernel("lu", "swap_rows<{}>", type_name(a.dtype)),
                   {a.batch * ceil_div(a.cols, warp_size)},
                   SwapArgs{launcher.write(a), launcher.read(pivots), first});
 }
 
-void CudaBackend::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
-  launch_small(*this, "qr", a, q, r);
+void CudaDense::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
+  launch_small(on_, "qr", a, q, r);
 }
 
-void CudaBackend::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
-  launch_panel(*this, "qr", a, r, t, 0);
+void CudaDense::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
+  launch_panel(on_, "qr", a, r, t, 0);
 }
 
 }  // namespace tercet::detail::cuda

@@ -1,17 +1,19 @@
+#include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/gpu/dense_plans.hpp"
 #include "core/dispatch.hpp"
 
 namespace tercet::detail::cuda {
 
-void CudaBackend::gemm(const Gemm& gemm) {
+void CudaDense::gemm(const Gemm& gemm) {
   const DType dtype = gemm.c.dtype;
   // A thread's share of the tile must fit its registers.
   const int widest = is_complex(dtype) || is_integer(dtype) ? 64 : 128;
-  const GemmPlan plan = plan_gemm(gemm, widest, hardware().multiprocessors);
-  Workspace workspace(*this);
+  const GemmPlan plan = plan_gemm(gemm, widest, on_.hardware().multiprocessors);
+  Workspace workspace(on_);
   const Span partials =
       plan.splits > 1 ? workspace.take(dtype, plan.entries() * plan.splits) : Span{};
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   const GemmArgs args{.a = launcher.read(plan.a),
                       .b = launcher.read(plan.b),
                       .c = launcher.write(plan.c),

@@ -1,6 +1,8 @@
 // Scans, gathers and sorts, and the rearrangements of a sparse matrix's entries.
 
+#include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/sparse_kernels.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -15,9 +17,9 @@ void launch_indexed(CudaBackend& on, const Kernel& kernel, Span from, Span indic
 
 }  // namespace
 
-void CudaBackend::scan(Span counts) {
-  Launcher launcher(*this);
-  Workspace workspace(*this);
+void CudaArrays::scan(Span counts) {
+  Launcher launcher(on_);
+  Workspace workspace(on_);
   ScanArgs args{launcher.write(counts), counts.size, scan_span(counts.size), 0};
   const i64 blocks = ceil_div(counts.size, args.span);
   if (blocks > 1) {
@@ -27,16 +29,16 @@ void CudaBackend::scan(Span counts) {
   launcher.launch(kernel("indexing", "scan_spans<i64>"), {blocks}, args);
 }
 
-void CudaBackend::gather(Span from, Span indices, Span to) {
+void CudaArrays::gather(Span from, Span indices, Span to) {
   launch_indexed(
-      *this, kernel("indexing", "gather<{}, {}>", size_name(to.dtype), type_name(indices.dtype)),
+      on_, kernel("indexing", "gather<{}, {}>", size_name(to.dtype), type_name(indices.dtype)),
       from, indices, to);
 }
 
-void CudaBackend::sort_order(Span keys, i64 bound, Span order) {
-  Launcher launcher(*this);
+void CudaArrays::sort_order(Span keys, i64 bound, Span order) {
+  Launcher launcher(on_);
   const i64 warps = ceil_div(keys.size, radix_span);
-  radix_sort(*this, keys, bound, order, radix_bits, warps, [&](const RadixPass& pass, bool move) {
+  radix_sort(on_, keys, bound, order, radix_bits, warps, [&](const RadixPass& pass, bool move) {
     launcher.launch(kernel("indexing", "sort_digit<{}, {}>", type_name(keys.dtype), move),
                     grid_of(warps * warp_size),
                     SortArgs{launcher.read(pass.keys), launcher.read(pass.order),
@@ -45,18 +47,18 @@ void CudaBackend::sort_order(Span keys, i64 bound, Span order) {
   });
 }
 
-void CudaBackend::expand_offsets(Span offsets, Span rows) {
-  launch_indexed(*this, kernel("indexing", "expand_offsets<{}>", type_name(rows.dtype)), offsets,
-                 {}, rows);
+void CudaSparse::expand_offsets(Span offsets, Span rows) {
+  launch_indexed(on_, kernel("indexing", "expand_offsets<{}>", type_name(rows.dtype)), offsets, {},
+                 rows);
 }
 
-void CudaBackend::compress_rows(Span rows, Span offsets) {
-  launch_indexed(*this, kernel("indexing", "compress_rows<{}>", type_name(rows.dtype)), rows, {},
+void CudaSparse::compress_rows(Span rows, Span offsets) {
+  launch_indexed(on_, kernel("indexing", "compress_rows<{}>", type_name(rows.dtype)), rows, {},
                  offsets);
 }
 
-void CudaBackend::sum_runs(Span values, Span offsets, Span sums) {
-  launch_indexed(*this, kernel("indexing", "sum_runs<{}>", type_name(sums.dtype)), values, offsets,
+void CudaSparse::sum_runs(Span values, Span offsets, Span sums) {
+  launch_indexed(on_, kernel("indexing", "sum_runs<{}>", type_name(sums.dtype)), values, offsets,
                  sums);
 }
 

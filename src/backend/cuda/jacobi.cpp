@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/launcher.hpp"
 
 namespace tercet::detail::cuda {
@@ -15,27 +16,27 @@ JacobiArgs arguments(Launcher& launcher, const JacobiStep& step) {
 
 }  // namespace
 
-void CudaBackend::jacobi_rotate(const JacobiStep& step) {
+void CudaDense::jacobi_rotate(const JacobiStep& step) {
   const i64 pairs = ceil_div(step.rotations.rows, 2);
   // A thread for each 2 x 2 block, as far as a block goes.
   const i64 threads = std::clamp<i64>(round_up(pairs * pairs, warp_size), warp_size, block_threads);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(with_threads(threads, kernel("jacobi", "jacobi_rotate<{}, {}>",
                                                type_name(step.a.dtype), pairs)),
                   {step.rotations.batch, 4 * pairs * (2 * pairs + 1) * itemsize(step.a.dtype)},
                   arguments(launcher, step));
 }
 
-void CudaBackend::jacobi_update(const JacobiStep& step) {
-  Launcher launcher(*this);
+void CudaDense::jacobi_update(const JacobiStep& step) {
+  Launcher launcher(on_);
   launcher.launch(kernel("jacobi", "jacobi_update<{}>", type_name(step.a.dtype)),
                   {step.rotations.batch * step.pairs}, arguments(launcher, step));
 }
 
-void CudaBackend::eigh_finish(const EighFinish& finish) {
+void CudaDense::eigh_finish(const EighFinish& finish) {
   const Matrices& a = finish.a;
   const int lanes = a.rows <= 64 ? 1 : warp_size;
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(
       kernel("jacobi", "eigh_finish<{}, {}>", type_name(a.dtype), lanes),
       grid_of(a.batch * a.rows * lanes),

@@ -3,6 +3,7 @@
 
 #include "backend/cuda/kernels/spectral_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/spectral_kernels.hpp"
 #include "backend/secular.hpp"
 
 namespace tercet::detail::cuda {
@@ -21,20 +22,20 @@ constexpr i64 most_thread_node = 65;
 
 }  // namespace
 
-SpectralBlocking CudaBackend::spectral_blocking(const Matrices& /*a*/) {
+SpectralBlocking CudaSpectral::spectral_blocking(const Matrices& /*a*/) {
   return {.jacobi_eigh = 32, .jacobi_svd = 32, .small_node = 129};
 }
 
-void CudaBackend::condense(const Condensation& job) {
+void CudaSpectral::condense(const Condensation& job) {
   const Matrices& a = job.a;
   const i64 n = a.rows;
-  const i64 share = blocks_per_multiprocessor * hardware_.multiprocessors / a.batch;
+  const i64 share = blocks_per_multiprocessor * on_.hardware().multiprocessors / a.batch;
   const bool single = n <= most_single_order || share <= 1;
   const Kernel instance = kernel("condense", "condense<{}, {}, {}>", type_name(a.dtype),
                                  job.hermitian, single ? single_tile_rows : shared_tile_rows);
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * n);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   const auto steps = static_cast<int>(job.hermitian ? n : 2 * n - 1);
   CondenseArgs args{launcher.write(a),
                     launcher.write(job.reflectors),
@@ -53,16 +54,16 @@ void CudaBackend::condense(const Condensation& job) {
   }
 }
 
-void CudaBackend::merge_spectra(const SpectrumMerge& merge) {
+void CudaSpectral::merge_spectra(const SpectrumMerge& merge) {
   const Matrices& state = merge.state;
   const i64 slots = state.batch * state.cols;
   const int lanes = widest_node(state.cols, merge.level) <= most_thread_node ? 1 : warp_size;
   const Kernel instance =
       kernel("secular", "merge_spectra<{}, {}, {}>", type_name(state.dtype), merge.singular, lanes);
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span reals = workspace.take(state.dtype, merge_reals * slots);
   const Span integers = workspace.take(DType::int32, merge_integers * slots);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   SecularArgs args{launcher.read(merge.lines),
                    launcher.write(state),
                    launcher.write(merge.right),
@@ -81,19 +82,19 @@ void CudaBackend::merge_spectra(const SpectrumMerge& merge) {
   }
 }
 
-void CudaBackend::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
-                                  const Matrices& out) {
-  Launcher launcher(*this);
+void CudaSpectral::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
+                                   const Matrices& out) {
+  Launcher launcher(on_);
   launcher.launch(kernel("secular", "multiply_halves<{}>", type_name(out.dtype)),
                   grid_of(out.batch * out.rows * out.cols),
                   HalvesArgs{launcher.read(mixing), launcher.read(halves), launcher.write(out),
                              out.batch, level});
 }
 
-void CudaBackend::orthogonalize_columns(const ColumnJacobi& job) {
+void CudaSpectral::orthogonalize_columns(const ColumnJacobi& job) {
   const Matrices& a = job.a;
   const auto order = static_cast<i64>(std::bit_ceil<u64>(larger<i64>(a.rows, 2 * column_lanes)));
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(
       with_threads(round_up(order / 2 * column_lanes, warp_size),
                    kernel("spectrum", "orthogonalize_columns<{}, {}>", type_name(a.dtype), order)),
@@ -102,9 +103,9 @@ void CudaBackend::orthogonalize_columns(const ColumnJacobi& job) {
                  launcher.write(job.values), launcher.write(job.info)});
 }
 
-void CudaBackend::finish_spectrum(const SpectrumFinish& finish) {
+void CudaSpectral::finish_spectrum(const SpectrumFinish& finish) {
   const DType dtype = finish.left.buffer != nullptr ? finish.left.dtype : finish.values.dtype;
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   launcher.launch(
       with_threads(2 * warp_size, kernel("spectrum", "finish_spectrum<{}>", type_name(dtype))),
       {finish.values.batch},

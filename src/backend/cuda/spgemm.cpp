@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/spgemm.hpp"
 #include "backend/gpu/binned_product.hpp"
 
@@ -163,20 +164,20 @@ class Product final : public BinnedProduct {
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> CudaBackend::count_product(const SparseProduct& product,
-                                                            Span counts) {
-  auto schedule = std::make_unique<Product>(*this, product.a, counts);
+std::unique_ptr<ProductSchedule> CudaSparse::count_product(const SparseProduct& product,
+                                                           Span counts) {
+  auto schedule = std::make_unique<Product>(on_, product.a, counts);
   schedule->count(product);
   return schedule;
 }
 
-void CudaBackend::fill_product(const SparseProduct& product, const SparseRows& c,
-                               ProductSchedule& schedule) {
+void CudaSparse::fill_product(const SparseProduct& product, const SparseRows& c,
+                              ProductSchedule& schedule) {
   static_cast<Product&>(schedule).fill(product, c);
 }
 
-void CudaBackend::refill_product(const SparseProduct& product, const SparseRows& c,
-                                 const ProductSchedule& schedule) {
+void CudaSparse::refill_product(const SparseProduct& product, const SparseRows& c,
+                                const ProductSchedule& schedule) {
   static_cast<const Product&>(schedule).refill(product, c);
 }
 

@@ -1,11 +1,12 @@
+#include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/spgemm.hpp"
 
 namespace tercet::detail::cuda {
 
-void CudaBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
-                                 Ring ring) {
+void CudaSparse::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                                Ring ring) {
   const SpmmPlan plan = plan_spmm(a, c);
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   OrderedSpmmArgs args{{launcher.read(a), launcher.read(b), launcher.write(c), false},
                        launcher.read(a.order)};
   const i64 row_bytes = (b.row_stride | c.row_stride) * itemsize(c.dtype);

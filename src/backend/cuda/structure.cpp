@@ -2,6 +2,7 @@
 
 #include "backend/cuda/kernels/structure_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/structure_kernels.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -23,15 +24,15 @@ Kernel typed(std::string_view file, std::string_view name, const Span& x) {
 
 }  // namespace
 
-void CudaBackend::map_indices(Span from, const IndexFormula& formula, Span to) {
-  Launcher launcher(*this);
+void CudaStructure::map_indices(Span from, const IndexFormula& formula, Span to) {
+  Launcher launcher(on_);
   launcher.launch(typed("structure", "map_indices", to), grid_of(to.size),
                   FormulaArgs{launcher.read(from), launcher.write(to), to.size, formula.divisor,
                               formula.modulus, formula.scale, formula.shift});
 }
 
-void CudaBackend::scatter(Span from, Span places, Span to) {
-  Launcher launcher(*this);
+void CudaStructure::scatter(Span from, Span places, Span to) {
+  Launcher launcher(on_);
   launcher.launch(
       kernel("structure", "scatter<{}, {}>", size_name(to.dtype), type_name(places.dtype)),
       grid_of(from.size),
@@ -39,30 +40,30 @@ void CudaBackend::scatter(Span from, Span places, Span to) {
                 to.size});
 }
 
-void CudaBackend::list_marked(Span scanned, Span positions) {
-  Launcher launcher(*this);
+void CudaStructure::list_marked(Span scanned, Span positions) {
+  Launcher launcher(on_);
   launcher.launch(typed("structure", "list_marked", positions), grid_of(scanned.size),
                   IndexArgs{launcher.read(scanned), 0, launcher.write(positions), scanned.size,
                             positions.size});
 }
 
-void CudaBackend::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
-  Launcher launcher(*this);
+void CudaStructure::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
+  Launcher launcher(on_);
   launcher.launch(typed("structure", "expand_ranges", members), grid_of(members.size),
                   RangeArgs{launcher.read(offsets), launcher.read(starts), launcher.write(owners),
                             launcher.write(members), starts.size, members.size});
 }
 
-void CudaBackend::search(const Search& search) {
-  Launcher launcher(*this);
+void CudaStructure::search(const Search& search) {
+  Launcher launcher(on_);
   launcher.launch(
       typed("structure", "search_entries", search.places), grid_of(search.places.size),
       SearchArgs{read(launcher, search.entries), read(launcher, search.wanted),
                  launcher.write(search.places), launcher.write(search.missing), search.exact});
 }
 
-void CudaBackend::merge(const Merge& merge) {
-  Launcher launcher(*this);
+void CudaStructure::merge(const Merge& merge) {
+  Launcher launcher(on_);
   launcher.launch(typed("structure", "merge_entries", merge.indices),
                   grid_of(merge.a_indices.size + merge.b_indices.size),
                   MergeArgs{launcher.read(merge.a_indices), launcher.read(merge.b_indices),
@@ -72,8 +73,8 @@ void CudaBackend::merge(const Merge& merge) {
                             merge.b_indices.size, merge.indices.size});
 }
 
-void CudaBackend::reduce_runs(const RunReduction& reduction) {
-  Launcher launcher(*this);
+void CudaStructure::reduce_runs(const RunReduction& reduction) {
+  Launcher launcher(on_);
   launcher.launch(kernel("structure", "reduce_runs<{}_reduction, {}, {}>", name_of(reduction.op),
                          RunReduction::fanout, type_name(reduction.out.dtype)),
                   grid_of(reduction.out.size),
@@ -82,15 +83,15 @@ void CudaBackend::reduce_runs(const RunReduction& reduction) {
                           reduction.values.size, reduction.out.size, reduction.full_length});
 }
 
-void CudaBackend::draw_integers(u64 seed, i64 bound, Span out) {
-  Launcher launcher(*this);
+void CudaStructure::draw_integers(u64 seed, i64 bound, Span out) {
+  Launcher launcher(on_);
   launcher.launch(typed("structure", "draw_integers", out), grid_of(out.size),
                   DrawArgs{seed, bound, out.size, launcher.write(out)});
 }
 
-void CudaBackend::find_levels(const LevelSearch& search) {
+void CudaStructure::find_levels(const LevelSearch& search) {
   const Positions transposed = search.transposed();
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   const LevelArgs args{read(launcher, search.a), read(launcher, transposed),
                        launcher.write(search.levels), launcher.write(search.workspace),
                        launcher.write(search.progress)};
@@ -103,12 +104,12 @@ void CudaBackend::find_levels(const LevelSearch& search) {
       args);
 }
 
-void CudaBackend::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
+void CudaStructure::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
   const SubstitutionTeam team(levels, x);
   const Kernel solve =
       with_threads(level_threads, kernel("substitution", "substitute<{}, {}>", type_name(x.dtype),
                                          type_name(a.diagonal.dtype)));
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   const TriangleArg triangle = read(launcher, a);
   const Address order = launcher.read(levels.order);
   const Address starts = launcher.read(levels.starts);
@@ -122,23 +123,23 @@ void CudaBackend::substitute(const SparseTriangle& a, const Levels& levels, cons
   }
 }
 
-void CudaBackend::choose_pairs(const Matrices& sizes, Span metadata) {
-  Launcher launcher(*this);
+void CudaStructure::choose_pairs(const Matrices& sizes, Span metadata) {
+  Launcher launcher(on_);
   launcher.launch(
       kernel("pairs", "choose_pairs<{}>", type_name(sizes.dtype)), grid_of(metadata.size),
       PairArgs{launcher.read(sizes).data, launcher.write(metadata), 0, sizes.cols, metadata.size});
 }
 
-void CudaBackend::pair_columns(Span metadata, i64 k, Span columns) {
-  Launcher launcher(*this);
+void CudaStructure::pair_columns(Span metadata, i64 k, Span columns) {
+  Launcher launcher(on_);
   launcher.launch(typed("pairs", "pair_columns", columns), grid_of(columns.size),
                   PairArgs{0, launcher.read(metadata), launcher.write(columns), k, columns.size});
 }
 
-bool CudaBackend::multiplies_pairs() const { return hardware().architecture >= 80; }
+bool CudaStructure::multiplies_pairs() const { return on_.hardware().architecture >= 80; }
 
-void CudaBackend::multiply_pairs(const PairProduct& product) {
-  Launcher launcher(*this);
+void CudaStructure::multiply_pairs(const PairProduct& product) {
+  Launcher launcher(on_);
   launcher.launch(typed("pairs", "multiply_pairs", product.values),
                   {ceil_div(product.m, pair_tile) * ceil_div(product.n, pair_tile)},
                   PairProductArgs{launcher.read(product.values), launcher.read(product.metadata),

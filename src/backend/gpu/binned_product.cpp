@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/gpu/plans.hpp"
+#include "backend/sparse_kernels.hpp"
 
 namespace tercet::detail {
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "backend/gpu/bins.hpp"
 
 namespace tercet::detail {
@@ -10,18 +11,10 @@ namespace {
 
 // A transposition with a shorter side than this would leave most of each square empty.
 constexpr i64 least_transposed = 8;
-// A split of a sum is long enough to repay writing and reading its partial result.
-constexpr i64 least_split_depth = 128;
 // Each block of a scan adds up the sums of all blocks before it, so they must be few. Up to the
 // least span, one block is quicker than a second launch.
 constexpr i64 most_scan_blocks = 1024;
 constexpr i64 least_scan_span = 4096;
-
-Matrices rows_reversed(Matrices a) {
-  a.offset += (a.rows - 1) * a.row_stride;
-  a.row_stride = -a.row_stride;
-  return a;
-}
 
 }  // namespace
 
@@ -33,35 +26,6 @@ Matrices as_matrices(const Shape& shape, const Tensor& x) {
 
 bool wants_tiled_transpose(const Shape& shape, const Tensor& from, const Tensor& to) {
   return transposes(shape, from, to) && lesser(shape[-1], shape[-2]) >= least_transposed;
-}
-
-GemmPlan plan_gemm(const Gemm& gemm, int widest_tile, int multiprocessors) {
-  const bool flip = magnitude(gemm.c.col_stride) > magnitude(gemm.c.row_stride) && gemm.c.cols > 1;
-  const Matrices c = flip ? gemm.c.transposed() : gemm.c;
-  const i64 depth = gemm.a.cols;
-  // The largest tile that is mostly inside C and leaves a block for each multiprocessor,
-  // counting those that splitting the sum would add.
-  const i64 side = lesser(larger(c.rows, c.cols), 2 * lesser(c.rows, c.cols) - 1);
-  GemmPlan plan{.a = flip ? gemm.b.transposed() : gemm.a,
-                .b = flip ? gemm.a.transposed() : gemm.b,
-                .c = c,
-                .first_diagonal = gemm.lower_only && flip ? 0 : -c.rows,
-                .last_diagonal = gemm.lower_only && !flip ? 0 : c.cols,
-                .tile = power_of_two(side, 16, widest_tile),
-                .splits = 1,
-                .split_depth = depth};
-  const i64 long_splits = larger<i64>(depth / (4 * least_split_depth), 1);
-  while (plan.tile > 32 && plan.blocks() * long_splits < multiprocessors) plan.tile /= 2;
-  const i64 wanted = lesser(2 * i64{multiprocessors} / plan.blocks(), depth / least_split_depth);
-  plan.split_depth = round_up(ceil_div(depth, larger<i64>(wanted, 1)), 16);
-  plan.splits = ceil_div(depth, plan.split_depth);
-  return plan;
-}
-
-TriangularSolve as_lower(const TriangularSolve& solve) {
-  if (solve.lower) return solve;
-  return {rows_reversed(rows_reversed(solve.a.transposed()).transposed()), rows_reversed(solve.b),
-          true, solve.unit_diagonal};
 }
 
 SpmmPlan plan_spmm(const SparseRows& a, const Matrices& c) {
@@ -100,7 +64,7 @@ void radix_sort(Backend& on, Span keys, i64 bound, Span order, int bits, i64 spa
     pass.sorted_keys = number + 1 < passes ? moved_keys[number % 2] : Span{};
     pass.sorted_order = orders[(passes - 1 - number) % 2];
     digit_pass(pass, false);
-    on.scan(pass.counts);
+    on.arrays().scan(pass.counts);
     digit_pass(pass, true);
     pass.keys = pass.sorted_keys;
     pass.order = pass.sorted_order;
@@ -113,7 +77,7 @@ Span Workspace::take(DType dtype, i64 size) {
 
 Span Workspace::take_zeroed(DType dtype, i64 size) {
   const Span span = take(dtype, size);
-  on_.fill({size}, {}, {span.buffer, 0, dtype, {1}});
+  on_.arrays().fill({size}, {}, {span.buffer, 0, dtype, {1}});
   return span;
 }
 

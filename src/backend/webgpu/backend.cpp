@@ -98,7 +98,9 @@ WebgpuBackend::WebgpuBackend(int index, const std::string& name, const Adapter& 
                .pointers = false,
                .isolated = isolated}),
       adapter_(adapter),
-      queue_(std::make_shared<WebgpuQueue>(*this)) {}
+      queue_(std::make_shared<WebgpuQueue>(*this)) {
+  make_families();
+}
 
 void WebgpuBackend::attach(const std::shared_ptr<Worker>& worker) {
   auto driver = connect_driver(worker);

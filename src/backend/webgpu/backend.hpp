@@ -25,9 +25,8 @@ class WebgpuBackend final : public Backend {
   std::unique_ptr<Program> compile(const std::string& source, const std::string& name) override;
   void attach(const std::shared_ptr<Worker>& worker) override;
 
-  TERCET_OVERRIDE_KERNELS;
-
  private:
+  void make_families();
   void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) override;
   void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) override;
   void require_possible(i64 bytes) override;

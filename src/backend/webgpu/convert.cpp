@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/sparse_kernels.hpp"
 #include "core/dispatch.hpp"
 
 namespace tercet::detail::webgpu {
@@ -26,12 +27,12 @@ void add_bound(Launcher& launcher, DType dtype, double bound) {
 
 }  // namespace
 
-void WebgpuBackend::mark_nonzeros(const Nonzeros& nonzeros) {
+void WebgpuSparse::mark_nonzeros(const Nonzeros& nonzeros) {
   const Matrices& dense = nonzeros.dense;
   const bool by_rows = marks_along_rows(dense);
   const i64 tiles = dense.rows * ceil_div(dense.cols, Nonzeros::tile);
   constexpr i64 threads = 128;
-  Launcher launcher(*this, "convert", by_rows ? "mark_rows" : "mark_columns", dense.dtype);
+  Launcher launcher(on_, "convert", by_rows ? "mark_rows" : "mark_columns", dense.dtype);
   add_bound(launcher, dense.dtype, nonzeros.drop_below);
   launcher.define("MARKS")
       .define("PASSES", Nonzeros::tile / threads)
@@ -41,8 +42,8 @@ void WebgpuBackend::mark_nonzeros(const Nonzeros& nonzeros) {
       .run_groups(by_rows ? tiles : ceil_div(tiles, threads), threads);
 }
 
-void WebgpuBackend::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
-  Launcher(*this, "convert", "extract")
+void WebgpuSparse::extract_nonzeros(const Nonzeros& nonzeros, Span indices, Span values) {
+  Launcher(on_, "convert", "extract")
       .read("dense", as_bits(nonzeros.dense))
       .read("masks", nonzeros.masks)
       .read("counts", nonzeros.counts, Use::indices)

@@ -1,3 +1,4 @@
+#include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
 #include "core/layout.hpp"
 
@@ -20,9 +21,9 @@ void launch_map(WebgpuBackend& on, std::string_view value, const Shape& shape, c
 
 }  // namespace
 
-void WebgpuBackend::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
+void WebgpuArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
   if (from.dtype != to.dtype) {
-    return Launcher(*this, "elementwise", "cast", to.dtype)
+    return Launcher(on_, "elementwise", "cast", to.dtype)
         .converts(from.dtype)
         .write("out", to)
         .read("a", from)
@@ -30,11 +31,11 @@ void WebgpuBackend::copy(const Shape& shape, const Tensor& from, const Tensor& t
         .run_threads(element_count(shape));
   }
   if (!wants_tiled_transpose(shape, from, to)) {
-    return launch_map(*this, "a", shape, as_bits(to), {as_bits(from)});
+    return launch_map(on_, "a", shape, as_bits(to), {as_bits(from)});
   }
   const Matrices target = as_matrices(shape, as_bits(to));
   const i64 side = itemsize(to.dtype) <= 8 ? 32 : 16;
-  Launcher(*this, "elementwise", "transpose", target.dtype)
+  Launcher(on_, "elementwise", "transpose", target.dtype)
       .define("SIDE", side)
       .define("PASSES", side * side / group_threads)
       .write("out", target)
@@ -42,19 +43,19 @@ void WebgpuBackend::copy(const Shape& shape, const Tensor& from, const Tensor& t
       .run_groups(target.batch * ceil_div(target.rows, side) * ceil_div(target.cols, side));
 }
 
-void WebgpuBackend::fill(const Shape& shape, Constant value, const Tensor& to) {
-  launch_map(*this, "a", shape, as_bits(to), {{.dtype = bits_dtype(to.dtype)}, value});
+void WebgpuArrays::fill(const Shape& shape, Constant value, const Tensor& to) {
+  launch_map(on_, "a", shape, as_bits(to), {{.dtype = bits_dtype(to.dtype)}, value});
 }
 
-void WebgpuBackend::map(const Map& map) {
+void WebgpuArrays::map(const Map& map) {
   const MapInfo info = info_of(map.op);
-  launch_map(*this, info.wgsl, map.shape, map.out, map.a,
+  launch_map(on_, info.wgsl, map.shape, map.out, map.a,
              info.inputs == 2 ? std::optional(map.b) : std::nullopt);
 }
 
-void WebgpuBackend::reduce(const Reduce& reduce) {
+void WebgpuArrays::reduce(const Reduce& reduce) {
   const int lanes = reduce.in.cols == 1 && reduce.in.rows > 16 ? 32 : 1;
-  Launcher(*this, "elementwise", "reduce", reduce.in.dtype)
+  Launcher(on_, "elementwise", "reduce", reduce.in.dtype)
       .define("LANES", lanes)
       .define("LARGEST", i64{reduce.op == ReduceOp::max_abs})
       .define("VALUE", info_of(join_of(reduce.op)).wgsl)
@@ -64,10 +65,10 @@ void WebgpuBackend::reduce(const Reduce& reduce) {
       .run_groups(ceil_div(reduce.out.size, group_threads / lanes));
 }
 
-void WebgpuBackend::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
+void WebgpuArrays::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {
   const bool mirror = part == Triangle::hermitian;
   const Matrices out = mirror ? to : as_bits(to);
-  Launcher(*this, "elementwise", "copy_triangle", out.dtype)
+  Launcher(on_, "elementwise", "copy_triangle", out.dtype)
       .define("MIRROR", i64{mirror})
       .write("out", out)
       .read("a", mirror ? from : as_bits(from))

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/gpu/dense_plans.hpp"
+#include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
 
 namespace tercet::detail::webgpu {
@@ -67,8 +69,8 @@ void launch_panel(WebgpuBackend& on, std::string_view file, std::string_view ker
 
 }  // namespace
 
-Blocking WebgpuBackend::blocking(const Matrices& a) {
-  const i64 room = adapter().workgroup_bytes;
+Blocking WebgpuDense::blocking(const Matrices& a) {
+  const i64 room = on_.adapter().workgroup_bytes;
   i64 small = 0;
   for (const i64 order : small_orders) {
     if (tile_bytes(order, a.dtype) <= room) small = order;
@@ -90,13 +92,13 @@ Blocking WebgpuBackend::blocking(const Matrices& a) {
           .small_qr = whole};
 }
 
-void WebgpuBackend::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
+void WebgpuDense::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
   if (batch > 0) work(0, batch);
 }
 
-void WebgpuBackend::solve_triangular(const TriangularSolve& solve) {
+void WebgpuDense::solve_triangular(const TriangularSolve& solve) {
   const auto [a, b, lower, unit_diagonal] = as_lower(solve);
-  Launcher(*this, "triangular", "solve_lower", b.dtype)
+  Launcher(on_, "triangular", "solve_lower", b.dtype)
       .define("ORDER", triangular_order)
       .read("a", a)
       .write("b", b)
@@ -104,10 +106,10 @@ void WebgpuBackend::solve_triangular(const TriangularSolve& solve) {
       .run_groups(b.batch * ceil_div(b.cols, team_threads), team_threads);
 }
 
-void WebgpuBackend::check_diagonal(const DiagonalCheck& check) {
+void WebgpuDense::check_diagonal(const DiagonalCheck& check) {
   const Matrices& a = check.a;
   const int lanes = lesser(a.rows, a.cols) <= 16 ? 4 : 32;
-  Launcher(*this, "triangular", "check_diagonal", a.dtype)
+  Launcher(on_, "triangular", "check_diagonal", a.dtype)
       .define("LANES", lanes)
       .define("POISON", i64{check.poison})
       .define("PIVOTS", i64{check.pivots.buffer != nullptr})
@@ -117,38 +119,38 @@ void WebgpuBackend::check_diagonal(const DiagonalCheck& check) {
       .write("swaps", check.swaps, Use::indices)
       .run_groups(ceil_div(a.batch, group_threads / lanes));
   if (!check.poison) return;
-  Launcher(*this, "triangular", "poison", a.dtype)
+  Launcher(on_, "triangular", "poison", a.dtype)
       .write("a", a)
       .read("info", check.info)
       .run_threads(a.batch * a.rows);
 }
 
-void WebgpuBackend::cholesky_small(const Matrices& a, const Matrices& l) {
-  launch_small(*this, "cholesky", "cholesky_small", a, l, {});
+void WebgpuDense::cholesky_small(const Matrices& a, const Matrices& l) {
+  launch_small(on_, "cholesky", "cholesky_small", a, l, {});
 }
 
-void WebgpuBackend::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
-  launch_small(*this, "lu", "lu_small", a, lu, pivots);
+void WebgpuDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {
+  launch_small(on_, "lu", "lu_small", a, lu, pivots);
 }
 
-void WebgpuBackend::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
-  launch_panel(*this, "lu", "lu_panel", a, pivots, {}, first);
+void WebgpuDense::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
+  launch_panel(on_, "lu", "lu_panel", a, pivots, {}, first);
 }
 
-void WebgpuBackend::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
-  Launcher(*this, "lu", "swap_rows", a.dtype)
+void WebgpuDense::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
+  Launcher(on_, "lu", "swap_rows", a.dtype)
       .write("a", a)
       .read("pivots", pivots, Use::indices)
       .value("first_row", first)
       .run_groups(ceil_div(a.batch * a.cols, team_threads), team_threads);
 }
 
-void WebgpuBackend::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
-  launch_small(*this, "qr", "qr_small", a, q, r);
+void WebgpuDense::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
+  launch_small(on_, "qr", "qr_small", a, q, r);
 }
 
-void WebgpuBackend::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
-  launch_panel(*this, "qr", "qr_panel", a, r, t, 0);
+void WebgpuDense::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
+  launch_panel(on_, "qr", "qr_panel", a, r, t, 0);
 }
 
 }  // namespace tercet::detail::webgpu

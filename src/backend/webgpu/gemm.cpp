@@ -1,3 +1,5 @@
+#include "backend/gpu/dense_plans.hpp"
+#include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
 #include "core/dispatch.hpp"
 
@@ -10,21 +12,22 @@ constexpr int assumed_multiprocessors = 128;
 
 }  // namespace
 
-void WebgpuBackend::gemm(const Gemm& gemm) {
+void WebgpuDense::gemm(const Gemm& gemm) {
   const DType dtype = gemm.c.dtype;
   const i64 item = itemsize(dtype);
   // A thread's share of the tile must fit its registers, and two slices the default 16 KiB. A
   // software adapter has few registers, and is slow to compile a large tile.
-  const int widest = adapter().software ? 32 : static_cast<int>(512 / item);
-  const GemmPlan plan = plan_gemm(gemm, widest, adapter().software ? 4 : assumed_multiprocessors);
+  const int widest = on_.adapter().software ? 32 : static_cast<int>(512 / item);
+  const GemmPlan plan =
+      plan_gemm(gemm, widest, on_.adapter().software ? 4 : assumed_multiprocessors);
   const i64 depth = plan.tile * item >= 512 ? 8 : 16;
   const i64 loads = plan.tile * depth / group_threads;
   const i64 run = lesser(loads, 16 / item);
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span partials =
       plan.splits > 1 ? workspace.take(dtype, plan.entries() * plan.splits) : Span{};
   const auto launcher = [&](std::string_view kernel) {
-    Launcher made(*this, "gemm", kernel, dtype);
+    Launcher made(on_, "gemm", kernel, dtype);
     made.write("c", plan.c)
         .write("partials", partials)
         .constant("alpha", to_constant(gemm.alpha, dtype), dtype)

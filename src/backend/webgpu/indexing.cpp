@@ -1,6 +1,8 @@
 // Scans, gathers and sorts, and the rearrangements of a sparse matrix's entries.
 
+#include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/sparse_kernels.hpp"
 
 namespace tercet::detail::webgpu {
 
@@ -21,13 +23,13 @@ void launch_search(WebgpuBackend& on, std::string_view kernel, Span source, Span
 
 }  // namespace
 
-void WebgpuBackend::scan(Span counts) {
+void WebgpuArrays::scan(Span counts) {
   const i64 span = scan_span(counts.size);
   const i64 groups = ceil_div(counts.size, span);
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span span_sums = workspace.take(DType::int64, groups);
   const auto launch = [&](std::string_view kernel, i64 count) {
-    Launcher(*this, "indexing", kernel)
+    Launcher(on_, "indexing", kernel)
         .define("SCANS")
         .write("counts", counts)
         .write("span_sums", span_sums)
@@ -38,18 +40,18 @@ void WebgpuBackend::scan(Span counts) {
   launch("scan_spans", groups);
 }
 
-void WebgpuBackend::gather(Span from, Span indices, Span to) {
-  Launcher(*this, "indexing", "gather")
+void WebgpuArrays::gather(Span from, Span indices, Span to) {
+  Launcher(on_, "indexing", "gather")
       .read("source", as_bits(from))
       .read("indices", indices, Use::indices)
       .write("out", as_bits(to))
       .run_threads(to.size);
 }
 
-void WebgpuBackend::sort_order(Span keys, i64 bound, Span order) {
+void WebgpuArrays::sort_order(Span keys, i64 bound, Span order) {
   const i64 spans = ceil_div(keys.size, radix_span);
-  radix_sort(*this, keys, bound, order, radix_bits, spans, [&](const RadixPass& pass, bool move) {
-    Launcher launcher(*this, "indexing", "sort_digit");
+  radix_sort(on_, keys, bound, order, radix_bits, spans, [&](const RadixPass& pass, bool move) {
+    Launcher launcher(on_, "indexing", "sort_digit");
     if (move) {
       launcher.define("MOVE")
           .define("FIRST", i64{pass.order.buffer == nullptr})
@@ -68,16 +70,16 @@ void WebgpuBackend::sort_order(Span keys, i64 bound, Span order) {
   });
 }
 
-void WebgpuBackend::expand_offsets(Span offsets, Span rows) {
-  launch_search(*this, "expand_offsets", offsets, rows);
+void WebgpuSparse::expand_offsets(Span offsets, Span rows) {
+  launch_search(on_, "expand_offsets", offsets, rows);
 }
 
-void WebgpuBackend::compress_rows(Span rows, Span offsets) {
-  launch_search(*this, "compress_rows", rows, offsets);
+void WebgpuSparse::compress_rows(Span rows, Span offsets) {
+  launch_search(on_, "compress_rows", rows, offsets);
 }
 
-void WebgpuBackend::scatter_entries(const SparseRows& a, const Matrices& dense) {
-  Launcher(*this, "indexing", "scatter_entries")
+void WebgpuSparse::scatter_entries(const SparseRows& a, const Matrices& dense) {
+  Launcher(on_, "indexing", "scatter_entries")
       .define("SEARCHES")
       .read("source", a.offsets)
       .read("indices", a.indices)
@@ -86,8 +88,8 @@ void WebgpuBackend::scatter_entries(const SparseRows& a, const Matrices& dense) 
       .run_threads(a.nnz());
 }
 
-void WebgpuBackend::sum_runs(Span values, Span offsets, Span sums) {
-  Launcher(*this, "indexing", "sum_runs", sums.dtype)
+void WebgpuSparse::sum_runs(Span values, Span offsets, Span sums) {
+  Launcher(on_, "indexing", "sum_runs", sums.dtype)
       .read("source", values)
       .read("indices", offsets, Use::indices)
       .write("out", sums)

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
 #include "runtime/recording.hpp"
 
@@ -19,11 +20,11 @@ bool known_finished(WebgpuBackend& on, const JacobiStep& step) {
 
 }  // namespace
 
-void WebgpuBackend::jacobi_rotate(const JacobiStep& step) {
-  if (known_finished(*this, step)) return;
+void WebgpuDense::jacobi_rotate(const JacobiStep& step) {
+  if (known_finished(on_, step)) return;
   const i64 pairs = ceil_div(step.rotations.rows, 2);
   const i64 threads = std::clamp<i64>(round_up(pairs * pairs, 32), 32, group_threads);
-  Launcher(*this, "jacobi", "jacobi_rotate", step.a.dtype)
+  Launcher(on_, "jacobi", "jacobi_rotate", step.a.dtype)
       .define("PAIRS", pairs)
       .define("PASSES", ceil_div(pairs * pairs, threads))
       .write("a", step.a)
@@ -37,10 +38,10 @@ void WebgpuBackend::jacobi_rotate(const JacobiStep& step) {
       .run_groups(step.rotations.batch, threads);
 }
 
-void WebgpuBackend::jacobi_update(const JacobiStep& step) {
-  if (known_finished(*this, step)) return;
+void WebgpuDense::jacobi_update(const JacobiStep& step) {
+  if (known_finished(on_, step)) return;
   const i64 side = step.rotations.rows;
-  Launcher(*this, "jacobi", "jacobi_update", step.a.dtype)
+  Launcher(on_, "jacobi", "jacobi_update", step.a.dtype)
       .define("SIDE", side)
       .define("OWN", side * side / group_threads)
       .write("a", step.a)
@@ -53,8 +54,8 @@ void WebgpuBackend::jacobi_update(const JacobiStep& step) {
       .run_groups(step.rotations.batch * step.pairs);
 }
 
-void WebgpuBackend::eigh_finish(const EighFinish& finish) {
-  Launcher(*this, "jacobi", "eigh_finish", finish.a.dtype)
+void WebgpuDense::eigh_finish(const EighFinish& finish) {
+  Launcher(on_, "jacobi", "eigh_finish", finish.a.dtype)
       .read("a", finish.a)
       .read("vectors", finish.vectors)
       .read("largest", finish.largest)

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/array_kernels.hpp"
 #include "backend/gpu/plans.hpp"
 #include "backend/webgpu/backend.hpp"
 #include "backend/webgpu/elements.hpp"

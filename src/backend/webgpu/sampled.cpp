@@ -1,15 +1,16 @@
 // Products at the entries of a given pattern.
 
+#include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
 
-void WebgpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
-                                   const SparseRows& c, Span hits) {
+void WebgpuSparse::sample_product(const SparseRows& a, const SparseRows& b, Ring ring,
+                                  const SparseRows& c, Span hits) {
   // The rows are found by a kernel of its own, since one would need more than eight buffers.
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span ranges = workspace.take(DType::int32, 4 * c.nnz());
-  Launcher(*this, "sampled", "find_rows")
+  Launcher(on_, "sampled", "find_rows")
       .define("ENTRIES")
       .read("c_offsets", c.offsets)
       .read("c_indices", c.indices)
@@ -17,8 +18,8 @@ void WebgpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Rin
       .read("b_offsets", b.offsets)
       .write("ranges", ranges)
       .run_threads(c.nnz());
-  const SparseRows left = in_order(*this, workspace, a);
-  Launcher(*this, "sampled", "sample_product", c.values.dtype)
+  const SparseRows left = in_order(on_, workspace, a);
+  Launcher(on_, "sampled", "sample_product", c.values.dtype)
       .define(ring_name(ring))
       .define("ORDERED", i64{b.order.buffer != nullptr})
       .define("HITS", i64{hits.buffer != nullptr})
@@ -33,8 +34,8 @@ void WebgpuBackend::sample_product(const SparseRows& a, const SparseRows& b, Rin
       .run_threads(c.nnz());
 }
 
-void WebgpuBackend::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
-  Launcher(*this, "sampled", "sample_dense", a.dtype)
+void WebgpuSparse::sample_dense(const Matrices& a, const Matrices& b, const SparseRows& c) {
+  Launcher(on_, "sampled", "sample_dense", a.dtype)
       .define("ENTRIES")
       .define("LANES", plan_sddmm(a).lanes)
       .read("a", a)

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/dense_kernels.hpp"
 #include "backend/secular.hpp"
 #include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/spectral_kernels.hpp"
 
 namespace tercet::detail::webgpu {
 
@@ -17,23 +19,23 @@ constexpr i64 merge_threads = 64;
 
 }  // namespace
 
-SpectralBlocking WebgpuBackend::spectral_blocking(const Matrices& a) {
+SpectralBlocking WebgpuSpectral::spectral_blocking(const Matrices& a) {
   // Two squares of this order fit the least workgroup memory.
-  return {.jacobi_eigh = lesser<i64>(blocking(a).jacobi_pair, 32),
+  return {.jacobi_eigh = lesser<i64>(on_.dense().blocking(a).jacobi_pair, 32),
           .jacobi_svd = itemsize(a.dtype) == 4 ? 32 : 16,
           .small_node = 129};
 }
 
-void WebgpuBackend::condense(const Condensation& job) {
+void WebgpuSpectral::condense(const Condensation& job) {
   const Matrices& a = job.a;
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * a.rows);
   const i64 steps = job.hermitian ? a.rows : 2 * a.rows - 1;
   for (i64 step = 0; step < steps; ++step) {
     const i64 rest = a.rows - step / (job.hermitian ? 1 : 2);
     const bool last = rest <= most_single_rows;
     const i64 blocks = last ? 1 : ceil_div(rest - 1, tile_rows);
-    Launcher(*this, "condense", "condense", a.dtype)
+    Launcher(on_, "condense", "condense", a.dtype)
         .define("HERMITIAN", i64{job.hermitian})
         .define("TILE", tile_rows)
         .write("a", a)
@@ -49,15 +51,15 @@ void WebgpuBackend::condense(const Condensation& job) {
   }
 }
 
-void WebgpuBackend::merge_spectra(const SpectrumMerge& merge) {
+void WebgpuSpectral::merge_spectra(const SpectrumMerge& merge) {
   const Matrices& state = merge.state;
   const i64 slots = state.batch * state.cols;
-  Workspace workspace(*this);
+  Workspace workspace(on_);
   const Span reals = workspace.take(state.dtype, merge_reals * slots);
   const Span integers = workspace.take(DType::int32, merge_integers * slots);
   for (int phase = 0; phase < 4; ++phase) {
     const i64 threads = phase == 0 ? state.batch << merge.level : slots;
-    Launcher(*this, "secular", "merge_spectra", state.dtype)
+    Launcher(on_, "secular", "merge_spectra", state.dtype)
         .define("SINGULAR", i64{merge.singular})
         .define("VECTORS", i64{merge.right.buffer != nullptr})
         .define("REALS", merge_reals)
@@ -78,9 +80,9 @@ void WebgpuBackend::merge_spectra(const SpectrumMerge& merge) {
   }
 }
 
-void WebgpuBackend::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
-                                    const Matrices& out) {
-  Launcher(*this, "secular", "multiply_halves", out.dtype)
+void WebgpuSpectral::multiply_halves(int level, const Matrices& mixing, const Matrices& halves,
+                                     const Matrices& out) {
+  Launcher(on_, "secular", "multiply_halves", out.dtype)
       .read("mixing", mixing)
       .read("halves", halves)
       .write("out", out)
@@ -88,9 +90,9 @@ void WebgpuBackend::multiply_halves(int level, const Matrices& mixing, const Mat
       .run_threads(out.batch * out.rows * out.cols);
 }
 
-void WebgpuBackend::orthogonalize_columns(const ColumnJacobi& job) {
+void WebgpuSpectral::orthogonalize_columns(const ColumnJacobi& job) {
   const auto order = static_cast<i64>(std::bit_ceil<u64>(larger<i64>(job.a.rows, 8)));
-  Launcher(*this, "spectrum", "orthogonalize_columns", job.a.dtype)
+  Launcher(on_, "spectrum", "orthogonalize_columns", job.a.dtype)
       .define("ORDER", order)
       .define("VECTORS", i64{job.vh.buffer != nullptr})
       .define("SWEEPS", most_column_sweeps)
@@ -102,9 +104,9 @@ void WebgpuBackend::orthogonalize_columns(const ColumnJacobi& job) {
       .run_groups(job.a.batch, 4 * order);
 }
 
-void WebgpuBackend::finish_spectrum(const SpectrumFinish& finish) {
+void WebgpuSpectral::finish_spectrum(const SpectrumFinish& finish) {
   const bool has_left = finish.left.buffer != nullptr;
-  Launcher(*this, "spectrum", "finish_spectrum", has_left ? finish.left.dtype : finish.values.dtype)
+  Launcher(on_, "spectrum", "finish_spectrum", has_left ? finish.left.dtype : finish.values.dtype)
       .define("LEFT", i64{has_left})
       .define("RIGHT", i64{finish.right.buffer != nullptr})
       .read("largest", finish.largest)

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "backend/gpu/binned_product.hpp"
+#include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
@@ -42,8 +44,8 @@ class Product final : public BinnedProduct {
 
  private:
   void keep(Span words, i64 first, i64 step) {
-    on_.copy({words.size}, {words.buffer, words.offset, words.dtype, {1}},
-             {work_.buffer, first, work_.dtype, {step}});
+    on_.arrays().copy({words.size}, {words.buffer, words.offset, words.dtype, {1}},
+                      {work_.buffer, first, work_.dtype, {step}});
   }
 
   Span totals_of(Phase phase) const {
@@ -185,20 +187,20 @@ class Product final : public BinnedProduct {
 
 }  // namespace
 
-std::unique_ptr<ProductSchedule> WebgpuBackend::count_product(const SparseProduct& product,
-                                                              Span counts) {
-  auto schedule = std::make_unique<Product>(*this, product, counts);
+std::unique_ptr<ProductSchedule> WebgpuSparse::count_product(const SparseProduct& product,
+                                                             Span counts) {
+  auto schedule = std::make_unique<Product>(on_, product, counts);
   schedule->count(product);
   return schedule;
 }
 
-void WebgpuBackend::fill_product(const SparseProduct& product, const SparseRows& c,
-                                 ProductSchedule& schedule) {
+void WebgpuSparse::fill_product(const SparseProduct& product, const SparseRows& c,
+                                ProductSchedule& schedule) {
   static_cast<Product&>(schedule).fill(product, c);
 }
 
-void WebgpuBackend::refill_product(const SparseProduct& product, const SparseRows& c,
-                                   const ProductSchedule& schedule) {
+void WebgpuSparse::refill_product(const SparseProduct& product, const SparseRows& c,
+                                  const ProductSchedule& schedule) {
   static_cast<const Product&>(schedule).refill(product, c);
 }
 

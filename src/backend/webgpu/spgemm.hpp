@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "backend/array_kernels.hpp"
 #include "backend/webgpu/launcher.hpp"
 
 namespace tercet::detail::webgpu {
@@ -18,7 +19,7 @@ inline std::string_view ring_name(Ring ring) {
 inline SparseRows in_order(Backend& on, Workspace& workspace, const SparseRows& a) {
   if (a.order.buffer == nullptr) return a;
   const Span values = workspace.take(a.values.dtype, a.nnz());
-  on.gather(a.values, a.order, values);
+  on.arrays().gather(a.values, a.order, values);
   return {a.rows, a.cols, a.offsets, a.indices, values};
 }
 

@@ -1,12 +1,13 @@
 #include "backend/gpu/bins.hpp"
+#include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spgemm.hpp"
 
 namespace tercet::detail::webgpu {
 
-void WebgpuBackend::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
-                                   Ring ring) {
+void WebgpuSparse::multiply_dense(const SparseRows& a, const Matrices& b, const Matrices& c,
+                                  Ring ring) {
   const SpmmPlan plan = plan_spmm(a, c);
-  Launcher(*this, "spmm", "multiply_dense", c.dtype)
+  Launcher(on_, "spmm", "multiply_dense", c.dtype)
       .define(ring_name(ring))
       .define("ORDERED", i64{a.order.buffer != nullptr})
       .define("RUN", plan.run)

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/structure_kernels.hpp"
 #include "core/dispatch.hpp"
 
 namespace tercet::detail::webgpu {
@@ -22,8 +23,8 @@ Launcher& read_triangle(Launcher& launcher, const SparseTriangle& a) {
 
 }  // namespace
 
-void WebgpuBackend::map_indices(Span from, const IndexFormula& formula, Span to) {
-  Launcher(*this, "structure", "map_indices")
+void WebgpuStructure::map_indices(Span from, const IndexFormula& formula, Span to) {
+  Launcher(on_, "structure", "map_indices")
       .define("GIVEN", present(from))
       .read("source", from, Use::indices)
       .write("out", to, Use::indices)
@@ -34,23 +35,23 @@ void WebgpuBackend::map_indices(Span from, const IndexFormula& formula, Span to)
       .run_threads(to.size);
 }
 
-void WebgpuBackend::scatter(Span from, Span places, Span to) {
-  Launcher(*this, "structure", "scatter")
+void WebgpuStructure::scatter(Span from, Span places, Span to) {
+  Launcher(on_, "structure", "scatter")
       .read("source", as_bits(from))
       .read("places", places, Use::indices)
       .write("out", as_bits(to))
       .run_threads(from.size);
 }
 
-void WebgpuBackend::list_marked(Span scanned, Span positions) {
-  Launcher(*this, "structure", "list_marked")
+void WebgpuStructure::list_marked(Span scanned, Span positions) {
+  Launcher(on_, "structure", "list_marked")
       .read("places", scanned, Use::indices)
       .write("out", positions, Use::indices)
       .run_threads(scanned.size);
 }
 
-void WebgpuBackend::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
-  Launcher(*this, "structure", "expand_ranges")
+void WebgpuStructure::expand_ranges(Span offsets, Span starts, Span owners, Span members) {
+  Launcher(on_, "structure", "expand_ranges")
       .define("OWNERS")
       .read("offsets", offsets, Use::indices)
       .read("starts", starts)
@@ -59,8 +60,8 @@ void WebgpuBackend::expand_ranges(Span offsets, Span starts, Span owners, Span m
       .run_threads(members.size);
 }
 
-void WebgpuBackend::search(const Search& search) {
-  Launcher(*this, "structure", "search_entries")
+void WebgpuStructure::search(const Search& search) {
+  Launcher(on_, "structure", "search_entries")
       .define("STARTS", present(search.entries.offsets))
       .define("ENTRY_ROWS", present(search.entries.rows))
       .define("OWNERS", present(search.wanted.offsets))
@@ -78,8 +79,8 @@ void WebgpuBackend::search(const Search& search) {
       .run_threads(search.places.size);
 }
 
-void WebgpuBackend::merge(const Merge& merge) {
-  Launcher(*this, "structure", "merge_entries")
+void WebgpuStructure::merge(const Merge& merge) {
+  Launcher(on_, "structure", "merge_entries")
       .read("a_indices", merge.a_indices)
       .read("b_indices", merge.b_indices)
       .read("a_in_b", merge.a_in_b)
@@ -90,8 +91,8 @@ void WebgpuBackend::merge(const Merge& merge) {
       .run_threads(larger(merge.a_indices.size, merge.b_indices.size));
 }
 
-void WebgpuBackend::reduce_runs(const RunReduction& reduction) {
-  Launcher(*this, "structure", "reduce_runs", reduction.out.dtype)
+void WebgpuStructure::reduce_runs(const RunReduction& reduction) {
+  Launcher(on_, "structure", "reduce_runs", reduction.out.dtype)
       .define("FANOUT", RunReduction::fanout)
       .define("VALUE", info_of(join_of(reduction.op)).wgsl)
       .read("values", reduction.values)
@@ -102,9 +103,9 @@ void WebgpuBackend::reduce_runs(const RunReduction& reduction) {
       .run_threads(reduction.out.size);
 }
 
-void WebgpuBackend::draw_integers(u64 seed, i64 bound, Span out) {
+void WebgpuStructure::draw_integers(u64 seed, i64 bound, Span out) {
   const u64 mask = std::bit_ceil(static_cast<u64>(bound)) - 1;
-  Launcher(*this, "structure", "draw_integers", DType::uint64)
+  Launcher(on_, "structure", "draw_integers", DType::uint64)
       .constant("seed", Constant::of(seed), DType::uint64)
       .constant("mask", Constant::of(mask), DType::uint64)
       .constant("bound", Constant::of(bound), DType::uint64)
@@ -112,7 +113,7 @@ void WebgpuBackend::draw_integers(u64 seed, i64 bound, Span out) {
       .run_threads(out.size);
 }
 
-void WebgpuBackend::find_levels(const LevelSearch& search) {
+void WebgpuStructure::find_levels(const LevelSearch& search) {
   const Positions transposed = search.transposed();
   const auto with_state = [&](Launcher& launcher) -> Launcher& {
     return launcher.write("work", search.workspace, Use::counters)
@@ -120,10 +121,10 @@ void WebgpuBackend::find_levels(const LevelSearch& search) {
         .value("rows", search.levels.size);
   };
   if (search.first_call) {
-    Launcher start(*this, "substitution", "start_levels");
+    Launcher start(on_, "substitution", "start_levels");
     with_state(read_triangle(start, search.a)).run_threads(search.levels.size);
   }
-  Launcher follow(*this, "substitution", "follow_levels");
+  Launcher follow(on_, "substitution", "follow_levels");
   with_state(follow)
       .read("offsets", transposed.offsets)
       .read("indices", transposed.indices)
@@ -132,11 +133,11 @@ void WebgpuBackend::find_levels(const LevelSearch& search) {
       .run_groups(1);
 }
 
-void WebgpuBackend::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
+void WebgpuStructure::substitute(const SparseTriangle& a, const Levels& levels, const Matrices& x) {
   const SubstitutionTeam team(levels, x);
   for (const Stage& stage : levels.stages) {
     const i64 parts = team.parts(stage, group_threads);
-    Launcher launcher(*this, "substitution", "substitute", x.dtype);
+    Launcher launcher(on_, "substitution", "substitute", x.dtype);
     read_triangle(launcher, a)
         .read("indices", a.matrix.indices)
         .read("values", a.matrix.values)
@@ -153,24 +154,24 @@ void WebgpuBackend::substitute(const SparseTriangle& a, const Levels& levels, co
   }
 }
 
-void WebgpuBackend::choose_pairs(const Matrices& sizes, Span metadata) {
-  Launcher(*this, "structure", "choose_pairs", sizes.dtype)
+void WebgpuStructure::choose_pairs(const Matrices& sizes, Span metadata) {
+  Launcher(on_, "structure", "choose_pairs", sizes.dtype)
       .read("sizes", sizes)
       .write("metadata", metadata)
       .run_threads(metadata.size);
 }
 
-void WebgpuBackend::pair_columns(Span metadata, i64 k, Span columns) {
-  Launcher(*this, "structure", "pair_columns")
+void WebgpuStructure::pair_columns(Span metadata, i64 k, Span columns) {
+  Launcher(on_, "structure", "pair_columns")
       .read("metadata", metadata)
       .write("out", columns)
       .value("k", k)
       .run_threads(columns.size);
 }
 
-bool WebgpuBackend::multiplies_pairs() const { return false; }
+bool WebgpuStructure::multiplies_pairs() const { return false; }
 
-void WebgpuBackend::multiply_pairs(const PairProduct& product) {
+void WebgpuStructure::multiply_pairs(const PairProduct& product) {
   fail_dispatch(product.values.dtype);
 }
 

@@ -35,19 +35,17 @@ struct SparseTask {
   bool unit_diagonal = false;
 };
 
-class VendorRoutines {
+class SparseVendor {
  public:
   /// Gives a result with room for that many entries.
   using Room = FunctionRef<SparseRows(i64 nnz)>;
 
-  virtual ~VendorRoutines() = default;
+  virtual ~SparseVendor() = default;
 
-  /// Why `run_sparse` cannot be called, or nothing. The first call loads the library.
-  virtual std::string sparse_vendor_obstacle() { return "only CUDA has a vendor's library"; }
+  /// Why `run` cannot be called, or nothing. The first call loads the library.
+  virtual std::string obstacle() { return "only CUDA has a vendor's library"; }
   /// If the routine finds the pattern of C, `task.c` has only offsets, and `room` the rest.
-  virtual void run_sparse(const SparseTask& /*task*/, Room /*room*/) {
-    throw Unsupported(sparse_vendor_obstacle());
-  }
+  virtual void run(const SparseTask& /*task*/, Room /*room*/) { throw Unsupported(obstacle()); }
 };
 
 }  // namespace tercet::detail

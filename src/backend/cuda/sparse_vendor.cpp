@@ -1,5 +1,6 @@
 // Takes a routine of cuSPARSE through its steps, with memory from the pool.
 
+#include "backend/cuda/sparse_vendor.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/cuda/queue.hpp"
 #include "core/fail.hpp"
@@ -46,21 +47,21 @@ class Running {
 
 }  // namespace
 
-std::string CudaBackend::sparse_vendor_obstacle() {
-  const std::scoped_lock lock(vendor_mutex_);
-  if (sparse_vendor_obstacle_) return *sparse_vendor_obstacle_;
-  const Stopwatch::Lap lap(counters().compiling);
+std::string CudaSparseVendor::obstacle() {
+  const std::scoped_lock lock(mutex_);
+  if (obstacle_) return *obstacle_;
+  const Stopwatch::Lap lap(on_.counters().compiling);
   try {
-    session()->command(&Driver::load_sparse);
-    return sparse_vendor_obstacle_.emplace();
+    on_.session()->command(&Driver::load_sparse);
+    return obstacle_.emplace();
   } catch (const Unsupported& error) {
-    return sparse_vendor_obstacle_.emplace(error.what());
+    return obstacle_.emplace(error.what());
   }
 }
 
-void CudaBackend::run_sparse(const SparseTask& task, Room room) {
+void CudaSparseVendor::run(const SparseTask& task, Room room) {
   refuse_capture("it calls cuSPARSE");
-  Launcher launcher(*this);
+  Launcher launcher(on_);
   const std::shared_ptr<CudaSession> now = launcher.session();
   const SparseRows& sparse = task.a.dense.buffer != nullptr ? task.c.sparse : task.a.sparse;
   const SparseCall call{
@@ -69,7 +70,7 @@ void CudaBackend::run_sparse(const SparseTask& task, Room room) {
       .index_dtype = sparse.offsets.dtype,
       .lower = static_cast<u8>(task.lower),
       .unit_diagonal = static_cast<u8>(task.unit_diagonal),
-      .stream = stream_of(*current_queue(), *now),
+      .stream = stream_of(*on_.current_queue(), *now),
       .a = plain_operand(launcher, task.a, Access::read),
       .b = plain_operand(launcher, task.b, Access::read),
       .c = plain_operand(launcher, task.c, Access::write)};
@@ -81,7 +82,7 @@ void CudaBackend::run_sparse(const SparseTask& task, Room room) {
       if (need.count < 0) now->lose(fmt::format("cuSPARSE asked for room for {}", need.count));
       if (need.kind == SparseNeed::workspace) {
         // Never none: to cuSPARSE, a null workspace asks for its size.
-        workspaces.push_back(allocate(larger<i64>(need.count, 1)));
+        workspaces.push_back(on_.allocate(larger<i64>(need.count, 1)));
         given.workspace =
             launcher.write(Span{workspaces.back().get(), 0, DType::uint8, need.count});
         continue;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backend/cuda/backend.hpp"
+#include "backend/dense_kernels.hpp"
+
+namespace tercet::detail::cuda {
+
+struct CudaDense final : Family<DenseKernels, CudaBackend> {
+  using Family::Family;
+  TERCET_OVERRIDE_DENSE_KERNELS;
+};
+
+}  // namespace tercet::detail::cuda

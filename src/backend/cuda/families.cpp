@@ -1,0 +1,19 @@
+#include "backend/cuda/array_kernels.hpp"
+#include "backend/cuda/dense_kernels.hpp"
+#include "backend/cuda/sparse_kernels.hpp"
+#include "backend/cuda/sparse_vendor.hpp"
+#include "backend/cuda/spectral_kernels.hpp"
+#include "backend/cuda/structure_kernels.hpp"
+
+namespace tercet::detail::cuda {
+
+void CudaBackend::make_families() {
+  families_.arrays = std::make_shared<CudaArrays>(*this);
+  families_.dense = std::make_shared<CudaDense>(*this);
+  families_.sparse = std::make_shared<CudaSparse>(*this);
+  families_.structure = std::make_shared<CudaStructure>(*this);
+  families_.spectral = std::make_shared<CudaSpectral>(*this);
+  families_.sparse_vendor = std::make_shared<CudaSparseVendor>(*this);
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,19 @@
+#include "backend/sparse_vendor.hpp"
+#include "backend/webgpu/array_kernels.hpp"
+#include "backend/webgpu/dense_kernels.hpp"
+#include "backend/webgpu/sparse_kernels.hpp"
+#include "backend/webgpu/spectral_kernels.hpp"
+#include "backend/webgpu/structure_kernels.hpp"
+
+namespace tercet::detail::webgpu {
+
+void WebgpuBackend::make_families() {
+  families_.arrays = std::make_shared<WebgpuArrays>(*this);
+  families_.dense = std::make_shared<WebgpuDense>(*this);
+  families_.sparse = std::make_shared<WebgpuSparse>(*this);
+  families_.structure = std::make_shared<WebgpuStructure>(*this);
+  families_.spectral = std::make_shared<WebgpuSpectral>(*this);
+  families_.sparse_vendor = std::make_shared<SparseVendor>();
+}
+
+}  // namespace tercet::detail::webgpu
