@@ -3,6 +3,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "operator.hpp"
 #include "tercet/options.hpp"
 
 NB_MODULE(_core, m) {
@@ -37,6 +38,7 @@ NB_MODULE(_core, m) {
   bind_sparse(m, matrix);
   bind_sparse_operations(m.def_submodule("structure"));
   bind_products(m.def_submodule("products"));
+  bind_operator(m.def_submodule("operators"));
   bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
   bind_linalg(m);

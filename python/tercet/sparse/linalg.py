@@ -1,4 +1,4 @@
-"""Norms of sparse matrices, and triangular solves."""
+"""Linear operators, solvers and norms, with SciPy's arguments."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,8 +7,15 @@ from tercet._convert import ArrayLike
 from tercet._core import Array, structure
 from tercet._errors import ArgumentError, Unsupported
 from tercet.sparse._construct import MatrixLike, as_dense, as_matrix
+from tercet.sparse._operator import LinearOperator, aslinearoperator
 
-__all__ = ["TriangularPlan", "norm", "spsolve_triangular"]
+__all__ = [
+    "LinearOperator",
+    "TriangularPlan",
+    "aslinearoperator",
+    "norm",
+    "spsolve_triangular",
+]
 
 
 def norm(

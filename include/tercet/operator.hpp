@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "tercet/array.hpp"
+#include "tercet/sparse.hpp"
+
+namespace tercet::solvers {
+
+/// Overwrites `y` with the product of an operator and `x`, without reading `y` or changing `x`.
+/// Both are contiguous, have the operator's dtype and device, and do not overlap.
+using Product = std::function<void(const Array& x, const Array& y)>;
+
+/// What makes an operator out of functions. Only `shape` and one of the first two are needed.
+struct OperatorFunctions {
+  /// [rows, cols].
+  Shape shape;
+  /// float32, float64, complex64 or complex128.
+  DType dtype = DType::float64;
+  Device device{};
+  /// y = A x for vectors. Defaults to `matmat` on one column.
+  Product matvec{};
+  /// y = A x for x [cols, k]. Defaults to `matvec` on each column.
+  Product matmat{};
+  /// Likewise, y = Aᴴ x.
+  Product rmatvec{};
+  Product rmatmat{};
+  /// For an operator whose vectors are split among processes, and whose `shape` is that of this
+  /// process's part. Replaces a small contiguous vector, of any floating dtype and on the
+  /// operator's device, with its sum over all of them; each must get the same bits.
+  std::function<void(const Array& partial)> sum_over_ranks{};
+};
+
+/// A linear map, known by its products: a dense or sparse matrix, a function or a preconditioner.
+/// Copies share it, and it shares a matrix's values unless they have to be cast.
+class TERCET_API LinearOperator {
+ public:
+  /// Integers become float64, and half types float32.
+  LinearOperator(const Array& matrix);
+  LinearOperator(const SparseMatrix& matrix);
+  explicit LinearOperator(OperatorFunctions functions);
+
+  std::int64_t rows() const;
+  std::int64_t cols() const;
+  Shape shape() const { return {rows(), cols()}; }
+  DType dtype() const;
+  Device device() const;
+
+  /// A x for `x` [cols] or [cols, k] on the operator's device, in the type in which the two
+  /// combine. A matrix's product does not wait.
+  Array apply(const Array& x) const;
+  /// The same into `out`, of the result's shape, dtype and device. It may have any strides and
+  /// overlap `x`, at the price of a copy.
+  void apply(const Array& x, const Array& out) const;
+
+  bool has_adjoint() const;
+  /// Aᴴ; of a complex matrix, a copy. Throws ArgumentError without `rmatvec` or `rmatmat`.
+  LinearOperator adjoint() const;
+  /// The same map on vectors of another floating type. A matrix is cast once; a function's
+  /// operands are cast at each product, and a real function takes a complex vector's parts in turn.
+  LinearOperator astype(DType dtype) const;
+
+  /// The matrix that it was made from, or null.
+  const SparseMatrix* sparse() const;
+  const Array* dense() const;
+
+  /// Whether it has `sum_over_ranks`.
+  bool distributed() const;
+  /// Calls that function, if there is one.
+  void sum_over_ranks(const Array& partial) const;
+
+ private:
+  struct Parts;
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace tercet::solvers

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the bindings of solvers and preconditioners share.
+
+#include <nanobind/nanobind.h>
+
+#include <functional>
+#include <memory>
+
+#include "tercet/operator.hpp"
+
+namespace tercet::python {
+
+namespace nb = nanobind;
+
+/// Whatever `aslinearoperator` takes. One from the host goes to the device of `beside`, if that is
+/// an array, a matrix or an operator of Tercet's. It may be used and destroyed without the GIL.
+solvers::LinearOperator to_operator(nb::handle object, nb::handle beside = nb::none());
+/// A `sparse.linalg.LinearOperator`.
+nb::object operator_object(const solvers::LinearOperator& a);
+
+/// Keeps a Python object for code that runs without the GIL, which it takes to let the object go.
+std::shared_ptr<const nb::object> keep(nb::handle object);
+
+/// An `interrupt` hook that runs Python's signal handlers now and then, and so throws
+/// KeyboardInterrupt after Ctrl-C. It is called without the GIL.
+std::function<bool()> signal_check();
+
+void bind_operator(nb::module_ m);
+
+}  // namespace tercet::python

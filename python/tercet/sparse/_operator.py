@@ -1,0 +1,326 @@
+"""Linear maps that are known by their products."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from tercet import _convert, _core, _dtypes
+from tercet._convert import ArrayLike, DeviceLike, is_number, is_scipy_sparse, result_type, unboxed
+from tercet._core import Array, Device, SparseMatrix, operators
+from tercet._dtypes import DType, DTypeLike, as_dtype
+from tercet._errors import ArgumentError, Unsupported, describe
+from tercet.sparse._construct import MatrixLike, asarray, device_among
+
+Function: TypeAlias = Callable[[Any], Any]
+
+
+class SupportsMatvec(Protocol):
+    @property
+    def shape(self) -> Any: ...
+    def matvec(self, x: Any, /) -> Any: ...
+
+
+OperatorLike: TypeAlias = MatrixLike | SupportsMatvec
+
+# In the order in which the library takes them.
+_PRODUCTS = ("matvec", "matmat", "rmatvec", "rmatmat")
+
+
+class LinearOperator:
+    """A linear map, with SciPy's interface: make one from functions, or subclass it.
+
+    A subclass calls `super().__init__(dtype, shape)` and defines `_matvec` or `_matmat`. Each
+    function gets an array of Tercet's on `device`, which it must not change, and returns anything
+    that `asarray` takes.
+
+    Args:
+        shape: (rows, cols).
+        matvec: Gives `A @ x` for a vector.
+        rmatvec: Gives `A.H @ x`, for the methods that need it.
+        matmat: Gives `A @ X` for a matrix. Defaults to `matvec` on each column.
+        dtype: That of the functions' operands. Defaults to what `matvec` gives for zeros.
+        rmatmat: Gives `A.H @ X`.
+        device: Where its vectors are.
+    """
+
+    ndim = 2
+    # Makes NumPy's operators defer to these.
+    __array_ufunc__ = None
+
+    def __init__(
+        self,
+        shape: Any = None,
+        matvec: Any = None,
+        rmatvec: Function | None = None,
+        matmat: Function | None = None,
+        dtype: DTypeLike | None = None,
+        rmatmat: Function | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> None:
+        if isinstance(matvec, Sequence):  # a subclass's (dtype, shape)
+            dtype, shape, matvec = shape, matvec, None
+        for name, function in zip(_PRODUCTS, (matvec, matmat, rmatvec, rmatmat), strict=True):
+            if function is None:
+                continue
+            if not callable(function):
+                raise ArgumentError(f"{name} must be a function, not {describe(function)}")
+            setattr(self, f"_{name}", function)
+        self.device = Device(device)
+        self.dtype: DType = _dtypes.float32
+        self.shape: tuple[int, int] = shape
+        self.shape = self._native().shape
+        self.dtype = _working_dtype(self._probe() if dtype is None else as_dtype(dtype))
+
+    def _probe(self) -> DType:
+        name = "_matvec" if hasattr(self, "_matvec") else "_matmat"
+        shape = (self.shape[1],) if name == "_matvec" else (self.shape[1], 1)
+        refusals: list[Exception] = []
+        # A product of Tercet's takes only its matrix's dtype.
+        for dtype in ("float64", "float32", "complex128", "complex64"):
+            try:
+                zeros = _convert.asarray(np.zeros(shape, dtype), device=self.device)
+                return _convert.borrow(getattr(self, name)(zeros)).dtype
+            except (ArgumentError, Unsupported) as error:
+                refusals.append(error)
+        raise refusals[0]
+
+    def _native(self) -> operators.Operator:
+        # Made anew each time: kept, it would close a cycle that the collector cannot see.
+        products = tuple(_filling(name, getattr(self, f"_{name}", None)) for name in _PRODUCTS)
+        return operators.from_functions(self.shape, self.dtype, self.device, products)
+
+    def matvec(self, x: ArrayLike) -> Array:
+        """`A @ x` for `x` of shape (cols,) or (cols, 1)."""
+        return self._native().apply(self._operand("matvec", x))
+
+    def rmatvec(self, x: ArrayLike) -> Array:
+        """`A.H @ x` for `x` of shape (rows,) or (rows, 1)."""
+        return self._native().adjoint().apply(self._operand("matvec", x))
+
+    def matmat(self, X: ArrayLike) -> Array:
+        """`A @ X` for `X` of shape (cols, k)."""
+        return self._native().apply(self._operand("matmat", X))
+
+    def rmatmat(self, X: ArrayLike) -> Array:
+        """`A.H @ X` for `X` of shape (rows, k)."""
+        return self._native().adjoint().apply(self._operand("matmat", X))
+
+    def _operand(self, name: str, obj: ArrayLike) -> Array:
+        x = obj if isinstance(obj, Array) else _convert.asarray(obj, device=self.device)
+        if (name == "matvec" and x.shape[1:] not in ((), (1,))) or (
+            name == "matmat" and x.ndim != 2
+        ):
+            wanted = "a vector" if name == "matvec" else "a matrix"
+            raise ArgumentError(f"{name}: needs {wanted}, not an array of shape {x.shape}")
+        return x
+
+    def adjoint(self) -> "LinearOperator":
+        """The conjugate transpose."""
+        return NativeOperator(self._native().adjoint())
+
+    def transpose(self) -> "LinearOperator":
+        """The transpose."""
+        flipped = self.adjoint()
+        if self.dtype.kind != "c":
+            return flipped
+        return _combined(
+            flipped.shape,
+            self.dtype,
+            [flipped],
+            lambda x, a: a.apply(x.conj()).conj(),
+            lambda x, a: a.apply(x.conj()).conj(),
+        )
+
+    @property
+    def H(self) -> "LinearOperator":
+        """`adjoint()`."""
+        return self.adjoint()
+
+    @property
+    def T(self) -> "LinearOperator":
+        """`transpose()`."""
+        return self.transpose()
+
+    def dot(self, x: Any) -> Any:
+        """The product with an array, which is an array, or with a number or an operator."""
+        if is_number(x):
+            factor = unboxed(x)
+            return _combined(
+                self.shape,
+                result_type(self.dtype, factor),
+                [self],
+                lambda v, a: a.apply(v) * factor,
+                lambda v, a: a.apply(v) * factor.conjugate(),
+            )
+        if not _is_operator(x):
+            return self._native().apply(self._operand("dot", x))
+        other = as_operator(x, self)
+        if self.shape[1] != other.shape[0]:
+            raise ArgumentError(f"cannot multiply operators of {self.shape} and {other.shape}")
+        return _combined(
+            (self.shape[0], other.shape[1]),
+            result_type(self.dtype, other.dtype),
+            [self, other],
+            lambda v, a, b: a.apply(b.apply(v)),
+            lambda v, a, b: b.apply(a.apply(v)),
+        )
+
+    __call__ = __mul__ = dot
+
+    def __matmul__(self, x: Any) -> Any:
+        if is_number(x):
+            raise ArgumentError("@ takes no number; use *")
+        return self.dot(x)
+
+    def __rmatmul__(self, x: Any) -> Any:
+        if is_number(x):
+            raise ArgumentError("@ takes no number; use *")
+        if _is_operator(x):
+            return as_operator(x, self).dot(self)
+        return self.T.dot(self._operand("dot", x).T).T
+
+    def __rmul__(self, x: Any) -> Any:
+        return self.dot(x) if is_number(x) else self.__rmatmul__(x)
+
+    def __truediv__(self, x: complex) -> Any:
+        return self.dot(1 / x) if is_number(x) else NotImplemented
+
+    def __neg__(self) -> Any:
+        return self.dot(-1)
+
+    def __add__(self, x: OperatorLike) -> "LinearOperator":
+        other = as_operator(x, self)
+        if self.shape != other.shape:
+            raise ArgumentError(f"cannot add operators of {self.shape} and {other.shape}")
+        return _combined(
+            self.shape,
+            result_type(self.dtype, other.dtype),
+            [self, other],
+            lambda v, a, b: a.apply(v) + b.apply(v),
+            lambda v, a, b: a.apply(v) + b.apply(v),
+        )
+
+    def __sub__(self, x: OperatorLike) -> "LinearOperator":
+        return self + -as_operator(x, self)
+
+    def __pow__(self, power: int) -> "LinearOperator":
+        if self.shape[0] != self.shape[1] or not isinstance(power, int | np.integer) or power < 0:
+            raise ArgumentError("a power needs a square operator and an integer from 0 up")
+
+        def repeat(v: Array, a: operators.Operator) -> Array:
+            for _ in range(power):
+                v = a.apply(v)
+            return v
+
+        return _combined(self.shape, self.dtype, [self], repeat, repeat)
+
+    def __repr__(self) -> str:
+        rows, cols = self.shape
+        return f"<{rows}x{cols} LinearOperator of {self.dtype.name} on {self.device}>"
+
+
+class NativeOperator(LinearOperator):
+    """One of the library's: a matrix, a preconditioner or a factorization."""
+
+    def __init__(self, handle: operators.Operator) -> None:
+        self._handle = handle
+        self.shape, self.dtype, self.device = handle.shape, handle.dtype, handle.device
+
+    def _native(self) -> operators.Operator:
+        return self._handle
+
+
+def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> LinearOperator:
+    """An operator from a dense or sparse matrix, or from any object with `shape` and `matvec`.
+
+    A matrix is moved to `device`, if that is given. The functions of an object that is not
+    Tercet's, such as an operator of SciPy's, get NumPy arrays, which on a GPU means two transfers
+    for each product.
+    """
+    given: Any = A
+    if isinstance(A, LinearOperator):
+        if device is not None and Device(device) != A.device:
+            raise ArgumentError(f"an operator on {A.device} cannot be moved to {Device(device)}")
+        return A
+    if isinstance(A, SparseMatrix) or is_scipy_sparse(A):
+        return NativeOperator(operators.from_matrix(asarray(given, device=device)))
+    if not hasattr(A, "matvec"):
+        return NativeOperator(operators.from_matrix(_convert.asarray(given, device=device)))
+    matvec, matmat, rmatvec, rmatmat = (_on_host(getattr(A, name, None)) for name in _PRODUCTS)
+    shape, dtype = getattr(A, "shape", None), getattr(A, "dtype", None)
+    return LinearOperator(shape, matvec, rmatvec, matmat, dtype, rmatmat, device=device)
+
+
+def device_of(*parts: object) -> Device:
+    """That of the first array, matrix or operator of Tercet's, else the default."""
+    return device_among([x.device if isinstance(x, LinearOperator) else x for x in parts])
+
+
+def as_operator(obj: OperatorLike, *beside: object) -> LinearOperator:
+    """An operand as an operator. One from the host goes to the device of the others."""
+    result = aslinearoperator(obj, device=device_of(obj, *beside))
+    if result is not obj and hasattr(obj, "matvec"):
+        # As in SciPy, another library's functions get the precision of the other operands.
+        for other in beside:
+            if getattr(other, "dtype", None) in (_dtypes.float64, _dtypes.complex128):
+                result.dtype = _core.promote(result.dtype, _dtypes.float64)
+    return result
+
+
+def native(obj: OperatorLike, *beside: object) -> operators.Operator:
+    """`as_operator`, as the library takes it."""
+    return as_operator(obj, *beside)._native()
+
+
+def _is_operator(x: object) -> bool:
+    return isinstance(x, SparseMatrix) or is_scipy_sparse(x) or hasattr(x, "matvec")
+
+
+def _working_dtype(dtype: DType) -> DType:
+    return _core.promote(dtype, _dtypes.float64 if dtype.kind in "biu" else _dtypes.float32)
+
+
+def _on_host(function: Function | None) -> Function | None:
+    return None if function is None else lambda x: function(np.array(x))
+
+
+def _filling(name: str, function: Function | None) -> Callable[[Array, Array], None] | None:
+    """`function` as the library calls it: with the array that takes the result."""
+    if function is None:
+        return None
+
+    def fill(x: Array, y: Array) -> None:
+        result = _convert.borrow(function(x))
+        if result.shape != y.shape and result.shape != (*y.shape, 1):
+            raise ArgumentError(f"{name} must return the shape {y.shape}, not {result.shape}")
+        if result.dtype.kind == "c" and y.dtype.kind != "c":
+            raise ArgumentError(
+                f"{name} returned complex values; give the operator a complex dtype"
+            )
+        y[...] = result.to_device(y.device).reshape(y.shape)
+
+    return fill
+
+
+def _combined(
+    shape: tuple[int, int],
+    dtype: DType,
+    parts: Sequence[LinearOperator],
+    forward: Callable[..., Array],
+    backward: Callable[..., Array],
+) -> LinearOperator:
+    """The operator `forward(x, *parts)`, whose adjoint is `backward` on the parts' adjoints."""
+    handles = [part._native() for part in parts]
+    adjoints: list[operators.Operator] = []
+
+    def apply(x: Array) -> Array:
+        return forward(x, *handles)
+
+    def apply_adjoint(x: Array) -> Array:
+        adjoints[:] = adjoints or [handle.adjoint() for handle in handles]
+        return backward(x, *adjoints)
+
+    flipped = apply_adjoint if all(handle.has_adjoint for handle in handles) else None
+    return LinearOperator(shape, apply, flipped, apply, dtype, flipped, device=parts[0].device)
