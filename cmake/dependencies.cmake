@@ -47,6 +47,20 @@ if(NOT TARGET hwy::hwy) # 1.0.7
     HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
 endif()
 
+# Eigen is only headers.
+find_path(TERCET_EIGEN_INCLUDE_DIR signature_of_eigen3_matrix_library PATH_SUFFIXES eigen3)
+if(TERCET_EIGEN_INCLUDE_DIR)
+  file(STRINGS ${TERCET_EIGEN_INCLUDE_DIR}/Eigen/src/SparseLU/SparseLU.h eigen_has_adjoint_solves
+    REGEX solveTransposedInPlace) # since 3.4
+endif()
+if(NOT eigen_has_adjoint_solves) # 3.4.0
+  message(STATUS "Eigen 3.4 is not installed; fetching it")
+  FetchContent_Declare(tercet_eigen GIT_REPOSITORY https://gitlab.com/libeigen/eigen.git
+    GIT_TAG 3147391d946bb4b6c68edd901f2add6ac1f31f8c SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(tercet_eigen)
+  set(TERCET_EIGEN_INCLUDE_DIR ${tercet_eigen_SOURCE_DIR})
+endif()
+
 if(TERCET_BUILD_CLI)
   find_package(CLI11 2.1 QUIET)
   if(NOT TARGET CLI11::CLI11) # 2.5.0

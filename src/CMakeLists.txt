@@ -38,6 +38,10 @@ target_compile_definitions(tercet PRIVATE
   # One target for each vector width; the others would add build time and no speed.
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
+# Only these may include Eigen, which is slow to compile.
+file(GLOB eigen_users CONFIGURE_DEPENDS solvers/direct/*.cpp solvers/eigen/schur.cpp)
+set_property(SOURCE ${eigen_users} PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR} -O2)
+
 if(TERCET_WGPU_INCLUDE_DIR)
   target_include_directories(tercet SYSTEM PRIVATE ${TERCET_WGPU_INCLUDE_DIR})
 endif()

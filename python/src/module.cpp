@@ -3,6 +3,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "direct.hpp"
 #include "operator.hpp"
 #include "tercet/options.hpp"
 
@@ -41,6 +42,7 @@ NB_MODULE(_core, m) {
   bind_operator(m.def_submodule("operators"));
   bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
+  bind_direct(m.def_submodule("direct"));
   bind_linalg(m);
   bind_io(m);
   bind_dlpack(m, array);

@@ -7,13 +7,37 @@ from tercet._convert import ArrayLike
 from tercet._core import Array, structure
 from tercet._errors import ArgumentError, Unsupported
 from tercet.sparse._construct import MatrixLike, as_dense, as_matrix
+from tercet.sparse._direct import (
+    SparseCholesky,
+    SparseQR,
+    SuperLU,
+    amd,
+    colamd,
+    factorized,
+    reverse_cuthill_mckee,
+    spcholesky,
+    splu,
+    spqr,
+    spsolve,
+)
 from tercet.sparse._operator import LinearOperator, aslinearoperator
 
 __all__ = [
     "LinearOperator",
+    "SparseCholesky",
+    "SparseQR",
+    "SuperLU",
     "TriangularPlan",
+    "amd",
     "aslinearoperator",
+    "colamd",
+    "factorized",
     "norm",
+    "reverse_cuthill_mckee",
+    "spcholesky",
+    "splu",
+    "spqr",
+    "spsolve",
     "spsolve_triangular",
 ]
 

@@ -1,0 +1,58 @@
+#pragma once
+
+// What a factor object holds, and the solves that all three kinds share.
+
+#include "core/function_ref.hpp"
+#include "solvers/direct/factors.hpp"
+#include "tercet/direct.hpp"
+
+namespace tercet::detail::direct {
+
+/// What depends on the pattern and the options alone.
+struct Analysis {
+  /// The matrix as it was given, with no values worth reading.
+  SparseMatrix pattern;
+  solvers::Ordering ordering;
+  Indices order{};
+  /// For QR.
+  Indices row_order{};
+  /// For LU.
+  LuSettings pivoting{};
+  bool check = false;
+};
+
+struct Factored {
+  /// The public operation, for messages.
+  const char* name;
+  std::shared_ptr<const Analysis> analysis;
+  DType dtype;
+  Device device;
+  /// What was factored, with values of its own: for QR of a wide matrix, its adjoint.
+  HostMatrix a;
+  /// The absolute values of `a`, if solves are refined.
+  std::optional<SparseMatrix> sizes{};
+  /// Null if the matrix is empty.
+  std::unique_ptr<const Factors> factors{};
+
+  /// Rows [k, size] on the CPU, each times the inverse of `a` or of its adjoint, unrefined.
+  Array solve_rows(const Array& rows, bool adjoint) const;
+};
+
+/// Calls `map(from, to)` on each of the `rows`, which are on the CPU, to make rows of `size`.
+Array map_rows(const Array& rows, i64 size, FunctionRef<void(const void*, void*)> map);
+
+/// Throws ArgumentError unless `b` is [size] or [size, k].
+void require_sides(const char* name, const Shape& matrix, const Array& b, i64 size);
+
+/// Checks that `b` has that shape and is finite, gives its columns to `work` as rows in the
+/// type of `f.a`, and returns the result in the form and on the device of `b`.
+Array through_host(const Factored& f, const Array& b, i64 size,
+                   FunctionRef<Array(const Array&)> work);
+
+/// See `Factorization::solve`.
+Array solve(const Factored& f, const Array& b, linalg::Transpose trans);
+
+/// See `SparseLu::rcond`.
+double reciprocal_condition(const Factored& f);
+
+}  // namespace tercet::detail::direct

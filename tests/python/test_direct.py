@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+import scipy.sparse.linalg as spl
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import tercet as tc
+from tercet.sparse import linalg as la
+
+
+def poisson(side):
+    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    return sp.kronsum(line, line, format="csr")
+
+
+def scattered(rows, cols, dtype="float64", seed=0):
+    """Of full rank, with no strong diagonal."""
+    rng = np.random.default_rng(seed)
+    a = sp.random_array((rows, cols), density=0.1, dtype=dtype, rng=rng)
+    shuffled = sp.eye_array(rows, cols, format="csr")[rng.permutation(rows)]
+    return (a + 3 * shuffled).astype(dtype).tocsr()
+
+
+def backward_error(a, x, b):
+    return np.abs(a @ x - b).max() / (spl.norm(a, np.inf) * np.abs(x).max() + np.abs(b).max())
+
+
+@pytest.fixture
+def matrix(device):
+    return lambda a: tc.sparse.asarray(a, device=device)
+
+
+@pytest.mark.parametrize("shape", [(30,), (30, 1), (30, 3)])
+def test_spsolve_agrees_with_scipy(matrix, device, dtype, random, assert_close, shape):
+    a, b = scattered(30, 30, dtype), random(shape, dtype)
+    x = la.spsolve(matrix(a), b)
+    assert x.device == device
+    assert_close(x, spl.spsolve(a, b))
+
+
+def test_sparse_sides_give_a_sparse_solution(matrix):
+    a, b = scattered(20, 20), sp.eye_array(20, 3, format="csc")
+    assert_allclose((a @ la.spsolve(matrix(a), b).to_scipy()).toarray(), b.toarray(), atol=1e-14)
+    assert la.spsolve(a, b[:, [0]]).shape == (20,)
+
+
+@pytest.mark.parametrize("spec", [None, "NATURAL", "MMD_ATA", "MMD_AT_PLUS_A", "colamd"])
+def test_lu_factors_have_scipy_s_meaning(matrix, dtype, random, assert_close, spec):
+    a = scattered(40, 40, dtype)
+    lu = la.splu(matrix(a), spec, diag_pivot_thresh=1)
+    product = (lu.L @ lu.U).toarray().numpy()
+    assert_close(product[lu.perm_r.numpy()][:, lu.perm_c.numpy()], a.toarray())
+    assert lu.nnz == lu.L.nnz + lu.U.nnz
+    b = random((40, 2), dtype)
+    for trans in "NTH":
+        assert_close(lu.solve(b, trans), spl.splu(a.tocsc()).solve(b, trans))
+
+
+def test_cholesky_reads_the_lower_triangle(matrix, dtype, random, assert_close):
+    root = scattered(30, 30, dtype)
+    a = root @ root.conj().T
+    factor = la.spcholesky(matrix(sp.tril(a)))
+    p, lower = factor.perm.numpy(), factor.L.toarray().numpy()
+    assert_close(lower @ lower.conj().T, a.toarray()[p][:, p])
+    assert_allclose(factor.logdet(), np.linalg.slogdet(a.toarray())[1], rtol=1e-5)
+    b = random(30, dtype)
+    assert_close(factor.solve(b), np.linalg.solve(a.toarray(), b))
+
+
+@pytest.mark.parametrize("shape", [(40, 15), (15, 40), (20, 20)])
+def test_qr_gives_least_squares_and_shortest_solutions(matrix, dtype, random, assert_close, shape):
+    a = scattered(*shape, dtype)
+    factor, dense = la.spqr(matrix(a)), a.toarray()
+    for trans, m in (("N", dense), ("T", dense.T), ("H", dense.conj().T)):
+        b = random((len(m), 2), dtype)
+        assert_close(factor.solve(b, trans), np.linalg.lstsq(m, b)[0])
+    tall = dense if shape[0] >= shape[1] else dense.conj().T
+    r = np.zeros_like(tall)
+    r[: min(shape)] = factor.R.toarray().numpy()
+    assert_close(factor.apply_q(r), tall[:, factor.perm.numpy()])
+    assert_close(factor.apply_q(tall[:, factor.perm.numpy()], adjoint=True), r)
+
+
+@pytest.mark.parametrize("factor", [la.splu, la.spcholesky, la.spqr])
+def test_an_analysis_serves_only_its_pattern(factor):
+    a = poisson(5)
+    first = factor(a)
+    assert_allclose(first.refactor(2 * a).solve(a @ np.ones(25)).numpy(), 0.5)
+    with pytest.raises(tc.ArgumentError, match="another pattern"):
+        first.refactor(a @ a)
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.floats(0, 0.6), st.integers(0, 2**31))
+def test_any_small_matrix_is_solved_or_called_singular(rows, cols, density, seed):
+    rng = np.random.default_rng(seed)
+    dense = rng.integers(-2, 3, (rows, cols)) * (rng.random((rows, cols)) < density + 0.1)
+    k = min(rows, cols)
+    for factor, a in ((la.spqr, dense), (la.splu, dense[:k, :k]), (la.spcholesky, dense @ dense.T)):
+        if np.linalg.matrix_rank(a) < min(a.shape):
+            with pytest.raises(tc.LinAlgError, match=r"singular|full rank|positive definite"):
+                factor(sp.csr_array(a))
+        else:
+            b = rng.random(len(a))
+            x = factor(sp.csr_array(a)).solve(b).numpy()
+            assert_allclose(x, np.linalg.lstsq(a, b)[0], rtol=1e-7, atol=1e-9)
+
+
+def test_a_floating_laplacian_is_singular_to_working_precision(random):
+    weights = poisson(30).multiply(1 + np.abs(random((900, 900))))
+    weights = sp.tril(weights, -1) + sp.tril(weights, -1).T
+    a = weights - sp.diags_array(weights.sum(axis=1))
+    with pytest.raises(tc.LinAlgError, match="singular to working precision"):
+        la.spsolve(a, np.ones(900))
+    assert la.splu(a, check=False).rcond() < 1e-16
+
+
+@pytest.mark.parametrize("sides", [(1, 0), (0, 1), (1, 1)])
+def test_badly_scaled_rows_and_columns_are_not_singular(sides):
+    scales = 10.0 ** np.random.default_rng(1).uniform(-12, 12, 64)
+    left, right = (scales**side for side in sides)
+    a = sp.diags_array(left) @ poisson(8) @ sp.diags_array(right)
+    assert_allclose(la.spsolve(a, a @ (1 / right)).numpy() * right, 1, rtol=1e-9)
+
+
+def test_bad_arguments_are_named():
+    a = poisson(3)
+    for call, text in [
+        (lambda: la.spsolve(a[:4], np.ones(4)), "square"),
+        (lambda: la.spsolve(a, np.ones(8)), "right-hand sides"),
+        (lambda: la.splu(a, "BEST"), "permc_spec"),
+        (lambda: la.splu(a, diag_pivot_thresh=2), "diag_pivot_thresh"),
+        (lambda: la.splu(a, options={"Fast": True}), "unknown options"),
+        (lambda: la.splu(a).solve(np.ones(9), "C"), "trans"),
+        (lambda: la.spqr(a, "amd"), "colamd or natural"),
+    ]:
+        with pytest.raises(tc.ArgumentError, match=text):
+            call()
+
+
+def test_orderings_cut_fill_and_bandwidth():
+    shuffle = np.random.default_rng(0).permutation(400)
+    a = poisson(20)[shuffle][:, shuffle]
+    p = la.amd(a).numpy()
+    assert la.spcholesky(a[p][:, p], "natural").nnz < la.spcholesky(a, "natural").nnz / 3
+    p = la.colamd(a).numpy()
+    assert la.spqr(a[:, p], "natural").nnz < la.spqr(a, "natural").nnz / 2
+    p = la.reverse_cuthill_mckee(sp.tril(a)).numpy()
+    rows, cols = a[p][:, p].nonzero()
+    assert np.abs(rows - cols).max() == 20
+
+
+@pytest.mark.parametrize(
+    "name", ["bcsstk13", "c-39", "add32", "bayer10", "west0479", "mhd1280b", "qc324_rebuilt"]
+)
+def test_real_systems_are_solved_to_rounding(matrices, name):
+    a = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx.gz"))
+    b = a @ np.ones(a.shape[0])
+    assert backward_error(a, la.spsolve(a, b).numpy(), b) < 2e-14
+
+
+def test_a_real_least_squares_problem(matrices):
+    a = sp.csr_array(scipy.io.mmread(matrices / "illc1850.mtx.gz"))
+    b = scipy.io.mmread(matrices / "rhs/illc1850_rhs1.mtx.gz")[:, 0]
+    residual = b - a @ la.spqr(a).solve(b).numpy()
+    assert np.linalg.norm(a.T @ residual) < 1e-13 * np.linalg.norm(b)
