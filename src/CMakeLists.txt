@@ -8,7 +8,7 @@ endif()
 # GPU kernels are compiled at run time, from text that the library carries.
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backend/*/kernels/*
   core/number.hpp backend/elementwise_table.hpp backend/entry_tests.hpp backend/gpu/bins.hpp
-  backend/secular.hpp backend/spectrum.hpp
+  backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
   backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
 add_custom_command(
   OUTPUT embedded.cpp

@@ -6,6 +6,7 @@
 #include "bindings.hpp"
 #include "calls.hpp"
 #include "products.hpp"
+#include "tercet/fused.hpp"
 #include "tercet/sparse_2_4.hpp"
 
 namespace tercet::python {
@@ -97,6 +98,21 @@ nb::object in_place(nb::handle self, nb::handle other) {
   return nb::borrow(self);
 }
 
+Array fused_product(nb::handle a, nb::handle b, nb::handle bias, const std::string& activation) {
+  const Array left = to_array(a, b);
+  const Array right = to_array(b, a);
+  LinearOptions options{.activation = parse_activation(activation)};
+  if (!bias.is_none()) options.bias = to_array(bias, nb::cast(left));
+  return without_gil([&] { return linear(left, right, options); });
+}
+
+constexpr const char* linear_doc =
+    R"(`activation(a @ b + bias)` for dense floating operands, in the pass that writes the product.
+
+Args:
+    bias: Broadcasts to the result.
+    activation: "none", or for real dtypes "relu" or "gelu" (the tanh form).)";
+
 constexpr const char* matmul_doc =
     R"(`alpha a @ b + beta out`, for dense or sparse operands of one dtype on one device.
 
@@ -115,6 +131,8 @@ void bind_matmul(nb::module_& m, ArrayClass& array, SparseClass& matrix) {
   m.def("matmul", general_product, positional(), positional(), nb::kw_only(), optional("out"),
         named("alpha") = 1, named("beta") = 0, named("semiring") = "plus_times", optional("mask"),
         named("complement") = false, optional("device"), matmul_doc);
+  m.def("linear", fused_product, positional(), positional(), optional("bias"), nb::kw_only(),
+        named("activation") = "none", linear_doc);
   array.def("__matmul__", on_the_left, nb::is_operator())
       .def("__rmatmul__", on_the_right, nb::is_operator())
       .def("__imatmul__", in_place, nb::is_operator());

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "backend/activation.hpp"
 #include "backend/views.hpp"
 #include "core/function_ref.hpp"
 
 namespace tercet::detail {
 
 /// `c = alpha a b + beta c`, in a floating type or int64. `a` and `b` may be conjugated; with a
-/// `beta` of 0, `c` is not read.
+/// `beta` of 0, `c` is not read. Half types need `multiplies_halves`, and are summed in float32.
 struct Gemm {
   Matrices a{};
   Matrices b{};
@@ -15,6 +16,11 @@ struct Gemm {
   Scalar beta = 0;
   /// Leaves the entries of `c` above the diagonal as they are.
   bool lower_only = false;
+  /// If present, it is added. It has the shape of `c` and the dtype of the sums.
+  Matrices bias{};
+  Nonlinearity activation = Nonlinearity::none;
+
+  bool fused() const { return bias.buffer != nullptr || activation != Nonlinearity::none; }
 };
 
 /// Overwrites `b` with a⁻¹ b, for a triangular `a`, which may be conjugated.
@@ -97,6 +103,7 @@ class DenseKernels {
   /// matrices, and a GPU takes the batch at once.
   virtual void split_batch(i64 batch, FunctionRef<void(i64, i64)> work) = 0;
 
+  virtual bool multiplies_halves() const { return false; }
   virtual void gemm(const Gemm& gemm) = 0;
   virtual void solve_triangular(const TriangularSolve& solve) = 0;
   virtual void check_diagonal(const DiagonalCheck& check) = 0;

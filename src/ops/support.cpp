@@ -43,6 +43,7 @@ bool vendor_supports(const Operation& operation, DType dtype, const Device& devi
 
 #define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},
 constexpr std::array table = {provided("matmul"),
+                              Operation{"linear", Takes::floats, true},
                               provided("spgemm"),
                               provided("spmm"),
                               provided("dsmm"),

@@ -54,6 +54,28 @@ void mma_sp(const unsigned (&a)[4], const unsigned (&b)[4], unsigned metadata, f
   }
 }
 
+/// `mma.m16n8k8` on doubles, or `mma.m16n8k16` on a half type T with two values in each word, from
+/// the fragment layouts of the PTX ISA.
+template <class T, class Word, class Sum>
+void mma(const Word (&a)[4], const Word (&b)[2], Sum (&c)[4]) {
+  // Like `__shared__`, this is not for a cooperative launch.
+  static Word all[32][32][6];
+  Word(&words)[32][6] = all[host->current->thread.x / 32];
+  for (int r = 0; r < 6; ++r) words[lane()][r] = r < 4 ? a[r] : b[r - 4];
+  host->exchange(0);
+  for (unsigned r = 0; r < 4; ++r) {
+    const unsigned column = lane() % 4 * 2 + r % 2;
+    for (unsigned k = 0; k < 8; ++k) {
+      T x[sizeof(Word) / sizeof(T)];
+      T y[sizeof(Word) / sizeof(T)];
+      __builtin_memcpy(x, &words[lane() / 4 * 4 + k % 4][r / 2 + k / 4 * 2], sizeof(Word));
+      __builtin_memcpy(y, &words[column * 4 + k % 4][4 + k / 4], sizeof(Word));
+      for (unsigned e = 0; e < sizeof(Word) / sizeof(T); ++e) c[r] += Sum(x[e]) * Sum(y[e]);
+    }
+  }
+  host->exchange(0);
+}
+
 template <class Argument>
 Argument argument_of(void (*)(Argument));
 

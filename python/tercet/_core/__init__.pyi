@@ -390,6 +390,9 @@ def matmul(
     beta: complex = 0,
     semiring: str = "plus_times",
 ) -> Array: ...
+def linear(
+    a: ArrayLike, b: ArrayLike, /, bias: ArrayLike | None = None, *, activation: str = "none"
+) -> Array: ...
 
 # For the package's own modules. An argument of type `object` is checked at run time.
 def device_report() -> list[tuple[str, bool, str, int, list[tuple[str, str]], bool]]: ...

@@ -102,10 +102,13 @@ struct Product {
   T beta;
   i64 first_diagonal;
   i64 last_diagonal;
+  /// The last step of the sum applies these two; `bias` may have no data.
+  Matrix<T> bias{};
+  Nonlinearity activation = Nonlinearity::none;
 
   Product transposed() const {
-    return {b.transposed(), a.transposed(), c.transposed(), conjugate_b,    conjugate_a,
-            alpha,          beta,           -last_diagonal, -first_diagonal};
+    return {b.transposed(), a.transposed(), c.transposed(),  conjugate_b,       conjugate_a, alpha,
+            beta,           -last_diagonal, -first_diagonal, bias.transposed(), activation};
   }
   Product block(i64 i, i64 j, i64 rows, i64 cols) const {
     return {a.block(i, 0, rows, a.cols),
@@ -116,19 +119,37 @@ struct Product {
             alpha,
             beta,
             first_diagonal + i - j,
-            last_diagonal + i - j};
+            last_diagonal + i - j,
+            bias.data == nullptr ? bias : bias.block(i, j, rows, cols),
+            activation};
   }
   Product depth_range(i64 first, i64 count) const {
     Product part = *this;
     part.a = a.block(0, first, a.rows, count);
     part.b = b.block(first, 0, count, b.cols);
+    if (first + count < a.cols) part.drop_epilogue();
     return part;
+  }
+  void drop_epilogue() {
+    bias = {};
+    activation = Nonlinearity::none;
   }
   bool writes(i64 i, i64 j) const { return j - i >= first_diagonal && j - i <= last_diagonal; }
   bool writes_some(i64 i, i64 j, i64 rows, i64 cols) const {
     return j + cols - 1 - i >= first_diagonal && j - (i + rows - 1) <= last_diagonal;
   }
 };
+
+template <class T>
+void apply_epilogue(const Product<T>& p, i64 first_row, i64 rows) {
+  for (i64 i = first_row; i < first_row + rows; ++i) {
+    if (p.bias.data != nullptr) {
+      for (i64 j = 0; j < p.c.cols; ++j) p.c(i, j) = p.c(i, j) + p.bias(i, j);
+    }
+    if (p.activation == Nonlinearity::none) continue;
+    for (i64 j = 0; j < p.c.cols; ++j) p.c(i, j) = activate(p.activation, p.c(i, j));
+  }
+}
 
 /// Panels of `tile_width` real columns, each stored row after row and padded with zeros.
 template <class T>
@@ -227,6 +248,7 @@ void multiply_packed(const Product<T>& p, const Real<T>* packed) {
         multiply_edge(tile, p.block(i, j, tile.rows, cols));
       }
     }
+    apply_epilogue(p, i, tile.rows);
   }
 }
 
@@ -309,9 +331,11 @@ void multiply_split(const Product<T>& p) {
     Product<T> part = p.depth_range(s * step, lesser(step, p.a.cols - s * step));
     part.c = {terms.data() + s * size, p.c.rows, p.c.cols, p.c.cols, 1};
     part.beta = T(0);
+    part.drop_epilogue();
     multiply_serial(part);
   });
   add_terms(p, terms.data(), splits);
+  apply_epilogue(p, 0, p.c.rows);
 }
 
 /// Each task packs for itself, so the blocks of C are few and near square.
@@ -351,7 +375,9 @@ void multiply_batch(const Gemm& g) {
                        alpha,
                        beta,
                        -g.c.rows,
-                       g.lower_only ? 0 : g.c.cols};
+                       g.lower_only ? 0 : g.c.cols,
+                       g.bias.buffer == nullptr ? Matrix<T>{} : matrix<T>(g.bias, index),
+                       g.activation};
     return g.c.col_stride != 1 && g.c.row_stride == 1 ? p.transposed() : p;
   };
   const auto multiply_range = [&](i64 begin, i64 end) {

@@ -8,6 +8,7 @@ namespace tercet::detail::cuda {
 struct CudaDense final : Family<DenseKernels, CudaBackend> {
   using Family::Family;
   TERCET_OVERRIDE_DENSE_KERNELS;
+  bool multiplies_halves() const override;
 };
 
 }  // namespace tercet::detail::cuda

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backend/cuda/dense_kernels.hpp"
+#include "backend/cuda/kernels/gemm_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/gpu/dense_plans.hpp"
 #include "core/fail.hpp"
@@ -44,6 +45,23 @@ void launch_small(CudaBackend& on, std::string_view name, const Matrices& a, con
       with_threads(threads, kernel(name, "{}_small<{}, {}>", name, type_name(a.dtype), order)),
       {ceil_div(a.batch, threads / team), threads / team * team_bytes},
       SmallArgs{launcher.read(a), launcher.write(first), launcher.write(second), a.batch});
+}
+
+struct CholeskyTiles {
+  int order;
+  i64 shared_bytes;
+};
+
+/// The largest tiles of which a row fits a thread's registers, and two its block's shared memory.
+CholeskyTiles cholesky_tiles(DType dtype, const Hardware& hardware) {
+  const auto of_order = [&](int order) -> CholeskyTiles {
+    return {order, larger<i64>(i64{order} * (2 * order + 1) * itemsize(dtype),
+                               i64{cholesky_stages} * stage_bytes(order))};
+  };
+  const CholeskyTiles wide = of_order(64);
+  const bool fits =
+      wide.order * itemsize(dtype) <= most_row_bytes && wide.shared_bytes < hardware.shared_bytes;
+  return fits ? wide : of_order(32);
 }
 
 void launch_panel(CudaBackend& on, std::string_view name, const Matrices& a, const Matrices& first,
@@ -89,7 +107,7 @@ Blocking CudaDense::blocking(const Matrices& a) {
   const bool whole_jacobi =
       a.rows <= 2 * jacobi_tile && jacobi_bytes <= on_.hardware().shared_bytes;
   return {.triangular_leaf = warp_size,
-          .cholesky_leaf = whole ? small : lesser(small, 64),
+          .cholesky_leaf = std::numeric_limits<i64>::max(),
           .lu_panel = warp_size,
           .qr_panel = warp_size,
           .qr_block = lesser(a.rows, a.cols) <= 1024 ? warp_size : 4 * warp_size,
@@ -124,7 +142,19 @@ void CudaDense::check_diagonal(const DiagonalCheck& check) {
 }
 
 void CudaDense::cholesky_small(const Matrices& a, const Matrices& l) {
-  launch_small(on_, "cholesky", a, l, {});
+  if (a.rows <= largest_small_order(a.dtype, on_.hardware())) {
+    return launch_small(on_, "cholesky", a, l, {});
+  }
+  const CholeskyTiles tiles = cholesky_tiles(a.dtype, on_.hardware());
+  const i64 count = ceil_div(a.rows, tiles.order);
+  Workspace workspace(on_);
+  const Span progress = workspace.take_zeroed(DType::uint32, 1 + a.batch * count);
+  Launcher launcher(on_);
+  launcher.launch(
+      with_threads(tile_threads(tiles.order), kernel("cholesky_tiles", "cholesky_tiles<{}, {}>",
+                                                     type_name(a.dtype), tiles.order)),
+      {a.batch * count * (count + 1) / 2, tiles.shared_bytes},
+      CholeskyArgs{launcher.read(a), launcher.write(l), a.batch, launcher.write(progress)});
 }
 
 void CudaDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices& pivots) {

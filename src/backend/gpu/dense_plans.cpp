@@ -27,6 +27,7 @@ GemmPlan plan_gemm(const Gemm& gemm, int widest_tile, int multiprocessors) {
   GemmPlan plan{.a = flip ? gemm.b.transposed() : gemm.a,
                 .b = flip ? gemm.a.transposed() : gemm.b,
                 .c = c,
+                .bias = flip ? gemm.bias.transposed() : gemm.bias,
                 .first_diagonal = gemm.lower_only && flip ? 0 : -c.rows,
                 .last_diagonal = gemm.lower_only && !flip ? 0 : c.cols,
                 .tile = power_of_two(side, 16, widest_tile),

@@ -11,6 +11,7 @@ struct GemmPlan {
   Matrices a;
   Matrices b;
   Matrices c;
+  Matrices bias;
   /// Entry (i, j) is written if j - i lies between these two.
   i64 first_diagonal;
   i64 last_diagonal;

@@ -34,7 +34,11 @@ void WebgpuDense::gemm(const Gemm& gemm) {
         .constant("beta", to_constant(gemm.beta, dtype), dtype)
         .value("first_diagonal", plan.first_diagonal)
         .value("last_diagonal", plan.last_diagonal)
-        .value("splits", plan.splits);
+        .value("splits", plan.splits)
+        .define("BIAS", i64{plan.bias.buffer != nullptr})
+        .define("RELU", i64{gemm.activation == Nonlinearity::relu})
+        .define("GELU", i64{gemm.activation == Nonlinearity::gelu});
+    if (plan.bias.buffer != nullptr) made.read("bias", plan.bias);
     return made;
   };
   launcher("gemm")

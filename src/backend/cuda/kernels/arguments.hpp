@@ -101,22 +101,6 @@ struct SortArgs {
   int shift;
 };
 
-// gemm.cu
-
-struct GemmArgs {
-  MatrixArg a;
-  MatrixArg b;
-  MatrixArg c;
-  Constant alpha;
-  Constant beta;
-  i64 batch;
-  i64 first_diagonal;  // entry (i, j) is written if j - i lies between these two
-  i64 last_diagonal;
-  i64 splits;
-  i64 split_depth;
-  Address partials;  // [batch, splits, rows, cols] if there is more than one split
-};
-
 // triangular.cu, cholesky.cu, lu.cu, qr.cu
 
 inline constexpr int triangular_threads = 64;

@@ -1,7 +1,7 @@
 // A block owns a square tile of C, and each of its 16 x 16 threads a scattered square of that in
 // registers. While one slice of A and B is multiplied from shared memory, the next is in flight.
 
-#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/gemm.cuh"
 
 namespace tercet::detail::cuda {
 
@@ -62,21 +62,7 @@ class SliceLoader {
   T held_[count];
 };
 
-/// `x` times a factor, which is exact for a real factor even if `x` is infinite.
-template <class T>
-TERCET_INLINE T times_factor(T x, T factor) {
-  return imag_part(factor) == 0 ? x * real_part(factor) : x * factor;
-}
-
-template <class T>
-TERCET_INLINE void write_entry(const GemmArgs& args, const Matrix<T>& c, i64 i, i64 j, T sum) {
-  if (j - i < args.first_diagonal || j - i > args.last_diagonal) return;
-  const T beta = args.beta.as<T>();
-  sum = times_factor(sum, args.alpha.as<T>());
-  c(i, j) = beta == T(0) ? sum : sum + times_factor(c(i, j), beta);
-}
-
-template <class T, int Tile>
+template <class T, int Tile, bool Fused>
 TERCET_INLINE void gemm(const GemmArgs& args) {
   constexpr int depth = Tile * sizeof(T) >= 512 ? 8 : 16;
   constexpr int own = Tile / 16;
@@ -84,24 +70,20 @@ TERCET_INLINE void gemm(const GemmArgs& args) {
   using Loader = SliceLoader<T, Tile, depth>;
   __shared__ Line<T, depth * Loader::pitch> slices[2][2];
 
-  const auto across = static_cast<u32>(ceil_div(args.c.cols, Tile));
-  const auto tiles = across * static_cast<u32>(ceil_div(args.c.rows, Tile));
-  const u32 part = blockIdx.x / tiles;
-  const i64 top = i64{blockIdx.x % tiles / across} * Tile;
-  const i64 left = i64{blockIdx.x % across} * Tile;
-  if (left - top + Tile <= args.first_diagonal || left - top - Tile >= args.last_diagonal) return;
-  const u32 index = part / static_cast<u32>(args.splits);
-  const Matrix<T> a(args.a, index);
-  const Matrix<T> b(args.b, index);
-  const i64 first = part % static_cast<u32>(args.splits) * args.split_depth;
-  Loader from_a(&a(top, first), a.row_stride, a.col_stride, a.rows - top, args.a.conjugated);
-  Loader from_b(&b(first, left), b.col_stride, b.row_stride, b.cols - left, args.b.conjugated);
+  const GemmBlock<Tile> block(args);
+  if (block.idle(args)) return;
+  const Matrix<T> a(args.a, block.index);
+  const Matrix<T> b(args.b, block.index);
+  Loader from_a(&a(block.top, block.first), a.row_stride, a.col_stride, a.rows - block.top,
+                args.a.conjugated);
+  Loader from_b(&b(block.first, block.left), b.col_stride, b.row_stride, b.cols - block.left,
+                args.b.conjugated);
 
   // A warp covers 4 x 8 threads, so each of its loads from shared memory is one transaction.
   const int y = warp_id() / 2 * 4 + lane_id() / 8;
   const int x = warp_id() % 2 * 8 + lane_id() % 8;
   T sums[own][own] = {};
-  i64 depth_left = lesser(args.split_depth, a.cols - first);
+  i64 depth_left = block.depth;
   from_a.fetch(depth_left);
   from_b.fetch(depth_left);
   for (int side = 0; depth_left > 0; side ^= 1) {
@@ -134,23 +116,19 @@ TERCET_INLINE void gemm(const GemmArgs& args) {
     }
   }
 
-  const Matrix<T> c(args.c, index);
+  block.template finish<T, Fused>(args, [&](const auto& visit) {
 #pragma unroll
-  for (int e = 0; e < own * own; ++e) {
-    const i64 i = top + (e / own / run * 16 + y) * run + e / own % run;
-    const i64 j = left + (e % own / run * 16 + x) * run + e % run;
-    if (i >= c.rows || j >= c.cols) continue;
-    if (args.splits == 1) {
-      write_entry(args, c, i, j, sums[e / own][e % own]);
-    } else {
-      at<T>(args.partials)[(part * c.rows + i) * c.cols + j] = sums[e / own][e % own];
+    for (int e = 0; e < own * own; ++e) {
+      visit((e / own / run * 16 + y) * run + e / own % run,
+            (e % own / run * 16 + x) * run + e % run, sums[e / own][e % own]);
     }
-  }
+  });
 }
 
 /// Adds up the splits of a long sum, in order.
-template <class T>
+template <class Out>
 TERCET_INLINE void join_splits(const GemmArgs& args) {
+  using T = Compute<Out>;
   const i64 size = args.c.rows * args.c.cols;
   const i64 index = grid_thread_id() / size;
   if (index >= args.batch) return;
@@ -159,7 +137,10 @@ TERCET_INLINE void join_splits(const GemmArgs& args) {
   T sum(0);
 #pragma unroll 8
   for (i64 split = 0; split < args.splits; ++split) sum = sum + terms[split * size];
-  write_entry(args, Matrix<T>(args.c, index), entry / args.c.cols, entry % args.c.cols, sum);
+  const Epilogue<Out, true> c(args, index);
+  const i64 i = entry / args.c.cols;
+  const i64 j = entry % args.c.cols;
+  c.write(i, j, c.value(i, j, sum));
 }
 
 }  // namespace tercet::detail::cuda

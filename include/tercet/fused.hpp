@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tercet/array.hpp"
+
+namespace tercet {
+
+enum class Activation : std::uint8_t {
+  none,
+  /// max(x, 0); NaN stays NaN.
+  relu,
+  /// The tanh form: x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x³))) / 2.
+  gelu,
+};
+
+/// Reads an enumerator's name.
+TERCET_API Activation parse_activation(std::string_view name);
+
+struct LinearOptions {
+  /// Of the operands' dtype and device. It broadcasts to the result.
+  std::optional<Array> bias{};
+  /// Any but `none` needs a real dtype.
+  Activation activation = Activation::none;
+};
+
+/// `activation(a @ b + bias)` for floating operands, in the pass that writes the product. Half
+/// types are rounded once, at the end. Does not wait.
+TERCET_API Array linear(const Array& a, const Array& b, const LinearOptions& options = {});
+
+}  // namespace tercet

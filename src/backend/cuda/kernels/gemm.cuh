@@ -1,0 +1,100 @@
+#pragma once
+
+// What the GEMM kernels share: which tile a block owns, and how a sum becomes an entry of C.
+
+#include "backend/cuda/kernels/gemm_arguments.hpp"
+#include "backend/cuda/kernels/tensor_cores.cuh"
+
+namespace tercet::detail::cuda {
+
+/// `x` times a factor, which is exact for a real factor even if `x` is infinite.
+template <class T>
+TERCET_INLINE T times_factor(T x, T factor) {
+  return imag_part(factor) == 0 ? x * real_part(factor) : x * factor;
+}
+
+/// Writes the entries of one matrix of C.
+template <class Out, bool Fused>
+class Epilogue {
+ public:
+  using T = Compute<Out>;
+
+  TERCET_INLINE Epilogue(const GemmArgs& args, i64 index)
+      : args_(args), c_(args.c, index), bias_(args.bias, index) {}
+
+  TERCET_INLINE bool writes(i64 i, i64 j) const {
+    return i < c_.rows && j < c_.cols && j - i >= args_.first_diagonal &&
+           j - i <= args_.last_diagonal;
+  }
+
+  /// Apart from `write`, so that many loads can be in flight before the first store.
+  TERCET_INLINE T value(i64 i, i64 j, T sum) const {
+    const T beta = args_.beta.as<T>();
+    sum = times_factor(sum, args_.alpha.as<T>());
+    if (!(beta == T(0)) && writes(i, j)) sum = sum + times_factor(convert<T>(c_(i, j)), beta);
+    if constexpr (Fused) {
+      if (args_.bias.data != 0 && writes(i, j)) sum = sum + bias_(i, j);
+      sum = activate(args_.activation, sum);
+    }
+    return sum;
+  }
+
+  TERCET_INLINE void write(i64 i, i64 j, T value) const {
+    if (writes(i, j)) c_(i, j) = narrow<Out>(value);
+  }
+
+ private:
+  const GemmArgs& args_;
+  Matrix<Out> c_;
+  Matrix<T> bias_;
+};
+
+/// A block's tile of C and its part of the sum.
+template <int Tile>
+struct GemmBlock {
+  u32 part;
+  u32 index;
+  i64 top;
+  i64 left;
+  i64 first;
+  i64 depth;
+
+  TERCET_INLINE explicit GemmBlock(const GemmArgs& args) {
+    // Blocks that run together form a near square, whose operands stay in the cache.
+    constexpr u32 band = 8;
+    const auto across = static_cast<u32>(ceil_div(args.c.cols, Tile));
+    const auto down = static_cast<u32>(ceil_div(args.c.rows, Tile));
+    const u32 tile = blockIdx.x % (across * down);
+    const u32 band_top = tile / (band * across) * band;
+    const u32 height = lesser(band, down - band_top);
+    const u32 inside = tile - band_top * across;
+    part = blockIdx.x / (across * down);
+    index = part / static_cast<u32>(args.splits);
+    top = i64{band_top + inside % height} * Tile;
+    left = i64{inside / height} * Tile;
+    first = part % static_cast<u32>(args.splits) * args.split_depth;
+    depth = lesser(args.split_depth, args.a.cols - first);
+  }
+
+  TERCET_INLINE bool idle(const GemmArgs& args) const {
+    return left - top + Tile <= args.first_diagonal || left - top - Tile >= args.last_diagonal;
+  }
+
+  /// Writes a thread's sums. `each(visit)` calls `visit(i, j, sum)` with their places in the tile.
+  template <class Out, bool Fused, class Each>
+  TERCET_INLINE void finish(const GemmArgs& args, const Each& each) const {
+    using T = Compute<Out>;
+    if (args.splits > 1) {
+      T* partials = at<T>(args.partials) + part * args.c.rows * args.c.cols;
+      return each([&](int i, int j, T& sum) {
+        if (top + i >= args.c.rows || left + j >= args.c.cols) return;
+        partials[(top + i) * args.c.cols + left + j] = sum;
+      });
+    }
+    const Epilogue<Out, Fused> c(args, index);
+    each([&](int i, int j, T& sum) { sum = c.value(top + i, left + j, sum); });
+    each([&](int i, int j, T& sum) { c.write(top + i, left + j, sum); });
+  }
+};
+
+}  // namespace tercet::detail::cuda

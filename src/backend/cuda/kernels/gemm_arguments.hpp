@@ -1,0 +1,47 @@
+#pragma once
+
+// The arguments of gemm.cu, gemm_tensor.cu and cholesky_tiles.cu.
+
+#include "backend/activation.hpp"
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace tercet::detail::cuda {
+
+struct GemmArgs {
+  MatrixArg a;
+  MatrixArg b;
+  MatrixArg c;
+  MatrixArg bias;
+  /// In the type of the sums, as are `bias` and `partials`.
+  Constant alpha;
+  Constant beta;
+  i64 batch;
+  /// Entry (i, j) is written if j - i lies between these two.
+  i64 first_diagonal;
+  i64 last_diagonal;
+  i64 splits;
+  i64 split_depth;
+  /// [batch, splits, rows, cols] if there is more than one split.
+  Address partials;
+  Nonlinearity activation;
+};
+
+/// The depth of one slice of a `TileProduct`'s operands.
+inline constexpr int slice_bytes = 128;
+
+constexpr int tile_threads(int tile) { return tile >= 128 ? 256 : 128; }
+
+/// The shared memory for one slice of both operands.
+constexpr int stage_bytes(int tile) { return 2 * (tile + 1) * slice_bytes; }
+
+inline constexpr int cholesky_stages = 4;
+
+struct CholeskyArgs {
+  MatrixArg a;
+  MatrixArg l;
+  i64 batch;
+  /// Zeroed u32: the next task, then for each row of tiles the count of those that are done.
+  Address progress;
+};
+
+}  // namespace tercet::detail::cuda
