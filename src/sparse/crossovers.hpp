@@ -26,7 +26,7 @@ struct Crossover {
   }
 };
 
-/// Tercet gives a row at most one block, so a few very long rows leave the GPU idle.
+/// A few very long rows leave much of the GPU idle in Tercet's kernels.
 inline constexpr std::array crossovers = {
     Crossover{SparseRoutine::spgemm, 1 << 18, 1 << 14, 256},
     Crossover{SparseRoutine::spmv, 1 << 18, 1 << 16, 4},

@@ -7,6 +7,7 @@
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
 #include "runtime/call.hpp"
+#include "sparse/long_rows.hpp"
 #include "sparse/product_chunks.hpp"
 #include "sparse/vendor.hpp"
 #include "tercet/manipulation.hpp"
@@ -69,8 +70,8 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
     if (vendor) {
       vendor_multiply_dense(rows_of(*left.pattern, span_of(left.in_order(values))), b, c);
     } else {
-      on.sparse().multiply_dense(left.with(values), matrices_of(b), matrices_of(c),
-                                 arithmetic.ring());
+      multiply_dense(on, *left.pattern, left.with(values), matrices_of(b), matrices_of(c),
+                     arithmetic.ring());
     }
   }
   if (options.out && target) return *options.out;

@@ -7,6 +7,7 @@
 #include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "runtime/recording.hpp"
+#include "sparse/long_rows.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/reduction.hpp"
@@ -69,6 +70,13 @@ const Pattern::Compacted& Pattern::compacted() const {
   compacted_ = {std::make_shared<Pattern>(rows_, runs.count, indices, offsets()),
                 gather(sorted, all_but_last(runs.offsets()))};
   return *compacted_;
+}
+
+const LongRows& Pattern::long_rows() const {
+  const Unrecorded unrecorded;
+  const std::scoped_lock lock(mutex_);
+  if (!long_rows_) long_rows_ = std::make_shared<LongRows>(*this);
+  return *long_rows_;
 }
 
 std::shared_ptr<const Pattern> Pattern::converted(DType index_dtype, const Device& device) const {

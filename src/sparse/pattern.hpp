@@ -11,6 +11,8 @@
 
 namespace tercet::detail {
 
+class LongRows;
+
 /// The canonical positions of a matrix's entries, by rows. CSR and COO read it as it is, and CSC
 /// as the transpose. What is derived from it is computed on first use and kept.
 class Pattern {
@@ -48,6 +50,9 @@ class Pattern {
   /// Without the empty columns. The pattern must have an entry.
   const Compacted& compacted() const;
 
+  /// The pattern must have an entry.
+  const LongRows& long_rows() const;
+
   /// The same positions in another dtype or on another device.
   std::shared_ptr<const Pattern> converted(DType index_dtype, const Device& device) const;
 
@@ -60,6 +65,7 @@ class Pattern {
   mutable std::optional<Array> entry_rows_;
   mutable std::optional<Transposed> transposed_;
   mutable std::optional<Compacted> compacted_;
+  mutable std::shared_ptr<const LongRows> long_rows_;
 };
 
 /// Of the two ways to tell the rows, it keeps the shorter.

@@ -49,6 +49,39 @@ Product multiply_sampled(const Factors& factors, const FactorValues& values) {
           gather(sums, kept)};
 }
 
+/// The part's rows of the result `c`.
+SparseRows rows_of_part(const ProductPart& part, const Pattern& c, const Array& sums) {
+  SparseRows rows = rows_of(c, span_of(sums));
+  rows.rows = part.factors.rows();
+  rows.offsets = rows.offsets.part(part.first_row, rows.rows + 1);
+  return rows;
+}
+
+/// Writes the length of each row to `counts`, and gives the parts that have work left. A sampled
+/// row is summed by then; its sums are added to `sampled`.
+std::vector<ProductPart> count_parts(const Factors& factors, const FactorValues& values,
+                                     const Array& counts, std::vector<Array>& sampled) {
+  std::vector<ProductPart> parts;
+  for (RowRange& range : split_at_long_rows(factors)) {
+    const Array own = counts.slice(0, {range.first_row, range.first_row + range.factors.rows()});
+    if (range.factors.is_empty()) {
+      fill_with(own, 0);
+    } else if (range.factors.sampled) {
+      const Product row = multiply_sampled(range.factors, values);
+      fill_with(own, row.sums.size());
+      if (row.sums.size() == 0) continue;
+      range.factors.mask = row.pattern;
+      parts.push_back({std::move(range)});
+      sampled.push_back(row.sums);
+    } else {
+      auto schedule =
+          backend_of(own).sparse().count_product(as_product(range.factors, values), span_of(own));
+      parts.push_back({std::move(range), std::move(schedule)});
+    }
+  }
+  return parts;
+}
+
 /// The result's pattern, from the one that the kernels know.
 std::shared_ptr<const Pattern> with_all_columns(const Factors& factors,
                                                 std::shared_ptr<const Pattern> compact) {
@@ -90,10 +123,10 @@ Product multiply_factors(std::string_view operation, const Factors& factors,
 
   // Count, scan, then fill.
   Backend& on = backend_of(values.left);
-  const SparseProduct product = as_product(factors, values);
   const i64 rows = factors.rows();
   Array offsets = allocate(on, DType::int64, {rows + 1});
-  auto schedule = on.sparse().count_product(product, span_of(offsets).part(0, rows));
+  std::vector<Array> sampled;
+  std::vector<ProductPart> parts = count_parts(factors, values, offsets, sampled);
   const i64 nnz = scan_to_total(offsets);
   const DType index_dtype =
       result_type(factors.index_dtype(),
@@ -101,9 +134,21 @@ Product multiply_factors(std::string_view operation, const Factors& factors,
   offsets = offsets.astype(index_dtype);
   const auto [indices, sums] =
       allocate_product(operation, on, index_dtype, values.left.dtype(), nnz);
-  const auto compact = std::make_shared<Pattern>(rows, product.b.cols, indices, offsets);
-  if (nnz > 0) on.sparse().fill_product(product, rows_of(*compact, span_of(sums)), *schedule);
-  return {{with_all_columns(factors, compact), compact, std::move(schedule)}, sums};
+  const auto compact =
+      std::make_shared<Pattern>(rows, factors.right.pattern->cols(), indices, offsets);
+  auto row_sums = sampled.begin();
+  for (ProductPart& part : parts) {
+    if (part.factors.sampled) {
+      const auto first = offsets[part.first_row].item<i64>();
+      part.places = {first, first + row_sums->size()};
+      copy_into(part.factors.mask->indices(), indices.slice(0, part.places));
+      copy_into(*row_sums++, sums.slice(0, part.places));
+    } else if (nnz > 0) {
+      on.sparse().fill_product(as_product(part.factors, values), rows_of_part(part, *compact, sums),
+                               *part.schedule);
+    }
+  }
+  return {{with_all_columns(factors, compact), compact, std::move(parts)}, sums};
 }
 
 Array count_factors(std::string_view operation, const Factors& factors,
@@ -122,8 +167,15 @@ void multiply_again(const Factors& factors, const FactorValues& values, const Pr
                     const Array& sums) {
   if (sums.size() == 0) return;
   if (factors.sampled) return sample(factors, values, *known.pattern, sums, {});
-  backend_of(sums).sparse().refill_product(as_product(factors, values),
-                                           rows_of(*known.compact, span_of(sums)), *known.schedule);
+  for (const ProductPart& part : known.parts) {
+    if (part.factors.sampled) {
+      sample(part.factors, values, *part.factors.mask, sums.slice(0, part.places), {});
+    } else {
+      backend_of(sums).sparse().refill_product(as_product(part.factors, values),
+                                               rows_of_part(part, *known.compact, sums),
+                                               *part.schedule);
+    }
+  }
 }
 
 ProductStorage allocate_product(std::string_view operation, Backend& on, DType index_dtype,

@@ -4,11 +4,19 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "backend/sparse_kernels.hpp"
-#include "sparse/product_factors.hpp"
+#include "sparse/product_parts.hpp"
 
 namespace tercet::detail {
+
+/// A range of rows that has been counted.
+struct ProductPart : RowRange {
+  std::shared_ptr<ProductSchedule> schedule{};
+  /// Instead, for a sampled row, whose mask is then its pattern: its entries of the result.
+  Slice places{};
+};
 
 /// What it takes to sum a product again, with other values.
 struct ProductPattern {
@@ -16,7 +24,7 @@ struct ProductPattern {
   std::shared_ptr<const Pattern> pattern;
   /// As the kernels know it, before `Factors::columns`.
   std::shared_ptr<const Pattern> compact{};
-  std::shared_ptr<ProductSchedule> schedule{};
+  std::vector<ProductPart> parts{};
 };
 
 struct Product : ProductPattern {

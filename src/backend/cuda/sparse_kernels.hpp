@@ -1,13 +1,16 @@
 #pragma once
 
 #include "backend/cuda/backend.hpp"
+#include "backend/long_row_kernels.hpp"
 #include "backend/sparse_kernels.hpp"
 
 namespace tercet::detail::cuda {
 
-struct CudaSparse final : Family<SparseKernels, CudaBackend> {
+struct CudaSparse final : Family<SparseKernels, CudaBackend>, LongRowKernels {
   using Family::Family;
   TERCET_OVERRIDE_SPARSE_KERNELS;
+  void multiply_in_pieces(const SparseRows& a, const RowPieces& pieces, const Matrices& b,
+                          const Matrices& c, Ring ring) override;
 };
 
 }  // namespace tercet::detail::cuda

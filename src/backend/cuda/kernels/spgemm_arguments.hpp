@@ -83,6 +83,15 @@ struct SpgemmArgs {
 
 struct OrderedSpmmArgs : SpmmArgs {
   Address a_order;
+  i64 most_whole;  // a row with more entries is left to its pieces
+};
+
+/// See `RowPieces`.
+struct PieceArgs : OrderedSpmmArgs {
+  Address next_rows;
+  Address partial;  // a row of sums for each slot
+  i64 piece;
+  i64 first_slot;
 };
 
 struct SampleArgs {

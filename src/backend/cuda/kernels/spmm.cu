@@ -1,6 +1,7 @@
 // A group of lanes owns a strip of one row of the result: `Across` lanes cover its columns, `Run`
 // each, and `Along` lanes share the row's entries. A long row is then shared by the whole block.
-// Either way the partial sums meet in a fixed tree.
+// A very long one is cut into pieces, with a block for each. Every time the partial sums meet in a
+// fixed tree.
 
 #include "backend/cuda/kernels/product.cuh"
 
@@ -81,6 +82,25 @@ struct Strip {
   }
 };
 
+/// Joins the sums of a block's threads that are `Across` apart, in the first of them.
+template <class Ring, int Across, class T, int Run>
+TERCET_INLINE Line<T, Run> join_block(Line<T, Run> sums) {
+  __shared__ Line<T, Run> partial[block_warps][Across];
+  const auto add = [](T x, T y) { return Ring::add(x, y); };
+#pragma unroll
+  for (int e = 0; e < Run; ++e) sums[e] = join_lanes<warp_size, Across>(sums[e], add);
+  if (lane_id() < Across) partial[warp_id()][lane_id()] = sums;
+  __syncthreads();
+  if (thread_id() < Across) {
+#pragma unroll
+    for (int e = Run; e < block_warps * Run; ++e) {
+      sums[e % Run] = add(sums[e % Run], partial[e / Run][lane_id()][e % Run]);
+    }
+  }
+  __syncthreads();
+  return sums;
+}
+
 template <class T, class I, class Ring, bool Ordered, int Run, int Across, int Along,
           bool RowPerBlock>
 TERCET_INLINE void multiply_dense(const OrderedSpmmArgs& args) {
@@ -111,25 +131,84 @@ TERCET_INLINE void multiply_dense(const OrderedSpmmArgs& args) {
   if (row < c.rows && inside && place == 0 && !is_long) strip.store(output(row), sums);
 
   if (__syncthreads_or(is_long) == 0) return;
-  __shared__ Sums partial[block_warps][Across];
   for (i64 i = top; i < lesser(top + block_rows, c.rows); ++i) {
     const I entries = offsets[i + 1] - offsets[i];
-    if (entries <= long_row) continue;
+    if (entries <= long_row || entries > args.most_whole) continue;
     const int slot = thread_id() / Across;
     sums = strip.sum(i64{offsets[i]} + slot, entries - slot, block_threads / Across);
-#pragma unroll
-    for (int e = 0; e < Run; ++e) sums[e] = join_lanes<warp_size, Across>(sums[e], add);
-    if (lane_id() < Across) partial[warp_id()][lane_id()] = sums;
-    __syncthreads();
-    if (thread_id() < Across && inside) {
-#pragma unroll
-      for (int e = Run; e < block_warps * Run; ++e) {
-        sums[e % Run] = add(sums[e % Run], partial[e / Run][lane_id()][e % Run]);
-      }
-      strip.store(output(i), sums);
-    }
-    __syncthreads();
+    sums = join_block<Ring, Across>(sums);
+    if (thread_id() < Across && inside) strip.store(output(i), sums);
   }
+}
+
+/// The slot and the strip of this block.
+template <class I, int Run, int Across>
+struct Piece {
+  i64 slot;
+  /// This thread's first column, or 0 unless it is `inside` the result.
+  i64 column;
+  bool inside;
+  i64 row;
+  i64 begin;
+  i64 end;
+  /// The pieces of the row, which are none if it stays whole, and which of them this is.
+  i64 count;
+  i64 number;
+
+  TERCET_INLINE explicit Piece(const PieceArgs& args) {
+    const auto strips = static_cast<u32>(ceil_div(args.c.cols, Across * Run));
+    slot = blockIdx.x / strips;
+    column = (i64{blockIdx.x % strips} * Across + thread_id() % Across) * Run;
+    inside = column < args.c.cols;
+    if (!inside) column = 0;
+    row = at<I>(args.next_rows)[slot] - 1;
+    begin = at<I>(args.a.offsets)[row];
+    end = at<I>(args.a.offsets)[row + 1];
+    count = end - begin > args.most_whole ? (end - begin) / args.piece : 0;
+    number = args.first_slot + slot - ceil_div(begin, args.piece);
+  }
+
+  template <class T>
+  TERCET_INLINE Line<T, Run>& partial(const PieceArgs& args, i64 later = 0) const {
+    return *reinterpret_cast<Line<T, Run>*>(at<T>(args.partial) + (slot + later) * args.c.cols +
+                                            column);
+  }
+};
+
+template <class T, class I, class Ring, int Run, int Across, bool Ordered>
+TERCET_INLINE void sum_pieces(const PieceArgs& args) {
+  const Piece<I, Run, Across> piece(args);
+  if (piece.number >= piece.count) return;
+  const Strip<T, I, Ring, Ordered, Run> strip{Rows<T, I>(args.a), at<I>(args.a_order),
+                                              at<T>(args.b.data) + piece.column, args.b.row_stride,
+                                              args.aligned};
+  const i64 begin = piece.begin + piece.number * args.piece;
+  const i64 end = piece.number + 1 < piece.count ? begin + args.piece : piece.end;
+  const i64 first = begin + thread_id() / Across;
+  const auto sums = join_block<Ring, Across>(
+      strip.sum(first, static_cast<I>(end - first), block_threads / Across));
+  if (thread_id() < Across && piece.inside) piece.template partial<T>(args) = sums;
+}
+
+/// The block of a row's first piece joins them all.
+template <class T, class I, class Ring, int Run, int Across>
+TERCET_INLINE void join_pieces(const PieceArgs& args) {
+  const Piece<I, Run, Across> piece(args);
+  if (piece.count == 0 || piece.number != 0) return;
+  Line<T, Run> sums;
+#pragma unroll
+  for (int e = 0; e < Run; ++e) sums[e] = Ring::template identity<T>();
+#pragma unroll 4
+  for (i64 later = thread_id() / Across; later < piece.count; later += block_threads / Across) {
+    const Line<T, Run> terms = piece.template partial<T>(args, later);
+#pragma unroll
+    for (int e = 0; e < Run; ++e) sums[e] = Ring::add(sums[e], terms[e]);
+  }
+  sums = join_block<Ring, Across>(sums);
+  if (thread_id() >= Across || !piece.inside) return;
+  T* to = at<T>(args.c.data) + piece.row * args.c.row_stride + piece.column;
+#pragma unroll
+  for (int e = 0; e < Run; ++e) to[e] = sums[e];
 }
 
 }  // namespace tercet::detail::cuda

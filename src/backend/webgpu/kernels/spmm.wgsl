@@ -1,25 +1,17 @@
-#kernel multiply_dense
 // A team of threads owns a strip of one row of the result: ACROSS threads cover its columns, RUN
 // each, and ALONG threads share the row's entries. A long row is then shared by the whole group.
-// Either way the partial sums meet in a fixed order.
+// A very long one is cut into pieces, with a group for each. Every time the partial sums meet in a
+// fixed order.
 #include semiring
 
 const RUN = $RUN;
 const ACROSS = $ACROSS;
-const ALONG = $ALONG;
-#if ROW_PER_GROUP
-const GROUP_ROWS = 1;
-const LONG_ROW = -1;
-#else
-const GROUP_ROWS = THREADS / (ACROSS * ALONG);
-const LONG_ROW = $MOST_LANE_ENTRIES * ALONG;
-#end
 
 var<workgroup> partial: array<T, THREADS>;
-var<workgroup> has_long_row: i32;
 var<private> sums: array<T, RUN>;
 var<private> first_column: i32;
 
+#if TERMS
 fn sum_entries(first: i32, end: i32, step: i32) {
 #for V RUN
   sums[$V] = identity();
@@ -48,6 +40,7 @@ fn sum_entries(first: i32, end: i32, step: i32) {
 #end
   }
 }
+#end
 
 // Joins the sums of each `count` threads that are ACROSS apart, in the first of them.
 fn join_and_store(count: i32, row: i32, stores: bool) {
@@ -67,6 +60,68 @@ fn join_and_store(count: i32, row: i32, stores: bool) {
 #end
 }
 
+#if PIECES
+// Of this group; see RowPieces. A row that stays whole has a `count` of 0.
+struct Piece { slot: i32, row: i32, begin: i32, end: i32, count: i32, number: i32 }
+var<workgroup> shared_piece: Piece;
+
+fn own_piece() -> Piece {
+  let strips = ceil_div(args.c.cols, ACROSS * RUN);
+  first_column = group % strips * ACROSS * RUN + thread % ACROSS;
+  if thread == 0 {
+    let slot = group / strips;
+    let row = next_rows_get(slot) - 1;
+    let begin = offsets_get(row);
+    let end = offsets_get(row + 1);
+    shared_piece = Piece(slot, row, begin, end,
+                         select(0, (end - begin) / args.piece, end - begin > args.most_whole),
+                         args.first_slot + slot - ceil_div(begin, args.piece));
+  }
+  workgroupBarrier();
+  return shared_piece;
+}
+#end
+
+#kernel sum_pieces
+// Here `c` has a row for each slot.
+fn run() {
+  let piece = own_piece();
+  if piece.number >= piece.count { return; }
+  let begin = piece.begin + piece.number * args.piece;
+  let end = select(piece.end, begin + args.piece, piece.number + 1 < piece.count);
+  sum_entries(begin + thread / ACROSS, end, THREADS / ACROSS);
+  join_and_store(THREADS / ACROSS, piece.slot, true);
+}
+
+#kernel join_pieces
+// The group of a row's first piece joins them all.
+fn run() {
+  let piece = own_piece();
+  if piece.count == 0 || piece.number != 0 { return; }
+#for V RUN
+  sums[$V] = identity();
+#end
+  for (var later = thread / ACROSS; later < piece.count; later += THREADS / ACROSS) {
+    let first = (piece.slot + later) * args.c.cols;
+#for V RUN
+    sums[$V] = joined(sums[$V], piece_sums_get(first + min(first_column + $V * ACROSS, args.c.cols - 1)));
+#end
+  }
+  join_and_store(THREADS / ACROSS, piece.row, true);
+}
+
+#kernel multiply_dense
+const ALONG = $ALONG;
+#if ROW_PER_GROUP
+const GROUP_ROWS = 1;
+const LONG_ROW = -1;
+#else
+const GROUP_ROWS = THREADS / (ACROSS * ALONG);
+const LONG_ROW = $MOST_LANE_ENTRIES * ALONG;
+#end
+
+var<workgroup> has_long_row: i32;
+
 fn run() {
   let strips = ceil_div(args.c.cols, ACROSS * RUN);
   let top = group / strips * GROUP_ROWS;
@@ -83,7 +138,8 @@ fn run() {
 
   if workgroupUniformLoad(&has_long_row) == 0 { return; }
   for (var i = top; i < min(top + GROUP_ROWS, args.c.rows); i++) {
-    if offsets_get(i + 1) - offsets_get(i) > LONG_ROW {
+    let entries = offsets_get(i + 1) - offsets_get(i);
+    if entries > LONG_ROW && entries <= args.most_whole {
       sum_entries(offsets_get(i) + thread / ACROSS, offsets_get(i + 1), THREADS / ACROSS);
       join_and_store(THREADS / ACROSS, i, true);
     }
