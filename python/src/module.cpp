@@ -1,5 +1,6 @@
 #include <nanobind/stl/string_view.h>
 
+#include "algebra.hpp"
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
@@ -44,6 +45,7 @@ NB_MODULE(_core, m) {
   bind_supervision(m.def_submodule("runtime"));
   bind_direct(m.def_submodule("direct"));
   bind_linalg(m);
+  bind_algebra(m.def_submodule("algebra"));
   bind_io(m);
   bind_dlpack(m, array);
 }

@@ -8,6 +8,20 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, overload
 
 from tercet import _core
+from tercet._algebra import (
+    SlogdetResult,
+    cho_solve,
+    cross,
+    det,
+    expm,
+    inv,
+    khatri_rao,
+    kron,
+    matrix_power,
+    outer,
+    slogdet,
+    trace,
+)
 from tercet._convert import ArrayLike, asarray
 from tercet._core import Array, LuFactors, matmul, matrix_transpose, spectral
 from tercet._errors import ArgumentError, LinAlgError
@@ -43,29 +57,41 @@ __all__ = [
     "QRResult",
     "SVDResult",
     "SVDStatusResult",
+    "SlogdetResult",
+    "cho_solve",
     "cholesky",
     "cholesky_ex",
     "cond",
+    "cross",
+    "det",
     "diagonal",
     "eigh",
     "eigh_ex",
     "eigvalsh",
+    "expm",
+    "inv",
+    "khatri_rao",
+    "kron",
     "lstsq",
     "lu_factor",
     "matmul",
     "matrix_norm",
+    "matrix_power",
     "matrix_rank",
     "matrix_transpose",
     "norm",
+    "outer",
     "pinv",
     "polar",
     "qr",
     "randomized_svd",
+    "slogdet",
     "solve",
     "solve_triangular",
     "svd",
     "svd_ex",
     "svdvals",
+    "trace",
     "vector_norm",
 ]
 

@@ -1,3 +1,5 @@
+#include "linalg/lu.hpp"
+
 #include "backend/dense_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
@@ -113,17 +115,7 @@ void permute_rows(const RightHandSides& x, const LuFactors& factors) {
 
 Array substitute(const RightHandSides& x, const LuFactors& factors) {
   require_regular("solve", factors.info);
-  permute_rows(x, factors);
-  Backend& on = backend_of(factors.lu);
-  const Array repeated = x.repeated(factors.lu);
-  const Matrices lu = matrices_of(repeated);
-  const i64 leaf = on.dense().blocking(lu).triangular_leaf;
-  on.dense().split_batch(lu.batch, [&](i64 first, i64 count) {
-    const Matrices a = lu.batch_range(first, count);
-    const Matrices b = x.matrices().batch_range(first, count);
-    solve_blocked(on, {.a = a, .b = b, .lower = true, .unit_diagonal = true}, leaf);
-    solve_blocked(on, {.a = a, .b = b, .lower = false}, leaf);
-  });
+  substitute_lu(factors, x);
   return x.result();
 }
 
@@ -164,3 +156,21 @@ Array solve(const Array& a, const Array& b) {
 }
 
 }  // namespace tercet::linalg
+
+namespace tercet::detail {
+
+void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x) {
+  linalg::permute_rows(x, factors);
+  Backend& on = backend_of(factors.lu);
+  const Array repeated = x.repeated(factors.lu);
+  const Matrices lu = matrices_of(repeated);
+  const i64 leaf = on.dense().blocking(lu).triangular_leaf;
+  on.dense().split_batch(lu.batch, [&](i64 first, i64 count) {
+    const Matrices a = lu.batch_range(first, count);
+    const Matrices b = x.matrices().batch_range(first, count);
+    solve_blocked(on, {.a = a, .b = b, .lower = true, .unit_diagonal = true}, leaf);
+    solve_blocked(on, {.a = a, .b = b, .lower = false}, leaf);
+  });
+}
+
+}  // namespace tercet::detail

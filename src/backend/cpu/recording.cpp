@@ -7,6 +7,7 @@
 #include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/backend.hpp"
 #include "backend/cpu/dense_kernels.hpp"
+#include "backend/cpu/factor_kernels.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
@@ -48,6 +49,11 @@ struct RecordedArrays final : Family<ArrayKernels, CpuBackend> {
 struct RecordedDense final : Family<DenseKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_DENSE_KERNELS;
+};
+
+struct RecordedFactor final : Family<FactorKernels, CpuBackend> {
+  using Family::Family;
+  TERCET_OVERRIDE_FACTOR_KERNELS;
 };
 
 struct RecordedSparse final : Family<SparseKernels, CpuBackend> {
@@ -149,6 +155,8 @@ TERCET_RECORDED(Dense, jacobi_rotate, (const JacobiStep& step), (step))
 TERCET_RECORDED(Dense, jacobi_update, (const JacobiStep& step), (step))
 TERCET_RECORDED(Dense, eigh_finish, (const EighFinish& finish), (finish))
 
+TERCET_RECORDED(Factor, determinant, (const Determinant& job), (job))
+
 TERCET_RECORDED(Sparse, sample_product, (S a, S b, Ring ring, S c, Span hits), (a, b, ring, c, hits))
 TERCET_RECORDED(Sparse, multiply_dense, (S a, M b, M c, Ring ring), (a, b, c, ring))
 TERCET_RECORDED(Sparse, sample_dense, (M a, M b, S c), (a, b, c))
@@ -179,6 +187,7 @@ std::unique_ptr<Recording> CpuBackend::new_recording() { return std::make_unique
 void CpuBackend::make_families() {
   families_.arrays = std::make_shared<RecordedArrays>(*this);
   families_.dense = std::make_shared<RecordedDense>(*this);
+  families_.factor = std::make_shared<RecordedFactor>(*this);
   families_.sparse = std::make_shared<RecordedSparse>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);
   families_.spectral = std::make_shared<RecordedSpectral>(*this);

@@ -1,5 +1,6 @@
 #include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/dense_kernels.hpp"
+#include "backend/cuda/factor_kernels.hpp"
 #include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/sparse_vendor.hpp"
 #include "backend/cuda/spectral_kernels.hpp"
@@ -10,6 +11,7 @@ namespace tercet::detail::cuda {
 void CudaBackend::make_families() {
   families_.arrays = std::make_shared<CudaArrays>(*this);
   families_.dense = std::make_shared<CudaDense>(*this);
+  families_.factor = std::make_shared<CudaFactor>(*this);
   families_.sparse = std::make_shared<CudaSparse>(*this);
   families_.structure = std::make_shared<CudaStructure>(*this);
   families_.spectral = std::make_shared<CudaSpectral>(*this);

@@ -1,6 +1,7 @@
 #include "backend/sparse_vendor.hpp"
 #include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/dense_kernels.hpp"
+#include "backend/webgpu/factor_kernels.hpp"
 #include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spectral_kernels.hpp"
 #include "backend/webgpu/structure_kernels.hpp"
@@ -10,6 +11,7 @@ namespace tercet::detail::webgpu {
 void WebgpuBackend::make_families() {
   families_.arrays = std::make_shared<WebgpuArrays>(*this);
   families_.dense = std::make_shared<WebgpuDense>(*this);
+  families_.factor = std::make_shared<WebgpuFactor>(*this);
   families_.sparse = std::make_shared<WebgpuSparse>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);
   families_.spectral = std::make_shared<WebgpuSpectral>(*this);

@@ -1,0 +1,183 @@
+// exp(A) = r(A / 2^s)^(2^s), where r is a diagonal Padé approximant. Each matrix has its own s,
+// from the norms of its powers as Al-Mohy and Higham (2009) propose: the norm of A alone can ask
+// for so many squarings that no digit is left.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "linalg/lu.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "tercet/algebra.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+struct Approximant {
+  int degree;
+  /// The norm up to which its backward error is below the unit roundoff.
+  double reach;
+};
+
+constexpr Approximant single_approximants[] = {{3, 0.425}, {5, 1.88}, {7, 3.92}};
+constexpr Approximant double_approximants[] = {{3, 0.0149}, {5, 0.253}, {7, 0.95}, {13, 4.25}};
+// Up to here 2^(-6 s) is a normal float32, and no power of the matrix has overflowed.
+constexpr int most_rescaled_squarings = 16;
+
+/// The cheapest that reaches `norm`, or else the highest.
+Approximant choose_approximant(DType dtype, double norm) {
+  std::span<const Approximant> choices = double_approximants;
+  if (real_dtype(dtype) == DType::float32) choices = single_approximants;
+  return *std::find_if(choices.begin(), choices.end() - 1,
+                       [&](const Approximant& choice) { return norm <= choice.reach; });
+}
+
+/// Waits.
+std::vector<double> one_norms(const Array& a) {
+  return matrix_norm(a, {.ord = 1}).to_vector<double>();
+}
+
+/// Real [batch, 1, 1], beside `a`: `value` of each matrix's count of squarings.
+template <class Value>
+Array per_matrix(const Array& a, const std::vector<int>& squarings, Value value) {
+  std::vector<double> values(squarings.size());
+  std::ranges::transform(squarings, values.begin(), value);
+  return asarray(values, {std::ssize(values), 1, 1}, {real_dtype(a.dtype()), "cpu"})
+      .to_device(a.device());
+}
+
+/// a², a⁴ and a⁶, as far as the degree needs them.
+std::vector<Array> even_powers(const Array& a, int degree) {
+  std::vector<Array> powers{matmul(a, a)};
+  while (std::ssize(powers) < lesser(degree / 2, 3)) {
+    powers.push_back(matmul(powers.back(), powers[0]));
+  }
+  return powers;
+}
+
+/// The halvings that bring `ratio` down to 1, or `most` if it is not finite.
+int halvings(double ratio, int most) {
+  if (!std::isfinite(ratio)) return most;
+  return ratio <= 1 ? 0 : lesser(static_cast<int>(std::ceil(std::log2(ratio))), most);
+}
+
+std::vector<int> count_squarings(const Array& a, const std::vector<Array>& powers,
+                                 const std::vector<double>& norms, const Approximant& pade) {
+  const std::vector<double> fourth = one_norms(powers[1]);
+  const std::vector<double> sixth = one_norms(powers[2]);
+  std::vector<int> enough(norms.size());
+  std::vector<int> squarings(norms.size());
+  for (std::size_t i = 0; i < norms.size(); ++i) {
+    enough[i] = halvings(norms[i] / pade.reach, std::numeric_limits<int>::max());
+    squarings[i] = larger(halvings(std::pow(fourth[i], 1.0 / 4) / pade.reach, enough[i]),
+                          halvings(std::pow(sixth[i], 1.0 / 6) / pade.reach, enough[i]));
+  }
+  if (squarings == enough) return squarings;
+
+  // Powers that are small by cancellation still have rounding errors of the size of those of |A|.
+  // So the first term of the approximant's error must be small for |A| too.
+  const int m = pade.degree;
+  const Array sizes = abs(a) * per_matrix(a, squarings, [](int s) { return std::ldexp(1.0, -s); });
+  Array sums = sum(sizes, {Axes{-2}, /*keepdims=*/true});
+  for (int power = 1; power < 2 * m + 1; ++power) sums = matmul(sums, sizes);
+  const std::vector<double> terms = one_norms(sums);
+  double coefficient = 1.0 / (2 * m + 1);  // m!² / ((2 m)! (2 m + 1)!)
+  for (int k = m + 1; k <= 2 * m; ++k) coefficient /= k * k;
+  for (std::size_t i = 0; i < norms.size(); ++i) {
+    const double error = coefficient * terms[i] / std::ldexp(norms[i], -squarings[i]);
+    const double excess = std::pow(error / (epsilon(a.dtype()) / 2), 1.0 / (2 * m));
+    squarings[i] += halvings(excess, enough[i] - squarings[i]);
+  }
+  return squarings;
+}
+
+/// r(a) = (v - u)⁻¹ (v + u), where u has the odd terms of the numerator and v the even ones.
+Array evaluate(const Array& a, const std::vector<Array>& powers, int degree) {
+  std::array<double, 14> coefficients{1};
+  for (int k = 0; k < degree; ++k) {
+    coefficients[k + 1] = coefficients[k] * (degree - k) / ((2 * degree - k) * (k + 1));
+  }
+  const auto combine = [&](int first) {
+    Array total = powers[0] * coefficients[first];
+    for (int k = 1; k < std::ssize(powers); ++k) total += powers[k] * coefficients[first + 2 * k];
+    return total;
+  };
+  const auto in_squares = [&](int first) {
+    Array total = combine(first + 2);
+    diagonal(total) += coefficients[first];
+    if (degree > 7) matmul(powers[2], combine(first + 8), {.out = total, .beta = 1});
+    return total;
+  };
+  const Array u = matmul(a, in_squares(1));
+  const Array v = in_squares(0);
+  const RightHandSides x("expm", a, v + u);
+  v -= u;
+  substitute_lu(lu_factor(v), x);
+  return x.result();
+}
+
+/// A matrix that has had its squarings is multiplied by the identity, which is exact.
+Array square_each(Array x, const std::vector<int>& squarings) {
+  const auto [fewest, most] = std::ranges::minmax(squarings);
+  for (int done = 0; done < fewest; ++done) x = matmul(x, x);
+  if (fewest == most) return x;
+  const Array counts = per_matrix(x, squarings, [](int s) { return s; });
+  for (int done = fewest; done < most; ++done) {
+    const Array active = greater(counts, done).astype(counts.dtype());
+    const Array factor = x * active;
+    diagonal(factor) += 1 - active.select(-1, 0);
+    x = matmul(x, factor);
+  }
+  return x;
+}
+
+}  // namespace
+
+Array expm(const Array& a) {
+  const Call call("expm");
+  require_square("expm", a);
+  Array x = factor_input("expm", a);
+  if (a.size() == 0) return allocate(backend_of(a), x.dtype(), a.shape());
+
+  // The doubling keeps 2^-s a normal number.
+  const Array sizes = matrix_norm(x, {.ord = 1});
+  const Array info = isfinite(sizes * 2).astype(DType::int32) - 1;
+  if (const auto failure = first_failure(reshape(info, a.shape().first(-2)))) {
+    failure->raise("expm", "is not finite, or its norm overflows");
+  }
+  const std::vector<double> norms = sizes.to_vector<double>();
+  const double largest = std::ranges::max(norms);
+  const Approximant pade = choose_approximant(x.dtype(), largest);
+
+  std::vector<Array> powers = even_powers(x, pade.degree);
+  std::vector<int> squarings(norms.size());
+  if (largest > pade.reach) {
+    squarings = count_squarings(x, powers, norms, pade);
+    const Array scale = per_matrix(x, squarings, [](int s) { return std::ldexp(1.0, -s); });
+    x = x * scale;
+    if (std::ranges::max(squarings) > most_rescaled_squarings) {
+      powers = even_powers(x, pade.degree);
+    } else {
+      Array factor = scale * scale;
+      for (const Array& power : powers) {
+        power *= factor;
+        factor = factor * scale * scale;
+      }
+    }
+  }
+  return reshape(square_each(evaluate(x, powers, pade.degree), squarings), a.shape());
+}
+
+}  // namespace tercet::linalg

@@ -1,0 +1,86 @@
+// What follows from a finished LU or Cholesky factorization.
+
+#include "backend/factor_kernels.hpp"
+#include "linalg/lu.hpp"
+#include "linalg/triangular.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "tercet/algebra.hpp"
+#include "tercet/creation.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+LuFactors square_lu(std::string_view operation, const Array& a) {
+  require_square(operation, a);
+  require_provider(operation);
+  return lu_factor(a);
+}
+
+/// The determinants; or, if `logarithm` is given, their signs.
+Array multiply_pivots(const LuFactors& factors, const Array* logarithm) {
+  Backend& on = backend_of(factors.lu);
+  Array value = allocate(on, factors.lu.dtype(), factors.swaps.shape());
+  if (factors.lu.size() > 0) {
+    on.factor().determinant({matrices_of(factors.lu), span_of(factors.swaps), span_of(value),
+                             logarithm != nullptr ? span_of(*logarithm) : Span{}});
+    return value;
+  }
+  fill_with(value, 1);
+  if (logarithm != nullptr) fill_with(*logarithm, 0);
+  return value;
+}
+
+}  // namespace
+
+Array cho_solve(const Array& factor, const Array& b, const ChoSolveOptions& options) {
+  const Call call("cho_solve");
+  require_square("cho_solve", factor);
+  require_provider("cho_solve");
+  const RightHandSides x("cho_solve", factor, b);
+  if (factor.size() == 0) return x.result();
+  Backend& on = backend_of(factor);
+  const Array triangles = factor.astype(factor_dtype(factor.dtype()));
+  const Array info = allocate(on, DType::int32, factor.shape().first(-2));
+  on.dense().check_diagonal({matrices_of(flatten_batch(triangles)), span_of(info)});
+  require_regular("cho_solve", info);
+
+  const Array repeated = x.repeated(triangles);
+  const Matrices lower = options.lower ? matrices_of(repeated) : matrices_of(repeated).adjoint();
+  const i64 leaf = on.dense().blocking(lower).triangular_leaf;
+  on.dense().split_batch(lower.batch, [&](i64 first, i64 count) {
+    const Matrices l = lower.batch_range(first, count);
+    const Matrices sides = x.matrices().batch_range(first, count);
+    solve_blocked(on, {.a = l, .b = sides, .lower = true}, leaf);
+    solve_blocked(on, {.a = l.adjoint(), .b = sides, .lower = false}, leaf);
+  });
+  return x.result();
+}
+
+Array inv(const Array& a) {
+  const Call call("inv");
+  const LuFactors factors = square_lu("inv", a);
+  const i64 n = a.shape()[-1];
+  const RightHandSides x("inv", factors.lu, eye(n, n, {factors.lu.dtype(), a.device()}));
+  substitute_lu(factors, x);
+  require_regular("inv", factors.info);
+  return x.result();
+}
+
+Array det(const Array& a) {
+  const Call call("det");
+  return multiply_pivots(square_lu("det", a), nullptr);
+}
+
+SlogdetResult slogdet(const Array& a) {
+  const Call call("slogdet");
+  const LuFactors factors = square_lu("slogdet", a);
+  const Array logarithm =
+      allocate(backend_of(a), real_dtype(factors.lu.dtype()), factors.swaps.shape());
+  return {multiply_pivots(factors, &logarithm), logarithm};
+}
+
+}  // namespace tercet::linalg
