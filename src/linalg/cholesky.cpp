@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
+#include "linalg/vendor.hpp"
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
@@ -43,7 +44,9 @@ CholeskyResult cholesky_ex(const Array& a) {
   const Matrices from = matrices_of(input);
   const Matrices to = matrices_of(result.L);
   const Blocking blocking = on.dense().blocking(from);
-  if (from.rows <= blocking.cholesky_leaf) {
+  if (vendor_takes(on, DenseRoutine::cholesky, from)) {
+    vendor_cholesky(input, flatten_batch(result.L));
+  } else if (from.rows <= blocking.cholesky_leaf) {
     on.dense().cholesky_small(from, to);
   } else {
     on.dense().split_batch(from.batch, [&](i64 first, i64 count) {

@@ -5,6 +5,7 @@
 #include "linalg/condensed.hpp"
 #include "linalg/svd.hpp"
 #include "linalg/triangular.hpp"
+#include "linalg/vendor.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
@@ -119,8 +120,27 @@ void eigh_small(const Array& a, const EighOptions& options, const EighStatusResu
               });
 }
 
+void eigh_vendor(const Array& a, const Array& largest, const EighOptions& options,
+                 const EighStatusResult& result) {
+  const bool by_magnitude = options.order == EighOrder::magnitude;
+  solve_whole(a, options, /*needs_vectors=*/by_magnitude, result,
+              [&](const Array& values, const Array& vectors) {
+                vendor_eigh(a, largest, by_magnitude, values, vectors, result.info);
+              });
+}
+
+bool asks_for_jacobi(const EighOptions& options) {
+  return options.method == EighMethod::jacobi || options.max_sweeps != EighOptions{}.max_sweeps;
+}
+
+bool uses_vendor(const Array& a, const EighOptions& options) {
+  return vendor_takes(backend_of(a), DenseRoutine::eigh, matrices_of(a),
+                      asks_for_jacobi(options) ? "method or max_sweeps" : "");
+}
+
 bool uses_jacobi(const Array& a, const EighOptions& options) {
-  return options.method == EighMethod::jacobi || options.max_sweeps != EighOptions{}.max_sweeps ||
+  if (uses_vendor(a, options)) return false;
+  return asks_for_jacobi(options) ||
          a.shape()[1] <= backend_of(a).spectral().spectral_blocking(matrices_of(a)).jacobi_eigh;
 }
 
@@ -132,6 +152,8 @@ void solve_standard(const Array& a, const EighOptions& options, bool may_wait,
   const bool jacobi = uses_jacobi(a, options);
   if (jacobi) {
     eigh_jacobi(a, largest, options, may_wait, result);
+  } else if (uses_vendor(a, options)) {
+    eigh_vendor(a, largest, options, result);
   } else if (a.shape()[1] <=
              backend_of(a).spectral().spectral_blocking(matrices_of(a)).small_eigh) {
     eigh_small(a, options, result);
@@ -163,6 +185,9 @@ void solve_generalized(const Array& a, const Array& l, const EighOptions& option
   const Matrices factor = matrices_of(l);
   const i64 leaf = on.dense().blocking(factor).triangular_leaf;
   const auto solve = [&](const Matrices& t, const Array& x, bool lower) {
+    if (vendor_takes(on, DenseRoutine::solve_triangular, t)) {
+      return vendor_solve(on, {t, matrices_of(x), lower});
+    }
     on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
       solve_blocked(
           on, {t.batch_range(first, count), matrices_of(x).batch_range(first, count), lower}, leaf);

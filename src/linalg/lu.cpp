@@ -4,6 +4,7 @@
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
+#include "linalg/vendor.hpp"
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
@@ -79,7 +80,9 @@ LuFactors factor(std::string_view operation, const Array& a) {
   const Matrices lu = matrices_of(factors.lu);
   const Matrices pivots = matrices_of(expand_dims(factors.pivots, -2));
   const Blocking blocking = on.dense().blocking(from);
-  if (blocking.small_lu) {
+  if (vendor_takes(on, DenseRoutine::lu, from)) {
+    vendor_lu(input, flatten_batch(factors.lu), factors.pivots);
+  } else if (blocking.small_lu) {
     on.dense().lu_small(from, lu, pivots);
   } else {
     on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
@@ -164,6 +167,10 @@ void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x) {
   Backend& on = backend_of(factors.lu);
   const Array repeated = x.repeated(factors.lu);
   const Matrices lu = matrices_of(repeated);
+  if (vendor_takes(on, DenseRoutine::solve_triangular, lu)) {
+    vendor_solve(on, {.a = lu, .b = x.matrices(), .lower = true, .unit_diagonal = true});
+    return vendor_solve(on, {.a = lu, .b = x.matrices(), .lower = false});
+  }
   const i64 leaf = on.dense().blocking(lu).triangular_leaf;
   on.dense().split_batch(lu.batch, [&](i64 first, i64 count) {
     const Matrices a = lu.batch_range(first, count);

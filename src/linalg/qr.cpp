@@ -1,5 +1,6 @@
 #include "backend/dense_kernels.hpp"
 #include "linalg/common.hpp"
+#include "linalg/vendor.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
 #include "runtime/call.hpp"
@@ -152,6 +153,10 @@ QrResult qr(const Array& a, const QrOptions& options) {
     return result;
   }
 
+  if (vendor_takes(on, DenseRoutine::qr, from)) {
+    vendor_qr(input, flatten_batch(result.Q), flatten_batch(result.R));
+    return result;
+  }
   const Blocking blocking = on.dense().blocking(from);
   if (blocking.small_qr) {
     on.dense().qr_small(from, matrices_of(result.Q), matrices_of(result.R));

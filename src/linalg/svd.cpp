@@ -4,6 +4,7 @@
 #include "backend/spectral_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/condensed.hpp"
+#include "linalg/vendor.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
 #include "runtime/call.hpp"
@@ -99,7 +100,9 @@ ScaledSvd detail::scaled_svd(std::string_view operation, const Array& a, Singula
   const Array s = reshape(result.s, {-1, k});
   const Array vh = flatten_batch(result.vh);
   const Array info = reshape(result.info, {-1});
-  if (m == n && kept > 0) {
+  if (vendor_takes(on, DenseRoutine::svd, matrices_of(input))) {
+    vendor_svd(input, largest, scale, u, s, vh, info);
+  } else if (m == n && kept > 0) {
     svd_square(apply_map(MapOp::multiply, input, scale, &u), u, s, vh, info);
   } else if (m == n) {
     svd_square(scaled(input), u, s, vh, info);

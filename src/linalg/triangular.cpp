@@ -3,6 +3,7 @@
 #include "backend/dense_kernels.hpp"
 #include "linalg/common.hpp"
 #include "ops/checks.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 
@@ -45,6 +46,10 @@ Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularO
   if (options.trans == Transpose::transpose) t = t.transposed();
   if (options.trans == Transpose::adjoint) t = t.adjoint();
   const bool lower = options.lower == (options.trans == Transpose::none);
+  if (vendor_takes(on, DenseRoutine::solve_triangular, t)) {
+    vendor_solve(on, {t, x.matrices(), lower, options.unit_diagonal});
+    return x.result();
+  }
   const i64 leaf = on.dense().blocking(t).triangular_leaf;
   on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
     solve_blocked(on,

@@ -5,6 +5,7 @@
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail {
@@ -73,7 +74,7 @@ void require_representable(std::string_view operation, const Scalar& value, DTyp
 }
 
 void require_provider(std::string_view operation) {
-  if (settings().provider != Provider::vendor) return;
+  if (settings().provider != Provider::vendor || dense_routine_of(operation)) return;
   fail<Unsupported>("{}: no vendor's routine does this; use the provider native or auto",
                     operation);
 }

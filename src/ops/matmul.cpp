@@ -5,6 +5,7 @@
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
 #include "ops/product.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/call.hpp"
 #include "tercet/fused.hpp"
 #include "tercet/manipulation.hpp"
@@ -70,7 +71,9 @@ struct DenseProduct {
     gemm.b = matrices_of(b);
     gemm.c = matrices_of(c);
     join_batch(gemm);
-    backend_of(c).dense().gemm(gemm);
+    Backend& on = backend_of(c);
+    if (vendor_takes(on, gemm)) return vendor_gemm(on, gemm);
+    on.dense().gemm(gemm);
   }
 };
 

@@ -41,7 +41,6 @@ void require_scales(std::string_view operation, DType dtype, const Scalar& alpha
 
 void require_matmul_options(const MatmulOptions& options, const Shape& shape,
                             const Array& operand) {
-  require_provider("matmul");
   if (options.semiring != Semiring::plus_times) {
     fail("matmul: a semiring other than plus_times needs a sparse operand");
   }

@@ -6,6 +6,7 @@
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/settings.hpp"
 #include "tercet/device.hpp"
 
@@ -33,6 +34,10 @@ constexpr std::string_view sparse_routines[] = {"spgemm",     "spmm",    "dsmm",
                                                 "from_dense", "toarray", "spsolve_triangular"};
 
 bool vendor_supports(const Operation& operation, DType dtype, const Device& device) {
+  if (const auto routine = dense_routine_of(operation.name)) {
+    return (operation.factors || is_floating(dtype)) &&
+           backend_of(device).dense_vendor().obstacle(*routine).empty();
+  }
   // Half types are summed in float32, but a conversion takes them as they are.
   const bool converts = operation.name == "from_dense" || operation.name == "toarray";
   const bool takes =

@@ -142,6 +142,7 @@ Array matmul(const sparse::Compressed24& a, const Array& b, const MatmulOptions&
     return matmul(a.tocsr(), b, options);
   }
   const Shape shape{a.rows(), b.shape()[1]};
+  require_provider("matmul_2_4");
   require_matmul_options(options, shape, b);
   const i64 k = ceil_div(a.cols(), PairProduct::depth) * PairProduct::depth;
   const Array values = padded(a.data(), k / 2, 0);

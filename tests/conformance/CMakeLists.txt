@@ -56,6 +56,22 @@ set_tests_properties(conformance.cuda.vendor PROPERTIES
 set_tests_properties(conformance.cuda.vendor.emulated PROPERTIES
   ENVIRONMENT "${environment};TERCET_PROVIDER=vendor" DEPENDS conformance.cuda.isolated)
 
+# The dense operations that BLAS and LAPACK, or cuBLAS and cuSOLVER, have.
+set(vendor_tests Matmul.* Lu.* Cholesky.* Qr.* Factorizations.* Solve.* Eigh.* Svd.* LeastSquares.*
+                 Polar.* HalfProduct.* Linear.*)
+# These ask for integers, Jacobi's method, or bits that do not depend on the threads.
+set(native_only *.SumsIntegers* *.ReportsThatOneSweep* *.BitsDoNotDepend*)
+string(REPLACE ";" ":" filter "--gtest_filter=${vendor_tests}-${native_only}")
+foreach(name IN ITEMS cpu.vendor cuda.vendor.dense cuda.vendor.dense.emulated)
+  add_test(NAME conformance.${name} COMMAND tercet_conformance --gtest_brief=1 ${filter})
+endforeach()
+set_tests_properties(conformance.cpu.vendor PROPERTIES
+  ENVIRONMENT "TERCET_TEST_DEVICE=cpu;TERCET_PROVIDER=vendor")
+set_tests_properties(conformance.cuda.vendor.dense PROPERTIES
+  ENVIRONMENT "TERCET_TEST_DEVICE=cuda;TERCET_PROVIDER=vendor" SKIP_RETURN_CODE 77)
+set_tests_properties(conformance.cuda.vendor.dense.emulated PROPERTIES
+  ENVIRONMENT "${environment};TERCET_PROVIDER=vendor" DEPENDS conformance.cuda.isolated)
+
 # On a real GPU, if this machine has one.
 add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)

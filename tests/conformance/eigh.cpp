@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "support.hpp"
+#include "support_providers.hpp"
 
 namespace tercet::test {
 namespace {
@@ -50,12 +50,12 @@ void check_method(const Host& input, DType dtype, EighMethod method, EighOrder o
               tolerance(n, dtype) * frobenius(input.matrix(b)));
   }
   if (method == EighMethod::jacobi) return;
-  EXPECT_TRUE(bytes_of(eigvalsh(a, {method, order})) == bytes_of(result.eigenvalues));
+  EXPECT_TRUE(is_same_spectrum(eigvalsh(a, {method, order}), result.eigenvalues, n));
 }
 
 void check_eigh(const Host& input, DType dtype, EighOrder order = EighOrder::ascending) {
-  check_method(input, dtype, EighMethod::jacobi, order);
-  if (input.rows() > 2) check_method(input, dtype, EighMethod::auto_, order);
+  if (!under_vendor()) check_method(input, dtype, EighMethod::jacobi, order);
+  if (input.rows() > 2 || under_vendor()) check_method(input, dtype, EighMethod::auto_, order);
 }
 
 TEST(Eigh, DecomposesEveryOrderFromTheLowerTriangle) {
@@ -176,7 +176,7 @@ TEST(Eigh, SubsetIsThatPartOfTheWhole) {
         const EighOptions part{.order = order, .subset_by_index = {{2, 4}}};
         const auto [w, v] = eigh(a, part);
         EXPECT_TRUE(matches(w, download(all_w.slice(1, {2, 5}))));
-        EXPECT_TRUE(matches(eigvalsh(a, part), download(w)));
+        EXPECT_TRUE(is_same_spectrum(eigvalsh(a, part), w, n));
         EXPECT_LE(distance(download(v), download(all_v.slice(2, {2, 5}))), tolerance(n, dtype));
       }
       EXPECT_ERROR(ArgumentError, "subset_by_index", eigh(a, {.subset_by_index = {{0, n}}}));

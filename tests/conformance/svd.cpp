@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "support.hpp"
+#include "support_providers.hpp"
 
 namespace tercet::test {
 namespace {
@@ -61,7 +61,7 @@ void check_svd(const Host& input, DType dtype, bool full = false) {
   ASSERT_EQ(result.U.shape()[-1], full ? input.rows() : k);
   ASSERT_EQ(result.Vh.shape()[-2], full ? input.cols() : k);
   check_factors(input, result, dtype);
-  EXPECT_TRUE(bytes_of(svdvals(a)) == bytes_of(result.S));
+  EXPECT_TRUE(is_same_spectrum(svdvals(a), result.S, k));
 }
 
 TEST(Svd, DecomposesEveryOrder) {

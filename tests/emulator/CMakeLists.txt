@@ -1,5 +1,5 @@
-# A stand-in for the CUDA driver, NVRTC and cuSPARSE. Tercet loads it as it would the real ones.
-add_library(cuda_emulator SHARED cusparse.cpp driver.cpp nvrtc.cpp threads.cpp)
+# A stand-in for the CUDA driver, NVRTC and NVIDIA's libraries. Tercet loads it as the real ones.
+add_library(cuda_emulator SHARED cublas.cpp cusolver.cpp cusparse.cpp driver.cpp nvrtc.cpp threads.cpp)
 tercet_configure(cuda_emulator)
 target_link_libraries(cuda_emulator PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(cuda_emulator PRIVATE

@@ -8,6 +8,7 @@
 #include "backend/cpu/backend.hpp"
 #include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/factor_kernels.hpp"
+#include "backend/cpu/dense_vendor.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
@@ -191,6 +192,7 @@ void CpuBackend::make_families() {
   families_.sparse = std::make_shared<RecordedSparse>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);
   families_.spectral = std::make_shared<RecordedSpectral>(*this);
+  families_.dense_vendor = std::make_shared<CpuDenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/cuda/api.hpp"
+#include "backend/vendor/dense_libraries.hpp"
 #include "core/fail.hpp"
 
 namespace tercet::detail::cuda {
@@ -152,6 +153,7 @@ class NativeDriver final : public Driver {
   void destroy_stream(Handle stream) override {
     const Entered entered(context_);
     cusparse_.forget(stream);
+    dense_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
 
@@ -252,6 +254,13 @@ class NativeDriver final : public Driver {
     Cusparse::end(task);
   }
 
+  void load_dense(DenseRoutine routine) override { DenseLibraries::load(routine); }
+
+  i64 run_dense(const DenseCall& routine) override {
+    const Entered entered(context_);
+    return dense_.run(routine);
+  }
+
  private:
   template <class... Parameters, class... Args>
   Result call(Result (*function)(Parameters...), Args... args) const {
@@ -275,6 +284,7 @@ class NativeDriver final : public Driver {
   std::mutex landing_mutex_;
   void* landing_ = nullptr;
   Cusparse cusparse_;
+  DenseLibraries dense_;
 };
 
 }  // namespace

@@ -15,7 +15,9 @@
 
 namespace tercet::detail {
 class Worker;
-}
+struct DenseCall;
+enum class DenseRoutine : u8;
+}  // namespace tercet::detail
 
 namespace tercet::detail::cuda {
 
@@ -111,6 +113,10 @@ class Driver {
   virtual Handle begin_sparse(const SparseCall& call) = 0;
   virtual SparseNeed step_sparse(Handle task, const SparseRoom& room) = 0;
   virtual void end_sparse(Handle task) = 0;
+
+  // A routine of cuBLAS or cuSOLVER; see `DenseLibraries`.
+  virtual void load_dense(DenseRoutine routine) = 0;
+  virtual i64 run_dense(const DenseCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -1,6 +1,7 @@
 #include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/factor_kernels.hpp"
+#include "backend/cuda/dense_vendor.hpp"
 #include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/sparse_vendor.hpp"
 #include "backend/cuda/spectral_kernels.hpp"
@@ -15,6 +16,7 @@ void CudaBackend::make_families() {
   families_.sparse = std::make_shared<CudaSparse>(*this);
   families_.structure = std::make_shared<CudaStructure>(*this);
   families_.spectral = std::make_shared<CudaSpectral>(*this);
+  families_.dense_vendor = std::make_shared<CudaDenseVendor>(*this);
   families_.sparse_vendor = std::make_shared<CudaSparseVendor>(*this);
 }
 

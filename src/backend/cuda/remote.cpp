@@ -2,6 +2,7 @@
 
 #include "backend/cuda/driver.hpp"
 #include "backend/registry.hpp"
+#include "backend/vendor/dense_call.hpp"
 #include "worker/protocol.hpp"
 
 namespace tercet::detail::cuda {
@@ -24,7 +25,8 @@ using Commands =
              Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
              Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
              Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
-             Remote<&Driver::end_sparse, posted>>;
+             Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
+             Remote<&Driver::run_dense, slow>>;
 
 class RemoteDriver final : public Driver {
  public:
@@ -76,6 +78,9 @@ class RemoteDriver final : public Driver {
     return send<&Driver::step_sparse>(task, room);
   }
   void end_sparse(Handle task) override { send<&Driver::end_sparse>(task); }
+
+  void load_dense(DenseRoutine routine) override { send<&Driver::load_dense>(routine); }
+  i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }
 
  private:
   template <auto Member, class... Args>

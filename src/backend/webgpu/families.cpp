@@ -1,3 +1,4 @@
+#include "backend/dense_vendor.hpp"
 #include "backend/sparse_vendor.hpp"
 #include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/dense_kernels.hpp"
@@ -15,6 +16,7 @@ void WebgpuBackend::make_families() {
   families_.sparse = std::make_shared<WebgpuSparse>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);
   families_.spectral = std::make_shared<WebgpuSpectral>(*this);
+  families_.dense_vendor = std::make_shared<DenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();
 }
 

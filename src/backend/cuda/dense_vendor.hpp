@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "backend/cuda/backend.hpp"
+#include "backend/dense_vendor.hpp"
+
+namespace tercet::detail::cuda {
+
+class CudaDenseVendor final : public Family<DenseVendor, CudaBackend> {
+ public:
+  using Family::Family;
+
+  std::string obstacle(DenseRoutine routine) override;
+  DenseTraits traits() override {
+    return {.repeatable = true, .halves = true, .fuses = true, .batches = true};
+  }
+  void run(const DenseTask& task) override;
+
+ private:
+  std::mutex mutex_;
+  /// To cuSOLVER, and to cuBLAS.
+  std::array<std::optional<std::string>, 2> obstacles_;
+};
+
+}  // namespace tercet::detail::cuda
