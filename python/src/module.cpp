@@ -5,6 +5,7 @@
 #include "bindings.hpp"
 #include "calls.hpp"
 #include "direct.hpp"
+#include "dist.hpp"
 #include "operator.hpp"
 #include "tercet/options.hpp"
 
@@ -44,6 +45,7 @@ NB_MODULE(_core, m) {
   bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
   bind_direct(m.def_submodule("direct"));
+  bind_dist(m.def_submodule("dist"));
   bind_linalg(m);
   bind_algebra(m.def_submodule("algebra"));
   bind_io(m);

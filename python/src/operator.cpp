@@ -27,10 +27,14 @@ solvers::Product to_product(nb::handle function) {
 }
 
 LinearOperator from_functions(nb::handle shape, nb::handle dtype, nb::handle device,
-                              const nb::tuple& products) {
+                              const nb::tuple& products, nb::handle split_like) {
+  std::function<void(const Array&)> sum_over_ranks;
+  if (const auto* other = get_if<LinearOperator>(split_like)) {
+    sum_over_ranks = [a = *other](const Array& partial) { a.sum_over_ranks(partial); };
+  }
   return LinearOperator(solvers::OperatorFunctions{
       to_shape(shape, "shape"), to_dtype(dtype), to_device(device), to_product(products[0]),
-      to_product(products[1]), to_product(products[2]), to_product(products[3])});
+      to_product(products[1]), to_product(products[2]), to_product(products[3]), sum_over_ranks});
 }
 
 LinearOperator from_matrix(nb::handle object) {
@@ -83,10 +87,12 @@ void bind_operator(nb::module_ m) {
       .def_prop_ro("device", &LinearOperator::device)
       .def_prop_ro("matrix", matrix_of)
       .def_prop_ro("has_adjoint", &LinearOperator::has_adjoint)
+      .def_prop_ro("distributed", &LinearOperator::distributed)
       .def("apply", [](Self a, const Array& x) { return without_gil([&] { return a.apply(x); }); })
       .def("adjoint", [](Self a) { return without_gil([&] { return a.adjoint(); }); });
   m.def("from_matrix", from_matrix, positional());
-  m.def("from_functions", from_functions, positional(), positional(), positional(), nb::arg());
+  m.def("from_functions", from_functions, positional(), positional(), positional(), nb::arg(),
+        positional());
 }
 
 }  // namespace tercet::python

@@ -1,6 +1,6 @@
 """Dense and sparse linear algebra with one API on the CPU and on GPUs."""
 
-from tercet import io, linalg, runtime, sparse
+from tercet import dist, io, linalg, runtime, sparse
 from tercet._convert import asarray, from_dlpack, result_type
 from tercet._core import (
     Array,
@@ -143,6 +143,7 @@ __all__ = [
     "current_options",
     "device_report",
     "devices",
+    "dist",
     "divide",
     "empty",
     "empty_cache",

@@ -47,6 +47,8 @@ class LinearOperator:
     ndim = 2
     # Makes NumPy's operators defer to these.
     __array_ufunc__ = None
+    # A distributed operator, among whose ranks this one's vectors are split too.
+    _split_like: operators.Operator | None = None
 
     def __init__(
         self,
@@ -89,7 +91,9 @@ class LinearOperator:
     def _native(self) -> operators.Operator:
         # Made anew each time: kept, it would close a cycle that the collector cannot see.
         products = tuple(_filling(name, getattr(self, f"_{name}", None)) for name in _PRODUCTS)
-        return operators.from_functions(self.shape, self.dtype, self.device, products)
+        return operators.from_functions(
+            self.shape, self.dtype, self.device, products, self._split_like
+        )
 
     def matvec(self, x: ArrayLike) -> Array:
         """`A @ x` for `x` of shape (cols,) or (cols, 1)."""
@@ -323,4 +327,6 @@ def _combined(
         return backward(x, *adjoints)
 
     flipped = apply_adjoint if all(handle.has_adjoint for handle in handles) else None
-    return LinearOperator(shape, apply, flipped, apply, dtype, flipped, device=parts[0].device)
+    result = LinearOperator(shape, apply, flipped, apply, dtype, flipped, device=parts[0].device)
+    result._split_like = next((handle for handle in handles if handle.distributed), None)
+    return result

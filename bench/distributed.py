@@ -1,0 +1,107 @@
+"""Memory and bytes sent by each rank, on the 7-point Poisson matrix cut into slabs.
+
+    mpirun -n 4 python bench/distributed.py [--side 64] [--device cpu] [--json FILE]
+
+Each figure is the largest over the ranks. Memory is what the device's pool holds.
+"""
+
+import argparse
+import importlib
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+import tercet as tc
+from tercet import dist
+
+sp: Any = importlib.import_module("scipy.sparse")
+T = TypeVar("T")
+
+BLOCK_WIDTH = 8
+QR_WIDTH = 32
+
+
+def poisson_rows(side: int, rows: slice) -> Any:
+    """These rows alone are ever made."""
+    row = np.arange(rows.start, rows.stop)
+    parts = [(row, row, 6.0)]
+    for stride in (1, side, side * side):
+        for step in (-1, 1):
+            place = row // stride % side + step
+            inside = row[(place >= 0) & (place < side)]
+            parts.append((inside, inside + step * stride, -1.0))
+    values = np.concatenate([np.full(len(i), value) for i, _, value in parts])
+    i, j = (np.concatenate(axis) for axis in zip(*(part[:2] for part in parts), strict=True))
+    return sp.csr_array((values, (i - rows.start, j)), shape=(len(row), side**3))
+
+
+class Meter:
+    def __init__(self, comm: dist.Communicator) -> None:
+        self.comm = comm
+        self.rows: list[dict[str, Any]] = []
+
+    def __call__(self, name: str, work: Callable[[], T]) -> T:
+        comm, device = self.comm, self.comm.device
+        work()  # compiles a GPU's kernels
+        comm.barrier()
+        tc.synchronize(device)
+        tc.reset_peak_memory(device)
+        held, before, start = tc.memory_stats(device).in_use, comm.traffic(), time.perf_counter()
+        result = work()
+        tc.synchronize(device)
+        seconds, after, memory = (
+            time.perf_counter() - start,
+            comm.traffic(),
+            tc.memory_stats(device),
+        )
+        own = {
+            "kept_bytes": memory.in_use - held,
+            "peak_bytes": memory.peak - held,
+            "bytes_sent": after.bytes_sent - before.bytes_sent,
+            "messages": after.messages - before.messages,
+            "collectives": after.collectives - before.collectives,
+            "microseconds": round(1e6 * seconds),
+        }
+        most = comm.all_reduce(list(own.values()), "max").numpy().tolist()
+        self.rows.append({"case": name, "ranks": comm.size} | dict(zip(own, most, strict=True)))
+        if hasattr(result, "iterations"):
+            self.rows[-1]["iterations"] = result.iterations
+        if comm.rank == 0:
+            print("  ".join(f"{key} {value}" for key, value in self.rows[-1].items()), flush=True)
+        return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--side", type=int, default=64)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--json", type=Path)
+    args = parser.parse_args()
+    world = importlib.import_module("mpi4py.MPI").COMM_WORLD
+    with dist.Communicator(world, device=args.device) as comm:
+        rows = poisson_rows(
+            args.side, dist.Partition.even(args.side**3, comm.size).range(comm.rank)
+        )
+        rng = np.random.default_rng(comm.rank)
+        x, block, tall = (
+            dist.Vector(comm, rng.random((rows.shape[0], *width)))
+            for width in [(), (BLOCK_WIDTH,), (QR_WIDTH,)]
+        )
+        measure = Meter(comm)
+        a = measure("matrix", lambda: dist.Matrix(comm, rows))
+        measure("spmv", lambda: a @ x)
+        measure("spmm", lambda: a @ block)
+        measure("spgemm", lambda: a @ a)
+        measure("qr", lambda: dist.qr(tall))
+        if args.json and comm.rank == 0:
+            args.json.write_text(json.dumps(measure.rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+#pragma once
+
+// What Tercet asks of MPI. The library links none: `interop/mpi.hpp` makes these calls from the
+// user's program, and the Python package through mpi4py, so any implementation of MPI serves.
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "tercet/dtype.hpp"
+
+namespace tercet::dist {
+
+enum class Reduction : std::uint8_t { sum, max, min };
+
+/// Host memory that goes to one rank or comes from it.
+struct Message {
+  int peer;
+  void* data;
+  int bytes;
+};
+
+/// A group of processes, with MPI's operations of the same names on host memory. Sizes are those
+/// of one rank's share, and reductions take real numbers of 32 or 64 bits.
+class TERCET_API Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+
+  virtual void all_reduce(void* data, int count, DType dtype, Reduction op) = 0;
+  virtual void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) = 0;
+  virtual void broadcast(void* data, int bytes, int root) = 0;
+  virtual void all_gather(void* from, void* to, int bytes) = 0;
+  virtual void all_to_all(void* from, void* to, int bytes) = 0;
+  /// Does not wait. Messages between two ranks arrive in order.
+  virtual void start(std::span<const Message> sends, std::span<const Message> receives) = 0;
+  /// Waits for what was started. Throws if a message has another size than was expected.
+  virtual void finish() = 0;
+
+  /// Whether every rank calls this within that time, with the same `step`. Its messages must not
+  /// meet those of the functions above, in which the other ranks may be waiting.
+  virtual bool all_arrive(std::int64_t step, double seconds) = 0;
+  /// Shows the message and ends every process.
+  virtual void abort(const std::string& message) = 0;
+};
+
+/// A group of this process alone, which needs no MPI.
+TERCET_API std::shared_ptr<Transport> alone();
+
+}  // namespace tercet::dist

@@ -1,0 +1,203 @@
+#include "dist/group.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "backend/vendor/nccl.hpp"
+#include "core/fail.hpp"
+#include "dist/host_collectives.hpp"
+#include "runtime/recording.hpp"
+#include "runtime/settings.hpp"
+
+namespace tercet::detail {
+
+using dist::Reduction;
+
+namespace {
+
+/// FNV-1a, which every machine computes alike, without the sign.
+i64 fingerprint(std::string_view text) {
+  u64 hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<u8>(c)) * 0x100000001b3;
+  return static_cast<i64>(hash >> 1);
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options)
+    : transport_(std::move(transport)),
+      rank_(transport_->rank()),
+      size_(transport_->size()),
+      device_(options.device),
+      grace_(options.grace >= 0 ? options.grace : dist::CommunicatorOptions{}.grace) {
+  run("Communicator", [&] {
+    if (grace_ != options.grace) fail("Communicator: grace is {}, not 0 or more", options.grace);
+    try_nccl(options.nccl);
+  });
+  uses_nccl_ = device_link_ != nullptr;
+  if (!uses_nccl_) device_link_ = host_collectives(on(), *transport_);
+}
+
+void Group::try_nccl(const std::optional<bool>& wanted) {
+  require_same("Communicator", !wanted ? "NCCL optional" : *wanted ? "NCCL on" : "NCCL off");
+  std::array<i64, 1> all_suit = {nccl::suits(on()) ? 1 : 0};
+  all_reduce(all_suit, Reduction::min);
+  if (!wanted.value_or(all_suit[0] != 0)) return;
+
+  nccl::Id id;
+  std::string obstacle = first_obstacle([&] {
+    if (!nccl::suits(on())) fail<Unsupported>("{} is no CUDA device of its own", device_.name());
+    nccl::load();
+    if (rank_ == 0) id = nccl::new_id(on());
+  });
+  if (obstacle.empty()) {
+    broadcast(&id, sizeof id, 0);
+    obstacle = first_obstacle([&] { device_link_ = nccl::join(on(), id, rank_, size_); });
+  }
+  if (obstacle.empty()) return;
+  device_link_.reset();
+  if (wanted) fail<Unsupported>("Communicator: cannot use NCCL: {}", obstacle);
+  if (rank_ == 0 && size_ > 1) {
+    warn(fmt::format("arrays go between the GPUs through MPI and host memory: {}", obstacle));
+  }
+}
+
+std::string Group::first_obstacle(FunctionRef<void()> attempt) {
+  std::string reason;
+  try {
+    attempt();
+  } catch (const Unsupported& error) {
+    reason = fmt::format("on rank {}, {}", rank_, error.what());
+  }
+  std::array<i64, 1> first = {reason.empty() ? size_ : rank_};
+  all_reduce(first, Reduction::min);
+  return first[0] == size_ ? "" : broadcast_text(reason, static_cast<int>(first[0]));
+}
+
+std::string Group::broadcast_text(std::string text, int root) {
+  auto length = static_cast<int>(text.size());
+  broadcast(&length, sizeof length, root);
+  text.resize(length);
+  broadcast(text.data(), length, root);
+  return text;
+}
+
+void Group::report_failure(std::string_view message) {
+  const std::scoped_lock lock(mutex_);
+  if (size_ == 1 || transport_->all_arrive(step_, grace_)) return;
+  transport_->abort(
+      fmt::format("tercet: rank {} of {} failed, so all are ended: {}", rank_, size_, message));
+}
+
+void Group::require_uncaptured() { refuse_capture("it communicates with other processes"); }
+
+void Group::require_here(std::string_view operation, const Array& x) const {
+  if (&backend_of(x) == &on()) return;
+  fail("{}: the array is on {} and the communicator on {}; move it with to_device", operation,
+       x.device().name(), device_.name());
+}
+
+void Group::require_same(std::string_view operation, std::string_view description) {
+  const std::string own = fmt::format("{} with {}", operation, description);
+  const i64 print = fingerprint(own);
+  std::array<i64, 2> bounds = {print, -print};
+  all_reduce(bounds, Reduction::max);
+  if (bounds[0] == -bounds[1]) return;
+  const std::string first = broadcast_text(own, 0);
+  std::array<i64, 1> other = {own == first ? size_ : rank_};
+  all_reduce(other, Reduction::min);
+  fail("the ranks differ: rank 0 calls {}, and rank {} calls {}", first, other[0],
+       broadcast_text(own, static_cast<int>(other[0])));
+}
+
+void Group::count_collective(i64 bytes) {
+  if (size_ == 1) return;
+  ++collectives_;
+  bytes_sent_ += bytes;
+}
+
+void Group::count_message(int peer, i64 bytes) {
+  if (peer == rank_) return;
+  ++messages_;
+  bytes_sent_ += bytes;
+}
+
+void Group::all_reduce(std::span<i64> numbers, Reduction op) {
+  count_collective(std::ssize(std::as_bytes(numbers)));
+  transport_->all_reduce(numbers.data(), static_cast<int>(numbers.size()), DType::int64, op);
+}
+
+void Group::broadcast(void* data, int bytes, int root) {
+  count_collective(root == rank_ ? bytes : 0);
+  transport_->broadcast(data, bytes, root);
+}
+
+std::vector<i64> Group::all_to_all(std::vector<i64> numbers) {
+  count_collective(size_ * i64{sizeof(i64)});
+  std::vector<i64> received(size_);
+  transport_->all_to_all(numbers.data(), received.data(), sizeof(i64));
+  return received;
+}
+
+dist::Partition Group::partition_of(i64 count) {
+  count_collective(sizeof count);
+  std::vector<i64> offsets(size_ + 1);
+  transport_->all_gather(&count, &offsets[1], sizeof count);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return dist::Partition(std::move(offsets));
+}
+
+void Group::exchange(std::span<const dist::Message> sends,
+                     std::span<const dist::Message> receives) {
+  for (const dist::Message& message : sends) count_message(message.peer, message.bytes);
+  transport_->start(sends, receives);
+  transport_->finish();
+}
+
+void Group::all_reduce(const Array& x, Reduction op) {
+  if (x.size() == 0) return;
+  count_collective(bytes_of(span_of(x)));
+  device_link_->all_reduce(span_of(x), op);
+}
+
+void Group::reduce_scatter(const Array& from, const Array& to, Reduction op) {
+  if (to.size() == 0) return;
+  count_collective(bytes_of(span_of(from)));
+  device_link_->reduce_scatter(span_of(from), span_of(to), op);
+}
+
+void Group::broadcast(const Array& x, int root) {
+  if (x.size() == 0) return;
+  count_collective(root == rank_ ? bytes_of(span_of(x)) : 0);
+  device_link_->broadcast(span_of(x), root);
+}
+
+void Group::all_gather(const Array& from, const Array& to) {
+  if (to.size() == 0) return;
+  count_collective(bytes_of(span_of(from)));
+  device_link_->all_gather(span_of(from), span_of(to));
+}
+
+void Group::exchange(const Array& from, std::span<const Transfer> sends, const Array& to,
+                     std::span<const Transfer> receives, FunctionRef<void()> meanwhile) {
+  const auto without_empty = [](std::span<const Transfer> parts) {
+    std::vector<Transfer> kept(parts.begin(), parts.end());
+    std::erase_if(kept, [](const Transfer& part) { return part.count == 0; });
+    return kept;
+  };
+  const std::vector<Transfer> outgoing = without_empty(sends);
+  const std::vector<Transfer> incoming = without_empty(receives);
+  if (outgoing.empty() && incoming.empty()) return meanwhile();
+  for (const Transfer& part : outgoing)
+    count_message(part.peer, part.count * itemsize(from.dtype()));
+  device_link_->exchange({span_of(from), outgoing}, {span_of(to), incoming}, meanwhile);
+}
+
+std::string describe_rows(const Array& x) {
+  Shape shape = x.shape();
+  if (x.ndim() > 0) shape.erase(0);
+  return fmt::format("{} rows of {}", to_string(x.dtype()), to_string(shape));
+}
+
+}  // namespace tercet::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.hpp"
+#include "backend/collectives.hpp"
+
+namespace tercet::detail {
+
+/// Over the transport, which must outlive them. They wait, and copy a GPU's data to the host.
+std::unique_ptr<Collectives> host_collectives(Backend& on, dist::Transport& transport);
+
+}  // namespace tercet::detail

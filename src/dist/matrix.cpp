@@ -1,0 +1,146 @@
+// The distributed matrix and its products.
+
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "dist/row_block.hpp"
+#include "ops/checks.hpp"
+#include "sparse/pattern.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/matmul.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet::dist {
+
+using namespace detail;
+
+namespace {
+
+std::string describe(const Partition& partition) {
+  std::string text;
+  for (const i64 offset : partition.offsets()) text += fmt::format(" {}", offset);
+  return text;
+}
+
+/// Throws ArgumentError unless the rows of the right operand suit the columns of `a`.
+void require_conforming(const Matrix& a, const Communicator& comm, const Partition& rows) {
+  const Partition& columns = a.column_partition();
+  if (comm != a.comm()) fail("matmul: the operands have different communicators");
+  if (rows.size() != columns.size()) {
+    fail("matmul: inner sizes {} and {} differ", columns.size(), rows.size());
+  }
+  if (rows == columns) return;
+  int rank = 0;
+  while (rows.count(rank) == columns.count(rank)) ++rank;
+  fail(
+      "matmul: rank {} has {} of the matrix's columns but {} of the other operand's rows; give the "
+      "matrix that operand's partition as its columns",
+      rank, columns.count(rank), rows.count(rank));
+}
+
+/// The ghosts' rows of the matrix of which this rank has `own`.
+SparseMatrix fetch_rows(const Halo& halo, const SparseMatrix& own) {
+  const SparseMatrix shared = sparse::select(own, halo.shared());
+  const Array starts = shared.indptr().astype(DType::int64);
+  const Array lengths = halo.fetch(all_but_first(starts) - all_but_last(starts), [] {});
+  std::vector<i64> offsets = lengths.to_vector<i64>();
+  offsets.insert(offsets.begin(), 0);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+
+  // The index dtype of a rank's rows follows its count of entries, but the ranks need the same.
+  const Device device = own.device();
+  const DType wire = choose_index_dtype("matmul", device, {}, 0, own.cols(), 0);
+  const std::vector<i64> sent = starts.to_vector<i64>();
+  const Array indices = halo.fetch_ragged(shared.indices().astype(wire), sent, offsets);
+  const Array values = halo.fetch_ragged(shared.data(), sent, offsets);
+  return sparse::csr_array(values, indices, upload_indices(offsets, offsets.back(), device),
+                           {lengths.size(), own.cols()});
+}
+
+}  // namespace
+
+Matrix::Matrix(const Communicator& comm, const SparseMatrix& local_rows,
+               const std::optional<Partition>& columns) {
+  constexpr const char* name = "dist.Matrix";
+  Group& group = DistInternals::group(comm);
+  block_ = group.run(name, [&] {
+    const i64 cols = local_rows.cols();
+    group.require_same(name, fmt::format("{} columns of {}{}", cols, to_string(local_rows.dtype()),
+                                         columns ? ", split at" + describe(*columns) : ""));
+    const Partition rows = group.partition_of(local_rows.rows());
+    const Partition split =
+        columns.value_or(rows.size() == cols ? rows : Partition::even(cols, comm.size()));
+    if (split.ranks() != comm.size() || split.size() != cols) {
+      fail("{}: the partition splits {} columns among {} ranks, not {} among {}", name,
+           split.size(), split.ranks(), cols, comm.size());
+    }
+    const i64 first = split.first(comm.rank());
+    return std::make_shared<RowBlock>(
+        comm, rows, split,
+        RowBlock::Parts::of(local_rows, first, first + split.count(comm.rank()), comm.device()));
+  });
+}
+
+const Communicator& Matrix::comm() const { return block_->comm(); }
+const Partition& Matrix::row_partition() const { return block_->rows(); }
+const Partition& Matrix::column_partition() const { return block_->columns(); }
+i64 Matrix::nnz() const { return block_->nnz(); }
+SparseMatrix Matrix::local_rows() const { return block_->full_rows(); }
+const SparseMatrix& Matrix::diagonal_block() const { return block_->diagonal(); }
+i64 Matrix::halo_size() const { return std::ssize(block_->halo().ghosts()); }
+
+solvers::LinearOperator Matrix::as_operator() const {
+  const solvers::Product forward = [block = block_](const Array& x, const Array& y) {
+    DistInternals::group(block->comm()).run("matmul", [&] { block->multiply(x, y); });
+  };
+  const solvers::Product backward = [block = block_](const Array& x, const Array& y) {
+    DistInternals::group(block->comm()).run("matmul", [&] {
+      if (!is_complex(x.dtype())) return block->multiply_transposed(x, y);
+      block->multiply_transposed(conj(x), y);
+      y.assign(conj(y));
+    });
+  };
+  const auto sum_over_ranks = [comm = comm()](const Array& partial) {
+    Group& group = DistInternals::group(comm);
+    group.run("all_reduce", [&] { group.all_reduce(partial, Reduction::sum); });
+  };
+  return solvers::LinearOperator(solvers::OperatorFunctions{.shape = diagonal_block().shape(),
+                                                            .dtype = dtype(),
+                                                            .device = comm().device(),
+                                                            .matvec = forward,
+                                                            .matmat = forward,
+                                                            .rmatvec = backward,
+                                                            .rmatmat = backward,
+                                                            .sum_over_ranks = sum_over_ranks});
+}
+
+Vector matmul(const Matrix& a, const Vector& x) {
+  Group& group = DistInternals::group(a.comm());
+  return group.run("matmul", [&] {
+    require_conforming(a, x.comm(), x.partition());
+    require_alike("matmul", a.diagonal_block().data(), x.local());
+    const Array y =
+        allocate(group.on(), x.dtype(), with_rows(x.local(), a.diagonal_block().rows()));
+    DistInternals::block(a).multiply(contiguous(x.local()), y);
+    return DistInternals::vector(a.comm(), a.row_partition(), y);
+  });
+}
+
+Matrix matmul(const Matrix& a, const Matrix& b) {
+  return DistInternals::group(a.comm()).run("matmul", [&] {
+    require_conforming(a, b.comm(), b.row_partition());
+    require_alike("matmul", a.diagonal_block().data(), b.diagonal_block().data());
+    const RowBlock& left = DistInternals::block(a);
+    const auto needed_rows = [&] {
+      const SparseMatrix own = b.local_rows();
+      const SparseMatrix ghosts = fetch_rows(left.halo(), own);
+      const i64 before = left.halo().ghosts_before();
+      return sparse::vstack({sparse::select(ghosts, Slice{.stop = before}), own,
+                             sparse::select(ghosts, Slice{.start = before})});
+    };
+    const SparseMatrix product = tercet::matmul(left.compact_rows(), needed_rows());
+    return Matrix(a.comm(), product, b.column_partition());
+  });
+}
+
+}  // namespace tercet::dist

@@ -1,0 +1,101 @@
+// Distributed dense rows: inner products, norms and QR.
+
+#include "core/fail.hpp"
+#include "dist/group.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/linalg.hpp"
+#include "tercet/matmul.hpp"
+
+namespace tercet::dist {
+
+using namespace detail;
+
+namespace {
+
+Partition agreed_partition(Group& group, const Array& local) {
+  constexpr const char* name = "dist.Vector";
+  return group.run(name, [&] {
+    group.require_same(name, describe_rows(local));
+    group.require_here(name, local);
+    if (local.ndim() != 1 && local.ndim() != 2) {
+      fail("{}: needs a shape [n] or [n, k], not {}", name, to_string(local.shape()));
+    }
+    return group.partition_of(local.shape()[0]);
+  });
+}
+
+Array stacked(const Array& top, const Array& bottom) {
+  const i64 rows = top.shape()[0];
+  Array both = allocate(backend_of(top), top.dtype(), with_rows(top, rows + bottom.shape()[0]));
+  copy_into(top, both.slice(0, {.stop = rows}));
+  copy_into(bottom, both.slice(0, {.start = rows}));
+  return both;
+}
+
+/// One step up the tree: the Q of this rank's triangle on top of a child's.
+struct Merge {
+  int child;
+  i64 own_rows;
+  Array Q;
+};
+
+}  // namespace
+
+Vector::Vector(Communicator comm, Partition partition, Array local)
+    : comm_(std::move(comm)), partition_(std::move(partition)), local_(std::move(local)) {}
+
+Vector::Vector(const Communicator& comm, const Array& local)
+    : Vector(comm, agreed_partition(DistInternals::group(comm), local), local) {}
+
+Shape Vector::shape() const { return with_rows(local_, partition_.size()); }
+
+Array inner(const Vector& x, const Vector& y) {
+  return DistInternals::group(x.comm()).run("inner", [&] {
+    if (x.comm() != y.comm() || x.partition() != y.partition()) {
+      fail("inner: {} and {} are not split alike among the same ranks", to_string(x.shape()),
+           to_string(y.shape()));
+    }
+    const Array left = is_complex(x.dtype()) ? conj(x.local()) : x.local();
+    return x.comm().all_reduce(tercet::matmul(left.T(), y.local()));
+  });
+}
+
+Array norm(const Vector& x) {
+  return DistInternals::group(x.comm()).run(
+      "norm", [&] { return linalg::norm(x.comm().all_gather(linalg::norm(x.local()))); });
+}
+
+QrResult qr(const Vector& a) {
+  const Communicator& comm = a.comm();
+  return DistInternals::group(comm).run("qr", [&]() -> QrResult {
+    if (a.local().ndim() != 2) fail("qr: needs a matrix, not shape {}", to_string(a.shape()));
+    const linalg::QrResult leaf = linalg::qr(a.local());
+
+    // A rank's parent is itself without its lowest set bit.
+    const int rank = comm.rank();
+    const int parent = rank & (rank - 1);
+    Array r = leaf.R;
+    std::vector<Merge> merges;
+    for (int step = 1; (rank & step) == 0 && step < comm.size() - rank; step *= 2) {
+      const linalg::QrResult both = linalg::qr(stacked(r, comm.receive(rank + step)));
+      merges.push_back({rank + step, r.shape()[0], both.Q});
+      r = both.R;
+    }
+    if (rank > 0) comm.send(r, parent);
+
+    // Down again, each rank learns what its columns of Q contribute to the result's.
+    Array share = rank > 0 ? comm.receive(parent)
+                           : eye(r.shape()[0], r.shape()[0], {r.dtype(), comm.device()});
+    for (; !merges.empty(); merges.pop_back()) {
+      const Merge& merge = merges.back();
+      const Array both = tercet::matmul(merge.Q, share);
+      comm.send(both.slice(0, {.start = merge.own_rows}), merge.child);
+      share = both.slice(0, {.stop = merge.own_rows});
+    }
+    return {DistInternals::vector(comm, a.partition(), tercet::matmul(leaf.Q, share)),
+            comm.broadcast(r)};
+  });
+}
+
+}  // namespace tercet::dist

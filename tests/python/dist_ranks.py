@@ -1,0 +1,95 @@
+"""What each rank of `test_dist.py` runs: dist_ranks.py DEVICE [--alone] [--nccl]."""
+
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tercet as tc
+from tercet import dist
+
+
+def own_rows(comm, whole):
+    return whole[dist.Partition.even(whole.shape[0], comm.size).range(comm.rank)]
+
+
+def poisson(n):
+    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(n, n))
+    return sp.csr_array(sp.kronsum(line, line))
+
+
+def check_collectives(comm, rng):
+    shares = rng.integers(-99, 99, (comm.size, 2 * comm.size, 3))
+    for dtype in ("int8", "int32", "uint32", "int64", "uint64", "float32", "float64", "bool"):
+        parts = shares.astype(dtype)
+        for op, join in {"sum": np.add, "max": np.maximum, "min": np.minimum}.items():
+            want = join.reduce(parts, dtype=dtype)
+            assert_array_equal(comm.all_reduce(parts[comm.rank], op).numpy(), want, strict=True)
+            got = comm.reduce_scatter(parts[comm.rank], op)
+            assert_array_equal(got.numpy(), own_rows(comm, want), strict=True)
+    own = shares[comm.rank] * 1j
+    assert_array_equal(comm.all_reduce(own).numpy(), shares.sum(0) * 1j)
+    assert_array_equal(comm.all_gather(own).numpy(), np.vstack(shares) * 1j)
+    last = comm.size - 1
+    got = comm.broadcast(own if comm.rank == last else None, root=last)
+    assert_array_equal(got.numpy(), shares[last] * 1j)
+    before, after = (comm.rank - 1) % comm.size, (comm.rank + 1) % comm.size
+    assert_array_equal(comm.send_receive(own, after, before).numpy(), shares[before] * 1j)
+    if comm.rank < last:
+        comm.send(own, comm.rank + 1)
+    if comm.rank > 0:
+        assert_array_equal(comm.receive(before).numpy(), shares[before] * 1j)
+
+
+def check_products(comm, rng):
+    a, b = (sp.random_array(s, density=0.1, format="csr", rng=rng) for s in [(50, 70), (70, 40)])
+    left, right = (dist.Matrix(comm, own_rows(comm, m)) for m in (a, b))
+    assert (left.shape, left.nnz, left.dtype) == (a.shape, a.nnz, a.dtype)
+    assert left.column_partition == right.row_partition
+    for x in (rng.random(70), rng.random((70, 5))):
+        y = left @ dist.Vector(comm, own_rows(comm, x))
+        assert_allclose(y.gather().numpy(), a @ x, rtol=1e-13)
+        assert_allclose(float(dist.norm(y)), np.linalg.norm(a @ x), rtol=1e-13)
+        assert_allclose(dist.inner(y, y).numpy(), (a @ x).T @ (a @ x), rtol=1e-13)
+    product = (left @ right).local_rows().toarray().numpy()
+    assert_allclose(product, own_rows(comm, (a @ b).toarray()), rtol=1e-13)
+
+
+def check_qr(comm, rng):
+    a = rng.standard_normal((90, 7))
+    q, r = dist.qr(dist.Vector(comm, own_rows(comm, a)))
+    assert_allclose(abs(r.numpy()), abs(np.linalg.qr(a, mode="r")), atol=1e-13)
+    assert_allclose(q.gather().numpy() @ r.numpy(), a, atol=1e-13)
+
+
+def check_errors_of_all_ranks(comm, rng):
+    a = dist.Matrix(comm, own_rows(comm, poisson(3)))
+    with pytest.raises(tc.ArgumentError, match=r"a dist\.Vector or dist\.Matrix"):
+        a @ np.ones(9)
+    with pytest.raises(tc.ArgumentError, match="inner sizes 9 and"):
+        a @ dist.Vector(comm, np.ones(10))
+    with pytest.raises(KeyError), comm:
+        raise KeyError
+    assert int(comm.all_reduce(1)) == comm.size
+
+
+def main(device, *flags):
+    if "--alone" in flags:
+        group = None
+    else:
+        from mpi4py import MPI
+
+        group = MPI.COMM_WORLD
+    # The ranks share few cores, so one may be far behind another.
+    comm = dist.Communicator(group, device=device, nccl="--nccl" in flags or None, grace=60)
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            check(comm, np.random.default_rng(0))
+    assert ("mpi4py.MPI" in sys.modules) == (group is not None)
+    print(f"{comm} passed, with{'' if comm.uses_nccl else 'out'} NCCL")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
