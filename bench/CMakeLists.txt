@@ -1,4 +1,4 @@
-foreach(name IN ITEMS soak overhead)
+foreach(name IN ITEMS soak overhead small_solve)
   add_executable(tercet_${name} ${name}.cpp)
   tercet_configure(tercet_${name})
   set_target_properties(tercet_${name} PROPERTIES OUTPUT_NAME ${name})

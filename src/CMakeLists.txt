@@ -9,7 +9,7 @@ endif()
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backend/*/kernels/*
   core/number.hpp backend/elementwise_table.hpp backend/entry_tests.hpp backend/gpu/bins.hpp
   backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
-  backend/determinant.hpp
+  backend/determinant.hpp backend/pivoting.hpp backend/tridiagonal.hpp
   backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
 add_custom_command(
   OUTPUT embedded.cpp

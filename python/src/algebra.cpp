@@ -2,8 +2,6 @@
 
 #include "algebra.hpp"
 
-#include "arguments.hpp"
-#include "calls.hpp"
 #include "tercet/algebra.hpp"
 
 namespace tercet::python {
@@ -11,21 +9,6 @@ namespace tercet::python {
 namespace {
 
 using namespace linalg;
-
-/// Calls `Function(a, options...)` without the GIL.
-template <auto Function, class... Options>
-auto on_array(nb::handle object, Options... options) {
-  const Array a = to_array(object);
-  return without_gil([&] { return Function(a, options...); });
-}
-
-/// Calls `Function(a, b, options...)` without the GIL.
-template <auto Function, class... Options>
-auto on_pair(nb::handle first, nb::handle second, Options... options) {
-  const Array a = to_array(first, second);
-  const Array b = to_array(second, first);
-  return without_gil([&] { return Function(a, b, options...); });
-}
 
 Array call_cho_solve(nb::handle factor, nb::handle b, nb::handle lower) {
   return on_pair<cho_solve>(factor, b, ChoSolveOptions{to_flag(lower)});

@@ -1,9 +1,26 @@
 #pragma once
 
-#include <nanobind/nanobind.h>
+#include "arguments.hpp"
+#include "calls.hpp"
 
 namespace tercet::python {
 
-void bind_algebra(nanobind::module_ m);
+/// Calls `Function(a, options...)` without the GIL.
+template <auto Function, class... Options>
+auto on_array(nb::handle object, Options... options) {
+  const Array a = to_array(object);
+  return without_gil([&] { return Function(a, options...); });
+}
+
+/// Calls `Function(a, b, options...)` without the GIL.
+template <auto Function, class... Options>
+auto on_pair(nb::handle first, nb::handle second, Options... options) {
+  const Array a = to_array(first, second);
+  const Array b = to_array(second, first);
+  return without_gil([&] { return Function(a, b, options...); });
+}
+
+void bind_algebra(nb::module_ m);
+void bind_factors(nb::module_ m);
 
 }  // namespace tercet::python

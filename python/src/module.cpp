@@ -48,6 +48,7 @@ NB_MODULE(_core, m) {
   bind_dist(m.def_submodule("dist"));
   bind_linalg(m);
   bind_algebra(m.def_submodule("algebra"));
+  bind_factors(m.def_submodule("factors"));
   bind_io(m);
   bind_dlpack(m, array);
 }

@@ -5,7 +5,7 @@ in float64 and half types in float32. Operands are never changed.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias, overload
+from typing import Literal, NamedTuple, TypeAlias
 
 from tercet import _core
 from tercet._algebra import (
@@ -24,7 +24,21 @@ from tercet._algebra import (
 )
 from tercet._convert import ArrayLike, asarray
 from tercet._core import Array, LuFactors, matmul, matrix_transpose, spectral
+from tercet._core.factors import LdlFactors, QrFactors
 from tercet._errors import ArgumentError, LinAlgError
+from tercet._factors import (
+    LdlResult,
+    PivotedQRResult,
+    QRResult,
+    RefinedSolution,
+    ldl,
+    ldl_factor,
+    qr,
+    qr_factor,
+    solve_refined,
+    solve_tridiagonal,
+    tall_qr,
+)
 from tercet._spectral import (
     EighResult,
     EighStatusResult,
@@ -50,11 +64,16 @@ __all__ = [
     "CholeskyResult",
     "EighResult",
     "EighStatusResult",
+    "LdlFactors",
+    "LdlResult",
     "LinAlgError",
     "LstsqResult",
     "LuFactors",
+    "PivotedQRResult",
     "PolarResult",
     "QRResult",
+    "QrFactors",
+    "RefinedSolution",
     "SVDResult",
     "SVDStatusResult",
     "SlogdetResult",
@@ -72,6 +91,8 @@ __all__ = [
     "inv",
     "khatri_rao",
     "kron",
+    "ldl",
+    "ldl_factor",
     "lstsq",
     "lu_factor",
     "matmul",
@@ -84,13 +105,17 @@ __all__ = [
     "pinv",
     "polar",
     "qr",
+    "qr_factor",
     "randomized_svd",
     "slogdet",
     "solve",
+    "solve_refined",
     "solve_triangular",
+    "solve_tridiagonal",
     "svd",
     "svd_ex",
     "svdvals",
+    "tall_qr",
     "trace",
     "vector_norm",
 ]
@@ -104,11 +129,6 @@ class CholeskyResult(NamedTuple):
     info: Array
 
 
-class QRResult(NamedTuple):
-    Q: Array
-    R: Array
-
-
 def lu_factor(a: ArrayLike, *, check: bool = False) -> LuFactors:
     """Factors each matrix of `a` [..., m, n] with partial pivoting.
 
@@ -118,12 +138,13 @@ def lu_factor(a: ArrayLike, *, check: bool = False) -> LuFactors:
     return _core.lu_factor(a, bool(check))
 
 
-def solve(a: ArrayLike, b: ArrayLike) -> Array:
+def solve(a: ArrayLike, b: ArrayLike, *, refine: bool = False) -> Array:
     """x with a x = b, for `a` [..., n, n] and a vector [n] or matrices [..., n, k].
 
-    Waits; raises LinAlgError if a matrix is singular or not finite.
+    Waits; raises LinAlgError if a matrix is singular or not finite. With `refine`, gives the `x` of
+    `solve_refined`.
     """
-    return _core.solve(a, b)
+    return solve_refined(a, b).x if refine else _core.solve(a, b)
 
 
 def solve_triangular(
@@ -160,19 +181,6 @@ def cholesky_ex(a: ArrayLike, /, *, upper: bool = False) -> CholeskyResult:
     """
     factor, info = _core.cholesky_ex(matrix_transpose(a) if upper else a)
     return CholeskyResult(factor.mT if upper else factor, info)
-
-
-@overload
-def qr(a: ArrayLike, mode: Literal["reduced", "complete"] = ...) -> QRResult: ...
-@overload
-def qr(a: ArrayLike, mode: Literal["r"]) -> Array: ...
-def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
-    """Factors each matrix of `a` [..., m, n] as Q R by Householder reflections. Does not wait.
-
-    Q has min(m, n) columns if "reduced" and m if "complete"; "r" gives R alone.
-    """
-    q, r = _core.qr(a, mode)
-    return r if mode == "r" else QRResult(q, r)
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:

@@ -154,6 +154,7 @@ Array LuFactors::solve(const Array& b) const {
 Array solve(const Array& a, const Array& b) {
   const Call call("solve");
   require_square("solve", a);
+  if (std::optional<Array> x = solve_tiny(a, b)) return *std::move(x);
   const RightHandSides x("solve", a, b);
   return substitute(x, factor("solve", a));
 }

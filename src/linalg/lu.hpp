@@ -9,4 +9,8 @@ namespace tercet::detail {
 /// and does not wait.
 void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x);
 
+/// `solve` for square `a`, in one allocation and one kernel. Gives nothing unless the operands are
+/// plain and tiny, on the CPU, and every matrix is regular.
+std::optional<Array> solve_tiny(const Array& a, const Array& b);
+
 }  // namespace tercet::detail

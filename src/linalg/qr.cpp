@@ -1,11 +1,11 @@
-#include "backend/dense_kernels.hpp"
-#include "linalg/common.hpp"
+#include "backend/factor_kernels.hpp"
+#include "core/fail.hpp"
+#include "linalg/householder.hpp"
 #include "linalg/vendor.hpp"
-#include "ops/map.hpp"
-#include "ops/reduce.hpp"
 #include "runtime/call.hpp"
-#include "tercet/linalg.hpp"
+#include "tercet/factors.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
 
 namespace tercet::linalg {
 
@@ -13,126 +13,86 @@ using namespace detail;
 
 namespace {
 
-/// Householder QR in the compact WY form, on one range of the batch. Each block of reflectors is
-/// I - V T Vᴴ; V overwrites the matrix, with its zeros written out, so every step is a GEMM.
-class BlockedQr {
- public:
-  /// `r` starts as zeros.
-  BlockedQr(Backend& on, const Matrices& a, const Matrices& r, i64 q_cols, const Blocking& blocking)
-      : on_(on),
-        a_(a),
-        r_(r),
-        steps_(lesser(a.rows, a.cols)),
-        panel_(blocking.qr_panel),
-        block_(lesser(blocking.qr_block, steps_)),
-        t_(allocate_filled(on, a.dtype, {a.batch, block_, steps_}, 0)),
-        scratch_(allocate(on, a.dtype, {a.batch, 2 * block_, larger(a.cols, q_cols)})),
-        wants_q_(q_cols > 0) {}
-
-  void factor() const {
-    for (i64 first = 0; first < steps_; first += block_) {
-      const i64 width = lesser(block_, steps_ - first);
-      const i64 rest = a_.cols - first - width;
-      factor_columns(first, width, wants_q_ || rest > 0);
-      if (rest > 0) reflect_columns(first, width, rest);
-    }
-  }
-
-  /// `q` starts as the identity, and takes the blocks from the last to the first.
-  void form_q(const Matrices& q) const {
-    for (i64 first = (steps_ - 1) / block_ * block_; first >= 0; first -= block_) {
-      const i64 width = lesser(block_, steps_ - first);
-      const Matrices v = v_of(first, width);
-      const Matrices c = q.from(first, first);
-      // So far c = [I 0; 0 Q22], which spares most of Vᴴ c when it is tall.
-      const Matrices w = scratch(0, width, c.cols);
-      on_.dense().gemm(
-          {v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
-      if (c.cols > width) {
-        on_.dense().gemm({v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
-      }
-      subtract_reflection(v, t_of(first, width), w, c);
-    }
-  }
-
- private:
-  Matrices v_of(i64 first, i64 width) const { return a_.from(first, first).col_range(0, width); }
-  Matrices t_of(i64 first, i64 width) const {
-    return matrices_of(t_).block(first % block_, first, width, width);
-  }
-  Matrices scratch(i64 which, i64 rows, i64 cols) const {
-    return matrices_of(scratch_).block(which * block_, 0, rows, cols);
-  }
-
-  /// c -= V T w.
-  void subtract_reflection(const Matrices& v, const Matrices& t, const Matrices& w,
-                           const Matrices& c) const {
-    const Matrices tw = scratch(1, w.rows, w.cols);
-    on_.dense().gemm({t, w, tw});
-    subtract_product(on_, v, tw, c);
-  }
-
-  /// Applies `width` reflectors to the next `count` columns, and moves the finished rows to R.
-  void reflect_columns(i64 first, i64 width, i64 count) const {
-    const Matrices v = v_of(first, width);
-    const Matrices c = a_.from(first, first + width).col_range(0, count);
-    const Matrices w = scratch(0, width, count);
-    on_.dense().gemm({v.adjoint(), c, w});
-    subtract_reflection(v, t_of(first, width).adjoint(), w, c);
-    copy_into(on_, c.row_range(0, width), r_.block(first, first + width, width, count));
-  }
-
-  /// The recursion of Elmroth and Gustavson.
-  void factor_columns(i64 first, i64 width, bool needs_t) const {
-    if (width <= panel_) {
-      return on_.dense().qr_panel(v_of(first, width), r_.block(first, first, width, width),
-                                  t_of(first, width));
-    }
-    const i64 left = split_point(width, panel_);
-    const i64 right = width - left;
-    const i64 middle = first + left;
-    factor_columns(first, left, true);
-    reflect_columns(first, left, right);
-    factor_columns(middle, right, needs_t);
-    if (!needs_t) return;
-
-    // T12 = -T11 (V1ᴴ V2) T22.
-    fill_with(on_, a_.block(first, middle, left, right), 0);
-    const Matrices overlap = scratch(0, left, right);
-    const Matrices half = scratch(1, left, right);
-    on_.dense().gemm({v_of(first, left).from(left, 0).adjoint(), v_of(middle, right), overlap});
-    on_.dense().gemm({t_of(first, left), overlap, half});
-    on_.dense().gemm(
-        {half, t_of(middle, right), t_of(first, width).block(0, left, left, right), -1});
-  }
-
-  Backend& on_;
-  Matrices a_;
-  Matrices r_;
-  i64 steps_;
-  i64 panel_;
-  i64 block_;
-  Array t_;
-  Array scratch_;
-  bool wants_q_;
-};
-
-/// Scaling a column by a power of two is exact, scales that column of R alone, and keeps every
-/// sum of squares in range.
-void factor_scaled(const Array& a, const Array& q, const Array& r, const Blocking& blocking) {
+/// Results for `a` [..., m, n] whose values are not set.
+QrResult allocate_results(const Array& a, QrMode mode) {
   Backend& on = backend_of(a);
-  const Array largest = apply_reduction(ReduceOp::max_abs, a, {Axes{-2}, /*keepdims=*/true});
-  const Array scale = apply_map(MapOp::scale_to_unit, largest);
-  const Array work = allocate(on, a.dtype(), a.shape());
-  apply_map(MapOp::multiply, a, scale, &work);
-  fill_with(r, 0);
-  const BlockedQr qr(on, matrices_of(work), matrices_of(r), q.shape()[-1], blocking);
-  qr.factor();
-  r /= scale;
-  if (q.size() == 0) return;
-  fill_with(q, 0);
-  fill_with(diagonal(q), 1);
-  qr.form_q(matrices_of(q));
+  const DType dtype = factor_dtype(a.dtype());
+  const Shape batch = a.shape().first(-2);
+  const i64 m = a.shape()[-2];
+  const i64 n = a.shape()[-1];
+  const i64 inner = mode == QrMode::complete ? m : lesser(m, n);
+  return {allocate(on, dtype, extend(batch, {m, mode == QrMode::r ? 0 : inner})),
+          allocate(on, dtype, extend(batch, {inner, n}))};
+}
+
+// The next two factor `a` [batch, m, n] into contiguous results, whose shapes tell the mode.
+
+void factor_flat(const Array& a, const QrResult& result) {
+  if (a.size() == 0) return fill_identity(result.Q);
+  Backend& on = backend_of(a);
+  const Matrices from = matrices_of(a);
+  const Blocking blocking = on.dense().blocking(from);
+  if (blocking.small_qr) {
+    return on.dense().qr_small(from, matrices_of(result.Q), matrices_of(result.R));
+  }
+  const Array all_q = flatten_batch(result.Q);
+  const Array all_r = flatten_batch(result.R);
+  on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
+    const Slice range{first, first + count};
+    const Array q = all_q.slice(0, range);
+    const Array v = allocate(on, from.dtype, {count, from.rows, from.cols});
+    const Array t =
+        allocate(on, from.dtype, block_factors_shape(from.batch_range(first, count), blocking));
+    factor_householder(a.slice(0, range), v, t, all_r.slice(0, range), blocking, q.size() > 0);
+    if (q.size() == 0) return;
+    fill_identity(q);
+    BlockReflectors(on, matrices_of(v), matrices_of(t), q.shape()[-1]).form_q(matrices_of(q));
+  });
+}
+
+/// The leaves are factored as one batch. The next level is their R factors, stacked, and then the
+/// rows that are too few for a leaf.
+void factor_tree(const Array& a, const QrResult& result, i64 leaf_rows, QrMode mode) {
+  const i64 batch = a.shape()[0];
+  const i64 m = a.shape()[1];
+  const i64 n = a.shape()[2];
+  if (a.size() == 0 || m / leaf_rows < 2) return factor_flat(a, result);
+  const i64 leaves = m / leaf_rows;
+  const i64 covered = leaves * leaf_rows;
+  const auto by_leaf = [&](const Array& x, i64 rows) {
+    return reshape(x.slice(1, {0, leaves * rows}), {batch, leaves, rows, x.shape()[2]});
+  };
+
+  const Array blocks = by_leaf(a, leaf_rows);
+  const QrResult low = allocate_results(blocks, mode);
+  factor_flat(flatten_batch(blocks), low);
+  const Array stacked = allocate(backend_of(a), a.dtype(), {batch, leaves * n + m - covered, n});
+  copy_into(low.R.slice(-2, {0, n}), by_leaf(stacked, n));
+  copy_into(a.slice(1, {covered}), stacked.slice(1, {leaves * n}));
+  const QrResult high = allocate_results(stacked, mode);
+  factor_tree(stacked, high, leaf_rows, mode);
+
+  const Array q = flatten_batch(result.Q);
+  const Array r = flatten_batch(result.R);
+  const i64 inner = high.R.shape()[1];
+  copy_into(high.R, r.slice(1, {0, inner}));
+  fill_with(r.slice(1, {inner}), 0);
+  if (mode == QrMode::r) return;
+  const Array mixed = q.slice(2, {0, inner});
+  matmul(low.Q.slice(-1, {0, n}), by_leaf(high.Q, n), {.out = by_leaf(mixed, leaf_rows)});
+  copy_into(high.Q.slice(1, {leaves * n}), mixed.slice(1, {covered}));
+  if (mode == QrMode::reduced) return;
+
+  // The other columns of each leaf's Q are orthogonal to all of A, and go down a block diagonal.
+  const Array rest = q.slice(2, {inner});
+  const Array spare = low.Q.slice(-1, {n});
+  fill_with(rest, 0);
+  copy_into(spare, view_of(rest, spare.shape(), {m * m, leaf_rows * m + leaf_rows - n, m, 1}));
+}
+
+FactorBlocking blocking_of(const Array& a) {
+  if (a.size() == 0) return {};
+  return backend_of(a).factor().factor_blocking(matrices_of(a));
 }
 
 }  // namespace
@@ -140,34 +100,27 @@ void factor_scaled(const Array& a, const Array& q, const Array& r, const Blockin
 QrResult qr(const Array& a, const QrOptions& options) {
   const Call call("qr");
   const Array input = factor_input("qr", a);
-  Backend& on = backend_of(a);
-  const Matrices from = matrices_of(input);
-  const Shape batch = a.shape().first(-2);
-  const i64 inner = options.mode == QrMode::complete ? from.rows : lesser(from.rows, from.cols);
-  const i64 q_cols = options.mode == QrMode::r ? 0 : inner;
-  const QrResult result{allocate(on, from.dtype, extend(batch, {from.rows, q_cols})),
-                        allocate(on, from.dtype, extend(batch, {inner, from.cols}))};
-  if (from.empty()) {
-    fill_with(result.Q, 0);
-    fill_with(diagonal(result.Q), 1);
-    return result;
-  }
-
-  if (vendor_takes(on, DenseRoutine::qr, from)) {
+  QrResult result = allocate_results(a, options.mode);
+  if (a.size() > 0 && vendor_takes(backend_of(a), DenseRoutine::qr, matrices_of(input))) {
     vendor_qr(input, flatten_batch(result.Q), flatten_batch(result.R));
-    return result;
+  } else if (const FactorBlocking blocking = blocking_of(input); blocking.tree_qr) {
+    factor_tree(input, result, blocking.tree_leaf, options.mode);
+  } else {
+    factor_flat(input, result);
   }
-  const Blocking blocking = on.dense().blocking(from);
-  if (blocking.small_qr) {
-    on.dense().qr_small(from, matrices_of(result.Q), matrices_of(result.R));
-    return result;
+  return result;
+}
+
+QrResult tall_qr(const Array& a, const TallQrOptions& options) {
+  const Call call("tall_qr");
+  const Array input = factor_input("tall_qr", a);
+  if (options.leaf_rows && *options.leaf_rows / 2 < a.shape()[-1]) {
+    fail("tall_qr: leaf_rows is {}, and must be at least twice the columns of {}",
+         *options.leaf_rows, to_string(a.shape()));
   }
-  const Array q = flatten_batch(result.Q);
-  const Array r = flatten_batch(result.R);
-  on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
-    const Slice range{first, first + count};
-    factor_scaled(input.slice(0, range), q.slice(0, range), r.slice(0, range), blocking);
-  });
+  QrResult result = allocate_results(a, options.mode);
+  factor_tree(input, result, options.leaf_rows.value_or(blocking_of(input).tree_leaf),
+              options.mode);
   return result;
 }
 

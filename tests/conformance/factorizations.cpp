@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support.hpp"
+#include "hard_matrices.hpp"
 
 namespace tercet::test {
 namespace {
@@ -277,6 +277,44 @@ TEST(Factorizations, ScalingOnlyScalesTheAnswer) {
     const Host b = scaled(random({shape[-1], 2}, dtype), scale);
     expect_solution(a, solve(upload(a, dtype), upload(b, dtype)), b);
   });
+}
+
+TEST(Factorizations, StayAccurateOnABatchOfHardMatrices) {
+  const i64 largest = device().kind() == DeviceKind::cpu ? 70 : 140;
+  for (const i64 n : cases<i64>({7}, {33, largest})) {
+    for (const DType dtype : dtypes()) {
+      SCOPED_TRACE(describe({n, n}, dtype));
+      const Host a = hard_matrices(n, n, dtype);
+      check_lu(a, dtype);
+      check_qr(a, dtype);
+      expect_isolated_failure(a, dtype, [](const Array& x) { return lu_factor(x).lu; });
+      expect_isolated_failure(a, dtype, [](const Array& x) { return qr(x).R; });
+
+      // A matrix that is singular to working precision may fail, but must not pass inaccurately.
+      const Host gram = hard_hermitian(n, dtype, /*semidefinite=*/true);
+      const auto [l, info] = cholesky_ex(upload(gram, dtype));
+      const Sizes codes = integers(info);
+      for (const i64 b : {0, 2, 5, 8, 9, 10, 11}) EXPECT_EQ(codes[b], 0) << b;
+      for (i64 b = 0; b < gram.batch(); ++b) {
+        if (codes[b] != 0) continue;
+        const Host factor = download(l[b]);
+        EXPECT_LE(distance(product(factor, adjoint(factor)), gram.matrix(b)),
+                  tolerance(n, dtype) * frobenius(gram.matrix(b)));
+      }
+    }
+  }
+}
+
+TEST(Solve, TinySystemsHaveTheBitsOfTheirFactors) {
+  for (const DType dtype : {float32, float64}) {
+    for (const i64 n : cases<i64>({4}, {1, 2, 3, 8, 9})) {
+      const Array a = upload(random({n, n}, dtype), dtype, next_layout());
+      const Array b = upload(random({n, 3}, dtype), dtype, next_layout());
+      EXPECT_TRUE(bytes_of(solve(a, b)) == bytes_of(lu_factor(a).solve(b))) << n;
+      const Array v = b.select(1, 1);
+      EXPECT_TRUE(bytes_of(solve(a, v)) == bytes_of(lu_factor(a).solve(v))) << n;
+    }
+  }
 }
 
 TEST(Factorizations, WidenIntegersAndHalvesAndTakeBroadcastViews) {

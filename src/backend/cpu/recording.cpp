@@ -55,6 +55,12 @@ struct RecordedDense final : Family<DenseKernels, CpuBackend> {
 struct RecordedFactor final : Family<FactorKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_FACTOR_KERNELS;
+  bool takes_tiny(const Matrices& a, i64 sides) override {
+    return CpuFactor().takes_tiny(a, sides);
+  }
+  bool solve_tiny(const Matrices& a, const Matrices& b, const Matrices& x) override {
+    return CpuFactor().solve_tiny(a, b, x);
+  }
 };
 
 struct RecordedSparse final : Family<SparseKernels, CpuBackend> {
@@ -74,6 +80,10 @@ struct RecordedSpectral final : Family<SpectralKernels, CpuBackend> {
 };
 
 Blocking RecordedDense::blocking(const Matrices& a) { return CpuDense().blocking(a); }
+
+FactorBlocking RecordedFactor::factor_blocking(const Matrices& a) {
+  return CpuFactor().factor_blocking(a);
+}
 
 SpectralBlocking RecordedSpectral::spectral_blocking(const Matrices& a) {
   return CpuSpectral().spectral_blocking(a);
@@ -157,6 +167,11 @@ TERCET_RECORDED(Dense, jacobi_update, (const JacobiStep& step), (step))
 TERCET_RECORDED(Dense, eigh_finish, (const EighFinish& finish), (finish))
 
 TERCET_RECORDED(Factor, determinant, (const Determinant& job), (job))
+TERCET_RECORDED(Factor, pivoted_qr, (const PivotedQr& job), (job))
+TERCET_RECORDED(Factor, ldl_panel, (const LdlPanel& job), (job))
+TERCET_RECORDED(Factor, permute_rows, (const RowPermutation& job), (job))
+TERCET_RECORDED(Factor, eliminate_tridiagonal, (const Tridiagonal& a, Span info), (a, info))
+TERCET_RECORDED(Factor, substitute_tridiagonal, (const Tridiagonal& a, M x), (a, x))
 
 TERCET_RECORDED(Sparse, sample_product, (S a, S b, Ring ring, S c, Span hits), (a, b, ring, c, hits))
 TERCET_RECORDED(Sparse, multiply_dense, (S a, M b, M c, Ring ring), (a, b, c, ring))

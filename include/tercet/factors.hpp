@@ -1,0 +1,135 @@
+#pragma once
+
+// More factorizations and solves, under the conventions of tercet/linalg.hpp. The arrays that a
+// factor object hands out are read-only.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "tercet/linalg.hpp"
+
+namespace tercet::linalg {
+
+enum class Side : std::uint8_t { left, right };
+
+struct ApplyOptions {
+  /// Q c, or c Q.
+  Side side = Side::left;
+  /// Takes Qᴴ for Q.
+  bool adjoint = false;
+};
+
+struct QrFactorOptions {
+  /// Takes the longest remaining column at each step, so the diagonal of R falls in magnitude.
+  bool pivoting = false;
+};
+
+/// A[:, P] = Q R, with the m x m matrix Q kept as Householder reflectors. Nothing here waits.
+class TERCET_API QrFactors {
+ public:
+  /// [..., min(m, n), n].
+  const Array& R() const;
+  /// int64 [..., n], if the columns were pivoted.
+  const std::optional<Array>& P() const;
+  /// Forms the columns of Q that `qr` gives in this mode.
+  Array Q(QrMode mode = QrMode::reduced) const;
+  /// Q c, for a vector [m] or matrices [..., m, k]; or c Q, for a vector or [..., k, m].
+  Array apply(const Array& c, const ApplyOptions& options = {}) const;
+
+ private:
+  friend QrFactors qr_factor(const Array& a, const QrFactorOptions& options);
+  struct State;
+  explicit QrFactors(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Factors each matrix of `a` [..., m, n] without forming Q. Does not wait; values that are not
+/// finite spread to the result.
+TERCET_API QrFactors qr_factor(const Array& a, const QrFactorOptions& options = {});
+
+struct PivotedQrResult {
+  Array Q;
+  Array R;
+  /// int64 [..., n]: A[:, P] = Q R.
+  Array P;
+};
+
+/// As `qr`, with column pivoting.
+TERCET_API PivotedQrResult pivoted_qr(const Array& a, const QrOptions& options = {});
+
+struct TallQrOptions {
+  QrMode mode = QrMode::reduced;
+  /// The rows of a leaf, at least 2 n. The device chooses if it is unset.
+  std::optional<std::int64_t> leaf_rows{};
+};
+
+/// As `qr`, by a tree: blocks of rows are factored as a batch, and then their stacked R factors.
+/// A row of R may have the opposite sign to LAPACK's. `qr` does this itself where it is faster.
+TERCET_API QrResult tall_qr(const Array& a, const TallQrOptions& options = {});
+
+struct LdlOptions {
+  /// Whether complex matrices are Hermitian, or else symmetric, with ᵀ in place of ᴴ.
+  bool hermitian = true;
+};
+
+/// A[P, P] = L D Lᴴ, where D has blocks of order 1 and 2 on its diagonal.
+class TERCET_API LdlFactors {
+ public:
+  /// [..., n, n], lower triangular, with ones on the diagonal.
+  const Array& L() const;
+  /// Forms D, as [..., n, n].
+  Array D() const;
+  /// int64 [..., n].
+  const Array& P() const;
+  /// int32 [...]: 0; or k if pivot k, counted from 1, is zero; or -k if it is not finite.
+  const Array& info() const;
+  /// x with A x = b, for a vector [n] or matrices [..., n, k]. Waits for `info`; throws
+  /// LinAlgError unless it is 0.
+  Array solve(const Array& b) const;
+
+ private:
+  friend LdlFactors ldl_factor(const Array& a, const LdlOptions& options);
+  struct State;
+  explicit LdlFactors(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Factors each matrix of `a` [..., n, n], which may be indefinite, with Bunch and Kaufman's
+/// pivoting, reading its lower triangle. Finishes on a singular matrix, and does not wait.
+TERCET_API LdlFactors ldl_factor(const Array& a, const LdlOptions& options = {});
+
+/// SciPy's form: A = lu d luᴴ, and rows `perm` of `lu` are triangular.
+struct LdlResult {
+  Array lu;
+  Array d;
+  Array perm;
+};
+
+/// As `ldl_factor`, with the factors written out. Values that are not finite spread to them.
+TERCET_API LdlResult ldl(const Array& a, const LdlOptions& options = {});
+
+/// x with A x = b, where A has the diagonals `lower` [..., n - 1], `diagonal` [..., n] and `upper`
+/// [..., n - 1], for a vector [n] or matrices [..., n, k]; batches broadcast. Pivots on rows.
+/// Waits; throws LinAlgError if a matrix is singular or not finite.
+TERCET_API Array solve_tridiagonal(const Array& lower, const Array& diagonal, const Array& upper,
+                                   const Array& b);
+
+struct RefinedSolution {
+  Array x;
+  /// The corrections that followed the first solution.
+  int iterations = 0;
+  /// If not, some matrix was too ill-conditioned for single precision, and `x` comes from factors
+  /// in double precision.
+  bool converged = true;
+};
+
+/// As `solve`, from factors in single precision and residuals in double precision. That gives a
+/// float64 system its usual accuracy, and a float32 system that of float64, rounded. The device
+/// must have float64. Waits at every step.
+TERCET_API RefinedSolution solve_refined(const Array& a, const Array& b);
+
+}  // namespace tercet::linalg

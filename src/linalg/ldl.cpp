@@ -1,0 +1,148 @@
+// Bunch and Kaufman's factorization, in panels. Each exchange is applied to all of L, so a solve is
+// one permutation, two triangular solves, and a tridiagonal one with D.
+
+#include "backend/factor_kernels.hpp"
+#include "linalg/householder.hpp"
+#include "linalg/triangular.hpp"
+#include "linalg/tridiagonal.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/factors.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+struct BunchKaufman {
+  Array l;
+  TridiagonalFactors d;
+  Array order;
+  bool hermitian;
+};
+
+Matrices mirrored(const Matrices& a, bool hermitian) {
+  return hermitian ? a.adjoint() : a.transposed();
+}
+
+/// Factors one range of the batch. `job` has all but `a` and `w`, and the widest panel.
+void factor_panels(Backend& on, const Matrices& from, LdlPanel job) {
+  const i64 n = from.rows;
+  const i64 panel = job.width;
+  const Array a = allocate(on, from.dtype, {from.batch, n, n});
+  const Array w = allocate(on, from.dtype, {from.batch, panel + 1, n});
+  job.a = matrices_of(a).transposed();
+  job.w = matrices_of(w).transposed();
+  copy_into(on, from, job.a);
+  for (; job.first < n; job.first += panel) {
+    job.width = lesser(panel, n - job.first);
+    on.factor().ldl_panel(job);
+    const i64 next = job.first + panel;
+    if (next >= n) return;
+    const Matrices l = job.l.block(next, job.first, n - next, panel + 1);
+    on.dense().gemm({job.w.from(next, 0), mirrored(l, job.hermitian), job.a.from(next, next), -1, 1,
+                     /*lower_only=*/true});
+  }
+}
+
+BunchKaufman factor(std::string_view operation, const Array& a, bool hermitian) {
+  require_square(operation, a);
+  const Array input = factor_input(operation, a);
+  Backend& on = backend_of(a);
+  const Matrices from = matrices_of(input);
+  const Shape batch = a.shape().first(-2);
+  const i64 n = from.rows;
+  const Array l = allocate(on, from.dtype, a.shape());
+  const Array bands = allocate_filled(on, from.dtype, extend(batch, {2, n}), 0);
+  const Array order = allocate(on, DType::int64, extend(batch, {1, n}));
+  fill_identity(l);
+  if (!from.empty()) {
+    const i64 panel = lesser(on.factor().factor_blocking(from).ldl_panel, n);
+    const auto factor_range = [&](i64 first, i64 count) {
+      const auto part = [&](const Array& x) { return matrices_of(x).batch_range(first, count); };
+      factor_panels(on, part(input),
+                    {.l = part(l),
+                     .bands = part(bands),
+                     .order = part(order),
+                     .width = panel,
+                     .hermitian = hermitian});
+    };
+    if (panel == n) {
+      factor_range(0, from.batch);
+    } else {
+      on.dense().split_batch(from.batch, factor_range);
+    }
+  }
+  const Array below = bands.select(-2, 1).slice(-1, {0, -1});
+  const Array above = hermitian && is_complex(from.dtype) ? conj(below) : below;
+  return {l, {below, bands.select(-2, 0), above}, order.select(-2, 0), hermitian};
+}
+
+}  // namespace
+
+struct LdlFactors::State : BunchKaufman {
+  Array info;
+};
+
+LdlFactors ldl_factor(const Array& a, const LdlOptions& options) {
+  const Call call("ldl_factor");
+  const auto [l, d, order, hermitian] = factor("ldl_factor", a, options.hermitian);
+  return LdlFactors(std::make_shared<LdlFactors::State>(LdlFactors::State{
+      {read_only_view(l), d, read_only_view(order), hermitian}, read_only_view(d.info())}));
+}
+
+const Array& LdlFactors::L() const { return state_->l; }
+
+const Array& LdlFactors::P() const { return state_->order; }
+
+const Array& LdlFactors::info() const { return state_->info; }
+
+Array LdlFactors::D() const {
+  const Call call("D");
+  return state_->d.dense();
+}
+
+Array LdlFactors::solve(const Array& b) const {
+  const Call call("solve");
+  const State& factors = *state_;
+  const RightHandSides x("solve", factors.l, b);
+  require_regular("solve", factors.info);
+  const Matrices sides = x.matrices();
+  if (sides.empty()) return x.result();
+
+  Backend& on = backend_of(b);
+  const Array l = x.repeated(factors.l);
+  const Array order = x.repeated(expand_dims(factors.order, -2));
+  const Array permuted = allocate(on, sides.dtype, {sides.batch, sides.rows, sides.cols});
+  const Matrices y = matrices_of(permuted);
+  const i64 leaf = on.dense().blocking(matrices_of(l)).triangular_leaf;
+  const auto substitute = [&](const Matrices& t, bool lower) {
+    on.dense().split_batch(y.batch, [&](i64 first, i64 count) {
+      solve_blocked(on, {t.batch_range(first, count), y.batch_range(first, count), lower, true},
+                    leaf);
+    });
+  };
+  on.factor().permute_rows({sides, matrices_of(order), y});
+  substitute(matrices_of(l), true);
+  factors.d.substitute(x, y);
+  substitute(mirrored(matrices_of(l), factors.hermitian), false);
+  on.factor().permute_rows({y, matrices_of(order), sides, /*inverse=*/true});
+  return x.result();
+}
+
+LdlResult ldl(const Array& a, const LdlOptions& options) {
+  const Call call("ldl");
+  const BunchKaufman factors = factor("ldl", a, options.hermitian);
+  Backend& on = backend_of(a);
+  const Array lu = allocate(on, factors.l.dtype(), a.shape());
+  if (a.size() > 0) {
+    on.factor().permute_rows({matrices_of(factors.l), matrices_of(expand_dims(factors.order, -2)),
+                              matrices_of(lu), /*inverse=*/true});
+  }
+  return {lu, factors.d.dense(), factors.order};
+}
+
+}  // namespace tercet::linalg

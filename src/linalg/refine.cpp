@@ -1,0 +1,81 @@
+// Iterative refinement, with the stopping test of LAPACK's `dsgesv`. Powers of two bring the
+// matrices and each residual into the range of single precision.
+
+#include <cmath>
+#include <limits>
+
+#include "linalg/householder.hpp"
+#include "linalg/lu.hpp"
+#include "ops/checks.hpp"
+#include "ops/map.hpp"
+#include "ops/reduce.hpp"
+#include "runtime/call.hpp"
+#include "tercet/factors.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
+
+namespace tercet::linalg {
+
+using namespace detail;
+
+namespace {
+
+constexpr int most_iterations = 30;
+// A step that shrinks the residual by less than this would not finish in that many.
+constexpr double least_progress = 0.5;
+
+Array largest_of(const Array& x, const Axes& axes) {
+  return apply_reduction(ReduceOp::max_abs, x, {axes, /*keepdims=*/true});
+}
+
+/// For matrices `a` and `b` in double precision. Unless it converged, `x` is of no use.
+RefinedSolution refine(const Array& a, const Array& b) {
+  const DType single = is_complex(a.dtype()) ? DType::complex64 : DType::float32;
+  const Array scale = apply_map(MapOp::scale_to_unit, largest_of(a, {-2, -1}));
+  const Array rounded = (a * scale).astype(single);
+  const LuFactors factors = lu_factor(rounded);
+  if (first_failure(factors.info)) return {.x = b, .converged = false};
+  const Array norm =
+      matrix_norm(rounded, {.ord = INFINITY, .keepdims = true}).astype(scale.dtype());
+  const Array allowed = norm * (std::sqrt(a.shape()[-1]) * epsilon(a.dtype()) / 2);
+
+  const Array unit = column_scales(b);
+  const Array target = b * unit;
+  const Array x = allocate_filled(backend_of(b), b.dtype(), b.shape(), 0);
+  Array residual = target;
+  double last = std::numeric_limits<double>::max();
+  for (int iterations = 0;; ++iterations) {
+    const Array lift = column_scales(residual);
+    const RightHandSides step("solve_refined", rounded, (residual * lift).astype(single));
+    substitute_lu(factors, step);
+    x += step.result().astype(b.dtype()) / lift * scale;
+    residual = target - matmul(a, x);
+    // The least number lets a column of zeros pass.
+    const Array limit = largest_of(x, {-2}) / scale * allowed + std::numeric_limits<double>::min();
+    const auto excess = max(largest_of(residual, {-2}) / limit).item<double>();
+    if (excess <= 1) return {x / unit, iterations};
+    if (!(excess < least_progress * last) || iterations == most_iterations) {
+      return {x, iterations, false};
+    }
+    last = excess;
+  }
+}
+
+}  // namespace
+
+RefinedSolution solve_refined(const Array& a, const Array& b) {
+  const Call call("solve_refined");
+  require_square("solve_refined", a);
+  require_provider("solve_refined");
+  const Array given = RightHandSides("solve_refined", a, b).result();
+  if (given.size() == 0) return {solve(a, b)};
+  const DType wide = result_type(given.dtype(), DType::float64);
+  const Array matrices = a.astype(wide);
+  const Array sides = (b.ndim() == 1 ? expand_dims(given, -1) : given).astype(wide);
+  RefinedSolution solution = refine(matrices, sides);
+  if (!solution.converged) solution.x = solve(matrices, sides);
+  solution.x = (b.ndim() == 1 ? solution.x.select(-1, 0) : solution.x).astype(given.dtype());
+  return solution;
+}
+
+}  // namespace tercet::linalg
