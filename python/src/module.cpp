@@ -6,6 +6,8 @@
 #include "calls.hpp"
 #include "direct.hpp"
 #include "dist.hpp"
+#include "float8.hpp"
+#include "nonsymmetric.hpp"
 #include "operator.hpp"
 #include "tercet/options.hpp"
 
@@ -49,6 +51,8 @@ NB_MODULE(_core, m) {
   bind_linalg(m);
   bind_algebra(m.def_submodule("algebra"));
   bind_factors(m.def_submodule("factors"));
+  bind_nonsymmetric(m.def_submodule("nonsymmetric"));
+  bind_float8(m);
   bind_io(m);
   bind_dlpack(m, array);
 }

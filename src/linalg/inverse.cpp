@@ -4,6 +4,7 @@
 #include "linalg/lu.hpp"
 #include "linalg/triangular.hpp"
 #include "ops/checks.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/call.hpp"
 #include "tercet/algebra.hpp"
 #include "tercet/creation.hpp"
@@ -50,6 +51,11 @@ Array cho_solve(const Array& factor, const Array& b, const ChoSolveOptions& opti
 
   const Array repeated = x.repeated(triangles);
   const Matrices lower = options.lower ? matrices_of(repeated) : matrices_of(repeated).adjoint();
+  if (vendor_takes(on, DenseRoutine::solve_triangular, lower)) {
+    vendor_solve(on, {.a = lower, .b = x.matrices(), .lower = true});
+    vendor_solve(on, {.a = lower.adjoint(), .b = x.matrices(), .lower = false});
+    return x.result();
+  }
   const i64 leaf = on.dense().blocking(lower).triangular_leaf;
   on.dense().split_batch(lower.batch, [&](i64 first, i64 count) {
     const Matrices l = lower.batch_range(first, count);

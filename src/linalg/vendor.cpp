@@ -81,10 +81,10 @@ void vendor_lu(const Array& a, const Array& lu, const Array& pivots) {
   factor(DenseRoutine::lu, work, span_of(pivots),
          square && suits_one_call(backend_of(a), matrices_of(a)));
   copy_into(work, lu);
-  // A library may skip a product with zero, and so keep a NaN from reaching the diagonal.
-  const Array largest = apply_reduction(ReduceOp::max_abs, lu, {Axes{1, 2}});
+  // A library may take a product with zero to be zero, which keeps NaN from the diagonal.
+  const Array largest = apply_reduction(ReduceOp::max_abs, a, {Axes{1, 2}});
   largest *= 0;
-  real(linalg::diagonal(lu).select(1, -1)) -= largest;
+  real(linalg::diagonal(lu).select(1, 0)) -= largest;
 }
 
 void vendor_qr(const Array& a, const Array& q, const Array& r) {

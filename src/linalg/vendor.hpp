@@ -10,7 +10,7 @@ namespace tercet::detail {
 
 /// Writes L with zeros above it, and NaN at a pivot that fails.
 void vendor_cholesky(const Array& a, const Array& l);
-/// If the factors are not finite, neither is some entry of their diagonal.
+/// If a matrix is not finite, neither is its first pivot.
 void vendor_lu(const Array& a, const Array& lu, const Array& pivots);
 /// `q` has min(m, n) or m columns, or none; `r` has min(m, n) or m rows.
 void vendor_qr(const Array& a, const Array& q, const Array& r);

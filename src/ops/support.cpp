@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/elementwise_table.hpp"
+#include "backend/schur_routines.hpp"
 #include "backend/sparse_vendor.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
@@ -23,10 +24,15 @@ struct Operation {
   bool has_providers = false;
   /// Whether it takes integers as float64.
   bool factors = false;
+  /// Whether only LAPACK does it, on the CPU.
+  bool needs_lapack = false;
 };
 
 constexpr Operation provided(std::string_view name) { return {name, Takes::anything, true}; }
 constexpr Operation factoring(std::string_view name) { return {name, Takes::anything, true, true}; }
+constexpr Operation in_lapack(std::string_view name) {
+  return {name, Takes::anything, true, true, true};
+}
 
 /// Those that end in a routine of cuSPARSE.
 constexpr std::string_view sparse_routines[] = {"spgemm",     "spmm",    "dsmm",
@@ -49,6 +55,7 @@ bool vendor_supports(const Operation& operation, DType dtype, const Device& devi
 #define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},
 constexpr std::array table = {provided("matmul"),
                               Operation{"linear", Takes::floats, true},
+                              Operation{"to_float8", Takes::reals},
                               provided("spgemm"),
                               provided("spmm"),
                               provided("dsmm"),
@@ -109,6 +116,15 @@ constexpr std::array table = {provided("matmul"),
                               Operation{"outer"},
                               Operation{"cross", Takes::numbers},
                               Operation{"trace"},
+                              in_lapack("eig"),
+                              in_lapack("eigvals"),
+                              in_lapack("schur"),
+                              in_lapack("qz"),
+                              in_lapack("sqrtm"),
+                              in_lapack("logm"),
+                              in_lapack("solve_sylvester"),
+                              in_lapack("solve_continuous_lyapunov"),
+                              in_lapack("solve_discrete_lyapunov"),
                               Operation{.name = "norm", .factors = true},
                               Operation{"sum"},
                               Operation{"max", Takes::reals},
@@ -127,6 +143,10 @@ std::vector<std::string> operations() {
 bool supports(std::string_view operation, DType dtype, const Device& device) {
   const auto* found = std::ranges::find(table, operation, &Operation::name);
   if (found == table.end()) fail("supports: unknown operation '{}'; see operations()", operation);
+  if (found->needs_lapack) {
+    return device.kind() == DeviceKind::cpu && settings().provider != Provider::native &&
+           host::schur_obstacle().empty();
+  }
   if (found->has_providers && settings().provider == Provider::vendor) {
     return vendor_supports(*found, dtype, device);
   }

@@ -123,6 +123,7 @@ std::optional<DenseRoutine> dense_routine_of(std::string_view operation) {
       {"det", lu},
       {"slogdet", lu},
       {"expm", lu},
+      {"cho_solve", solve_triangular},
       {"matrix_power", gemm},
       {"qr", qr},
       {"eigh", eigh},

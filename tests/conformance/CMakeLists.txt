@@ -58,7 +58,7 @@ set_tests_properties(conformance.cuda.vendor.emulated PROPERTIES
 
 # The dense operations that BLAS and LAPACK, or cuBLAS and cuSOLVER, have.
 set(vendor_tests Matmul.* Lu.* Cholesky.* Qr.* Factorizations.* Solve.* Eigh.* Svd.* LeastSquares.*
-                 Polar.* HalfProduct.* Linear.*)
+                 Polar.* HalfProduct.* Linear.* Float8s.*)
 # These ask for integers, Jacobi's method, or bits that do not depend on the threads.
 set(native_only *.SumsIntegers* *.ReportsThatOneSweep* *.BitsDoNotDepend*)
 string(REPLACE ";" ":" filter "--gtest_filter=${vendor_tests}-${native_only}")

@@ -1,6 +1,8 @@
 // What the dense vendor takes and refuses. CTest also runs the dense tests under `vendor`.
 
 #include "support_providers.hpp"
+#include "tercet/algebra.hpp"
+#include "tercet/float8.hpp"
 #include "tercet/fused.hpp"
 
 namespace tercet::test {
@@ -59,6 +61,24 @@ TEST_F(DenseVendor, FusesTheBiasAndKeepsNan) {
       EXPECT_TRUE(matches(y[0][0], Host({}, 1 + static_cast<double>(n) / 4), epsilon(dtype)));
     }
   }
+}
+
+TEST_F(DenseVendor, MultipliesFloat8AsItIs) {
+  if (device().kind() != DeviceKind::cuda) GTEST_SKIP() << "only cuBLASLt takes float8";
+  const Array bits = to_float8(a);
+  Array c;
+  EXPECT_TRUE(calls("cuBLASLt", [&] { c = matmul_float8(bits, bits); }));
+  EXPECT_TRUE(matches(c, {{2, 2}, {20, 18, 18, 29}}));
+}
+
+TEST_F(DenseVendor, ServesWhatFollowsFromItsFactorizations) {
+  const Host inverse = scaled({{2, 2}, {5, -2, -2, 4}}, 1.0 / 16);
+  EXPECT_TRUE(matches(inv(a), inverse, 1e-6));
+  EXPECT_TRUE(matches(matrix_power(a, -1), inverse, 1e-6));
+  EXPECT_TRUE(matches(det(a), Host({}, 16), 1e-6));
+  const Array unit = upload(identity(2), float32);
+  EXPECT_TRUE(matches(cho_solve(cholesky(a), unit, {.lower = true}), inverse, 1e-6));
+  EXPECT_TRUE(matches(expm(unit), scaled(identity(2), std::exp(1.0)), 1e-6));
 }
 
 TEST_F(DenseVendor, TakesABatchPastWhatOneCallHolds) {

@@ -112,7 +112,8 @@ def stand_in():
 @pytest.fixture
 def emulated(stand_in, tmp_path):
     emulator = stand_in("cuda_emulator")
-    return {"TERCET_CUDA_DRIVER": emulator, "TERCET_NVRTC": emulator, "TERCET_CACHE_DIR": tmp_path}
+    libraries = ("TERCET_CUDA_DRIVER", "TERCET_NVRTC", "TERCET_CUBLAS", "TERCET_CUSOLVER")
+    return dict.fromkeys(libraries, emulator) | {"TERCET_CACHE_DIR": tmp_path}
 
 
 @pytest.fixture

@@ -390,6 +390,20 @@ def matmul(
     beta: complex = 0,
     semiring: str = "plus_times",
 ) -> Array: ...
+def to_float8(x: ArrayLike, /, format: str = "e4m3") -> Array: ...
+def from_float8(
+    bits: ArrayLike, /, format: str = "e4m3", dtype: DTypeLike = "float32"
+) -> Array: ...
+def matmul_float8(
+    a: ArrayLike,
+    b: ArrayLike,
+    /,
+    *,
+    a_format: str = "e4m3",
+    b_format: str = "e4m3",
+    scale: float = 1.0,
+    dtype: DTypeLike = "float32",
+) -> Array: ...
 def linear(
     a: ArrayLike, b: ArrayLike, /, bias: ArrayLike | None = None, *, activation: str = "none"
 ) -> Array: ...

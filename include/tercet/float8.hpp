@@ -1,0 +1,41 @@
+#pragma once
+
+// 8-bit floats are held as their bits, in uint8 arrays. The formats are those of the Open Compute
+// Project, which PyTorch and ml_dtypes call float8_e4m3fn and float8_e5m2. Each function may wait,
+// to upload a table.
+
+#include <cstdint>
+
+#include "tercet/array.hpp"
+
+namespace tercet {
+
+enum class Float8 : std::uint8_t {
+  /// Up to 448, with NaN and no infinity.
+  e4m3,
+  /// Up to 57344, with NaN and infinity.
+  e5m2,
+};
+
+/// Rounds real values, taken as float32, to nearest even. One that is too large becomes infinity,
+/// or NaN in e4m3.
+TERCET_API Array to_float8(const Array& x, Float8 format = Float8::e4m3);
+
+/// The exact values, in a real floating `dtype`.
+TERCET_API Array from_float8(const Array& bits, Float8 format = Float8::e4m3,
+                             DType dtype = DType::float32);
+
+struct Float8Options {
+  Float8 a_format = Float8::e4m3;
+  Float8 b_format = Float8::e4m3;
+  /// The product of the scales by which the operands were divided.
+  double scale = 1;
+  /// Of the result: float32, float16 or bfloat16.
+  DType dtype = DType::float32;
+};
+
+/// `scale a b`, for matrices [m, k] and [k, n] of such bits. Tercet's kernels sum in float32; the
+/// float8 tensor cores that cuBLASLt uses keep fewer bits of a partial sum.
+TERCET_API Array matmul_float8(const Array& a, const Array& b, const Float8Options& options = {});
+
+}  // namespace tercet

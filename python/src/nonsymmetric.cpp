@@ -1,0 +1,84 @@
+// General eigenproblems and Schur forms, which `tercet.linalg` gives SciPy's signatures.
+
+#include "nonsymmetric.hpp"
+
+#include "arguments.hpp"
+#include "calls.hpp"
+#include "tercet/nonsymmetric.hpp"
+
+namespace tercet::python {
+
+namespace {
+
+using namespace linalg;
+
+template <auto Function>
+auto of_one(nb::handle object) {
+  const Array a = to_array(object);
+  return without_gil([&] { return Function(a); });
+}
+
+template <auto Function>
+Array of_two(nb::handle first, nb::handle second) {
+  const Array a = to_array(first, second);
+  const Array q = to_array(second, first);
+  return without_gil([&] { return Function(a, q); });
+}
+
+SchurOutput to_schur_output(nb::handle object) {
+  using enum SchurOutput;
+  return to_choice<SchurOutput>(
+      object, "output", {{"real", real}, {"complex", complex}, {"r", real}, {"c", complex}});
+}
+
+nb::tuple call_eig(nb::handle a) {
+  auto [values, vectors] = of_one<eig>(a);
+  return nb::make_tuple(std::move(values), std::move(vectors));
+}
+
+nb::tuple call_schur(nb::handle object, nb::handle output, nb::handle sort) {
+  using enum SchurSort;
+  const Array a = to_array(object);
+  SchurOptions options{to_schur_output(output)};
+  if (!sort.is_none()) {
+    options.sort = to_choice<SchurSort>(sort, "sort",
+                                        {{"lhp", lhp}, {"rhp", rhp}, {"iuc", iuc}, {"ouc", ouc}});
+  }
+  auto [t, z, sdim] = without_gil([&] { return schur(a, options); });
+  return nb::make_tuple(std::move(t), std::move(z), std::move(sdim));
+}
+
+nb::tuple call_qz(nb::handle first, nb::handle second, nb::handle output) {
+  const Array a = to_array(first, second);
+  const Array b = to_array(second, first);
+  const QzOptions options{to_schur_output(output)};
+  auto [aa, bb, q, z] = without_gil([&] { return qz(a, b, options); });
+  return nb::make_tuple(std::move(aa), std::move(bb), std::move(q), std::move(z));
+}
+
+Array call_sylvester(nb::handle first, nb::handle second, nb::handle right) {
+  const nb::handle placed = get_if<Array>(first) != nullptr    ? first
+                            : get_if<Array>(second) != nullptr ? second
+                                                               : right;
+  const Array a = to_array(first, placed);
+  const Array b = to_array(second, placed);
+  const Array q = to_array(right, placed);
+  return without_gil([&] { return solve_sylvester(a, b, q); });
+}
+
+}  // namespace
+
+void bind_nonsymmetric(nb::module_ m) {
+  const auto any = positional();
+  m.def("eig", call_eig, any);
+  m.def("eigvals", of_one<eigvals>, any);
+  m.def("schur", call_schur, any, any, any);
+  m.def("qz", call_qz, any, any, any);
+  m.def("sqrtm", of_one<sqrtm>, any);
+  m.def("logm", of_one<logm>, any);
+  m.def("solve_sylvester", call_sylvester, any, any, any);
+  m.def("solve_continuous_lyapunov", of_two<solve_continuous_lyapunov>, any, any);
+  m.def("solve_discrete_lyapunov", of_two<solve_discrete_lyapunov>, any, any);
+}
+
+}  // namespace tercet::python

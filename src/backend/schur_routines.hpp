@@ -1,0 +1,41 @@
+#pragma once
+
+// Routines that only the CPU has: LAPACK's for general matrices, and functions of triangular ones.
+// Operands are finite and not empty, and each matrix is contiguous by columns. `info` is int32
+// [batch], and becomes 0 or positive.
+
+#include <string>
+
+#include "backend/views.hpp"
+#include "tercet/nonsymmetric.hpp"
+
+namespace tercet::detail::host {
+
+/// Why none of these can be called, or nothing.
+std::string schur_obstacle();
+
+/// Destroys `a`. The results are complex, and `vectors` may be absent.
+void eig(const Matrices& a, const Span& values, const Matrices& vectors, const Span& info);
+/// Overwrites `a` with T. An `info` above the order means that the sorting failed.
+void schur(const Matrices& a, const Matrices& z, linalg::SchurSort sort, const Span& chosen,
+           const Span& info);
+/// Overwrites `a` and `b` with their generalized Schur form.
+void qz(const Matrices& a, const Matrices& b, const Matrices& q, const Matrices& z,
+        const Span& info);
+/// Overwrites `c` with X, where a X + X b = c, or with bᴴ, for Schur forms whose largest entry is
+/// about 1.
+void sylvester(const Matrices& a, const Matrices& b, bool adjoint_b, const Matrices& c,
+               const Span& info);
+
+// The rest take complex128.
+
+/// Makes a real Schur form triangular, and leaves its real eigenvalues exactly real.
+void split_blocks(const Matrices& t, const Matrices& z);
+// These two overwrite an upper triangle. `info` is the position, from 1, of a zero eigenvalue that
+// leaves it without a result.
+void triangular_sqrt(const Matrices& t, const Span& info);
+void triangular_log(const Matrices& t, const Span& info);
+/// Overwrites `c` with X, where t X tᴴ - X + c = 0.
+void triangular_stein(const Matrices& t, const Matrices& c, const Span& info);
+
+}  // namespace tercet::detail::host
