@@ -98,10 +98,10 @@ nb::object in_place(nb::handle self, nb::handle other) {
   return nb::borrow(self);
 }
 
-Array fused_product(nb::handle a, nb::handle b, nb::handle bias, const std::string& activation) {
+Array fused_product(nb::handle a, nb::handle b, nb::handle bias, nb::handle activation) {
   const Array left = to_array(a, b);
   const Array right = to_array(b, a);
-  LinearOptions options{.activation = parse_activation(activation)};
+  LinearOptions options{.activation = parse_activation(to_text(activation, "activation"))};
   if (!bias.is_none()) options.bias = to_array(bias, nb::cast(left));
   return without_gil([&] { return linear(left, right, options); });
 }

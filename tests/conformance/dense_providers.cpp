@@ -29,9 +29,25 @@ TEST_F(DenseVendor, RefusesWhatItsLibraryLacks) {
   const Array whole = a.astype(int32);
   EXPECT_ERROR(Unsupported, "matmul: the vendor's routine takes no integers", matmul(whole, whole));
   EXPECT_ERROR(Unsupported, "takes no method", eigh(a, {.method = EighMethod::jacobi}));
-  EXPECT_ERROR(Unsupported, "it calls", runtime::Graph(device(), [&] { matmul(a, a); }));
   EXPECT_FALSE(supports("matmul", int32, device()));
   EXPECT_TRUE(supports("cholesky", int32, device()));
+}
+
+TEST_F(DenseVendor, IsReachedByEachOperationAndSoCannotBeCaptured) {
+  const std::function<void()> operations[] = {
+      [&] { matmul(a, a); },
+      [&] { linear(a, a, {a[0]}); },
+      [&] { cholesky_ex(a); },
+      [&] { lu_factor(a); },
+      [&] { solve(a, a); },
+      [&] { qr(a); },
+      [&] { eigh_ex(a); },
+      [&] { svd_ex(a); },
+      [&] { solve_triangular(a, a, {.unit_diagonal = true}); }};
+  for (const auto& work : operations) {
+    SCOPED_TRACE(&work - operations);
+    EXPECT_ERROR(Unsupported, "it calls", runtime::Graph(device(), work));
+  }
 }
 
 TEST_F(DenseVendor, SumsHalvesInFloat32) {

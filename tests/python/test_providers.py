@@ -13,6 +13,7 @@ def test_lapack_agrees_with_numpy(random, dtype, assert_close, shape):
     a, h = tc.asarray(host, device="cpu"), tc.asarray(gram, device="cpu")
     with tc.options(provider="vendor"):
         assert_close(a @ a.mT, host @ host.mT)
+        assert_close(tc.linear(a, a, h, activation="none"), host @ host + gram)
         assert_close(tc.linalg.solve(a, h), np.linalg.solve(host, gram))
         assert_close(tc.linalg.cholesky(h), np.linalg.cholesky(gram))
         q, r = tc.linalg.qr(a)
