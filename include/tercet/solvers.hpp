@@ -114,6 +114,8 @@ struct GmresOptions {
   std::int64_t restart = 20;
   /// Lets the preconditioner differ from one use to the next, for twice the memory.
   bool flexible = false;
+  /// Makes `maxiter` count iterations instead of restarts.
+  bool maxiter_counts_steps = false;
 };
 
 /// Restarted GMRES. The preconditioner is applied on the right, so it minimizes ‖b − A x‖ itself.

@@ -44,6 +44,7 @@ NB_MODULE(_core, m) {
   bind_sparse_operations(m.def_submodule("structure"));
   bind_products(m.def_submodule("products"));
   bind_operator(m.def_submodule("operators"));
+  bind_krylov(m.def_submodule("krylov"));
   bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
   bind_direct(m.def_submodule("direct"));

@@ -27,5 +27,6 @@ std::shared_ptr<const nb::object> keep(nb::handle object);
 std::function<bool()> signal_check();
 
 void bind_operator(nb::module_ m);
+void bind_krylov(nb::module_ m);
 
 }  // namespace tercet::python

@@ -33,6 +33,7 @@ constexpr Operation factoring(std::string_view name) { return {name, Takes::anyt
 constexpr Operation in_lapack(std::string_view name) {
   return {name, Takes::anything, true, true, true};
 }
+constexpr Operation iterating(std::string_view name) { return {.name = name, .factors = true}; }
 
 /// Those that end in a routine of cuSPARSE.
 constexpr std::string_view sparse_routines[] = {"spgemm",     "spmm",    "dsmm",
@@ -83,6 +84,15 @@ constexpr std::array table = {provided("matmul"),
                               Operation{"dist_matmul"},
                               Operation{"random_array"},
                               factoring("spsolve_triangular"),
+                              iterating("cg"),
+                              iterating("minres"),
+                              iterating("bicgstab"),
+                              iterating("cgs"),
+                              iterating("qmr"),
+                              iterating("gmres"),
+                              iterating("lgmres"),
+                              iterating("lsqr"),
+                              iterating("lsmr"),
                               factoring("lu_factor"),
                               factoring("cholesky"),
                               factoring("qr"),

@@ -20,9 +20,22 @@ from tercet.sparse._direct import (
     spqr,
     spsolve,
 )
+from tercet.sparse._krylov import (
+    IterationResult,
+    bicgstab,
+    cg,
+    cgs,
+    gmres,
+    lgmres,
+    lsmr,
+    lsqr,
+    minres,
+    qmr,
+)
 from tercet.sparse._operator import LinearOperator, aslinearoperator
 
 __all__ = [
+    "IterationResult",
     "LinearOperator",
     "SparseCholesky",
     "SparseQR",
@@ -30,9 +43,18 @@ __all__ = [
     "TriangularPlan",
     "amd",
     "aslinearoperator",
+    "bicgstab",
+    "cg",
+    "cgs",
     "colamd",
     "factorized",
+    "gmres",
+    "lgmres",
+    "lsmr",
+    "lsqr",
+    "minres",
     "norm",
+    "qmr",
     "reverse_cuthill_mckee",
     "spcholesky",
     "splu",

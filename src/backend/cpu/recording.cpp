@@ -9,6 +9,7 @@
 #include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/dense_vendor.hpp"
 #include "backend/cpu/factor_kernels.hpp"
+#include "backend/cpu/krylov_kernels.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
@@ -68,6 +69,11 @@ struct RecordedSparse final : Family<SparseKernels, CpuBackend> {
   TERCET_OVERRIDE_SPARSE_KERNELS;
 };
 
+struct RecordedKrylov final : Family<KrylovKernels, CpuBackend> {
+  using Family::Family;
+  TERCET_OVERRIDE_KRYLOV_KERNELS;
+};
+
 struct RecordedStructure final : Family<StructureKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_STRUCTURE_KERNELS;
@@ -112,6 +118,8 @@ void RecordedSparse::refill_product(const SparseProduct& product, const SparseRo
     CpuSparse().refill_product(product, c, *kept);
   });
 }
+
+bool RecordedKrylov::queues() const { return CpuKrylov().queues(); }
 
 void RecordedStructure::find_levels(const LevelSearch& search) {
   refuse_capture();
@@ -183,6 +191,9 @@ TERCET_RECORDED(Sparse, expand_offsets, (Span offsets, Span rows), (offsets, row
 TERCET_RECORDED(Sparse, compress_rows, (Span rows, Span offsets), (rows, offsets))
 TERCET_RECORDED(Sparse, sum_runs, (Span values, Span offsets, Span sums), (values, offsets, sums))
 
+TERCET_RECORDED(Krylov, iterate, (const KrylovJob& job), (job))
+TERCET_RECORDED(Krylov, spread_diagonals, (S a, const BandView& band, Span missed), (a, band, missed))
+
 TERCET_RECORDED(Structure, map_indices, (Span from, const IndexFormula& formula, Span to), (from, formula, to))
 TERCET_RECORDED(Structure, scatter, (Span from, Span places, Span to), (from, places, to))
 TERCET_RECORDED(Structure, list_marked, (Span scanned, Span positions), (scanned, positions))
@@ -205,6 +216,7 @@ void CpuBackend::make_families() {
   families_.dense = std::make_shared<RecordedDense>(*this);
   families_.factor = std::make_shared<RecordedFactor>(*this);
   families_.sparse = std::make_shared<RecordedSparse>(*this);
+  families_.krylov = std::make_shared<RecordedKrylov>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);
   families_.spectral = std::make_shared<RecordedSpectral>(*this);
   families_.dense_vendor = std::make_shared<CpuDenseVendor>();

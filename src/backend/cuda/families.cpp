@@ -1,7 +1,8 @@
 #include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/dense_kernels.hpp"
-#include "backend/cuda/factor_kernels.hpp"
 #include "backend/cuda/dense_vendor.hpp"
+#include "backend/cuda/factor_kernels.hpp"
+#include "backend/cuda/krylov_kernels.hpp"
 #include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/sparse_vendor.hpp"
 #include "backend/cuda/spectral_kernels.hpp"
@@ -14,6 +15,7 @@ void CudaBackend::make_families() {
   families_.dense = std::make_shared<CudaDense>(*this);
   families_.factor = std::make_shared<CudaFactor>(*this);
   families_.sparse = std::make_shared<CudaSparse>(*this);
+  families_.krylov = std::make_shared<CudaKrylov>(*this);
   families_.structure = std::make_shared<CudaStructure>(*this);
   families_.spectral = std::make_shared<CudaSpectral>(*this);
   families_.dense_vendor = std::make_shared<CudaDenseVendor>(*this);

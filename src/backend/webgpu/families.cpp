@@ -3,6 +3,7 @@
 #include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/factor_kernels.hpp"
+#include "backend/webgpu/krylov_kernels.hpp"
 #include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spectral_kernels.hpp"
 #include "backend/webgpu/structure_kernels.hpp"
@@ -14,6 +15,7 @@ void WebgpuBackend::make_families() {
   families_.dense = std::make_shared<WebgpuDense>(*this);
   families_.factor = std::make_shared<WebgpuFactor>(*this);
   families_.sparse = std::make_shared<WebgpuSparse>(*this);
+  families_.krylov = std::make_shared<WebgpuKrylov>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);
   families_.spectral = std::make_shared<WebgpuSpectral>(*this);
   families_.dense_vendor = std::make_shared<DenseVendor>();

@@ -1,0 +1,221 @@
+// The short recurrences for general matrices: BiCGSTAB, CGS and QMR.
+
+#include <utility>
+
+#include "runtime/call.hpp"
+#include "solvers/krylov/system.hpp"
+
+namespace tercet::detail::krylov {
+
+namespace {
+
+/// Halts at a divisor that is lost beside the vectors that it comes from.
+class BreakdownTest {
+ public:
+  // An inner product below the precision is noise, and yet these methods often converge past one.
+  explicit BreakdownTest(Engine& on)
+      : on_(on), least_(on.constant(epsilon(on.dtype()) * epsilon(on.dtype()))) {}
+
+  void operator()(const Value& divisor, const Value& scale) const {
+    on_.require_positive(abs(divisor) - least_ * scale, Status::breakdown);
+  }
+
+ private:
+  Engine& on_;
+  Value least_;
+};
+
+void run_bicgstab(System& s, const Vector& first) {
+  const Vector shadow = first[0];
+  const Vector p = first[1];
+  const Vector v = first[2];
+  const Vector t = first[3];
+  const BreakdownTest require_usable(s.engine);
+  const Value shadow_norm = s.engine.constant(s.start_norm());
+  shadow.assign(s.r);
+  p.assign(s.r);
+  Value rho = squared_norm(s.r);
+  do {
+    const Vector p_hat = s.m(p, first[4]);
+    const Value projection = dot(shadow, s.a(p_hat, v));
+    require_usable(projection, norm(v) * shadow_norm);
+    const Value alpha = rho / projection;
+    s.r -= alpha * v;
+
+    const Vector r_hat = s.m(s.r, first[5]);
+    s.a(r_hat, t);
+    const Value t_square = squared_norm(t);
+    const Value omega = conj(dot(s.r, t)) / t_square;
+    s.engine.require_positive(s.engine.one() + abs(omega), Status::not_finite);
+    s.x += alpha * p_hat + omega * r_hat;
+    s.r -= omega * t;
+    const Value next = dot(shadow, s.r);
+    const Value r_norm = norm(s.r);
+    s.record(r_norm);
+    require_usable(omega, s.engine.zero());
+    require_usable(next, r_norm * shadow_norm);
+    const Value beta = next / std::exchange(rho, next) * (alpha / omega);
+    p.assign(s.r + beta * p - (beta * omega) * v);
+  } while (s.proceeds());
+}
+
+void run_cgs(System& s, const Vector& first) {
+  const Vector shadow = first[0];
+  const Vector p = first[1];
+  const Vector q = first[2];
+  const Vector u = first[3];
+  const Vector v = first[4];
+  const BreakdownTest require_usable(s.engine);
+  const Value shadow_norm = s.engine.constant(s.start_norm());
+  for (const Vector& copy : {shadow, p, u}) copy.assign(s.r);
+  Value rho = squared_norm(s.r);
+  do {
+    const Value projection = dot(shadow, s.a(s.m(p, first[5]), v));
+    require_usable(projection, norm(v) * shadow_norm);
+    const Value alpha = rho / projection;
+    q.assign(u - alpha * v);
+    u += q;
+
+    const Vector u_hat = s.m(u, first[5]);
+    s.r -= alpha * s.a(u_hat, v);
+    s.x += alpha * u_hat;
+    const Value next = dot(shadow, s.r);
+    const Value r_norm = norm(s.r);
+    s.record(r_norm);
+    require_usable(next, r_norm * shadow_norm);
+    const Value beta = next / std::exchange(rho, next);
+    const Value beta_squared = beta * beta;
+    u.assign(s.r + beta * q);
+    p.assign(u + beta * q + beta_squared * p);
+  } while (s.proceeds());
+}
+
+/// The maps of QMR besides A and the right preconditioner.
+struct QmrMaps {
+  Map left;
+  Map left_adjoint;
+  Map right_adjoint;
+  Map a_adjoint;
+};
+
+/// Freund and Nachtigal's coupled two-term recurrences, without look-ahead. v and y are stored
+/// unnormalized, rho times too long, and w and z xi times.
+void run_qmr(System& s, const QmrMaps& maps, const Vector& first) {
+  Engine& on = s.engine;
+  const Vector v = first[0];
+  const Vector w = first[1];
+  const Vector p = first[2];
+  const Vector q = first[3];
+  const Vector a_p = first[4];
+  const Vector d = first[5];
+  const Vector a_d = first[6];
+  const Vector spare = first[7];
+  const BreakdownTest require_usable(on);
+  for (const Vector& zero : {p, q, d, a_d}) zero.clear();
+  v.assign(s.r);
+  w.assign(s.r);
+  const Vector y = maps.left(v, first[8]);
+  const Vector z = maps.right_adjoint(w, first[9]);
+  Value rho = norm(y);
+  Value xi = norm(z);
+  Value overlap = dot(z, y);
+  Value pivot = on.zero();
+  Value gamma = on.one();
+  Value theta = on.zero();
+  Value eta = -on.one();
+  do {
+    const Value delta = overlap / rho / xi;
+    require_usable(delta, on.one());
+    const Value ratio = delta / pivot;
+    const Value y_factor = on.one() / rho;
+    const Value z_factor = on.one() / xi;
+    const Value p_factor = xi * ratio;
+    const Value q_factor = rho * conj(ratio);
+    p.assign(y_factor * s.m(y, spare) - p_factor * p);
+    q.assign(z_factor * maps.left_adjoint(z, spare) - q_factor * q);
+
+    pivot = dot(q, s.a(p, a_p));
+    const Value q_square = squared_norm(q);
+    const Value a_p_norm = norm(a_p);
+    require_usable(pivot, sqrt(q_square) * a_p_norm);
+    const Value beta = pivot / delta;
+    const Value v_factor = beta * y_factor;
+    const Value w_factor = conj(beta) * z_factor;
+    w.assign(maps.a_adjoint(q, spare) - w_factor * w);
+    v.assign(a_p - v_factor * v);
+    maps.left(v, y);
+    maps.right_adjoint(w, z);
+    const Value y_square = squared_norm(y);
+    overlap = dot(z, y);
+    xi = norm(z);
+
+    const Value rho_before = std::exchange(rho, sqrt(y_square));
+    const Value theta_before = std::exchange(theta, rho / (gamma * abs(beta)));
+    const Value gamma_before = std::exchange(gamma, on.one() / hypot(on.one(), theta));
+    on.require_positive(gamma, Status::breakdown);
+    const Value change = gamma / gamma_before;
+    eta = -(eta * (rho_before / beta) * change * change);
+    const Value memory = theta_before * gamma * theta_before * gamma;
+    d.assign(eta * p + memory * d);
+    s.x += d;
+    a_d.assign(eta * a_p + memory * a_d);
+    s.r -= a_d;
+    s.record(norm(s.r));
+  } while (s.proceeds());
+}
+
+/// For a method whose last `optional` vectors are touched only with a preconditioner.
+Method erratic(i64 vectors, i64 optional, bool preconditioned) {
+  return {.vectors = vectors - (preconditioned ? 0 : optional), .kept_below = 1};
+}
+
+}  // namespace
+
+}  // namespace tercet::detail::krylov
+
+namespace tercet::solvers {
+
+using namespace detail;
+using namespace detail::krylov;
+
+SolveResult bicgstab(const LinearOperator& a, const Array& b, const SolveOptions& options) {
+  const Call call("bicgstab");
+  const Problem problem = pose_square("bicgstab", a, b, options);
+  System system(problem, options, erratic(6, 2, options.preconditioner.has_value()));
+  const Vector first = system.vectors();
+  system.direction = first[1];
+  return system.solve_by_steps([&] { run_bicgstab(system, first); });
+}
+
+SolveResult cgs(const LinearOperator& a, const Array& b, const SolveOptions& options) {
+  const Call call("cgs");
+  const Problem problem = pose_square("cgs", a, b, options);
+  System system(problem, options, erratic(6, 1, options.preconditioner.has_value()));
+  const Vector first = system.vectors();
+  system.direction = first[1];
+  return system.solve_by_steps([&] { run_cgs(system, first); });
+}
+
+SolveResult qmr(const LinearOperator& a, const Array& b, const SolveOptions& options,
+                const std::optional<LinearOperator>& left_preconditioner) {
+  const Call call("qmr");
+  const Problem problem = pose_square("qmr", a, b, options, left_preconditioner);
+  require_adjoint("qmr", "A", a);
+  for (const auto& m : {options.preconditioner, left_preconditioner}) {
+    if (m) require_adjoint("qmr", "the preconditioner", *m);
+  }
+  System system(problem, options, erratic(10, 2, options.preconditioner || left_preconditioner));
+  const Vector first = system.vectors();
+  system.direction = first[2];
+  std::optional<QmrMaps> maps;
+  return system.solve_by_steps([&] {
+    if (!maps) {
+      Map left(system.engine, left_preconditioner);
+      system.balance(left);
+      maps = {left, left.adjoint(), system.m.adjoint(), system.a.adjoint()};
+    }
+    run_qmr(system, *maps, first);
+  });
+}
+
+}  // namespace tercet::solvers

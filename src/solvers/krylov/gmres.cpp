@@ -1,0 +1,295 @@
+// GMRES, flexible GMRES and LGMRES. The device builds the basis by classical Gram-Schmidt, which
+// reads it twice in a step, and the host solves the small problem from a few columns at a time.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/fail.hpp"
+#include "runtime/call.hpp"
+#include "solvers/krylov/hessenberg.hpp"
+#include "solvers/krylov/system.hpp"
+#include "tercet/elementwise.hpp"
+
+namespace tercet::detail::krylov {
+
+namespace {
+
+// The columns that may wait on the device for the host.
+constexpr i64 most_waiting = 10;
+// Past this many steps of a cycle, every vector is orthogonalized twice.
+constexpr i64 longest_single_pass = 32;
+
+struct Plan {
+  /// The Krylov steps of a cycle.
+  i64 inner;
+  /// The most corrections that are kept.
+  i64 outer = 0;
+  bool outer_first = false;
+  bool flexible = false;
+  /// Whether `maxiter` counts steps rather than cycles.
+  bool counts_steps = false;
+
+  i64 width() const { return inner + outer; }
+};
+
+Method method_for(const Plan& plan, i64 maxiter) {
+  const i64 width = plan.width();
+  return {.vectors = width + 2 + plan.outer + (plan.flexible ? width : 0),
+          .reserved_scalars = (most_waiting + 3) * (width + 2),
+          .limit = plan.counts_steps || maxiter == 0 ? maxiter : std::numeric_limits<i64>::max()};
+}
+
+/// The basis starts with the system's residual, and its vectors are not normalized: that would be
+/// a pass of its own.
+class Gmres {
+ public:
+  Gmres(const Problem& problem, const solvers::SolveOptions& options, const Plan& plan)
+      : plan_(plan),
+        size_(problem.size),
+        most_cycles_(options.maxiter.value_or(10 * problem.size)),
+        system_(problem, options, method_for(plan, most_cycles_)),
+        on_(system_.engine),
+        epsilon_(epsilon(on_.dtype())),
+        basis_(system_.vectors(plan.width())[-1]),
+        spare_(system_.vectors(2)),
+        outer_(system_.vectors(plan.outer)),
+        preconditioned_(system_.vectors(plan.flexible ? plan.width() : 0)),
+        squares_(on_.reserve(plan.width() + 1)),
+        waiting_(on_.reserve(most_waiting * (plan.width() + 1))),
+        factors_(on_.reserve(2 * (plan.width() + 1))),
+        always_twice_(!system_.m.is_identity()) {}
+
+  /// Starts with these corrections, the oldest first.
+  void recall(const std::vector<Array>& corrections) {
+    for (const Array& correction : corrections) {
+      load(correction, 0, spare_);
+      remember(spare_);
+    }
+  }
+
+  std::vector<Array> corrections() const {
+    std::vector<Array> copies;
+    for (i64 i = remembered_ - outer_count(); i < remembered_; ++i) {
+      copies.push_back(outer_[i % plan_.outer].array().copy());
+    }
+    return copies;
+  }
+
+  solvers::SolveResult solve() {
+    solvers::SolveResult result = system_.solve([&] {
+      const Status end = cycle();
+      system_.monitor.call_back([&] { return system_.iterate(); });
+      const bool spent = !plan_.counts_steps && ++cycles_ >= most_cycles_;
+      return spent && (end == Status::stagnation || end == Status::converged)
+                 ? Status::max_iterations
+                 : end;
+    });
+    if (result.info > 0 && !plan_.counts_steps) result.info = std::max<i64>(cycles_, 1);
+    return result;
+  }
+
+ private:
+  /// What a step multiplies: a vector of the basis, or a correction.
+  struct Source {
+    i64 index;
+    bool outer;
+  };
+
+  i64 outer_count() const { return std::min(remembered_, plan_.outer); }
+
+  void remember(const Vector& correction) {
+    const double size = plan_.outer > 0 ? on_.measure(correction) : 0;
+    if (!std::isnormal(size)) return;
+    load(correction.array() / size, 0, outer_[remembered_++ % plan_.outer]);
+  }
+
+  Source source_of(i64 j) const {
+    if (!plan_.outer_first)
+      return j < plan_.inner ? Source{j, false} : Source{j - plan_.inner, true};
+    return j < outer_count() ? Source{j, true} : Source{j == outer_count() ? 0 : j, false};
+  }
+
+  /// The multiples of the first basis vectors that make up `w`.
+  void project(const Vector& w, const Value& multiples) {
+    for (i64 first = 0; first < multiples.count; first += most_sums) {
+      const i64 count = std::min<i64>(most_sums, multiples.count - first);
+      on_.compute(ScalarOp::divide, multiples.part(first, count), on_.dots(basis_[first], count, w),
+                  squares_.part(first, count));
+    }
+  }
+
+  /// Makes basis vector j + 1, and writes j + 1 multiples and its squared norm to `column`.
+  void step(i64 j, const Value& column, bool twice) {
+    const Source source = source_of(j);
+    const Vector w = basis_[j + 1];
+    system_.a(source.outer
+                  ? outer_[source.index]
+                  : system_.m(basis_[source.index], plan_.flexible ? preconditioned_[j] : spare_),
+              w);
+    Value multiples = column.part(0, j + 1);
+    project(w, multiples);
+    if (twice) {
+      w -= multiples * basis_;
+      const Value rest = factors_.part(0, j + 1);
+      project(w, rest);
+      on_.compute(ScalarOp::add, multiples, multiples, rest);
+      multiples = rest;
+    }
+    const Value scale = source.outer ? on_.one() : on_.one() / sqrt(squares_.part(source.index));
+    w.assign(w - multiples * basis_, scale);
+    on_.copy(squared_norm(w), squares_.part(j + 1));
+    on_.copy(squares_.part(j + 1), column.part(j + 1));
+  }
+
+  /// What brings the operand of step j to norm 1.
+  double scale_of(i64 j) const {
+    const Source source = source_of(j);
+    return source.outer ? 1 : 1 / norms_[source.index];
+  }
+
+  /// Adds what a step wrote to `h`, and tells why the cycle ends there, if it does.
+  std::optional<Status> absorb(Hessenberg& h, const Number* written) {
+    const i64 j = h.columns();
+    Hessenberg::Column column(j + 2);
+    for (i64 i = 0; i <= j; ++i) column[i] = written[i] * (norms_[i] * scale_of(j));
+    const double rest = norms_.emplace_back(std::sqrt(written[j + 1].real()));
+    column[j + 1] = rest;
+    const double whole = length(column);
+    if (!std::isfinite(whole)) return Status::not_finite;
+    const bool independent = h.add(std::move(column));
+    system_.monitor.note(h.residual());
+    if (!independent && source_of(j).outer) return Status::stagnation;
+    if (!independent) return plan_.flexible ? Status::breakdown : Status::singular;
+    if (h.residual() <= system_.goal() || rest <= epsilon_ * whole) return Status::converged;
+    // One pass loses orthogonality as the square of either ratio.
+    const double cancelled = std::min(rest / whole, h.residual() / system_.start_norm());
+    twice_ = twice_ || cancelled < std::pow(epsilon_, 0.125);
+    return {};
+  }
+
+  Status extend(Hessenberg& h) {
+    const i64 width = std::min(plan_.inner + outer_count(), size_);
+    while (h.columns() < width) {
+      const i64 first = h.columns();
+      const i64 count = system_.monitor.batch(std::min(most_waiting, width - first));
+      const i64 pitch = first + count + 1;
+      for (i64 i = 0; i < count; ++i) {
+        step(first + i, waiting_.part(i * pitch), twice_ || first + i >= longest_single_pass);
+      }
+      const std::vector<Number> written = on_.read(waiting_.part(0, count * pitch));
+      for (i64 i = 0; i < count; ++i) {
+        if (const auto end = absorb(h, &written[i * pitch])) return *end;
+      }
+      if (const auto end = system_.monitor.must_end()) return *end;
+    }
+    return Status::stagnation;
+  }
+
+  /// Has later cycles orthogonalize twice if this one's last vector leans on its first.
+  void check_orthogonality(i64 last) {
+    if (always_twice_ || last < 2) return;
+    const double overlap = std::abs(on_.read(dot(basis_, basis_[last]))[0]);
+    always_twice_ = overlap > std::sqrt(epsilon_) * norms_[0] * norms_[last];
+  }
+
+  /// Moves x by the combination `y` of the steps' operands.
+  void update(const Hessenberg::Column& y) {
+    const bool stored = plan_.flexible && !system_.m.is_identity();
+    // Those of the basis, or of the stored vectors, and then those of the corrections.
+    const i64 count = std::ssize(y);
+    std::vector<Number> factors(count + outer_count());
+    for (i64 j = 0; j < count; ++j) {
+      const Source source = source_of(j);
+      factors[source.outer ? count + source.index : source.index] = y[j] * scale_of(j);
+    }
+    on_.write(factors_, factors);
+    Combination change = factors_.part(0, count) * (stored ? preconditioned_ : basis_);
+    if (!stored && !system_.m.is_identity()) {
+      spare_.assign(change);
+      change = system_.m(spare_, spare_[1]);
+    }
+    if (plan_.outer == 0) return system_.x += change;
+    spare_.assign(change + factors_.part(count, outer_count()) * outer_);
+    system_.x += spare_;
+    remember(spare_);
+  }
+
+  Status cycle() {
+    Hessenberg h(system_.start_norm(), epsilon_);
+    norms_ = {system_.start_norm()};
+    twice_ = always_twice_;
+    on_.array(squares_.part(0)).fill(norms_[0] * norms_[0]);
+    const Status end = extend(h);
+    if (end == Status::stagnation && plan_.outer_first && h.columns() < outer_count()) {
+      remembered_ = 0;  // the corrections depend on each other, and left no room for the rest
+      return cycle();
+    }
+    if (end == Status::stagnation) check_orthogonality(h.columns());
+    if (const auto y = h.solve(system_.goal()); !y.empty()) update(y);
+    return end;
+  }
+
+  Plan plan_;
+  i64 size_;
+  i64 most_cycles_;
+  System system_;
+  Engine& on_;
+  double epsilon_;
+  Vector basis_;
+  /// Two.
+  Vector spare_;
+  /// A ring of corrections, each of norm 1.
+  Vector outer_;
+  Vector preconditioned_;
+  /// The squared norms of the basis, and on the host the norms.
+  Value squares_;
+  std::vector<double> norms_;
+  Value waiting_;
+  Value factors_;
+  /// A preconditioner makes the residual fall fast, which one pass does not survive.
+  bool always_twice_;
+  bool twice_ = false;
+  i64 remembered_ = 0;
+  i64 cycles_ = 0;
+};
+
+}  // namespace
+
+}  // namespace tercet::detail::krylov
+
+namespace tercet::solvers {
+
+using namespace detail;
+using namespace detail::krylov;
+
+SolveResult gmres(const LinearOperator& a, const Array& b, const SolveOptions& options,
+                  const GmresOptions& method) {
+  const Call call("gmres");
+  require_at_least("gmres", "restart", method.restart, 1);
+  const Problem problem = pose_square("gmres", a, b, options);
+  const Plan plan{.inner = std::min(method.restart, problem.size),
+                  .flexible = method.flexible && options.preconditioner,
+                  .counts_steps = method.maxiter_counts_steps};
+  return Gmres(problem, options, plan).solve();
+}
+
+SolveResult lgmres(const LinearOperator& a, const Array& b, const SolveOptions& options,
+                   const LgmresOptions& method) {
+  const Call call("lgmres");
+  require_at_least("lgmres", "inner_m", method.inner_m, 1);
+  require_at_least("lgmres", "outer_k", method.outer_k, 0);
+  const Problem problem = pose_square("lgmres", a, b, options);
+  const std::vector<Array> given =
+      method.outer_v != nullptr ? *method.outer_v : std::vector<Array>{};
+  for (const Array& v : given) require_vector("lgmres", "each of outer_v", v, a.cols(), a);
+  const i64 inner = std::min(method.inner_m, problem.size);
+  Gmres solver(problem, options,
+               {inner, std::min(method.outer_k, problem.size / 2), method.prepend_outer_v});
+  solver.recall(given);
+  SolveResult result = solver.solve();
+  if (method.outer_v != nullptr) *method.outer_v = solver.corrections();
+  return result;
+}
+
+}  // namespace tercet::solvers

@@ -1,0 +1,78 @@
+#pragma once
+
+// A method's operands: their checks, and the scaling that keeps inner products in range.
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+#include "solvers/krylov/band.hpp"
+#include "solvers/krylov/engine.hpp"
+
+namespace tercet::detail::krylov {
+
+/// Checked operands. The operator has the dtype in which the work is done.
+struct Problem {
+  LinearOperator a;
+  Array b;
+  std::optional<Array> x0;
+  /// The unknowns, over all ranks.
+  i64 size = 0;
+};
+
+using Preconditioners = std::initializer_list<std::optional<LinearOperator>>;
+
+/// Any shape of `a`.
+Problem pose(std::string_view name, const LinearOperator& a, const Array& b,
+             const std::optional<Array>& x0, Preconditioners preconditioners = {});
+/// A square `a`, and the rest of `options`.
+Problem pose_square(std::string_view name, const LinearOperator& a, const Array& b,
+                    const solvers::SolveOptions& options,
+                    const std::optional<LinearOperator>& second_preconditioner = {});
+
+void require_vector(std::string_view name, std::string_view role, const Array& x, i64 length,
+                    const LinearOperator& a);
+void require_tolerance(std::string_view name, std::string_view option, double value);
+void require_at_least(std::string_view name, std::string_view option, i64 value, i64 least);
+void require_adjoint(std::string_view name, std::string_view role, const LinearOperator& a);
+
+/// 0 if products of several numbers of this size stay in range; else the power of two that brings
+/// it near 1.
+int balancing_exponent(double size, DType dtype);
+/// x 2^exponent, in new memory.
+Array times_power(const Array& x, int exponent);
+/// Rounds `x` as `times_power` will, should that overflow or underflow.
+void round_as_scaled(const Vector& x, int exponent);
+/// to = from 2^exponent.
+void load(const Array& from, int exponent, const Vector& to);
+/// Fills `x` with the same signs on every run.
+void draw_signs(const Vector& x);
+
+/// An operator on the engine's vectors, 2^exponent (A − shift I), or the identity.
+class Map {
+ public:
+  Map() = default;
+  Map(Engine& engine, const std::optional<LinearOperator>& a, double shift = 0);
+
+  bool is_identity() const { return !a_; }
+  int exponent() const { return exponent_; }
+  Map adjoint() const;
+
+  /// The product with `x`, which it writes to `y`; the identity gives `x` itself.
+  Vector operator()(const Vector& x, const Vector& y) const;
+
+  /// A lower bound on the norm, from the product with `x` and, if that one looks extreme, with a
+  /// random vector. Overwrites `spare`, which is like `x`, and `y`. Waits.
+  double probe(const Vector& x, const Vector& spare, const Vector& y) const;
+  void scale(int exponent);
+
+ private:
+  Engine* engine_ = nullptr;
+  std::optional<LinearOperator> a_;
+  std::optional<Band> band_;
+  std::optional<Value> shift_;
+  std::optional<Value> scale_;
+  int exponent_ = 0;
+};
+
+}  // namespace tercet::detail::krylov

@@ -1,0 +1,212 @@
+#include "solvers/krylov/system.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tercet::detail::krylov {
+
+using solvers::SolveResult;
+
+namespace {
+
+// b, the spare, the two kept iterates, x and r.
+constexpr i64 own_vectors = 6;
+// The estimate is compared with the true residual at this iteration of a run, and at twice the
+// last from then on. If it is too small by `most_drift`, the recurrences have lost the solution.
+constexpr i64 first_audit = 16;
+constexpr double most_drift = 10;
+// A new run has another shadow vector, so it may pass where the last broke down.
+constexpr int most_breakdowns = 3;
+
+bool allows_another_run(Status end) {
+  return end == Status::converged || end == Status::stagnation || end == Status::breakdown ||
+         end == Status::singular;
+}
+
+}  // namespace
+
+System::System(const Problem& problem, const solvers::SolveOptions& options, const Method& method)
+    : engine(problem.a, method.reserved_scalars),
+      monitor(engine, problem, options.hooks,
+              method.limit.value_or(options.maxiter.value_or(10 * problem.size))),
+      a(engine, problem.a, method.shift),
+      m(engine, options.preconditioner),
+      problem_(problem),
+      options_(options),
+      method_(method),
+      epsilon_(epsilon(engine.dtype())),
+      b_(engine.vectors(own_vectors + method.vectors, problem.a.rows())),
+      spare_(b_[1]),
+      kept_(b_[2]),
+      candidate_(b_[3]) {
+  x = b_[4];
+  r = b_[5];
+}
+
+Vector System::vectors(i64 count) { return r[1 + std::exchange(taken_, taken_ + count)]; }
+
+Array System::unscaled(const Vector& solution) const {
+  return times_power(solution.array(), a.exponent() - b_exponent_);
+}
+
+void System::balance(Map& preconditioner) {
+  if (a.exponent() == 0 || preconditioner.is_identity() || preconditioner.exponent() != 0) return;
+  const double size = preconditioner.probe(b_, spare_, candidate_);
+  candidate_norm_ = unknown;
+  preconditioner.scale(balancing_exponent(size, engine.dtype()));
+}
+
+double System::prepare() {
+  load(problem_.b, 0, b_);
+  double b_norm = engine.measure(b_);
+  b_exponent_ = balancing_exponent(b_norm, engine.dtype());
+  if (b_exponent_ != 0) load(problem_.b, b_exponent_, b_);
+  b_norm = std::ldexp(b_norm, b_exponent_);
+  if (b_norm > 0 && std::isfinite(b_norm)) {
+    a.scale(balancing_exponent(a.probe(b_, spare_, r), engine.dtype()));
+    balance(m);
+  }
+  if (problem_.x0 && b_norm != 0) {
+    load(*problem_.x0, b_exponent_ - a.exponent(), x);
+  } else {
+    x.clear();
+  }
+  return b_norm;
+}
+
+double System::residual(const Vector& solution, const Vector& to) {
+  round_as_scaled(solution, a.exponent() - b_exponent_);
+  to.assign(b_ - a(solution, to));
+  return engine.measure(to);
+}
+
+void System::keep_if_best(const Vector& solution, double norm) {
+  if (!(norm < kept_norm_)) return;
+  kept_.assign(solution);
+  kept_norm_ = norm;
+}
+
+void System::begin_run(double norm, double goal) {
+  start_norm_ = least_estimate_ = audited_norm_ = norm;
+  // Below this an estimate means nothing, and its square would underflow in the end.
+  goal_ = std::max(goal, epsilon_ * norm / 4);
+  device_goal_ = engine.constant(goal_);
+  monitor.aim(goal_);
+  run_start_ = monitor.iterations();
+  next_audit_ = run_start_ + first_audit;
+}
+
+SolveResult System::solve(FunctionRef<Status()> run) {
+  const double b_norm = prepare();
+  target_ = std::max(std::ldexp(options_.atol, b_exponent_), options_.rtol * b_norm);
+  double norm = b_norm;
+  if (problem_.x0 && b_norm != 0) {
+    norm = residual(x, r);
+  } else {
+    r.assign(b_);
+  }
+  monitor.start(b_exponent_, norm);
+  if (!std::isfinite(norm)) return monitor.result(iterate(), Status::not_finite, norm);
+  if (norm <= target_) return monitor.result(iterate(), Status::converged, norm);
+  keep_if_best(x, norm);
+
+  double goal = target_;
+  for (int breakdowns = 0;;) {
+    if (const auto end = monitor.must_end()) return fail(*end, norm);
+    const double best_before = kept_norm_;
+    begin_run(norm, goal);
+    const Status end = run();
+    engine.resume();
+    norm = residual(x, r);
+    if (norm <= target_) return monitor.result(iterate(), Status::converged, norm);
+    keep_if_best(x, norm);
+    if (!std::isfinite(norm)) return fail(Status::not_finite, norm);
+    if (!allows_another_run(end)) return fail(end, norm);
+
+    const bool gained = kept_norm_ < (1 - 100 * epsilon_) * best_before;
+    if (end == Status::breakdown) {
+      breakdowns = gained ? 0 : breakdowns + 1;
+      if (breakdowns == most_breakdowns || monitor.iterations() == run_start_) {
+        return fail(end, norm);
+      }
+    } else if (!gained) {
+      return fail(end == Status::converged ? Status::stagnation : end, norm);
+    } else if (kept_norm_ < norm) {
+      x.assign(kept_);
+      norm = residual(x, r);
+    }
+    // After an estimate that was too hopeful, stopping at the target again might change nothing.
+    goal = end == Status::converged ? std::min(target_, norm / 4) : target_;
+  }
+}
+
+SolveResult System::solve_by_steps(FunctionRef<void()> run) {
+  return solve([&] {
+    run();
+    return monitor.end();
+  });
+}
+
+void System::record(const Value& residual_norm) {
+  engine.log(residual_norm);
+  engine.close_if(residual_norm, device_goal_);
+}
+
+bool System::proceeds() {
+  return monitor.proceeds([&] { return iterate(); }, [&] { return check_run(); },
+                          next_audit_ - monitor.iterations());
+}
+
+std::optional<Status> System::check_run() {
+  const double estimate = monitor.estimate();
+  if (estimate < method_.kept_below * std::min(candidate_norm_, kept_norm_)) {
+    candidate_.assign(x);
+    candidate_norm_ = estimate;
+  }
+  least_estimate_ = std::min(least_estimate_, estimate);
+  const double lost_at = method_.minimizes_error ? std::sqrt(epsilon_) : epsilon_;
+  if (estimate * lost_at > least_estimate_) return Status::stagnation;
+  if (monitor.iterations() < next_audit_) return {};
+
+  next_audit_ += next_audit_ - run_start_;
+  const double norm = residual(x, spare_);
+  keep_if_best(x, norm);
+  // Early on a plateau is no failure, but near the rounding error it will not end.
+  const bool stuck = norm > std::exchange(audited_norm_, norm) / 2 &&
+                     norm < std::pow(epsilon_, 0.75) * start_norm_;
+  if (norm <= most_drift * estimate && !stuck) return {};
+  return Status::stagnation;
+}
+
+SolveResult System::fail(Status end, double norm) {
+  const bool cut_short = end == Status::max_iterations || end == Status::interrupted;
+  if (candidate_norm_ < kept_norm_) keep_if_best(candidate_, residual(candidate_, spare_));
+  if (kept_norm_ <= target_) return monitor.result(unscaled(kept_), Status::converged, kept_norm_);
+
+  const bool unexplained = end == Status::stagnation || end == Status::breakdown ||
+                           end == Status::indefinite ||
+                           (end == Status::max_iterations && monitor.iterations() > problem_.size);
+  if (unexplained && shows_null_vector()) {
+    end = Status::singular;
+  } else if (cut_short && method_.minimizes_error) {
+    return monitor.result(iterate(), end, norm);
+  }
+  return monitor.result(unscaled(kept_), end, kept_norm_);
+}
+
+// On a singular matrix the iterate grows along the null space, or the residual settles in it.
+bool System::shows_null_vector() {
+  const auto stretch = [&](const Vector& v) {
+    return engine.measure(a(v, spare_)) / engine.measure(v);
+  };
+  draw_signs(candidate_);
+  const double size = stretch(candidate_);
+  if (size == 0) return true;
+  // A residual or a direction gets no nearer to the null space than the root of the precision.
+  const double near = size * std::min(10 * std::sqrt(epsilon_), 1e-5);
+  residual(kept_, candidate_);
+  return stretch(x) <= size * 10 * epsilon_ || stretch(candidate_) <= near ||
+         (direction && stretch(*direction) <= near);
+}
+
+}  // namespace tercet::detail::krylov
