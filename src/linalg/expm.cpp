@@ -35,6 +35,8 @@ constexpr Approximant single_approximants[] = {{3, 0.425}, {5, 1.88}, {7, 3.92}}
 constexpr Approximant double_approximants[] = {{3, 0.0149}, {5, 0.253}, {7, 0.95}, {13, 4.25}};
 // Up to here 2^(-6 s) is a normal float32, and no power of the matrix has overflowed.
 constexpr int most_rescaled_squarings = 16;
+// Up to this order a product of matrices costs little more than one with a vector.
+constexpr i64 most_squared_order = 32;
 
 /// The cheapest that reaches `norm`, or else the highest.
 Approximant choose_approximant(DType dtype, double norm) {
@@ -67,6 +69,21 @@ std::vector<Array> even_powers(const Array& a, int degree) {
   return powers;
 }
 
+/// The 1-norm of a power of matrices without negative entries: the largest entry of 1ᵀ aᵏ.
+std::vector<double> norms_of_power(Array a, int power) {
+  Array sums = sum(a, {Axes{-2}, /*keepdims=*/true});
+  for (int rest = power - 1; rest > 0;) {
+    const bool squares = rest % 2 == 0 && rest > 2 && a.shape()[-1] <= most_squared_order;
+    if (squares) {
+      a = matmul(a, a);
+    } else {
+      sums = matmul(sums, a);
+    }
+    rest = squares ? rest / 2 : rest - 1;
+  }
+  return max(sums, {Axes{-2, -1}}).to_vector<double>();
+}
+
 /// The halvings that bring `ratio` down to 1, or `most` if it is not finite.
 int halvings(double ratio, int most) {
   if (!std::isfinite(ratio)) return most;
@@ -89,10 +106,8 @@ std::vector<int> count_squarings(const Array& a, const std::vector<Array>& power
   // Powers that are small by cancellation still have rounding errors of the size of those of |A|.
   // So the first term of the approximant's error must be small for |A| too.
   const int m = pade.degree;
-  const Array sizes = abs(a) * per_matrix(a, squarings, [](int s) { return std::ldexp(1.0, -s); });
-  Array sums = sum(sizes, {Axes{-2}, /*keepdims=*/true});
-  for (int power = 1; power < 2 * m + 1; ++power) sums = matmul(sums, sizes);
-  const std::vector<double> terms = one_norms(sums);
+  const Array scale = per_matrix(a, squarings, [](int s) { return std::ldexp(1.0, -s); });
+  const std::vector<double> terms = norms_of_power(abs(a) * scale, 2 * m + 1);
   double coefficient = 1.0 / (2 * m + 1);  // m!² / ((2 m)! (2 m + 1)!)
   for (int k = m + 1; k <= 2 * m; ++k) coefficient /= k * k;
   for (std::size_t i = 0; i < norms.size(); ++i) {
@@ -122,8 +137,10 @@ Array evaluate(const Array& a, const std::vector<Array>& powers, int degree) {
   };
   const Array u = matmul(a, in_squares(1));
   const Array v = in_squares(0);
-  const RightHandSides x("expm", a, v + u);
+  const Array numerator = v + u;
   v -= u;
+  if (std::optional<Array> x = solve_tiny(v, numerator)) return *std::move(x);
+  const RightHandSides x("expm", a, numerator);
   substitute_lu(lu_factor(v), x);
   return x.result();
 }

@@ -8,6 +8,7 @@
 #include "runtime/call.hpp"
 #include "tercet/algebra.hpp"
 #include "tercet/creation.hpp"
+#include "tercet/manipulation.hpp"
 
 namespace tercet::linalg {
 
@@ -68,9 +69,14 @@ Array cho_solve(const Array& factor, const Array& b, const ChoSolveOptions& opti
 
 Array inv(const Array& a) {
   const Call call("inv");
-  const LuFactors factors = square_lu("inv", a);
+  require_square("inv", a);
   const i64 n = a.shape()[-1];
-  const RightHandSides x("inv", factors.lu, eye(n, n, {factors.lu.dtype(), a.device()}));
+  const Array identity = eye(n, n, {factor_dtype(a.dtype()), a.device()});
+  if (std::optional<Array> x = solve_tiny(a, broadcast_to(identity, a.shape()))) {
+    return *std::move(x);
+  }
+  const LuFactors factors = square_lu("inv", a);
+  const RightHandSides x("inv", factors.lu, identity);
   substitute_lu(factors, x);
   require_regular("inv", factors.info);
   return x.result();

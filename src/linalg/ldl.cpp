@@ -107,6 +107,7 @@ Array LdlFactors::D() const {
 
 Array LdlFactors::solve(const Array& b) const {
   const Call call("solve");
+  require_provider("solve with LDL factors");
   const State& factors = *state_;
   const RightHandSides x("solve", factors.l, b);
   require_regular("solve", factors.info);

@@ -166,11 +166,13 @@ const std::optional<Array>& QrFactors::P() const { return state_->order; }
 
 Array QrFactors::Q(QrMode mode) const {
   const Call call("Q");
+  require_provider("Q");
   return form_q(*state_, mode);
 }
 
 Array QrFactors::apply(const Array& c, const ApplyOptions& options) const {
   const Call call("apply");
+  require_provider("apply");
   const Householder& factors = *state_;
   const i64 m = factors.v.shape()[-2];
   // c Q = (Qᵀ cᵀ)ᵀ, and Qᵀ is the adjoint of the conjugate.

@@ -26,12 +26,17 @@ struct Operation {
   bool factors = false;
   /// Whether only LAPACK does it, on the CPU.
   bool needs_lapack = false;
+  /// Whether it works in float64 whatever it is given.
+  bool needs_doubles = false;
 };
 
 constexpr Operation provided(std::string_view name) { return {name, Takes::anything, true}; }
 constexpr Operation factoring(std::string_view name) { return {name, Takes::anything, true, true}; }
 constexpr Operation in_lapack(std::string_view name) {
   return {name, Takes::anything, true, true, true};
+}
+constexpr Operation refining(std::string_view name) {
+  return {.name = name, .has_providers = true, .needs_doubles = true};
 }
 constexpr Operation iterating(std::string_view name) { return {.name = name, .factors = true}; }
 
@@ -116,6 +121,7 @@ constexpr std::array table = {provided("matmul"),
                               factoring("ldl_factor"),
                               factoring("ldl"),
                               factoring("solve_tridiagonal"),
+                              refining("solve_refined"),
                               factoring("cho_solve"),
                               factoring("inv"),
                               factoring("det"),
@@ -162,6 +168,7 @@ bool supports(std::string_view operation, DType dtype, const Device& device) {
   }
   const bool wants_floats = found->takes == Takes::floats || found->takes == Takes::real_floats;
   const Runtime& runtime = Internals::runtime(device);
+  if (found->needs_doubles) return runtime.holds(DType::float64);
   if ((wants_floats || found->factors) && !is_floating(dtype)) return runtime.holds(DType::float64);
   if (!runtime.holds(dtype)) return false;
   return dispatch(dtype, [&]<class T>() { return takes_type<T>(found->takes); });

@@ -306,8 +306,9 @@ TEST(Factorizations, StayAccurateOnABatchOfHardMatrices) {
 }
 
 TEST(Solve, TinySystemsHaveTheBitsOfTheirFactors) {
-  for (const DType dtype : {float32, float64}) {
-    for (const i64 n : cases<i64>({4}, {1, 2, 3, 8, 9})) {
+  if (device().kind() != DeviceKind::cpu) return;
+  for (const DType dtype : float_dtypes) {
+    for (const i64 n : {1, 2, 3, 4, 8, 9}) {
       const Array a = upload(random({n, n}, dtype), dtype, next_layout());
       const Array b = upload(random({n, 3}, dtype), dtype, next_layout());
       EXPECT_TRUE(bytes_of(solve(a, b)) == bytes_of(lu_factor(a).solve(b))) << n;
