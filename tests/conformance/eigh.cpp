@@ -81,6 +81,21 @@ TEST(Eigh, DividesOrdersThatTakeManyBlocksAndThreads) {
   }
 }
 
+TEST(Eigh, ReducesAMatrixThatOutgrowsSharedMemory) {
+  if (device().kind() != DeviceKind::cuda) GTEST_SKIP() << "only CUDA changes kernels there";
+  const i64 n = small() ? 190 : 1900;
+  for (const DType dtype : cases<DType>({complex128}, {float64})) {
+    const Array half = upload(random({2, n + (dtype == float64 ? 200 : 0), n}, dtype), dtype);
+    const Array a = matmul(half, conj(half.mT()));
+    const auto [w, v] = eigh(a);
+    const i64 order = a.shape()[-1];
+    const Array residual = matmul(a, v) - v * expand_dims(w, -2);
+    EXPECT_LE(frobenius(download(residual)), tolerance(order, dtype) * frobenius(download(a)));
+    EXPECT_LE(distance(download(matmul(conj(v.mT()), v)[1]), identity(order)),
+              tolerance(order, dtype));
+  }
+}
+
 TEST(Eigh, ConvergesOnHardSpectra) {
   for (const DType dtype : dtypes()) {
     const double eps = epsilon(dtype);

@@ -4,6 +4,7 @@
 #include "backend/cuda/kernels/spectral_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/cuda/spectral_kernels.hpp"
+#include "backend/cuda/tridiagonalize.hpp"
 #include "backend/secular.hpp"
 
 namespace tercet::detail::cuda {
@@ -27,26 +28,26 @@ SpectralBlocking CudaSpectral::spectral_blocking(const Matrices& /*a*/) {
 }
 
 void CudaSpectral::condense(const Condensation& job) {
+  if (job.hermitian) return tridiagonalize(on_, job);
   const Matrices& a = job.a;
   const i64 n = a.rows;
   const i64 share = blocks_per_multiprocessor * on_.hardware().multiprocessors / a.batch;
   const bool single = n <= most_single_order || share <= 1;
-  const Kernel instance = kernel("condense", "condense<{}, {}, {}>", type_name(a.dtype),
-                                 job.hermitian, single ? single_tile_rows : shared_tile_rows);
+  const Kernel instance = kernel("bidiagonalize", "bidiagonalize<{}, {}>", type_name(a.dtype),
+                                 single ? single_tile_rows : shared_tile_rows);
   Workspace workspace(on_);
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * n);
   Launcher launcher(on_);
-  const auto steps = static_cast<int>(job.hermitian ? n : 2 * n - 1);
-  CondenseArgs args{launcher.write(a),
-                    launcher.write(job.reflectors),
-                    launcher.write(job.taus),
-                    launcher.write(job.lines),
-                    launcher.write(vectors),
-                    1,
-                    0,
-                    0};
+  const auto steps = static_cast<int>(2 * n - 1);
+  BidiagonalArgs args{
+      launcher.write(a),
+      {launcher.write(job.reflectors), launcher.write(job.taus), launcher.write(job.lines)},
+      launcher.write(vectors),
+      1,
+      0,
+      0};
   for (; args.first_step < steps; args.first_step = args.last_step + 1) {
-    const i64 rest = n - args.first_step / (job.hermitian ? 1 : 2);
+    const i64 rest = n - args.first_step / 2;
     const bool last = single || rest <= most_single_order / 2;
     args.blocks = last ? 1 : static_cast<int>(lesser(share, ceil_div(rest, shared_tile_rows)));
     args.last_step = last ? steps - 1 : args.first_step;
