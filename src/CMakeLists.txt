@@ -10,7 +10,7 @@ file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ba
   core/number.hpp backend/elementwise_table.hpp backend/entry_tests.hpp backend/gpu/bins.hpp
   backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
   backend/determinant.hpp backend/pivoting.hpp backend/tridiagonal.hpp
-  backend/krylov_program.hpp
+  backend/krylov_program.hpp backend/precondition_rows.hpp
   backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
 add_custom_command(
   OUTPUT embedded.cpp

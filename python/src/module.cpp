@@ -9,6 +9,7 @@
 #include "float8.hpp"
 #include "nonsymmetric.hpp"
 #include "operator.hpp"
+#include "preconditioners.hpp"
 #include "tercet/options.hpp"
 
 NB_MODULE(_core, m) {
@@ -54,6 +55,7 @@ NB_MODULE(_core, m) {
   bind_factors(m.def_submodule("factors"));
   bind_nonsymmetric(m.def_submodule("nonsymmetric"));
   bind_float8(m);
+  bind_preconditioners(m.def_submodule("preconditioners"));
   bind_io(m);
   bind_dlpack(m, array);
 }

@@ -1,6 +1,8 @@
 // Sparse triangular solves. The analysis sorts the rows into levels, of which each reads only the
 // levels before it, and groups those into stages.
 
+#include "sparse/triangular.hpp"
+
 #include "backend/sparse_vendor.hpp"
 #include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
@@ -12,11 +14,8 @@
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/reduction.hpp"
-#include "tercet/sparse_linalg.hpp"
 
-namespace tercet::solvers {
-
-using namespace detail;
+namespace tercet::detail {
 
 namespace {
 
@@ -53,60 +52,53 @@ void require_no_pivot(const Array& flags, std::string_view problem) {
 
 }  // namespace
 
-struct TriangularPlan::Analysis {
-  TriangleOptions options;
-  /// By rows.
-  std::shared_ptr<const Pattern> pattern;
-  Array diagonal;
-  Array order;
-  Array starts;
-  std::vector<Stage> stages;
-  i64 levels = 0;
-  i64 entries = 0;
+TriangleAnalysis::TriangleAnalysis(const SparseMatrix& a, const solvers::TriangleOptions& given)
+    : options(given), pattern(Internals::pattern(a.asformat(Format::csr))) {
+  const i64 n = a.rows();
+  const Array rows = count_up(backend_of(a.data()), a.index_dtype(), n);
+  const Positions on_diagonal{.rows = span_of(rows), .indices = span_of(rows)};
+  diagonal = search(pattern->positions(), on_diagonal, backend_of(rows));
+  const Array absent = greater_equal(-1, diagonal);
+  if (!options.unit_diagonal) require_no_pivot(absent, "is not stored");
 
-  Analysis(const SparseMatrix& a, const TriangleOptions& given)
-      : options(given), pattern(Internals::pattern(a.asformat(Format::csr))) {
-    const i64 n = a.rows();
-    const Array rows = count_up(backend_of(a.data()), a.index_dtype(), n);
-    const Positions on_diagonal{.rows = span_of(rows), .indices = span_of(rows)};
-    diagonal = search(pattern->positions(), on_diagonal, backend_of(rows));
-    const Array absent = greater_equal(-1, diagonal);
-    if (!options.unit_diagonal) require_no_pivot(absent, "is not stored");
+  const Array places = search(pattern->positions(), on_diagonal, backend_of(rows), false);
+  const auto below = sum(places - all_but_last(pattern->offsets())).item<i64>();
+  entries = options.lower ? below : a.nnz() - below - n + sum(absent).item<i64>();
+  levels = lesser<i64>(n, 1);
+  if (a.nnz() > 0) sort_by_level(a);
+}
 
-    const Array places = search(pattern->positions(), on_diagonal, backend_of(rows), false);
-    const auto below = sum(places - all_but_last(pattern->offsets())).item<i64>();
-    entries = options.lower ? below : a.nnz() - below - n + sum(absent).item<i64>();
-    levels = lesser<i64>(n, 1);
-    if (a.nnz() > 0) sort_by_level(a);
+void TriangleAnalysis::sort_by_level(const SparseMatrix& a) {
+  Backend& on = backend_of(diagonal);
+  const i64 n = a.rows();
+  const Array row_levels = allocate(on, a.index_dtype(), {n});
+  const Array workspace = allocate(on, a.index_dtype(), {2, n});
+  const Array progress = allocate_filled(on, a.index_dtype(), {4}, 0);
+  const auto transposed = [&] {
+    const Pattern& columns =
+        a.format() == Format::csc ? *Internals::pattern(a) : *pattern->transposed().pattern;
+    return Positions{.offsets = span_of(columns.offsets()), .indices = span_of(columns.indices())};
+  };
+  for (i64 done = 0; done < n;) {
+    on.structure().find_levels({triangle({}), transposed, span_of(row_levels), span_of(workspace),
+                                span_of(progress), done == 0});
+    const std::vector<i64> counts = progress.to_vector<i64>();
+    done = counts[0];
+    levels = counts[1];
   }
+  order = sort_order(row_levels, levels);
+  starts = compress_rows(gather(row_levels, order), levels);
+  stages = group_levels(starts.to_vector<i64>());
+}
 
-  SparseTriangle triangle(const Span& values) const {
-    return {rows_of(*pattern, values), span_of(diagonal), options.lower, options.unit_diagonal};
-  }
+}  // namespace tercet::detail
 
-  void sort_by_level(const SparseMatrix& a) {
-    Backend& on = backend_of(diagonal);
-    const i64 n = a.rows();
-    const Array row_levels = allocate(on, a.index_dtype(), {n});
-    const Array workspace = allocate(on, a.index_dtype(), {2, n});
-    const Array progress = allocate_filled(on, a.index_dtype(), {4}, 0);
-    const auto transposed = [&] {
-      const Pattern& columns =
-          a.format() == Format::csc ? *Internals::pattern(a) : *pattern->transposed().pattern;
-      return Positions{.offsets = span_of(columns.offsets()),
-                       .indices = span_of(columns.indices())};
-    };
-    for (i64 done = 0; done < n;) {
-      on.structure().find_levels({triangle({}), transposed, span_of(row_levels), span_of(workspace),
-                                  span_of(progress), done == 0});
-      const std::vector<i64> counts = progress.to_vector<i64>();
-      done = counts[0];
-      levels = counts[1];
-    }
-    order = sort_order(row_levels, levels);
-    starts = compress_rows(gather(row_levels, order), levels);
-    stages = group_levels(starts.to_vector<i64>());
-  }
+namespace tercet::solvers {
+
+using namespace detail;
+
+struct TriangularPlan::Analysis : TriangleAnalysis {
+  using TriangleAnalysis::TriangleAnalysis;
 };
 
 TriangularPlan::TriangularPlan(const SparseMatrix& a, const TriangleOptions& options) {
@@ -154,9 +146,7 @@ Array TriangularPlan::solve(const SparseMatrix& a, const Array& b,
     if (vendor) {
       vendor_substitute(triangle, sides);
     } else {
-      on.structure().substitute(
-          triangle, {span_of(plan.order), span_of(plan.starts), plan.stages, plan.entries},
-          matrices_of(sides));
+      on.structure().substitute(triangle, plan.schedule(), matrices_of(sides));
     }
   }
   if (out && !in_place) copy_into(x, *out);

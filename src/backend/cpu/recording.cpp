@@ -10,6 +10,7 @@
 #include "backend/cpu/dense_vendor.hpp"
 #include "backend/cpu/factor_kernels.hpp"
 #include "backend/cpu/krylov_kernels.hpp"
+#include "backend/cpu/precondition_kernels.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
@@ -79,6 +80,11 @@ struct RecordedStructure final : Family<StructureKernels, CpuBackend> {
   TERCET_OVERRIDE_STRUCTURE_KERNELS;
 };
 
+struct RecordedPrecondition final : Family<PreconditionKernels, CpuBackend> {
+  using Family::Family;
+  TERCET_OVERRIDE_PRECONDITION_KERNELS;
+};
+
 struct RecordedSpectral final : Family<SpectralKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_SPECTRAL_KERNELS;
@@ -132,6 +138,11 @@ void RecordedStructure::substitute(const SparseTriangle& a, const Levels& levels
   run_and_record(on_, [=, kept = std::vector(levels.stages.begin(), levels.stages.end())] {
     CpuStructure().substitute(a, {levels.order, levels.starts, kept, levels.entries}, x);
   });
+}
+
+void RecordedPrecondition::factor_in_pattern(const SparseTriangle& a, const Levels& levels) {
+  refuse_capture();
+  CpuPrecondition().factor_in_pattern(a, levels);
 }
 
 bool RecordedStructure::multiplies_pairs() const { return CpuStructure().multiplies_pairs(); }
@@ -194,6 +205,12 @@ TERCET_RECORDED(Sparse, sum_runs, (Span values, Span offsets, Span sums), (value
 TERCET_RECORDED(Krylov, iterate, (const KrylovJob& job), (job))
 TERCET_RECORDED(Krylov, spread_diagonals, (S a, const BandView& band, Span missed), (a, band, missed))
 
+TERCET_RECORDED(Precondition, relax, (const Relaxation& job), (job))
+TERCET_RECORDED(Precondition, measure_couplings, (const Couplings& job, Span sums), (job, sums))
+TERCET_RECORDED(Precondition, count_strong, (const Couplings& job, Span counts), (job, counts))
+TERCET_RECORDED(Precondition, list_strong, (const Couplings& job, S graph), (job, graph))
+TERCET_RECORDED(Precondition, aggregate, (const Aggregation& job), (job))
+TERCET_RECORDED(Precondition, smooth_prolongator, (const ProlongatorSmoothing& job), (job))
 TERCET_RECORDED(Structure, map_indices, (Span from, const IndexFormula& formula, Span to), (from, formula, to))
 TERCET_RECORDED(Structure, scatter, (Span from, Span places, Span to), (from, places, to))
 TERCET_RECORDED(Structure, list_marked, (Span scanned, Span positions), (scanned, positions))
@@ -218,6 +235,7 @@ void CpuBackend::make_families() {
   families_.sparse = std::make_shared<RecordedSparse>(*this);
   families_.krylov = std::make_shared<RecordedKrylov>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);
+  families_.precondition = std::make_shared<RecordedPrecondition>(*this);
   families_.spectral = std::make_shared<RecordedSpectral>(*this);
   families_.dense_vendor = std::make_shared<CpuDenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();

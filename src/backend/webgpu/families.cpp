@@ -4,6 +4,7 @@
 #include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/factor_kernels.hpp"
 #include "backend/webgpu/krylov_kernels.hpp"
+#include "backend/webgpu/precondition_kernels.hpp"
 #include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spectral_kernels.hpp"
 #include "backend/webgpu/structure_kernels.hpp"
@@ -17,6 +18,7 @@ void WebgpuBackend::make_families() {
   families_.sparse = std::make_shared<WebgpuSparse>(*this);
   families_.krylov = std::make_shared<WebgpuKrylov>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);
+  families_.precondition = std::make_shared<WebgpuPrecondition>(*this);
   families_.spectral = std::make_shared<WebgpuSpectral>(*this);
   families_.dense_vendor = std::make_shared<DenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();

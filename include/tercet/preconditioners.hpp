@@ -1,0 +1,143 @@
+#pragma once
+
+// Preconditioners: operators that approximate the inverse of a square sparse matrix. Python has
+// these in `sparse.linalg`.
+//
+// The matrix may have any format. Integers are taken as float64, and half types as float32. The
+// result is on the matrix's device, has an adjoint, and may be shared by threads. Making one waits;
+// applying it does not. A numerical failure is a LinAlgError whose `info` is the row, counted from
+// 1, and negative if a value is not finite.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "tercet/operator.hpp"
+
+namespace tercet {
+
+namespace detail {
+class Hierarchy;
+struct PackedFactors;
+}  // namespace detail
+
+namespace solvers {
+
+/// The inverse of the diagonal, which must hold no zero.
+TERCET_API LinearOperator jacobi(const SparseMatrix& a);
+
+/// The inverses of the diagonal blocks of `block_size` rows. The last may be smaller.
+TERCET_API LinearOperator block_jacobi(const SparseMatrix& a, std::int64_t block_size);
+
+struct ChebyshevOptions {
+  /// Steps of the iteration. Each but the first takes a product with the matrix.
+  int degree = 4;
+  /// The interval of eigenvalues of D⁻¹ A to aim at, where D is the diagonal. None may lie above
+  /// it. By default its end is estimated, and its start is a fraction that falls with the degree.
+  std::optional<std::pair<double, double>> bounds{};
+};
+
+/// Chebyshev's iteration from zero, on Jacobi's splitting. It is positive definite if `a` is, and
+/// reads the values of a CSR matrix in place.
+TERCET_API LinearOperator chebyshev(const SparseMatrix& a, const ChebyshevOptions& options = {});
+
+/// Pr A Pc ≈ L U, as the operator that solves with the factors.
+class TERCET_API IncompleteFactors : public LinearOperator {
+ public:
+  /// A new CSR matrix. Its diagonal is 1, except after `ic0`, where U is Lᴴ.
+  SparseMatrix L() const;
+  SparseMatrix U() const;
+  /// The entries of both, with the diagonal counted once.
+  std::int64_t nnz() const;
+  /// As in SciPy: where each row of A is in L U, and each column.
+  Array perm_r() const;
+  Array perm_c() const;
+
+ private:
+  friend struct detail::PackedFactors;
+  explicit IncompleteFactors(std::shared_ptr<const detail::PackedFactors> factors);
+
+  std::shared_ptr<const detail::PackedFactors> factors_;
+};
+
+struct ZeroFillOptions {
+  /// Factors the matrix with its diagonal multiplied by 1 + shift, which can avoid a breakdown.
+  double shift = 0;
+};
+
+/// LU without pivoting, kept to the pattern of `a`, which must hold the diagonal.
+TERCET_API IncompleteFactors ilu0(const SparseMatrix& a, const ZeroFillOptions& options = {});
+
+/// Cholesky, kept to the pattern of the lower triangle, which is all that is read. A pivot that is
+/// not positive is an error; even a positive definite matrix can have one.
+TERCET_API IncompleteFactors ic0(const SparseMatrix& a, const ZeroFillOptions& options = {});
+
+struct SpiluOptions {
+  /// Drops an entry below this share of its column's largest, after the rows are equilibrated.
+  double drop_tol = 1e-4;
+  /// The factors have at most this many entries for each of the matrix's. At least 1.
+  double fill_factor = 10;
+  /// The diagonal entry is the pivot while it is at least this share of the largest candidate.
+  double diag_pivot_thresh = 0.1;
+  /// The columns in the order of their elimination; by default, as they stand.
+  std::optional<Array> ordering{};
+};
+
+/// Threshold LU with row pivoting. It is factored on the host, and applied on the matrix's device.
+TERCET_API IncompleteFactors spilu(const SparseMatrix& a, const SpiluOptions& options = {});
+
+/// How often a level is visited for each visit of the one above: once, or twice. `auto_` takes
+/// twice where that is cheap, which keeps the count of iterations from growing with the size.
+enum class Cycle : std::uint8_t { auto_, v, w };
+
+struct MultigridOptions {
+  /// A vector that the matrix nearly annihilates. Defaults to ones.
+  std::optional<Array> near_null{};
+  /// Two unknowns may share an aggregate if their coupling is at least this share of their
+  /// strongest ones. From 0 to 1.
+  double strength = 0.15;
+  /// Chebyshev steps before and after each coarse correction.
+  int degree = 2;
+  Cycle cycle = Cycle::auto_;
+  /// A level with at most this many rows is the last, and is inverted.
+  std::int64_t max_coarse = 500;
+  /// A last level that is larger, for this limit or for want of couplings, is only smoothed.
+  int max_levels = 20;
+};
+
+struct MultigridLevel {
+  SparseMatrix matrix;
+  /// P, with which the next level's matrix is Pᴴ A P. The last level has none.
+  std::optional<SparseMatrix> prolongator;
+};
+
+/// One cycle of smoothed-aggregation multigrid, for Hermitian definite matrices and those near to
+/// them. It is then definite too. It reads the values of a CSR matrix in place.
+class TERCET_API Multigrid : public LinearOperator {
+ public:
+  /// All of the set-up runs on the matrix's device. The diagonal must hold no zero.
+  explicit Multigrid(const SparseMatrix& a, const MultigridOptions& options = {});
+
+  /// The same for other values in the same pattern, dtype and device. It keeps the aggregates and
+  /// the patterns of all products, and leaves this object as it is.
+  Multigrid refreshed(const SparseMatrix& a) const;
+
+  /// From the finest.
+  std::vector<MultigridLevel> levels() const;
+  /// The entries of all levels' matrices, for each of the finest's.
+  double operator_complexity() const;
+
+ private:
+  explicit Multigrid(std::shared_ptr<const detail::Hierarchy> hierarchy);
+
+  std::shared_ptr<const detail::Hierarchy> hierarchy_;
+};
+
+inline Multigrid multigrid(const SparseMatrix& a, const MultigridOptions& options = {}) {
+  return Multigrid(a, options);
+}
+
+}  // namespace solvers
+}  // namespace tercet

@@ -1,0 +1,45 @@
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "runtime/call.hpp"
+#include "solvers/precondition/smoother.hpp"
+#include "tercet/preconditioners.hpp"
+
+namespace tercet::solvers {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* name = "chebyshev";
+
+solvers::Product solving_with(Smoother smoother) {
+  return [smoother = std::move(smoother)](const Array& b, const Array& x) { smoother.solve(b, x); };
+}
+
+std::pair<double, double> default_bounds(const SparseMatrix& a, const Array& scale, int degree) {
+  const double high = a.rows() > 0 ? Splitting(name, a, scale).spectral_bound() : 1;
+  // A polynomial resolves eigenvalues down to about the inverse square of its degree.
+  return {high / (2.0 * degree * degree), high};
+}
+
+}  // namespace
+
+LinearOperator chebyshev(const SparseMatrix& a, const ChebyshevOptions& options) {
+  const Call call(name);
+  require_degree(name, options.degree);
+  const auto& bounds = options.bounds;
+  if (bounds &&
+      !(bounds->first > 0 && bounds->first < bounds->second && std::isfinite(bounds->second))) {
+    fail("{}: bounds must be finite with 0 < low < high, not ({}, {})", name, bounds->first,
+         bounds->second);
+  }
+  const SparseMatrix rows = finite_square_rows(name, a);
+  const Array scale = inverse_diagonal(name, rows);
+  const auto [low, high] = bounds ? *bounds : default_bounds(rows, scale, options.degree);
+  const Smoother smoother(rows, scale, options.degree, low, high);
+  return operator_like(rows,
+                       {solving_with(smoother), [=] { return solving_with(smoother.adjoint()); }});
+}
+
+}  // namespace tercet::solvers

@@ -1,0 +1,95 @@
+#include "solvers/precondition/common.hpp"
+
+#include <mutex>
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/checks.hpp"
+#include "runtime/recording.hpp"
+#include "sparse/entries.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::detail {
+
+SparseMatrix square_rows(std::string_view operation, const SparseMatrix& a) {
+  if (a.rows() != a.cols()) {
+    fail("{}: needs a square matrix, not shape {}", operation, to_string(a.shape()));
+  }
+  require_provider(operation);
+  return a.asformat(Format::csr).astype(factor_dtype(a.dtype()));
+}
+
+void require_finite_entries(std::string_view operation, const SparseMatrix& a, std::string_view cause) {
+  const Array finite = isfinite(a.data());
+  if (all(finite).item<bool>()) return;
+  const auto row = a.row()[first_true(equal(finite, false))].item<i64>();
+  fail_at_row(operation, cause, row, false);
+}
+
+SparseMatrix finite_square_rows(std::string_view operation, const SparseMatrix& a) {
+  SparseMatrix rows = square_rows(operation, a);
+  require_finite_entries(operation, rows);
+  return rows;
+}
+
+void fail_at_row(std::string_view operation, std::string_view cause, i64 row, bool finite) {
+  throw LinAlgError(fmt::format("{}: {}", operation, fmt::format(fmt::runtime(cause), row)), 0,
+                    finite ? row + 1 : -(row + 1));
+}
+
+void refuse_rows(std::string_view operation, std::string_view cause, const Array& flags,
+                 bool finite) {
+  if (any(flags).item<bool>()) fail_at_row(operation, cause, first_true(flags), finite);
+}
+
+Array inverse_diagonal(std::string_view operation, const SparseMatrix& a) {
+  const Array diagonal = a.diagonal();
+  refuse_rows(operation, "the diagonal entry of row {} is zero; spilu does not need one",
+              equal(diagonal, 0));
+  Array inverse = 1 / diagonal;
+  refuse_rows(operation, "the diagonal entry of row {} is too small to invert",
+              equal(isfinite(inverse), false), false);
+  return inverse;
+}
+
+Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+
+SparseMatrix adjoint_rows(const SparseMatrix& a) {
+  const SparseMatrix transposed = a.T().asformat(Format::csr);
+  return transposed.with_values(conjugated(transposed.data()));
+}
+
+void relax_into(const Array& out, Relaxation job) {
+  job.out = span_of(out);
+  if (out.size() > 0) backend_of(out).precondition().relax(job);
+}
+
+solvers::LinearOperator operator_like(const SparseMatrix& a, Approximation approximation) {
+  struct Adjoint {
+    std::mutex mutex;
+    solvers::Product apply;
+  };
+  const auto apply_adjoint = [make = std::move(approximation.make_adjoint),
+                              adjoint = std::make_shared<Adjoint>()](const Array& x,
+                                                                     const Array& y) {
+    {
+      const Unrecorded unrecorded;
+      const std::scoped_lock lock(adjoint->mutex);
+      if (!adjoint->apply) adjoint->apply = make();
+    }
+    adjoint->apply(x, y);
+  };
+  solvers::OperatorFunctions functions{.shape = a.shape(),
+                                       .dtype = a.dtype(),
+                                       .device = a.device(),
+                                       .matvec = std::move(approximation.apply),
+                                       .rmatvec = apply_adjoint};
+  if (approximation.takes_matrices) {
+    functions.matmat = functions.matvec;
+    functions.rmatmat = functions.rmatvec;
+  }
+  return solvers::LinearOperator(std::move(functions));
+}
+
+}  // namespace tercet::detail

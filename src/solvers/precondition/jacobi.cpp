@@ -1,0 +1,86 @@
+// Inverses of the diagonal, and of blocks along it.
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/map.hpp"
+#include "runtime/call.hpp"
+#include "solvers/precondition/common.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/linalg.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/preconditioners.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet::solvers {
+
+using namespace detail;
+
+namespace {
+
+constexpr const char* block_name = "block_jacobi";
+
+solvers::Product scaling_by(const Array& factors) {
+  return [factors](const Array& x, const Array& y) {
+    apply_map(MapOp::multiply, x.ndim() == 1 ? factors : expand_dims(factors, 1), x, &y);
+  };
+}
+
+/// The inverses of `count` diagonal blocks from row `first` on, as one block-diagonal matrix.
+SparseMatrix invert_blocks(const SparseMatrix& a, i64 first, i64 count, i64 side) {
+  Backend& on = backend_of(a.data());
+  const i64 rows = count * side;
+  const DType index_dtype = choose_index_dtype(block_name, a.device(), {}, rows, rows, rows * side);
+  const auto each_entry = [&](DType dtype, const IndexFormula& formula) {
+    return count_up(on, dtype, rows * side, formula);
+  };
+  const Array columns = each_entry(index_dtype, {.divisor = side * side, .scale = side}) +
+                        each_entry(index_dtype, {.modulus = side});
+  const Array wanted_rows = each_entry(a.index_dtype(), {.divisor = side, .shift = first});
+  const Array wanted_columns = columns.astype(a.index_dtype()) + first;
+  const Array places =
+      search(Internals::pattern(a)->positions(),
+             {.rows = span_of(wanted_rows), .indices = span_of(wanted_columns)}, on);
+
+  const linalg::LuFactors factors =
+      linalg::lu_factor(reshape(gather(a.data(), places), {count, side, side}));
+  if (const auto failure = first_failure(factors.info)) {
+    const i64 top = first + failure->batch_index * side;
+    const bool zero = failure->info > 0;
+    fail_at_row(block_name,
+                fmt::format("the block of rows {} to {} {}, at row {{}}", top, top + side - 1,
+                            zero ? "is singular: it has a zero pivot" : "overflows"),
+                top + magnitude(failure->info) - 1, zero);
+  }
+  const Array inverses = factors.solve(eye(side, side, {a.dtype(), a.device()}));
+  const Array offsets = count_up(on, index_dtype, rows + 1, {.scale = side});
+  return Internals::sparse(Format::csr, std::make_shared<Pattern>(rows, rows, columns, offsets),
+                           contiguous(reshape(inverses, {rows * side})));
+}
+
+}  // namespace
+
+LinearOperator jacobi(const SparseMatrix& a) {
+  constexpr const char* name = "jacobi";
+  const Call call(name);
+  const SparseMatrix rows = finite_square_rows(name, a);
+  const Array inverse = inverse_diagonal(name, rows);
+  return operator_like(rows,
+                       {scaling_by(inverse), [=] { return scaling_by(conjugated(inverse)); }, true});
+}
+
+LinearOperator block_jacobi(const SparseMatrix& a, i64 block_size) {
+  const Call call(block_name);
+  if (block_size < 1) fail("{}: block_size must be at least 1, not {}", block_name, block_size);
+  const SparseMatrix rows = finite_square_rows(block_name, a);
+  const i64 n = a.rows();
+  if (n == 0) return rows;
+  const i64 side = lesser(block_size, n);
+  SparseMatrix inverse = invert_blocks(rows, 0, n / side, side);
+  if (const i64 rest = n % side; rest > 0) {
+    inverse = sparse::block_diag({inverse, invert_blocks(rows, n - rest, 1, rest)});
+  }
+  require_finite_entries(block_name, inverse, "the inverse of the block of row {} overflows");
+  return inverse;
+}
+
+}  // namespace tercet::solvers

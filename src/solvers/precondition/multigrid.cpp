@@ -1,0 +1,255 @@
+// The levels of smoothed-aggregation multigrid, and the cycle through them.
+
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "solvers/precondition/coarsening.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/linalg.hpp"
+#include "tercet/preconditioners.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet {
+
+namespace detail {
+
+namespace {
+
+constexpr const char* name = "multigrid";
+
+// A level that keeps more than this share of the unknowns is not worth its cost.
+constexpr double most_coarse_share = 0.75;
+// `Cycle::auto_` visits a level twice if the one above has this many entries for each of its own.
+constexpr i64 least_shrinkage = 4;
+
+/// The smoother damps the spectrum from its bound over this, upwards.
+double smoothed_range(int degree) { return 3 + 0.5 * degree * degree; }
+
+/// The diagonal of a coarse level is zero where the near-null vector is, or where an aggregate is a
+/// whole component of a singular matrix. Such an unknown is left at zero.
+Array inverse_or_zero(const Array& diagonal) {
+  return not_equal(diagonal, 0) / (diagonal + equal(diagonal, 0));
+}
+
+/// Of the matrix with a slightly larger diagonal, so that a semidefinite one has an inverse. That
+/// magnifies the rounding errors along its null space to no more than the cube root of eps.
+Array regularized_inverse(const SparseMatrix& a) {
+  const Array dense = a.toarray();
+  const Array diagonal = linalg::diagonal(dense);
+  diagonal += diagonal * std::pow(epsilon(a.dtype()), 2.0 / 3) + equal(diagonal, 0);
+  const linalg::LuFactors factors = linalg::lu_factor(dense);
+  if (const auto failure = first_failure(factors.info)) {
+    const bool zero = failure->info > 0;
+    fail_at_row(name,
+                zero ? "the coarsest matrix is singular: the pivot of its row {} is zero"
+                     : "the coarsest matrix overflows in its row {}",
+                magnitude(failure->info) - 1, zero);
+  }
+  return factors.solve(eye(a.rows(), a.rows(), {a.dtype(), a.device()}));
+}
+
+solvers::MultigridOptions checked(solvers::MultigridOptions options, const SparseMatrix& a) {
+  require_degree(name, options.degree);
+  if (!(options.strength >= 0 && options.strength <= 1)) {
+    fail("{}: strength must be from 0 to 1, not {}", name, options.strength);
+  }
+  if (options.max_coarse < 1 || options.max_levels < 1) {
+    fail("{}: max_coarse and max_levels must be at least 1, not {} and {}", name,
+         options.max_coarse, options.max_levels);
+  }
+  if (!options.near_null) return options;
+  const Array given = *options.near_null;
+  require_same_device(name, a.data(), given);
+  require_castable(name, given.dtype(), a.dtype());
+  if (given.shape() != Shape{a.rows()}) {
+    fail("{}: near_null must be one vector of shape [{}], not {}", name, a.rows(),
+         to_string(given.shape()));
+  }
+  if (given.size() == 0) return options;
+  const Array vector = given.astype(a.dtype());
+  const auto largest = max(abs(vector)).item<double>();
+  if (largest == 0 || !std::isfinite(largest)) {
+    fail("{}: near_null must be finite, and not all zeros", name);
+  }
+  options.near_null = contiguous(vector / largest);
+  return options;
+}
+
+}  // namespace
+
+class Hierarchy {
+ public:
+  /// With `earlier`, whose finest pattern is that of `a`, it keeps that one's coarsenings.
+  Hierarchy(const SparseMatrix& a, solvers::MultigridOptions options, const Hierarchy* earlier)
+      : options_(std::move(options)), coarsest_(a) {
+    Array scale = inverse_diagonal(name, a);
+    while (coarsest_.rows() > options_.max_coarse) {
+      const Splitting fine(name, coarsest_, scale);
+      const double bound = fine.spectral_bound();
+      const Smoother smoother(fine.a, scale, options_.degree,
+                              bound / smoothed_range(options_.degree), bound);
+      std::optional<Coarsening> coarsening = coarsen(fine, earlier);
+      if (!coarsening) {
+        last_smoother_ = smoother;
+        return;
+      }
+      const Transfer transfer =
+          coarsening->transfer(fine, bound, levels_.empty() ? options_.near_null : std::nullopt);
+      levels_.push_back({smoother, *coarsening, transfer.prolongator, transfer.restrictor});
+      coarsest_ = transfer.coarse;
+      scale = inverse_or_zero(coarsest_.diagonal());
+    }
+    inverse_ = regularized_inverse(coarsest_);
+  }
+
+  const solvers::MultigridOptions& options() const { return options_; }
+  const SparseMatrix& matrix(std::size_t depth) const {
+    return depth < levels_.size() ? levels_[depth].smoother.matrix() : coarsest_;
+  }
+
+  std::vector<solvers::MultigridLevel> describe() const {
+    std::vector<solvers::MultigridLevel> all;
+    all.reserve(levels_.size() + 1);
+    for (const Level& level : levels_) all.push_back({level.smoother.matrix(), level.prolongator});
+    all.push_back({coarsest_, {}});
+    return all;
+  }
+
+  /// The cycle is symmetric, so its adjoint is the same cycle on the adjoint matrices.
+  Hierarchy adjoint() const {
+    Hierarchy result = *this;
+    for (Level& level : result.levels_) level.smoother = level.smoother.adjoint();
+    if (last_smoother_) result.last_smoother_ = last_smoother_->adjoint();
+    if (inverse_) result.inverse_ = conjugated(inverse_->mT().copy());
+    return result;
+  }
+
+  /// Improves `x`, which with `from_zero` is not read. The last level always starts from zero.
+  void cycle(std::size_t depth, const Array& b, const Array& x, bool from_zero) const {
+    if (depth == levels_.size()) {
+      if (last_smoother_) return last_smoother_->solve(b, x);
+      matmul(*inverse_, b, {.out = x});
+      return;
+    }
+    const Level& level = levels_[depth];
+    Backend& on = backend_of(b);
+    // The two smoothings take an even count of steps, so the result ends in `x`.
+    Array current = x;
+    Array spare = allocate(on, b.dtype(), b.shape());
+    level.smoother.smooth(b, current, spare, from_zero);
+
+    const Array coarse_b = allocate(on, b.dtype(), {level.restrictor.rows()});
+    const Array coarse_x = allocate(on, b.dtype(), coarse_b.shape());
+    relax_into(spare, {.a = rows_of(matrix(depth)), .x = span_of(current), .b = span_of(b)});
+    relax_into(coarse_b, {.a = rows_of(level.restrictor), .x = span_of(spare), .gain = -1});
+    cycle(depth + 1, coarse_b, coarse_x, true);
+    if (visits_twice(depth + 1)) cycle(depth + 1, coarse_b, coarse_x, false);
+    relax_into(current, {.a = rows_of(level.prolongator),
+                         .x = span_of(coarse_x),
+                         .gain = -1,
+                         .y = span_of(current)});
+
+    level.smoother.smooth(b, current, spare, false);
+  }
+
+ private:
+  struct Level {
+    Smoother smoother;
+    Coarsening coarsening;
+    SparseMatrix prolongator;
+    SparseMatrix restrictor;
+  };
+
+  /// Nothing if the level is the last.
+  std::optional<Coarsening> coarsen(const Splitting& fine, const Hierarchy* earlier) const {
+    if (earlier != nullptr) {
+      if (levels_.size() == earlier->levels_.size()) return std::nullopt;
+      return earlier->levels_[levels_.size()].coarsening;
+    }
+    if (std::ssize(levels_) + 1 == options_.max_levels) return std::nullopt;
+    Coarsening coarsening(fine, options_.strength);
+    const double share =
+        static_cast<double>(coarsening.aggregates()) / static_cast<double>(fine.a.rows());
+    if (share == 0 || share > most_coarse_share) return std::nullopt;
+    return coarsening;
+  }
+
+  bool visits_twice(std::size_t depth) const {
+    if (depth == levels_.size() || options_.cycle == solvers::Cycle::v) return false;
+    return options_.cycle == solvers::Cycle::w ||
+           least_shrinkage * matrix(depth).nnz() <= matrix(depth - 1).nnz();
+  }
+
+  solvers::MultigridOptions options_;
+  /// All but the last.
+  std::vector<Level> levels_;
+  SparseMatrix coarsest_;
+  /// The last level has one of these.
+  std::optional<Array> inverse_;
+  std::optional<Smoother> last_smoother_;
+};
+
+namespace {
+
+solvers::Product cycling(std::shared_ptr<const Hierarchy> hierarchy) {
+  return [hierarchy = std::move(hierarchy)](const Array& b, const Array& x) {
+    hierarchy->cycle(0, b, x, true);
+  };
+}
+
+solvers::LinearOperator operator_of(const std::shared_ptr<const Hierarchy>& hierarchy) {
+  const auto make_adjoint = [=] {
+    return cycling(std::make_shared<Hierarchy>(hierarchy->adjoint()));
+  };
+  return operator_like(hierarchy->matrix(0), {cycling(hierarchy), make_adjoint});
+}
+
+std::shared_ptr<const Hierarchy> set_up(const SparseMatrix& a,
+                                        const solvers::MultigridOptions& options) {
+  const Call call(name);
+  const SparseMatrix rows = finite_square_rows(name, a);
+  return std::make_shared<Hierarchy>(rows, checked(options, rows), nullptr);
+}
+
+}  // namespace
+
+}  // namespace detail
+
+namespace solvers {
+
+using namespace detail;
+
+Multigrid::Multigrid(const SparseMatrix& a, const MultigridOptions& options)
+    : Multigrid(set_up(a, options)) {}
+
+Multigrid::Multigrid(std::shared_ptr<const Hierarchy> hierarchy)
+    : LinearOperator(operator_of(hierarchy)), hierarchy_(std::move(hierarchy)) {}
+
+Multigrid Multigrid::refreshed(const SparseMatrix& a) const {
+  constexpr const char* operation = "Multigrid.refreshed";
+  const Call call(operation);
+  const SparseMatrix& first = hierarchy_->matrix(0);
+  const SparseMatrix rows = finite_square_rows(operation, a);
+  require_alike(operation, first.data(), rows.data());
+  if (!same_positions(*Internals::pattern(first), *Internals::pattern(rows))) {
+    fail("{}: the matrix has another pattern than the first; make a new multigrid", operation);
+  }
+  return Multigrid(std::make_shared<const Hierarchy>(first.with_values(rows.data()),
+                                                     hierarchy_->options(), hierarchy_.get()));
+}
+
+std::vector<MultigridLevel> Multigrid::levels() const { return hierarchy_->describe(); }
+
+double Multigrid::operator_complexity() const {
+  i64 entries = 0;
+  for (const MultigridLevel& level : levels()) entries += level.matrix.nnz();
+  const i64 finest = hierarchy_->matrix(0).nnz();
+  return finest > 0 ? static_cast<double>(entries) / static_cast<double>(finest) : 1;
+}
+
+}  // namespace solvers
+}  // namespace tercet

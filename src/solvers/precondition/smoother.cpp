@@ -1,0 +1,142 @@
+#include "solvers/precondition/smoother.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::detail {
+
+namespace {
+
+// From a random start these steps come well within the margin, and they magnify an eigenvalue that
+// lies beyond it several thousand times.
+constexpr int lanczos_steps = 12;
+constexpr double margin = 1.1;
+// Past this, rounding errors outweigh what a polynomial gains.
+constexpr int most_degree = 1000;
+
+/// Of the symmetric tridiagonal matrix, if it lies in [0, limit]; by bisection on Sturm's sequence.
+double largest_eigenvalue(const std::vector<double>& diagonal, const std::vector<double>& beside,
+                          double limit) {
+  double low = 0;
+  for (int halving = 0; halving < 30; ++halving) {
+    const double middle = (low + limit) / 2;
+    double pivot = middle - diagonal[0];
+    for (std::size_t i = 1; i < diagonal.size() && pivot > 0; ++i) {
+      pivot = middle - diagonal[i] - beside[i] * beside[i] / pivot;
+    }
+    (pivot > 0 ? limit : low) = middle;
+  }
+  return limit;
+}
+
+double real_sum(const Array& x) { return real(sum(x)).item<double>(); }
+
+Array random_vector(Backend& on, DType dtype, i64 size) {
+  constexpr i64 bound = 1024;
+  const Array draws = allocate(on, DType::int64, {size});
+  on.structure().draw_integers(0, bound, span_of(draws));
+  return draws.astype(dtype) - (bound - 1) / 2.0;
+}
+
+}  // namespace
+
+Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal)
+    : a(std::move(matrix)), scale(std::move(inverse_diagonal)), roots(sqrt(abs(scale))) {
+  Backend& on = backend_of(scale);
+  strongest = allocate(on, roots.dtype(), roots.shape());
+  const Array sums = allocate(on, roots.dtype(), roots.shape());
+  on.precondition().measure_couplings(couplings(0), span_of(sums));
+  largest_row_sum = max(sums).item<double>();
+  if (std::isfinite(largest_row_sum)) return;
+  refuse_rows(operation, "row {} overflows when it is divided by its diagonal entry",
+              equal(isfinite(sums), false), false);
+}
+
+// D⁻¹ A is self-adjoint in the inner product with the weights |D|.
+double Splitting::spectral_bound() const {
+  // The eigenvalues' mean is 1.
+  if (largest_row_sum <= margin) return margin;
+  Backend& on = backend_of(scale);
+  const Array weights = abs(a.diagonal());
+  Array v = (random_vector(on, roots.dtype(), a.rows()) * roots).astype(a.dtype());
+  v /= std::sqrt(real_sum(conjugated(v) * weights * v));
+  Array w = allocate_filled(on, a.dtype(), v.shape(), 0);
+  std::vector<double> diagonal;
+  std::vector<double> beside{0};
+  double estimate = 0;
+  for (int step = 0; step < lanczos_steps; ++step) {
+    relax_into(w, {.a = rows_of(a),
+                   .x = span_of(v),
+                   .scale = span_of(scale),
+                   .gain = -1,
+                   .z = span_of(w),
+                   .recall = -beside.back()});
+    const Array weighted = conjugated(w) * weights;
+    const double alpha = diagonal.emplace_back(real_sum(weighted * v));
+    estimate = largest_eigenvalue(diagonal, beside, largest_row_sum);
+    if (margin * estimate >= largest_row_sum) break;
+    const double square = real_sum(weighted * w);
+    const double beta = std::sqrt(square - alpha * alpha);
+    if (!(beta * beta > std::sqrt(epsilon(a.dtype())) * square)) break;
+    beside.push_back(beta);
+    relax_into(w, {.y = span_of(v), .keep = -alpha / beta, .z = span_of(w), .recall = 1 / beta});
+    std::swap(v, w);
+  }
+  return lesser(margin * larger(estimate, 1.0), largest_row_sum);
+}
+
+Smoother::Smoother(SparseMatrix a, Array scale, int degree, double low, double high)
+    : a_(std::move(a)), scale_(std::move(scale)) {
+  const double centre = (high + low) / 2;
+  const double radius = (high - low) / 2;
+  steps_.push_back({1 / centre, 0});
+  for (double ratio = radius / centre; std::ssize(steps_) < degree;) {
+    const double next = 1 / (2 * centre / radius - ratio);
+    steps_.push_back({2 * next / radius, next * ratio});
+    ratio = next;
+  }
+}
+
+Smoother Smoother::adjoint() const {
+  Smoother result = *this;
+  result.a_ = adjoint_rows(a_);
+  result.scale_ = conjugated(scale_);
+  return result;
+}
+
+void Smoother::smooth(const Array& b, Array& x, Array& spare, bool from_zero) const {
+  for (int k = 0; k < degree(); ++k) {
+    const auto [gain, momentum] = steps_[k];
+    Relaxation job{.b = span_of(b), .scale = span_of(scale_), .gain = gain};
+    if (k > 0 || !from_zero) {
+      job.a = rows_of(a_);
+      job.x = job.y = span_of(x);
+      job.keep = 1 + momentum;
+    }
+    if (k > int{from_zero}) {
+      job.z = span_of(spare);
+      job.recall = -momentum;
+    }
+    relax_into(spare, job);
+    std::swap(x, spare);
+  }
+}
+
+void Smoother::solve(const Array& b, const Array& x) const {
+  Array current = x;
+  Array spare = allocate(backend_of(x), x.dtype(), x.shape());
+  if (degree() % 2 == 1) std::swap(current, spare);
+  smooth(b, current, spare, true);
+}
+
+void require_degree(std::string_view operation, int degree) {
+  if (degree >= 1 && degree <= most_degree) return;
+  fail("{}: degree must be from 1 to {}, not {}", operation, most_degree, degree);
+}
+
+}  // namespace tercet::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+// Chebyshev's iteration on Jacobi's splitting, and the bound on the spectrum that it needs.
+
+#include <vector>
+
+#include "solvers/precondition/common.hpp"
+
+namespace tercet::detail {
+
+/// A square CSR matrix that has entries, with what is known of D⁻¹ A, where D is its diagonal.
+struct Splitting {
+  SparseMatrix a;
+  /// D⁻¹, or zero where D is.
+  Array scale;
+  /// See `CouplingRows`.
+  Array roots;
+  Array strongest;
+  /// Gershgorin's bound on the eigenvalues.
+  double largest_row_sum = 0;
+
+  /// Waits. Throws LinAlgError if a row's sum overflows.
+  Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal);
+
+  Couplings couplings(double threshold) const {
+    return {rows_of(a), span_of(roots), span_of(strongest), threshold};
+  }
+  /// A little more than Lanczos's estimate of the largest eigenvalue, or Gershgorin's bound if that
+  /// is less. Waits.
+  double spectral_bound() const;
+};
+
+class Smoother {
+ public:
+  /// Damps the eigenvalues of D⁻¹ A from `low` to `high`, which is larger.
+  Smoother(SparseMatrix a, Array scale, int degree, double low, double high);
+
+  const SparseMatrix& matrix() const { return a_; }
+  int degree() const { return static_cast<int>(steps_.size()); }
+  Smoother adjoint() const;
+
+  /// Improves `x`, which with `from_zero` is not read. Each step writes `spare` and then exchanges
+  /// the two handles.
+  void smooth(const Array& b, Array& x, Array& spare, bool from_zero) const;
+  /// All the steps from zero, into `x`.
+  void solve(const Array& b, const Array& x) const;
+
+ private:
+  /// x += momentum (x - previous x) + gain D⁻¹ (b - A x)
+  struct Step {
+    double gain;
+    double momentum;
+  };
+
+  SparseMatrix a_;
+  Array scale_;
+  std::vector<Step> steps_;
+};
+
+/// Throws ArgumentError unless a smoother can have that degree.
+void require_degree(std::string_view operation, int degree);
+
+}  // namespace tercet::detail

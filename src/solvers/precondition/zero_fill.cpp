@@ -1,0 +1,80 @@
+// ILU(0) and IC(0). Eliminating a Hermitian matrix within its pattern gives L and D Lᴴ, so one
+// kernel serves both.
+
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "runtime/call.hpp"
+#include "solvers/precondition/packed_factors.hpp"
+#include "sparse/entries.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet::solvers {
+
+using namespace detail;
+
+namespace {
+
+/// The matrix that the lower triangle of `a` stands for.
+SparseMatrix hermitian_from_lower(const SparseMatrix& a) {
+  const SparseMatrix lower = sparse::tril(a);
+  const SparseMatrix both = lower + adjoint_rows(lower);
+  // That doubled the real part of the diagonal, and cancelled the rest.
+  const Array doubled = equal(both.row(), both.col()).astype(real_dtype(a.dtype()));
+  return both.with_values(both.data() / (doubled + 1));
+}
+
+/// A failure spreads only to later rows, so the first bad pivot is the cause.
+void require_pivots(std::string_view operation, const Array& pivots, bool cholesky) {
+  const Array finite = isfinite(pivots);
+  const Array refused = cholesky ? less_equal(real(pivots), 0) : equal(pivots, 0);
+  const Array failed = refused + equal(finite, false);
+  if (!any(failed).item<bool>()) return;
+  const i64 row = first_true(failed);
+  if (!finite[row].item<bool>()) fail_at_row(operation, "row {} overflows", row, false);
+  fail_at_row(operation,
+              cholesky ? "the pivot of row {} is not positive: the matrix is not positive "
+                         "definite, or needs a larger shift"
+                       : "the pivot of row {} is zero; try a shift, or spilu, which pivots",
+              row);
+}
+
+IncompleteFactors factor_without_fill(std::string_view operation, const SparseMatrix& a,
+                                      double shift, bool cholesky) {
+  if (!(shift >= 0 && std::isfinite(shift))) {
+    fail("{}: shift must be finite and not negative, not {}", operation, shift);
+  }
+  require_finite_entries(operation, a);
+  const TriangleAnalysis lower(a, {.lower = true, .unit_diagonal = true});
+  refuse_rows(operation, "the diagonal entry of row {} is not stored; spilu does not need one",
+              less(lower.diagonal, 0));
+  Backend& on = backend_of(a.data());
+  const SparseMatrix packed = a.with_values(a.data().copy());
+  if (a.rows() > 0) {
+    if (shift != 0) {
+      const Array shifted = gather(a.data(), lower.diagonal) * (1 + shift);
+      on.structure().scatter(span_of(shifted), span_of(lower.diagonal), span_of(packed.data()));
+    }
+    on.precondition().factor_in_pattern(lower.triangle(span_of(packed.data())), lower.schedule());
+  }
+  require_pivots(operation, gather(packed.data(), lower.diagonal), cholesky);
+  require_finite_entries(operation, packed, "row {} overflows");
+  return PackedFactors{packed, lower, {packed, {.lower = false}}, {}, cholesky}.published();
+}
+
+}  // namespace
+
+IncompleteFactors ilu0(const SparseMatrix& a, const ZeroFillOptions& options) {
+  constexpr const char* name = "ilu0";
+  const Call call(name);
+  return factor_without_fill(name, square_rows(name, a), options.shift, false);
+}
+
+IncompleteFactors ic0(const SparseMatrix& a, const ZeroFillOptions& options) {
+  constexpr const char* name = "ic0";
+  const Call call(name);
+  return factor_without_fill(name, hermitian_from_lower(square_rows(name, a)), options.shift, true);
+}
+
+}  // namespace tercet::solvers

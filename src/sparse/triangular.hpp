@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "sparse/pattern.hpp"
+#include "tercet/sparse_linalg.hpp"
+
+namespace tercet::detail {
+
+/// The rows of one triangle of a square pattern, sorted into levels and stages.
+struct TriangleAnalysis {
+  solvers::TriangleOptions options;
+  /// By rows.
+  std::shared_ptr<const Pattern> pattern;
+  /// The exact search for each row's diagonal entry.
+  Array diagonal;
+  Array order;
+  Array starts;
+  std::vector<Stage> stages;
+  i64 levels = 0;
+  i64 entries = 0;
+
+  /// Waits. Throws LinAlgError if a diagonal entry that is needed is not stored.
+  TriangleAnalysis(const SparseMatrix& a, const solvers::TriangleOptions& given);
+
+  SparseTriangle triangle(const Span& values) const {
+    return {rows_of(*pattern, values), span_of(diagonal), options.lower, options.unit_diagonal};
+  }
+  Levels schedule() const { return {span_of(order), span_of(starts), stages, entries}; }
+
+ private:
+  void sort_by_level(const SparseMatrix& a);
+};
+
+}  // namespace tercet::detail
