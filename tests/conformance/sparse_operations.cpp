@@ -396,6 +396,13 @@ TEST(SparseTriangular, SolvesChainsWideLevelsAndLongRows) {
                 float64, 3);
 }
 
+TEST(SparseTriangular, FindsLevelsPastTheEntriesOfTheOtherTriangle) {
+  const SparseMatrix scattered = sparse::random_array({40, 40}, 0.3, 1, {.device = device()});
+  const solvers::TriangleOptions unit{.unit_diagonal = true};
+  EXPECT_EQ(solvers::TriangularPlan(scattered, unit).levels(),
+            solvers::TriangularPlan(sparse::tril(scattered), unit).levels());
+}
+
 TEST(SparseTriangular, ReusesItsPlanAndNamesWhatIsWrong) {
   const SparseMatrix a = matrix_of({{2, 2}, {2, 9, 1, 4}});
   const Array b = upload({{2}, {2, 9}}, float64);

@@ -71,9 +71,9 @@ fn run() {
 #end
       let reader = indices_get(firsts[owner] + e - before[owner]);
       let inside = select((reader < rows[owner]), (reader > rows[owner]), args.lower != 0);
-      if inside && work_add(reader, -1) == 1 {
-        work_set(args.rows + atomicAdd(&queued, 1), reader);
-      }
+      // Not one condition: wgpu evaluates both sides of &&.
+      if !inside { continue; }
+      if work_add(reader, -1) == 1 { work_set(args.rows + atomicAdd(&queued, 1), reader); }
     }
     done += count;
     passes += 1 + scanned.y / (8 * THREADS);
