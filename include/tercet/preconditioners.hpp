@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "tercet/direct.hpp"
 #include "tercet/operator.hpp"
 
 namespace tercet {
@@ -81,8 +82,8 @@ struct SpiluOptions {
   double fill_factor = 10;
   /// The diagonal entry is the pivot while it is at least this share of the largest candidate.
   double diag_pivot_thresh = 0.1;
-  /// The columns in the order of their elimination; by default, as they stand.
-  std::optional<Array> ordering{};
+  /// Of the columns. `auto_` is COLAMD.
+  Ordering ordering = Ordering::auto_;
 };
 
 /// Threshold LU with row pivoting. It is factored on the host, and applied on the matrix's device.

@@ -17,15 +17,6 @@ using linalg::Transpose;
 using Matrix = const SparseMatrix&;
 using Any = nb::handle;
 
-Ordering to_ordering(Any object) {
-  return to_choice<Ordering>(object, "ordering",
-                             {{"auto", Ordering::auto_},
-                              {"natural", Ordering::natural},
-                              {"amd", Ordering::amd},
-                              {"colamd", Ordering::colamd},
-                              {"reverse_cuthill_mckee", Ordering::reverse_cuthill_mckee}});
-}
-
 SpluOptions to_lu_options(Any ordering, Any threshold, bool check) {
   return {to_ordering(ordering), unless_none(to_real, threshold, "diag_pivot_thresh"), check};
 }
@@ -74,6 +65,15 @@ void bind_factor_objects(nb::module_& m) {
 }
 
 }  // namespace
+
+Ordering to_ordering(Any object) {
+  return to_choice<Ordering>(object, "ordering",
+                             {{"auto", Ordering::auto_},
+                              {"natural", Ordering::natural},
+                              {"amd", Ordering::amd},
+                              {"colamd", Ordering::colamd},
+                              {"reverse_cuthill_mckee", Ordering::reverse_cuthill_mckee}});
+}
 
 void bind_direct(nb::module_ m) {
   bind_factor_objects(m);

@@ -3,6 +3,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "direct.hpp"
 #include "preconditioners.hpp"
 
 namespace tercet::python {
@@ -38,14 +39,13 @@ IncompleteFactors zero_fill(Matrix a, nb::handle shift) {
 
 IncompleteFactors spilu(Matrix a, nb::handle drop_tol, nb::handle fill_factor,
                         nb::handle diag_pivot_thresh, nb::handle ordering) {
-  solvers::SpiluOptions options;
+  solvers::SpiluOptions options{.ordering = to_ordering(ordering)};
   const auto set = [](double& option, nb::handle given, const char* name) {
     if (!given.is_none()) option = to_real(given, name);
   };
   set(options.drop_tol, drop_tol, "drop_tol");
   set(options.fill_factor, fill_factor, "fill_factor");
   set(options.diag_pivot_thresh, diag_pivot_thresh, "diag_pivot_thresh");
-  if (!ordering.is_none()) options.ordering = to_array(ordering);
   return without_gil([&] { return solvers::spilu(a, options); });
 }
 

@@ -160,9 +160,7 @@ TEST(Preconditioners, ThresholdLuIsExactWithoutDroppingAndKeepsToItsBudget) {
     Host a = dominant(n, dtype);
     std::rotate(a.values.begin(), a.values.begin() + n, a.values.end());
     const SparseMatrix matrix = from_host(a, dtype);
-    Sizes order(n);
-    for (i64 i = 0; i < n; ++i) order[i] = (3 * i + 1) % n;
-    const auto m = solvers::spilu(matrix, {.drop_tol = 0, .ordering = upload_indices(order)});
+    const auto m = solvers::spilu(matrix, {.drop_tol = 0});
     expect_near(product(dense(m), a), identity(n), dtype);
     expect_adjoint(m, m.adjoint());
     const Sizes rows = integers(m.perm_r());
@@ -173,7 +171,7 @@ TEST(Preconditioners, ThresholdLuIsExactWithoutDroppingAndKeepsToItsBudget) {
 
     EXPECT_GT(m.nnz(), matrix.nnz());
     EXPECT_LE(solvers::spilu(matrix, {.drop_tol = 0, .fill_factor = 1}).nnz(), matrix.nnz());
-    EXPECT_EQ(solvers::spilu(matrix, {.drop_tol = 0.5}).nnz(), n);
+    EXPECT_EQ(solvers::spilu(matrix, {.drop_tol = 0.5, .diag_pivot_thresh = 1}).nnz(), n);
   }
 }
 
@@ -276,7 +274,7 @@ TEST(Preconditioners, NameTheCauseAndTheRowOfAFailure) {
   const SparseMatrix singular = from_host(Host({3, 3}, {1, 2, 0, 2, 4, 0, 0, 0, 1}));
   EXPECT_ERROR(LinAlgError, "pivot of row 1 is zero", solvers::ilu0(singular));
   EXPECT_ERROR(LinAlgError, "pivot of row 1 is not positive", solvers::ic0(singular));
-  EXPECT_ERROR(LinAlgError, "column 1 has no pivot", solvers::spilu(singular));
+  EXPECT_ERROR(LinAlgError, "column 1 has no pivot", solvers::spilu(singular, {.ordering = solvers::Ordering::natural}));
   expect_failure([&] { solvers::ilu0(singular); }, 0, 2);
   EXPECT_EQ(solvers::ic0(singular, {.shift = 0.1}).nnz(), 5);
 
@@ -298,8 +296,6 @@ TEST(Preconditioners, RefuseBadArguments) {
   EXPECT_ERROR(ArgumentError, "shift", solvers::ic0(a, {-1}));
   EXPECT_ERROR(ArgumentError, "drop_tol", solvers::spilu(a, {.drop_tol = not_a_number}));
   EXPECT_ERROR(ArgumentError, "fill_factor", solvers::spilu(a, {.fill_factor = 0.5}));
-  EXPECT_ERROR(ArgumentError, "not a permutation",
-               solvers::spilu(a, {.ordering = upload_indices({1, 1})}));
   EXPECT_ERROR(ArgumentError, "strength", solvers::multigrid(a, {.strength = 2}));
   EXPECT_ERROR(ArgumentError, "max_coarse", solvers::multigrid(a, {.max_coarse = 0}));
   EXPECT_ERROR(ArgumentError, "shape [2]", solvers::multigrid(a, {gauge(3, float64)}));

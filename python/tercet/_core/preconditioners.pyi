@@ -30,7 +30,7 @@ def spilu(
     drop_tol: float | None,
     fill_factor: float | None,
     diag_pivot_thresh: float | None,
-    ordering: object,
+    ordering: str,
     /,
 ) -> Factors: ...
 def multigrid(

@@ -124,7 +124,8 @@ def _dense(x: ArrayLike, device: Device) -> Array:
     return x if isinstance(x, Array) else _convert.asarray(x, device=device)
 
 
-def _ordering(permc_spec: object) -> str:
+def parse_permc_spec(permc_spec: object) -> str:
+    """The library's name for an ordering of SuperLU's."""
     name = "AUTO" if permc_spec is None else str(permc_spec).upper()
     if name not in _PERMC_SPECS:
         choices = ", ".join(_PERMC_SPECS)
@@ -155,7 +156,7 @@ def splu(
         check: Also refuses a matrix that is singular to working precision.
     """
     given = {"ColPerm": permc_spec, "DiagPivotThresh": diag_pivot_thresh, **(options or {})}
-    ordering, threshold = _ordering(given.pop("ColPerm")), given.pop("DiagPivotThresh")
+    ordering, threshold = parse_permc_spec(given.pop("ColPerm")), given.pop("DiagPivotThresh")
     if unknown := given.keys() - _TUNING:
         raise ArgumentError(f"splu: unknown options {sorted(unknown)}")
     return SuperLU(direct.splu(as_matrix(A), ordering, threshold, bool(check)))
@@ -178,7 +179,9 @@ def spsolve(
     device = device_among([b, A])
     sparse = isinstance(b, SparseMatrix) or is_scipy_sparse(b)
     sides = _dense(given.toarray() if sparse else given, device)
-    x = direct.spsolve(as_matrix(A, Device("cpu")), sides, _ordering(permc_spec), bool(check))
+    x = direct.spsolve(
+        as_matrix(A, Device("cpu")), sides, parse_permc_spec(permc_spec), bool(check)
+    )
     if x.shape[1:] == (1,):
         return x[:, 0]
     return asarray(x, format="csc") if sparse and x.ndim == 2 else x

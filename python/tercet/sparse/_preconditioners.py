@@ -7,6 +7,7 @@ from tercet._convert import ArrayLike
 from tercet._core import Array, SparseMatrix, preconditioners
 from tercet._errors import ArgumentError, Unsupported, describe
 from tercet.sparse._construct import MatrixLike, as_matrix
+from tercet.sparse._direct import parse_permc_spec
 from tercet.sparse._operator import LinearOperator, NativeOperator
 
 
@@ -121,7 +122,7 @@ def spilu(
     drop_tol: float | None = None,
     fill_factor: float | None = None,
     drop_rule: str | None = None,
-    permc_spec: str | ArrayLike | None = None,
+    permc_spec: str | None = None,
     diag_pivot_thresh: float | None = None,
     relax: int | None = None,
     panel_size: int | None = None,
@@ -134,7 +135,7 @@ def spilu(
         drop_tol: Drops an entry below this share of its column's largest. Defaults to 1e-4.
         fill_factor: The most entries of the factors for each of A's. Defaults to 10.
         drop_rule: Only SciPy's default, "basic,area".
-        permc_spec: The columns in the order of their elimination.
+        permc_spec: The order of the columns, as for `splu`. Defaults to "COLAMD".
         diag_pivot_thresh: The diagonal entry is the pivot while it is at least this share of the
             largest candidate. Defaults to 0.1.
         relax: SuperLU's tuning of supernodes, which has no effect here.
@@ -147,7 +148,9 @@ def spilu(
             "spilu: takes none of SuperLU's options, and no drop_rule but 'basic,area'"
         )
     return IncompleteFactors(
-        preconditioners.spilu(as_matrix(A), drop_tol, fill_factor, diag_pivot_thresh, permc_spec)
+        preconditioners.spilu(
+            as_matrix(A), drop_tol, fill_factor, diag_pivot_thresh, parse_permc_spec(permc_spec)
+        )
     )
 
 

@@ -71,7 +71,7 @@ SparseMatrix KeptProduct::operator()(const SparseMatrix& a, const SparseMatrix& 
   const FactorValues values(*factors_, {name, Semiring::plus_times, a.dtype()}, a.data(), b.data());
   if (first) {
     const Product product = multiply_factors(name, *factors_, values);
-    known_ = {product.pattern, product.compact, product.schedule};
+    known_ = static_cast<const ProductPattern&>(product);
     return product.matrix(Format::csr);
   }
   const Array sums = allocate(backend_of(a.data()), a.dtype(), {known_.pattern->nnz()});

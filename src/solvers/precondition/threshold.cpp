@@ -213,44 +213,34 @@ void require_options(const SpiluOptions& options) {
   }
 }
 
-/// The place of each column in `order`, which must be a permutation.
-std::vector<i64> places_in(const std::vector<i64>& order) {
-  std::vector<i64> places(order.size(), -1);
-  for (i64 k = 0; k < std::ssize(order); ++k) {
-    if (order[k] < 0 || order[k] >= std::ssize(order) || places[order[k]] >= 0) {
-      fail("{}: ordering is not a permutation: it has {} at position {}", name, order[k], k);
-    }
-    places[order[k]] = k;
+/// For a matrix on the host.
+Array column_order(const SparseMatrix& a, Ordering ordering) {
+  switch (ordering) {
+    case Ordering::natural: return count_up(backend_of(a.data()), DType::int64, a.rows());
+    case Ordering::amd: return amd(a);
+    case Ordering::reverse_cuthill_mckee: return reverse_cuthill_mckee(a);
+    default: return colamd(a);
   }
-  return places;
-}
-
-std::vector<i64> column_order(const SparseMatrix& a, const std::optional<Array>& ordering) {
-  if (!ordering) return count_up(backend_of(Device("cpu")), DType::int64, a.rows()).to_vector<i64>();
-  if (ordering->shape() != Shape{a.rows()} || !is_integer(ordering->dtype())) {
-    fail("{}: ordering must be {} integers, not {} of shape {}", name, a.rows(),
-         to_string(ordering->dtype()), to_string(ordering->shape()));
-  }
-  return ordering->to_vector<i64>();
 }
 
 template <class T>
 IncompleteFactors factor(const SparseMatrix& a, const SpiluOptions& options) {
-  const std::vector<i64> order = column_order(a, options.ordering);
-  const std::vector<i64> places = places_in(order);
-  Elimination<T> elimination(a.asformat(Format::csc), options);
-  for (const i64 column : order) elimination.eliminate(column);
+  const SparseMatrix host = a.to_device(Device("cpu"));
+  const Array order = column_order(host, options.ordering);
+  Elimination<T> elimination(host.asformat(Format::csc), options);
+  for (const i64 column : order.to_vector<i64>()) elimination.eliminate(column);
 
   const SparseMatrix packed = elimination.finish(a);
   require_finite_entries(name, packed, "row {} of the factors overflows");
   refuse_rows(name, "the pivot of row {} of the factors underflows", equal(packed.diagonal(), 0));
-  const auto placed = [&](const std::vector<i64>& values) {
-    return asarray(values, {a.rows()}, {packed.index_dtype(), a.device()});
-  };
+  const ArrayOptions as_indices{packed.index_dtype(), a.device()};
+  const PackedFactors::Permutations permutations{
+      asarray(elimination.pivot_rows(), {a.rows()}, as_indices),
+      asarray(sort_order(order, a.rows()), as_indices)};
   return PackedFactors{packed,
                        {packed, {.lower = true, .unit_diagonal = true}},
                        {packed, {.lower = false}},
-                       {{placed(elimination.pivot_rows()), placed(places)}}}
+                       permutations}
       .published();
 }
 
