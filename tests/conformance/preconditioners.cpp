@@ -154,6 +154,7 @@ TEST(Preconditioners, FactorsWithoutFillTakeWideLevels) {
 }
 
 TEST(Preconditioners, ThresholdLuIsExactWithoutDroppingAndKeepsToItsBudget) {
+  const auto scope = options({.fallback = Fallback::allow});
   for (const DType dtype : dtypes()) {
     // Its rows are moved on by one, so it needs pivoting.
     const i64 n = 14;
@@ -247,6 +248,7 @@ TEST(Multigrid, CanBeReplayedFromAGraph) {
 }
 
 TEST(Preconditioners, TakeEmptyAndDiagonalMatrices) {
+  const auto scope = options({.fallback = Fallback::allow});
   for (const i64 n : {0, 3}) {
     const SparseMatrix a = from_host(scaled(identity(n), 4));
     for (const LinearOperator& m : std::vector<LinearOperator>{
@@ -263,6 +265,7 @@ TEST(Preconditioners, TakeEmptyAndDiagonalMatrices) {
 }
 
 TEST(Preconditioners, NameTheCauseAndTheRowOfAFailure) {
+  const auto scope = options({.fallback = Fallback::allow});
   const SparseMatrix hole = from_host(Host({3, 3}, {2, 0, 0, 0, 0, 1, 0, 1, 2}));
   EXPECT_ERROR(LinAlgError, "diagonal entry of row 1 is zero", solvers::jacobi(hole));
   EXPECT_ERROR(LinAlgError, "diagonal entry of row 1 is zero", solvers::chebyshev(hole));
@@ -296,6 +299,10 @@ TEST(Preconditioners, RefuseBadArguments) {
   EXPECT_ERROR(ArgumentError, "shift", solvers::ic0(a, {-1}));
   EXPECT_ERROR(ArgumentError, "drop_tol", solvers::spilu(a, {.drop_tol = not_a_number}));
   EXPECT_ERROR(ArgumentError, "fill_factor", solvers::spilu(a, {.fill_factor = 0.5}));
+  if (device().kind() != DeviceKind::cpu) {
+    const auto scope = options({.fallback = Fallback::error});
+    EXPECT_ERROR(Unsupported, "fallback", solvers::spilu(a));
+  }
   EXPECT_ERROR(ArgumentError, "strength", solvers::multigrid(a, {.strength = 2}));
   EXPECT_ERROR(ArgumentError, "max_coarse", solvers::multigrid(a, {.max_coarse = 0}));
   EXPECT_ERROR(ArgumentError, "shape [2]", solvers::multigrid(a, {gauge(3, float64)}));

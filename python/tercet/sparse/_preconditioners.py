@@ -128,7 +128,9 @@ def spilu(
     panel_size: int | None = None,
     options: dict[str, object] | None = None,
 ) -> IncompleteFactors:
-    """Threshold LU with row pivoting. It is factored on the host, and applied on A's device.
+    """Threshold LU with row pivoting.
+
+    It is applied on A's device, but factored on the CPU, as the option `fallback` allows.
 
     Args:
         A: A square matrix.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "ops/fallback.hpp"
 #include "runtime/call.hpp"
 #include "solvers/precondition/packed_factors.hpp"
 #include "tercet/creation.hpp"
@@ -250,6 +251,7 @@ IncompleteFactors spilu(const SparseMatrix& a, const SpiluOptions& options) {
   const Call call(name);
   require_options(options);
   const SparseMatrix rows = finite_square_rows(name, a);
+  const Detour detour(name, a.device());
   return is_complex(a.dtype()) ? factor<std::complex<double>>(rows, options)
                                : factor<double>(rows, options);
 }
