@@ -187,7 +187,11 @@ def run_once(recipe: Recipe, a: Any, b: Any) -> tuple[Row, Any]:
     ready = time.perf_counter()
     x, iterations = recipe.solve(a, b, m)
     recipe.who.wait()
-    row = {"seconds": time.perf_counter() - start, "set_up": ready - start, "iterations": iterations}
+    row = {
+        "seconds": time.perf_counter() - start,
+        "set_up": ready - start,
+        "iterations": iterations,
+    }
     if isinstance(m, tc.sparse.linalg.Multigrid):
         row["complexity"] = m.operator_complexity
         row["refresh"] = recipe.who.once(lambda: m.refreshed(a)) / 1e3
@@ -232,7 +236,9 @@ def standing(rows: list[Row]) -> str:
     ours = best.pop("tercet", None)
     if ours is None:
         return "no recipe of Tercet's reached the goal"
-    return ", ".join(f"{time / ours:.2f}x {who}" for who, time in best.items()) or "no peer finished"
+    return (
+        ", ".join(f"{time / ours:.2f}x {who}" for who, time in best.items()) or "no peer finished"
+    )
 
 
 Lineup = list[Callable[[Problem], Iterator[Recipe]]]
@@ -243,7 +249,9 @@ def peers(device: tc.Device) -> Lineup:
     lineup: Lineup = []
     try:
         on_cpu = device.kind == "cpu"
-        lineup.append(partial(scipy_like_recipes, contenders.scipy() if on_cpu else contenders.cupy()))
+        lineup.append(
+            partial(scipy_like_recipes, contenders.scipy() if on_cpu else contenders.cupy())
+        )
         if on_cpu:
             importlib.import_module("pyamg")
             lineup.append(partial(pyamg_recipes, contenders.Contender("pyamg", lambda x: x.copy())))
@@ -277,7 +285,9 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"unknown case '{unknown.pop()}'; use {', '.join(CASES)}")
-    if ("matrices" in args.cases or args.matrices) and not (args.matrices and args.matrices.is_dir()):
+    if ("matrices" in args.cases or args.matrices) and not (
+        args.matrices and args.matrices.is_dir()
+    ):
         parser.error("--matrices must name a folder of Matrix Market files")
     device = tc.Device(args.device)
     side = args.side or (128 if device.kind == "cpu" else 256)

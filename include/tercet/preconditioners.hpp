@@ -86,8 +86,8 @@ struct SpiluOptions {
   Ordering ordering = Ordering::auto_;
 };
 
-/// Threshold LU with row pivoting. It is applied on the matrix's device, but factored on the CPU, as
-/// the option `fallback` allows.
+/// Threshold LU with row pivoting. It is applied on the matrix's device, but factored on the CPU,
+/// as the option `fallback` allows.
 TERCET_API IncompleteFactors spilu(const SparseMatrix& a, const SpiluOptions& options = {});
 
 /// How often a level is visited for each visit of the one above: once, or twice. `auto_` takes

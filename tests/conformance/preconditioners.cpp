@@ -29,7 +29,8 @@ Entries grid(i64 side, DType dtype = float64, double weight = 1) {
 
 Array gauge(i64 n, DType dtype) {
   Host phases({n}, 1);
-  for (i64 i = 0; i < n && is_complex(dtype); ++i) phases.values[i] = std::polar(1.0, 0.7 * double(i));
+  for (i64 i = 0; i < n && is_complex(dtype); ++i)
+    phases.values[i] = std::polar(1.0, 0.7 * double(i));
   return upload(phases, dtype);
 }
 
@@ -112,7 +113,8 @@ TEST(Preconditioners, ChebyshevLeavesTheScaledPolynomialOfTheResidual) {
 TEST(Preconditioners, ChebyshevTakesALongRow) {
   const i64 n = 700;
   Entries arrow{n, n, {{0, 0, 2.0 * n}}};
-  for (i64 i = 1; i < n; ++i) arrow.list.insert(arrow.list.end(), {{i, i, 4}, {0, i, 1}, {i, 0, 1}});
+  for (i64 i = 1; i < n; ++i)
+    arrow.list.insert(arrow.list.end(), {{i, i, 4}, {0, i, 1}, {i, 0, 1}});
   const SparseMatrix a = upload(canonical(arrow), float64);
   EXPECT_LT(left_by(solvers::chebyshev(a, {.degree = 8, .bounds = {{0.6, 1.4}}}), a), 1e-12);
   EXPECT_LT(left_by(solvers::chebyshev(a), a), 0.2);
@@ -126,8 +128,9 @@ TEST(Preconditioners, FactorsWithoutFillMatchTheMatrixOnItsPattern) {
     for (const bool cholesky : {false, true}) {
       Host a = cholesky ? hermitian : general;
       // IC(0) must not read the upper triangle.
-      const auto m = cholesky ? solvers::ic0(from_host(triangle(a, true, not_a_number), dtype), {0.5})
-                              : solvers::ilu0(from_host(a, dtype, Format::csc), {0.5});
+      const auto m = cholesky
+                         ? solvers::ic0(from_host(triangle(a, true, not_a_number), dtype), {0.5})
+                         : solvers::ilu0(from_host(a, dtype, Format::csc), {0.5});
       EXPECT_EQ(m.nnz(), std::ssize(entries_of(a).list));
       const Host lower = dense(m.L());
       const Host whole = product(lower, dense(m.U()));
@@ -277,7 +280,8 @@ TEST(Preconditioners, NameTheCauseAndTheRowOfAFailure) {
   const SparseMatrix singular = from_host(Host({3, 3}, {1, 2, 0, 2, 4, 0, 0, 0, 1}));
   EXPECT_ERROR(LinAlgError, "pivot of row 1 is zero", solvers::ilu0(singular));
   EXPECT_ERROR(LinAlgError, "pivot of row 1 is not positive", solvers::ic0(singular));
-  EXPECT_ERROR(LinAlgError, "column 1 has no pivot", solvers::spilu(singular, {.ordering = solvers::Ordering::natural}));
+  EXPECT_ERROR(LinAlgError, "column 1 has no pivot",
+               solvers::spilu(singular, {.ordering = solvers::Ordering::natural}));
   expect_failure([&] { solvers::ilu0(singular); }, 0, 2);
   EXPECT_EQ(solvers::ic0(singular, {.shift = 0.1}).nnz(), 5);
 

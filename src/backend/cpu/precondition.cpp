@@ -50,8 +50,9 @@ CouplingRows<T, I> coupling_rows(const Couplings& job) {
 
 template <class I>
 AggregationRows<I> aggregation_rows(const Aggregation& job) {
-  return {pointer<I>(job.graph.offsets), pointer<I>(job.graph.indices), pointer<i32>(job.keys),
-          pointer<i32>(job.nearby),      pointer<I>(job.owners),        pointer<I>(job.final_owners)};
+  return {pointer<I>(job.graph.offsets), pointer<I>(job.graph.indices),
+          pointer<i32>(job.keys),        pointer<i32>(job.nearby),
+          pointer<I>(job.owners),        pointer<I>(job.final_owners)};
 }
 
 template <class I, AggregationStep Step>

@@ -70,20 +70,20 @@ void CudaPrecondition::list_strong(const Couplings& job, const SparseRows& graph
 
 void CudaPrecondition::aggregate(const Aggregation& job) {
   Launcher launcher(on_);
-  launcher.launch(
-      kernel("precondition", "aggregate<{}>", type_name(job.owners.dtype)), grid_of(job.graph.rows),
-      AggregationArgs{launcher.read(job.graph), launcher.write(job.keys),
-                      launcher.write(job.nearby), launcher.write(job.owners),
-                      launcher.write(job.final_owners), launcher.write(job.pending),
-                      static_cast<int>(job.step)});
+  launcher.launch(kernel("precondition", "aggregate<{}>", type_name(job.owners.dtype)),
+                  grid_of(job.graph.rows),
+                  AggregationArgs{launcher.read(job.graph), launcher.write(job.keys),
+                                  launcher.write(job.nearby), launcher.write(job.owners),
+                                  launcher.write(job.final_owners), launcher.write(job.pending),
+                                  static_cast<int>(job.step)});
 }
 
 void CudaPrecondition::smooth_prolongator(const ProlongatorSmoothing& job) {
   Launcher launcher(on_);
-  launcher.launch(typed("smooth_prolongator", job.a), grid_of(job.a.rows),
-                  SmoothingArgs{launcher.read(job.a), write_values(launcher, job.graph),
-                                launcher.read(job.scale), launcher.read(job.near_null),
-                                job.damping});
+  launcher.launch(
+      typed("smooth_prolongator", job.a), grid_of(job.a.rows),
+      SmoothingArgs{launcher.read(job.a), write_values(launcher, job.graph),
+                    launcher.read(job.scale), launcher.read(job.near_null), job.damping});
 }
 
 void CudaPrecondition::factor_in_pattern(const SparseTriangle& a, const Levels& levels) {

@@ -35,7 +35,8 @@ void WebgpuPrecondition::relax(const Relaxation& job) {
   const DType dtype = job.out.dtype;
   const i64 rows = job.out.size;
   const bool multiplies = job.a.nnz() > 0;
-  const int along = multiplies ? plan_spmm(job.a, {.dtype = dtype, .rows = rows, .cols = 1}).along : 1;
+  const int along =
+      multiplies ? plan_spmm(job.a, {.dtype = dtype, .rows = rows, .cols = 1}).along : 1;
   Launcher launcher(on_, file, "relax", dtype);
   if (multiplies) read_matrix(launcher, job.a).read("x", job.x);
   real_constant(launcher, "gain", job.gain, dtype);

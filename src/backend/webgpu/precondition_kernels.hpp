@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/webgpu/backend.hpp"
 #include "backend/precondition_kernels.hpp"
+#include "backend/webgpu/backend.hpp"
 
 namespace tercet::detail::webgpu {
 

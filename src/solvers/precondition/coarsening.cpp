@@ -88,10 +88,9 @@ Transfer Coarsening::transfer(const Splitting& fine, double spectral_bound,
   Backend& on = backend_of(a.data());
   const SparseMatrix p = [&] {
     const Array weights = allocate(on, a.dtype(), {graph_->nnz()});
-    on.precondition().smooth_prolongator({rows_of(a), rows_of(*graph_, span_of(weights)),
-                                          span_of(fine.scale),
-                                          near_null ? span_of(*near_null) : Span{},
-                                          damping / spectral_bound});
+    on.precondition().smooth_prolongator(
+        {rows_of(a), rows_of(*graph_, span_of(weights)), span_of(fine.scale),
+         near_null ? span_of(*near_null) : Span{}, damping / spectral_bound});
     const Array ones = allocate_filled(on, a.dtype(), {membership_->nnz()}, 1);
     return smoothing_(Internals::sparse(Format::csr, graph_, weights),
                       Internals::sparse(Format::csr, membership_, ones));

@@ -20,7 +20,8 @@ SparseMatrix square_rows(std::string_view operation, const SparseMatrix& a) {
   return a.asformat(Format::csr).astype(factor_dtype(a.dtype()));
 }
 
-void require_finite_entries(std::string_view operation, const SparseMatrix& a, std::string_view cause) {
+void require_finite_entries(std::string_view operation, const SparseMatrix& a,
+                            std::string_view cause) {
   const Array finite = isfinite(a.data());
   if (all(finite).item<bool>()) return;
   const auto row = a.row()[first_true(equal(finite, false))].item<i64>();

@@ -64,8 +64,8 @@ LinearOperator jacobi(const SparseMatrix& a) {
   const Call call(name);
   const SparseMatrix rows = finite_square_rows(name, a);
   const Array inverse = inverse_diagonal(name, rows);
-  return operator_like(rows,
-                       {scaling_by(inverse), [=] { return scaling_by(conjugated(inverse)); }, true});
+  return operator_like(
+      rows, {scaling_by(inverse), [=] { return scaling_by(conjugated(inverse)); }, true});
 }
 
 LinearOperator block_jacobi(const SparseMatrix& a, i64 block_size) {

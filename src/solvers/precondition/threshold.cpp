@@ -155,7 +155,8 @@ class Elimination {
     Entry best{-1, 0, 0};
     for (const i64 row : free_rows_) {
       const double size = size_of(work_[row]);
-      if (!std::isfinite(size)) fail_at_row(name, "the factors overflow in column {}", column, false);
+      if (!std::isfinite(size))
+        fail_at_row(name, "the factors overflow in column {}", column, false);
       if (size > best.size) best = {row, work_[row], size};
     }
     if (best.size == 0) {

@@ -88,8 +88,12 @@ template <class T, class I>
 TERCET_INLINE CouplingRows<T, I> coupling_rows(const CouplingArgs& args) {
   using R = Real<T>;
   const Rows<T, I> a(args.a);
-  return {a.offsets,         a.indices,             a.values,
-          at<R>(args.roots), at<R>(args.strongest), static_cast<R>(args.threshold)};
+  return {a.offsets,
+          a.indices,
+          a.values,
+          at<R>(args.roots),
+          at<R>(args.strongest),
+          static_cast<R>(args.threshold)};
 }
 
 template <class T, class I>
