@@ -19,6 +19,9 @@ class SparseKernels;
 class StructureKernels;
 class KrylovKernels;
 class PreconditionKernels;
+class SelectionKernels;
+class FourierKernels;
+class RandomKernels;
 class SparseVendor;
 class DenseVendor;
 
@@ -33,6 +36,9 @@ class Backend : public Runtime {
   StructureKernels& structure() const { return *families_.structure; }
   KrylovKernels& krylov() const { return *families_.krylov; }
   PreconditionKernels& precondition() const { return *families_.precondition; }
+  SelectionKernels& selection() const { return *families_.selection; }
+  FourierKernels& fourier() const { return *families_.fourier; }
+  RandomKernels& random() const { return *families_.random; }
   SparseVendor& sparse_vendor() const { return *families_.sparse_vendor; }
   DenseVendor& dense_vendor() const { return *families_.dense_vendor; }
 
@@ -49,6 +55,9 @@ class Backend : public Runtime {
     std::shared_ptr<StructureKernels> structure;
     std::shared_ptr<KrylovKernels> krylov;
     std::shared_ptr<PreconditionKernels> precondition;
+    std::shared_ptr<SelectionKernels> selection;
+    std::shared_ptr<FourierKernels> fourier;
+    std::shared_ptr<RandomKernels> random;
     std::shared_ptr<SparseVendor> sparse_vendor;
     std::shared_ptr<DenseVendor> dense_vendor;
   } families_;
