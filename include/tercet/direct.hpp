@@ -35,6 +35,12 @@ enum class Ordering : std::uint8_t { auto_, natural, amd, colamd, reverse_cuthil
 /// The enumerator's name, such as "amd" or "auto".
 TERCET_API std::string_view to_string(Ordering ordering);
 
+struct FactorSolveOptions {
+  linalg::Transpose trans = linalg::Transpose::none;
+  /// Makes LU and Cholesky measure the backward error, and solve again while that lowers it.
+  bool refine = true;
+};
+
 /// What the factor objects share. They never change, so copies and threads may share one.
 class TERCET_API Factorization {
  public:
@@ -48,9 +54,9 @@ class TERCET_API Factorization {
   Ordering ordering() const;
 
   /// x with A x = b, or with the transpose or adjoint of A, for `b` [rows] or [rows, k]. The result
-  /// is on the device of `b`, in the type in which the two combine. LU and Cholesky refine it while
-  /// that lowers its backward error. Throws LinAlgError if `b` or x is not finite.
-  Array solve(const Array& b, linalg::Transpose trans = linalg::Transpose::none) const;
+  /// is on the device of `b`, in the type in which the two combine. Throws LinAlgError if `b` or x
+  /// is not finite.
+  Array solve(const Array& b, const FactorSolveOptions& options = {}) const;
 
  protected:
   explicit Factorization(std::shared_ptr<const detail::direct::Factored> factored);

@@ -31,11 +31,11 @@ auto released(Result (Self::*method)(Arguments...) const) {
 
 void bind_factor_objects(nb::module_& m) {
   using Self = const Factorization&;
-  const auto solve = [](Self f, const Array& b, Any trans) {
+  const auto solve = [](Self f, const Array& b, Any trans, bool refine) {
     const auto how = to_choice<Transpose>(
         trans, "trans",
         {{"N", Transpose::none}, {"T", Transpose::transpose}, {"H", Transpose::adjoint}});
-    return without_gil([&] { return f.solve(b, how); });
+    return without_gil([&] { return f.solve(b, {how, refine}); });
   };
   nb::class_<Factorization>(m, "Factorization")
       .def_prop_ro("shape", [](Self f) { return to_tuple(f.shape()); })
@@ -43,7 +43,7 @@ void bind_factor_objects(nb::module_& m) {
       .def_prop_ro("device", &Factorization::device)
       .def_prop_ro("nnz", &Factorization::nnz)
       .def_prop_ro("ordering", [](Self f) { return to_string(f.ordering()); })
-      .def("solve", solve, nb::arg(), positional());
+      .def("solve", solve, nb::arg(), positional(), nb::arg());
   nb::class_<SparseLu, Factorization>(m, "Lu")
       .def("refactor", released(&SparseLu::refactor))
       .def("lower", released(&SparseLu::L))

@@ -6,6 +6,7 @@
 #include "calls.hpp"
 #include "direct.hpp"
 #include "dist.hpp"
+#include "eigensolvers.hpp"
 #include "float8.hpp"
 #include "nonsymmetric.hpp"
 #include "operator.hpp"
@@ -48,6 +49,7 @@ NB_MODULE(_core, m) {
   bind_krylov(m.def_submodule("krylov"));
   bind_spectral(m.def_submodule("spectral"));
   bind_supervision(m.def_submodule("runtime"));
+  bind_eigensolvers(m.def_submodule("eigensolvers"));
   bind_direct(m.def_submodule("direct"));
   bind_dist(m.def_submodule("dist"));
   bind_linalg(m);

@@ -39,8 +39,9 @@ TEST(Direct, SolvesWithTheMatrixItsTransposeAndItsAdjoint) {
       const Array sides = upload(b, dtype, next_layout());
       const auto check = [&](const Factorization& f, const Host& m) {
         expect_solution(m, f.solve(sides), b, dtype);
-        expect_solution(transposed(m), f.solve(sides, Transpose::transpose), b, dtype);
-        expect_solution(adjoint(m), f.solve(sides, Transpose::adjoint), b, dtype);
+        expect_solution(m, f.solve(sides, {.refine = false}), b, dtype);
+        expect_solution(transposed(m), f.solve(sides, {Transpose::transpose}), b, dtype);
+        expect_solution(adjoint(m), f.solve(sides, {Transpose::adjoint}), b, dtype);
       };
       check(splu(sparse_of(a, dtype, format)), a);
       check(spqr(sparse_of(a, dtype, format)), a);

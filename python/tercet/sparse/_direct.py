@@ -33,12 +33,15 @@ class _Factorization(Generic[_Native]):
         self.shape, self.dtype, self.device = native.shape, native.dtype, native.device
         self.nnz, self.ordering = native.nnz, native.ordering
 
-    def solve(self, rhs: ArrayLike, trans: Literal["N", "T", "H"] = "N") -> Array:
+    def solve(
+        self, rhs: ArrayLike, trans: Literal["N", "T", "H"] = "N", *, refine: bool = True
+    ) -> Array:
         """x with `A @ x = rhs`, or with `A.T` or `A.H`, for a vector or columns.
 
-        The result is on the device of `rhs`. Raises LinAlgError if either is not finite.
+        The result is on the device of `rhs`. Raises LinAlgError if either is not finite. `refine`
+        makes LU and Cholesky measure the backward error, and solve again while that lowers it.
         """
-        return self._native.solve(_dense(rhs, self.device), trans)
+        return self._native.solve(_dense(rhs, self.device), trans, bool(refine))
 
     def refactor(self, A: MatrixLike) -> Self:
         """The factors of another matrix of the same pattern, without ordering it again."""

@@ -20,6 +20,14 @@ from tercet.sparse._direct import (
     spqr,
     spsolve,
 )
+from tercet.sparse._eigensolvers import (
+    ArpackNoConvergence,
+    SpectrumResult,
+    eigs,
+    eigsh,
+    lobpcg,
+    svds,
+)
 from tercet.sparse._krylov import (
     IterationResult,
     bicgstab,
@@ -47,6 +55,7 @@ from tercet.sparse._preconditioners import (
 )
 
 __all__ = [
+    "ArpackNoConvergence",
     "IncompleteFactors",
     "IterationResult",
     "LinearOperator",
@@ -54,6 +63,7 @@ __all__ = [
     "MultigridLevel",
     "SparseCholesky",
     "SparseQR",
+    "SpectrumResult",
     "SuperLU",
     "TriangularPlan",
     "amd",
@@ -64,12 +74,15 @@ __all__ = [
     "cgs",
     "chebyshev",
     "colamd",
+    "eigs",
+    "eigsh",
     "factorized",
     "gmres",
     "ic0",
     "ilu0",
     "jacobi",
     "lgmres",
+    "lobpcg",
     "lsmr",
     "lsqr",
     "minres",
@@ -83,6 +96,7 @@ __all__ = [
     "spqr",
     "spsolve",
     "spsolve_triangular",
+    "svds",
 ]
 
 

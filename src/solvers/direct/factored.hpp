@@ -50,7 +50,7 @@ Array through_host(const Factored& f, const Array& b, i64 size,
                    FunctionRef<Array(const Array&)> work);
 
 /// See `Factorization::solve`.
-Array solve(const Factored& f, const Array& b, linalg::Transpose trans);
+Array solve(const Factored& f, const Array& b, const solvers::FactorSolveOptions& options);
 
 /// See `SparseLu::rcond`.
 double reciprocal_condition(const Factored& f);

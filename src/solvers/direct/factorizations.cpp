@@ -245,10 +245,10 @@ Device Factorization::device() const { return factored_->device; }
 i64 Factorization::nnz() const { return factored_->factors ? factored_->factors->nnz() : 0; }
 Ordering Factorization::ordering() const { return factored_->analysis->ordering; }
 
-Array Factorization::solve(const Array& b, linalg::Transpose trans) const {
+Array Factorization::solve(const Array& b, const FactorSolveOptions& options) const {
   const Call call(factored_->name);
   require_provider(factored_->name);
-  return direct::solve(*factored_, b, trans);
+  return direct::solve(*factored_, b, options);
 }
 
 SparseLu::SparseLu(const SparseMatrix& a, const SpluOptions& options)
@@ -278,7 +278,7 @@ Array spsolve(const SparseMatrix& a, const Array& b, const SpluOptions& options)
   const Call call("spsolve");
   require_square("spsolve", a);
   require_sides("spsolve", a.shape(), b, a.rows());
-  return direct::solve(*first_lu("spsolve", a, options), b, linalg::Transpose::none);
+  return direct::solve(*first_lu("spsolve", a, options), b, {});
 }
 
 SparseCholesky::SparseCholesky(const SparseMatrix& a, const SpcholeskyOptions& options)

@@ -116,12 +116,13 @@ Array through_host(const Factored& f, const Array& b, i64 size,
   return x.to_device(b.device());
 }
 
-Array solve(const Factored& f, const Array& b, Transpose trans) {
+Array solve(const Factored& f, const Array& b, const solvers::FactorSolveOptions& options) {
+  const Transpose trans = options.trans;
   const Shape shape = f.analysis->pattern.shape();
   const bool wide = shape[0] < shape[1];
   const bool adjoint = (trans != Transpose::none) != wide;
   const auto solve_all = [&](const Array& rows) {
-    const bool refines = f.sizes && rows.size() > 0;
+    const bool refines = options.refine && f.sizes && rows.size() > 0;
     return refines ? solve_refined(f, rows, adjoint) : f.solve_rows(rows, adjoint);
   };
   return through_host(f, b, shape[trans == Transpose::none ? 0 : 1], [&](const Array& rows) {

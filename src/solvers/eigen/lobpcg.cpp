@@ -1,0 +1,259 @@
+// Knyazev's LOBPCG in the form of Duersch, Shao, Yang and Gu: the basis [X, P, W] of iterates, last
+// steps and residuals is kept B-orthonormal, so that nearly dependent directions do no harm.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "linalg/common.hpp"
+#include "linalg/svd.hpp"
+#include "runtime/call.hpp"
+#include "solvers/eigen/common.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::solvers {
+
+using namespace detail;
+using namespace detail::eigen;
+
+namespace {
+
+constexpr const char* name = "lobpcg";
+
+// In units of eps: a direction whose squared length falls below this in a Gram matrix is noise.
+constexpr double noise = 100;
+// A pass of Gram-Schmidt that keeps this much of every squared length needs no other.
+constexpr double enough_kept = 0.25;
+constexpr int most_passes = 4;
+
+i64 width(const Array& x) { return x.shape()[1]; }
+Array columns(const Array& x, i64 first, i64 end) { return x.slice(1, {first, end}); }
+
+/// On the CPU, in double precision.
+Array small(const Array& x) {
+  return x.to_device("cpu").astype(result_type(x.dtype(), DType::float64));
+}
+
+/// xᴴ y
+Array gram(const Array& x, const Array& y) { return matmul(adjoint_of(x), y); }
+
+Array combine(const Array& x, const Array& small_factor) {
+  return matmul(x, small_factor.astype(x.dtype()).to_device(x.device()));
+}
+
+/// Columns, and B times them.
+struct Block {
+  Array x;
+  Array bx;
+};
+
+class Iteration {
+ public:
+  Iteration(const LinearOperator& a, const Array& x, const LobpcgOptions& options, DType dtype)
+      : options_(options),
+        a_(a.astype(dtype)),
+        k_(width(x)),
+        eps_(epsilon(dtype)),
+        a_norm_(estimate_norm(name, a_)),
+        s_(empty({a.rows(), 3 * k_}, {dtype, a.device()})),
+        as_(empty(s_.shape(), {dtype, a.device()})),
+        bs_(options.b ? empty(s_.shape(), {dtype, a.device()}) : s_) {
+    if (options.b) b_ = options.b->astype(dtype);
+    if (options.preconditioner) preconditioner_ = options.preconditioner->astype(dtype);
+    if (options.constraints) constraints_ = orthonormalize(options.constraints->astype(dtype));
+    append(x.astype(dtype));
+    if (size_ < k_) {
+      fail("{}: the {} columns of X must be independent{}, but their rank is {}", name, k_,
+           constraints_ ? " of each other and of Y" : "", size_);
+    }
+  }
+
+  LobpcgResult run() {
+    rayleigh_ritz({});
+    while (true) {
+      check_interrupt(name, options_.hooks);
+      measure();
+      const bool spent = result_.iterations == options_.maxiter;
+      if (active_.empty() || spent) refresh();
+      record();
+      if (active_.empty() || spent) break;
+      const Array residuals = take_columns(residuals_, active_);
+      if (append(preconditioner_ ? preconditioner_->apply(residuals) : residuals) == 0) {
+        refresh();
+        break;
+      }
+      rayleigh_ritz(active_);
+      ++result_.iterations;
+    }
+    result_.converged = active_.empty();
+    result_.eigenvectors = columns(s_, 0, k_).copy();
+    return result_;
+  }
+
+ private:
+  Array times_b(const Array& x) const { return b_ ? b_->apply(x) : x; }
+
+  /// A B-orthonormal basis of what `w` has outside the constraints and the present basis.
+  Block orthonormalize(Array w) const {
+    const auto outside = [&](const Block& basis) {
+      matmul(basis.x, gram(basis.bx, w), {.out = w, .alpha = -1, .beta = 1});
+    };
+    const Array lengths = linalg::vector_norm(w, {.axis = Axes{0}});
+    w = w / (lengths + equal(lengths, 0));
+    // Squared lengths before the pass, by which to tell how much it keeps.
+    Array before = small(sum(real(conj(w) * times_b(w)), {.axis = Axes{0}}));
+    for (int pass = 0; pass < most_passes && width(w) > 0; ++pass) {
+      if (constraints_) outside(*constraints_);
+      if (size_ > 0) outside({columns(s_, 0, size_), columns(bs_, 0, size_)});
+      const Array g = small(gram(w, times_b(w)));
+      const Array after = real(linalg::diagonal(g));
+      require_finite(name, sum(after).item<double>());
+      const Array alive = greater(abs(after), abs(before) * (noise * eps_ * noise * eps_));
+      const Array scales = alive / sqrt(abs(after) + equal(after, 0));
+      const auto [values, vectors] = linalg::eigh(g * scales * expand_dims(scales, 1));
+      const std::vector<double> squares = values.to_vector<double>();
+      if (squares[0] < -std::sqrt(eps_)) {
+        throw LinAlgError(fmt::format("{}: B is not positive definite", name), 0, 1);
+      }
+      const Slice kept{std::ranges::upper_bound(squares, noise * eps_) - squares.begin()};
+      const bool settled =
+          squares[0] > enough_kept && all(greater(after, before * enough_kept)).item<bool>();
+      w = combine(w, vectors.slice(1, kept) * expand_dims(scales, 1) / sqrt(values.slice(0, kept)));
+      if (settled) return {w, times_b(w)};
+      before = ones({width(w)}, {.device = "cpu"});
+    }
+    return {columns(w, 0, 0), columns(w, 0, 0)};
+  }
+
+  /// Gives the count of new columns.
+  i64 append(const Array& w) {
+    const Block fresh = orthonormalize(w);
+    const i64 count = width(fresh.x);
+    if (count == 0) return 0;
+    const i64 first = std::exchange(size_, size_ + count);
+    columns(s_, first, size_).assign(fresh.x);
+    columns(as_, first, size_).assign(a_.apply(fresh.x));
+    if (b_) columns(bs_, first, size_).assign(fresh.bx);
+    result_.products += count;
+    return count;
+  }
+
+  /// Makes X the best vectors in the basis, and P the steps that the `moving` ones just took.
+  void rayleigh_ritz(const std::vector<i64>& moving) {
+    const Array s = columns(s_, 0, size_);
+    const Array projected = small(gram(s, columns(as_, 0, size_)));
+    require_finite(name, length(projected));
+    // Solving with the Gram matrix too keeps rounding from wearing down the orthogonality.
+    const Array metric = small(gram(s, columns(bs_, 0, size_)));
+    const auto [values, vectors] =
+        linalg::eigh((projected + adjoint_of(projected)) / 2, {.b = metric});
+    const Slice order{.step = options_.largest ? -1 : 1};
+    const Array z = vectors.slice(1, order);
+    result_.eigenvalues = values.slice(0, order)
+                              .slice(0, {0, k_})
+                              .astype(real_dtype(s.dtype()))
+                              .to_device(s.device())
+                              .copy();
+
+    // The steps lie where the old X meets the vectors that are not kept.
+    const Array rest = columns(z, k_, size_);
+    const Array steps = linalg::qr(take_columns(adjoint_of(rest.slice(0, {0, k_})), moving)).Q;
+    size_ = k_ + width(steps);
+    const Array turn = empty({width(s), size_}, {z.dtype(), "cpu"});
+    columns(turn, 0, k_).assign(columns(z, 0, k_));
+    columns(turn, k_, size_).assign(matmul(rest, steps));
+    const auto update = [&](const Array& block) {
+      columns(block, 0, size_).assign(combine(columns(block, 0, width(s)), turn));
+    };
+    update(s_);
+    update(as_);
+    if (b_) update(bs_);
+  }
+
+  void measure() {
+    const Array x = columns(s_, 0, k_);
+    residuals_ = columns(as_, 0, k_) - columns(bs_, 0, k_) * result_.eigenvalues;
+    if (constraints_) {
+      matmul(constraints_->bx, gram(constraints_->x, residuals_),
+             {.out = residuals_, .alpha = -1, .beta = 1});
+    }
+    result_.residual_norms = column_lengths(residuals_);
+    const std::vector<double> lengths =
+        b_ && !options_.tol ? column_lengths(x) : std::vector<double>(k_, 1);
+    active_.clear();
+    for (i64 j = 0; j < k_; ++j) {
+      const double goal = options_.tol.value_or(std::sqrt(eps_) * a_norm_ * lengths[j]);
+      if (!(result_.residual_norms[j] <= goal)) active_.push_back(j);
+    }
+  }
+
+  /// Measures with new products, in place of those that were only updated.
+  void refresh() {
+    const Array x = columns(s_, 0, k_);
+    a_.apply(x, columns(as_, 0, k_));
+    if (b_) b_->apply(x, columns(bs_, 0, k_));
+    result_.products += k_;
+    size_ = k_;
+    measure();
+  }
+
+  void record() {
+    result_.eigenvalue_history.push_back(result_.eigenvalues.to_vector<double>());
+    result_.residual_history.push_back(result_.residual_norms);
+    if (!options_.hooks.progress) return;
+    options_.hooks.progress(
+        {result_.iterations, k_ - std::ssize(active_), std::ranges::max(result_.residual_norms)});
+  }
+
+  const LobpcgOptions& options_;
+  LinearOperator a_;
+  std::optional<LinearOperator> b_;
+  std::optional<LinearOperator> preconditioner_;
+  std::optional<Block> constraints_;
+  i64 k_;
+  double eps_;
+  double a_norm_;
+  /// The basis, in its first `size_` columns, and A and B times it.
+  Array s_;
+  Array as_;
+  Array bs_;
+  i64 size_ = 0;
+  Array residuals_;
+  /// The pairs that have not converged.
+  std::vector<i64> active_;
+  LobpcgResult result_;
+};
+
+DType join_block(std::string_view what, const Array& x, const LinearOperator& a, DType dtype) {
+  if (x.ndim() != 2 || x.shape()[0] != a.rows() || x.device() != a.device()) {
+    fail("{}: {} must be [{}, k] on {}, not {} on {}", name, what, a.rows(), a.device().name(),
+         to_string(x.shape()), x.device().name());
+  }
+  return result_type(dtype, factor_dtype(x.dtype()));
+}
+
+}  // namespace
+
+LobpcgResult lobpcg(const LinearOperator& a, const Array& x, const LobpcgOptions& options) {
+  const Call call(name);
+  require_square_operator(name, a);
+  DType dtype = join_block("X", x, a, a.dtype());
+  if (options.constraints) dtype = join_block("Y", *options.constraints, a, dtype);
+  dtype = join(name, "B", options.b, a, dtype);
+  dtype = join(name, "M", options.preconditioner, a, dtype);
+  if (width(x) < 1 || width(x) > a.rows()) {
+    fail("{}: X must have from 1 to {} columns, not {}", name, a.rows(), width(x));
+  }
+  if (options.maxiter < 0 || !(options.tol.value_or(0) >= 0)) {
+    fail("{}: maxiter and tol must not be negative", name);
+  }
+  require_hermitian(name, "A", a, 0);
+  if (options.b) require_hermitian(name, "B", *options.b, 0);
+  return Iteration(a, x, options, dtype).run();
+}
+
+}  // namespace tercet::solvers
