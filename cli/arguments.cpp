@@ -3,6 +3,8 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <charconv>
+#include <cstdlib>
 
 #include "commands.hpp"
 #include "tercet/error.hpp"
@@ -69,6 +71,55 @@ class Command {
   Arguments& arguments_;
 };
 
+std::string refuse_unless_count(const std::string& text) {
+  std::int64_t value = 0;
+  const char* end = text.data() + text.size();
+  const bool whole = std::from_chars(text.data(), end, value).ptr == end;
+  return whole && value > 0 ? "" : "it must be a positive integer";
+}
+
+std::string refuse_unless_fraction(const std::string& text) {
+  const double value = std::strtod(text.c_str(), nullptr);
+  return !text.empty() && value >= 0 && value < 1 ? "" : "it must be at least 0 and below 1";
+}
+
+void declare_iterative_eig(CLI::App& app, Arguments& arguments) {
+  CLI::Option* count = app.add_option("-k", arguments.count, "Find only this many, by iteration")
+                           ->check(refuse_unless_count);
+  app.add_option("--which", arguments.which,
+                 "Largest or smallest in magnitude, real part or imaginary part, or both ends")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"LM", "SM", "LA", "SA", "LR", "SR", "LI", "SI", "BE"}))
+      ->needs(count);
+  app.add_option("--sigma", arguments.sigma, "Find those nearest to this number")
+      ->check(refuse_empty)
+      ->needs(count);
+  app.add_option("--tol", arguments.tolerance, "The relative residual (default: rounding)")
+      ->check(refuse_unless_fraction)
+      ->needs(count);
+  app.add_option("--maxiter", arguments.maxiter, "The most restarts")
+      ->check(refuse_unless_count)
+      ->needs(count);
+}
+
+void declare_solvers(CLI::App& app, Arguments& arguments) {
+  app.add_option("--method", arguments.solver, "A factorization or an iteration")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"auto", "dense", "lu", "cholesky", "qr", "cg", "minres", "gmres",
+                             "lgmres", "bicgstab", "cgs", "qmr", "lsqr", "lsmr"}));
+  app.add_option("--preconditioner", arguments.preconditioner, "For an iteration")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"auto", "none", "jacobi", "block-jacobi", "chebyshev", "ic0", "ilu0",
+                             "ilut", "multigrid"}));
+  app.add_option("--rtol", arguments.tolerance,
+                 "The relative residual to reach (default: 1e-8, or 1e-5 in single precision)")
+      ->check(refuse_unless_fraction);
+  app.add_option("--maxiter", arguments.maxiter, "The most iterations")->check(refuse_unless_count);
+  app.add_option("--plot", arguments.plot, "Draw the residual history in this .svg file")
+      ->type_name("FILE")
+      ->check(refuse_empty);
+}
+
 void declare_commands(CLI::App& app, Arguments& arguments) {
   const auto command = [&](const char* name, Report (*run)(const Arguments&), const char* summary,
                            const char* example) {
@@ -115,16 +166,22 @@ void declare_commands(CLI::App& app, Arguments& arguments) {
       ->capture_default_str()
       ->check(CLI::IsMember({"lu", "cholesky", "qr"}));
 
-  command("eig", run_eig, "Find the spectrum of a symmetric or Hermitian matrix",
-          "a.mtx -o e.npy --check")
-      .reads(1, 1, "The matrix")
-      .writes("With e.npy: writes e.values.npy and e.vectors.npy")
-      .checks();
+  declare_iterative_eig(
+      command("eig", run_eig, "Find all eigenvalues of a Hermitian matrix, or a few of any matrix",
+              "a.mtx -k 6 -o e.npy --check")
+          .reads(1, 1, "The matrix")
+          .writes("With e.npy: writes e.values.npy and e.vectors.npy")
+          .checks()
+          .app(),
+      arguments);
 
-  command("solve", run_solve, "Solve A x = b by LU", "a.mtx b.mtx -o x.mtx --check")
-      .reads(1, 2, "A, then b (default: A times ones)")
-      .writes("Where x goes" + formats)
-      .checks();
+  declare_solvers(command("solve", run_solve, "Solve A x = b, by a method that suits the matrix",
+                          "a.mtx b.mtx -o x.mtx --check")
+                      .reads(1, 2, "A, then b (default: A times ones)")
+                      .writes("Where x goes" + formats)
+                      .checks()
+                      .app(),
+                  arguments);
 }
 
 }  // namespace

@@ -17,6 +17,16 @@ struct Arguments {
   std::string device;
   std::string dtype;
   std::string method = "lu";
+  /// The method of `solve`.
+  std::string solver = "auto";
+  std::string preconditioner = "auto";
+  std::string plot;
+  std::string which = "LM";
+  std::optional<double> tolerance;
+  std::optional<double> sigma;
+  std::optional<std::int64_t> maxiter;
+  /// How many eigenvalues; all of them if unset.
+  std::optional<std::int64_t> count;
   std::int64_t size = 256;
   bool check = false;
   bool json = false;

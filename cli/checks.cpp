@@ -47,9 +47,32 @@ double relative_norm(const Array& error, const Array& a) {
   return worst_ratio(linalg::matrix_norm(error), linalg::matrix_norm(a));
 }
 
-double tolerance_for(const Array& a) {
-  const std::int64_t n = std::max({a.shape()[-2], a.shape()[-1], std::int64_t{1}});
-  return accuracy * static_cast<double>(n) * epsilon(a.dtype());
+double tolerance_for(const Matrix& a) {
+  const std::int64_t n = std::max({shape_of(a)[-2], shape_of(a)[-1], std::int64_t{1}});
+  return accuracy * static_cast<double>(n) * epsilon(values_of(a).dtype());
+}
+
+/// A dense or sparse matrix on the CPU in double precision, divided by its `unit`.
+struct Normalized {
+  explicit Normalized(const Matrix& given) : matrix(to_device(given, "cpu")) {
+    const Array values = widened(values_of(matrix));
+    const bool dense = std::holds_alternative<Array>(matrix);
+    unit = dense ? unit_of(values) : unit_of(values, {0});
+    matrix = with_values(matrix, values / unit);
+    norm = dense ? linalg::matrix_norm(values_of(matrix), {.keepdims = true})
+                 : linalg::vector_norm(values_of(matrix));
+  }
+
+  Array times(const Array& x) const { return to_dense(product(matrix, x)); }
+
+  Matrix matrix;
+  Array unit;
+  /// Of the scaled matrix.
+  Array norm;
+};
+
+Array column_lengths(const Array& x) {
+  return linalg::vector_norm(x, {.axis = Axes{-2}, .keepdims = true});
 }
 
 /// ‖A - left right‖ / ‖A‖, where `right` carries the scale of A.
@@ -185,26 +208,41 @@ Check check_eigh(const Array& a, const linalg::EighResult& spectrum) {
   return {relative_norm(error, scaled), tolerance_for(a), orthogonality_loss(vectors)};
 }
 
-Check check_solution(const Array& a, const Array& b, const Array& x) {
-  const Array wide = widened(a);
-  const Array solution = widened(x);
-  const Array a_unit = unit_of(wide);
-  const Array x_unit = unit_of(solution, {-2});
-  const Array scaled_a = wide / a_unit;
-  const Array scaled_x = solution / x_unit;
-  const Array scaled_b = widened(b) / a_unit / x_unit;
-  const auto lengths = [](const Array& columns) {
-    return linalg::vector_norm(columns, {.axis = Axes{-2}, .keepdims = true});
-  };
-  const Array size =
-      linalg::matrix_norm(scaled_a, {.keepdims = true}) * lengths(scaled_x) + lengths(scaled_b);
-  return {worst_ratio(lengths(matmul(scaled_a, scaled_x) - scaled_b), size), tolerance_for(a)};
+Check check_eigenpairs(const Matrix& a, const linalg::EighResult& pairs, double tol,
+                       bool hermitian) {
+  const Array x = widened(pairs.eigenvectors);
+  const Normalized scaled(with_values(a, values_of(a).astype(pairs.eigenvectors.dtype())));
+  const Array error = scaled.times(x) - x * (widened(pairs.eigenvalues) / scaled.unit);
+  // Under a shift, `tol` is relative to the sum of ‖A‖, the eigenvalue and the shift.
+  Check check{worst_ratio(column_lengths(error), scaled.norm), tolerance_for(a) + 3 * tol};
+  if (hermitian) check.orthogonality = orthogonality_loss(x);
+  return check;
 }
 
-Check check_hermitian(const Array& a) {
-  const Array wide = widened(a);
-  const Array scaled = wide / unit_of(wide);
-  return {relative_norm(scaled - conj(scaled).mT(), scaled), accuracy * epsilon(a.dtype())};
+Check check_solution(const Matrix& a, const Array& b, const Array& x, double rtol,
+                     bool least_squares) {
+  const Normalized scaled(a);
+  const Array solution = widened(x);
+  const Array x_unit = unit_of(solution, {-2});
+  const Array scaled_x = solution / x_unit;
+  const Array scaled_b = widened(b) / scaled.unit / x_unit;
+  const Array size = scaled.norm * column_lengths(scaled_x) + column_lengths(scaled_b);
+  Array error = scaled.times(scaled_x) - scaled_b;
+  if (least_squares) {
+    error = to_dense(product(conj(error).mT(), scaled.matrix)).mT() / maximum(scaled.norm, tiny);
+  }
+  return {worst_ratio(column_lengths(error), size), rtol > 0 ? rtol : tolerance_for(a)};
+}
+
+Check check_hermitian(const Matrix& a) {
+  const Normalized scaled(a);
+  const double tolerance = accuracy * epsilon(values_of(a).dtype());
+  if (const auto* dense = std::get_if<Array>(&scaled.matrix)) {
+    return {relative_norm(*dense - conj(*dense).mT(), *dense), tolerance};
+  }
+  const auto& matrix = std::get<SparseMatrix>(scaled.matrix);
+  const Array differences = (matrix - sparse::conj(matrix).T()).data();
+  return {worst_ratio(linalg::vector_norm(differences), scaled.norm), tolerance};
 }
 
 }  // namespace tercet::cli

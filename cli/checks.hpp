@@ -36,9 +36,15 @@ Check check_cholesky(const Array& a, const Array& l);
 Check check_qr(const Array& a, const linalg::QrResult& factors);
 /// ‖A V - V Λ‖ / ‖A‖ and ‖Vᴴ V - I‖.
 Check check_eigh(const Array& a, const linalg::EighResult& spectrum);
-/// ‖A x - b‖ / (‖A‖ ‖x‖ + ‖b‖), for each column of `b` [..., n, k].
-Check check_solution(const Array& a, const Array& b, const Array& x);
+/// The largest ‖A x - λ x‖ / ‖A‖ of a few pairs that were found to `tol`, and if `hermitian`,
+/// ‖Vᴴ V - I‖.
+Check check_eigenpairs(const Matrix& a, const linalg::EighResult& pairs, double tol,
+                       bool hermitian);
+/// ‖A x - b‖ / (‖A‖ ‖x‖ + ‖b‖), for each column of `b` [..., n, k]. The tolerance is `rtol` unless
+/// that is 0. For least squares, A x - b is first multiplied by Aᴴ / ‖A‖.
+Check check_solution(const Matrix& a, const Array& b, const Array& x, double rtol = 0,
+                     bool least_squares = false);
 /// ‖A - Aᴴ‖ / ‖A‖.
-Check check_hermitian(const Array& a);
+Check check_hermitian(const Matrix& a);
 
 }  // namespace tercet::cli

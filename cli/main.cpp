@@ -7,6 +7,7 @@
 #include <new>
 
 #include "commands.hpp"
+#include "progress.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::cli {
@@ -60,5 +61,8 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   // Mesa's Vulkan layer for choosing a display's GPU complains on standard error without a desktop.
   if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", /*replace=*/0);
-  return tercet::cli::run_guarded(argc, argv);
+  const int status = tercet::cli::run_guarded(argc, argv);
+  // A shell stops its script only for a command that the signal ended.
+  if (tercet::cli::interrupted()) std::raise(SIGINT);
+  return status;
 }

@@ -32,6 +32,11 @@ Array to_dense(const Matrix& a) {
   return sparse != nullptr ? sparse->toarray() : std::get<Array>(a);
 }
 
+SparseMatrix to_sparse(const Matrix& a) {
+  const auto* dense = std::get_if<Array>(&a);
+  return dense != nullptr ? sparse::from_dense(*dense) : std::get<SparseMatrix>(a);
+}
+
 Matrix product(const Matrix& a, const Matrix& b) {
   return std::visit([](const auto& x, const auto& y) -> Matrix { return matmul(x, y); }, a, b);
 }
@@ -55,50 +60,62 @@ Matrix load(const Arguments& arguments, const std::string& file, Format format) 
   return io::load(file == "-" ? "/dev/stdin" : file, options);
 }
 
-Array load_dense(const Arguments& arguments, const std::string& file) {
-  const Array x = to_dense(load(arguments, file));
+Matrix load_floating(const Arguments& arguments, const std::string& file) {
+  const Matrix a = load(arguments, file);
+  const Array& x = values_of(a);
   const DType dtype =
       is_floating(x.dtype()) ? result_type(x.dtype(), DType::float32) : DType::float64;
   if (!arguments.dtype.empty() && dtype != x.dtype()) {
     throw ArgumentError(fmt::format(
         "cannot factor in {}; use float32, float64, complex64 or complex128", arguments.dtype));
   }
-  require_finite(file, x);
-  return x.astype(dtype);
+  require_finite(file, a);
+  return with_values(a, x.astype(dtype));
 }
 
-void require_finite(const std::string& what, const Array& x) {
-  const Array finite = isfinite(x);
+Array load_dense(const Arguments& arguments, const std::string& file) {
+  return to_dense(load_floating(arguments, file));
+}
+
+void require_finite(const std::string& what, const Matrix& a) {
+  const Array finite = isfinite(values_of(a));
   if (all(finite).item<bool>()) return;
   const auto flags = finite.to_vector<std::uint8_t>();
   std::int64_t rest = std::ranges::find(flags, 0) - flags.begin();
-  Shape position = x.shape();
-  for (int d = x.ndim() - 1; d >= 0; --d) {
-    position[d] = rest % x.shape()[d] + 1;
-    rest /= x.shape()[d];
+  const Shape shape = shape_of(a);
+  Shape position = shape;
+  if (const auto* sparse = std::get_if<SparseMatrix>(&a)) {
+    position = {sparse->row()[rest].item<std::int64_t>() + 1,
+                sparse->col()[rest].item<std::int64_t>() + 1};
+  } else {
+    for (int d = shape.size() - 1; d >= 0; --d) {
+      position[d] = rest % shape[d] + 1;
+      rest /= shape[d];
+    }
   }
   throw LinAlgError(fmt::format("{} is not finite: entry {}, counted from 1, is NaN or infinite",
                                 what, to_string(position)),
                     /*batch_index=*/0, /*info=*/-1);
 }
 
-void require_matrices(const std::string& file, const Array& a) {
-  if (a.ndim() >= 2) return;
+void require_matrices(const std::string& file, const Matrix& a) {
+  if (shape_of(a).size() >= 2) return;
   throw ArgumentError(
-      fmt::format("{} holds no matrix: its shape is {}", file, to_string(a.shape())));
+      fmt::format("{} holds no matrix: its shape is {}", file, to_string(shape_of(a))));
 }
 
-void require_square(const std::string& file, const Array& a) {
+void require_square(const std::string& file, const Matrix& a) {
   require_matrices(file, a);
-  if (a.shape()[-2] == a.shape()[-1]) return;
-  throw ArgumentError(fmt::format("{} is not square: its shape is {}", file, to_string(a.shape())));
+  if (shape_of(a)[-2] == shape_of(a)[-1]) return;
+  throw ArgumentError(
+      fmt::format("{} is not square: its shape is {}", file, to_string(shape_of(a))));
 }
 
-void require_hermitian(const std::string& file, const Array& a) {
+void require_hermitian(const std::string& file, const Matrix& a) {
   require_square(file, a);
   const Check symmetry = check_hermitian(a);
   if (symmetry.passed()) return;
-  const bool complex = is_complex(a.dtype());
+  const bool complex = is_complex(values_of(a).dtype());
   throw ArgumentError(fmt::format(
       "{} is not {}: it differs from its {}transpose by {:.3g} of its norm (if the file lists one "
       "triangle, its banner should not say general)",

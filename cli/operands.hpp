@@ -19,6 +19,7 @@ const Array& values_of(const Matrix& a);
 Matrix with_values(const Matrix& a, const Array& values);
 Matrix to_device(const Matrix& a, const Device& device);
 Array to_dense(const Matrix& a);
+SparseMatrix to_sparse(const Matrix& a);
 /// `a` times `b`, for any mix of sparse and dense.
 Matrix product(const Matrix& a, const Matrix& b);
 
@@ -31,15 +32,16 @@ Device chosen_device(const Arguments& arguments);
 /// Reads an input under --device, --dtype and --zero-based.
 Matrix load(const Arguments& arguments, const std::string& file, Format format = Format::csr);
 
-/// Reads an input for dense algebra: dense, and of a type that can be factored. Throws
-/// LinAlgError if it is not finite.
+/// Reads an input in a type that can be factored. Throws LinAlgError if it is not finite.
+Matrix load_floating(const Arguments& arguments, const std::string& file);
+/// The same, made dense.
 Array load_dense(const Arguments& arguments, const std::string& file);
 
 /// Throws LinAlgError, which begins with `what`, unless every value is finite.
-void require_finite(const std::string& what, const Array& x);
+void require_finite(const std::string& what, const Matrix& a);
 /// These throw ArgumentError.
-void require_matrices(const std::string& file, const Array& a);
-void require_square(const std::string& file, const Array& a);
-void require_hermitian(const std::string& file, const Array& a);
+void require_matrices(const std::string& file, const Matrix& a);
+void require_square(const std::string& file, const Matrix& a);
+void require_hermitian(const std::string& file, const Matrix& a);
 
 }  // namespace tercet::cli
