@@ -228,17 +228,23 @@ def describe(row: Row) -> str:
 
 
 def standing(rows: list[Row]) -> str:
-    """Each peer's best time over Tercet's."""
-    best: dict[str, float] = {}
-    for row in rows:
-        if "failure" not in row:
-            best[row["who"]] = min(row["seconds"], best.get(row["who"], np.inf))
-    ours = best.pop("tercet", None)
-    if ours is None:
-        return "no recipe of Tercet's reached the goal"
-    return (
-        ", ".join(f"{time / ours:.2f}x {who}" for who, time in best.items()) or "no peer finished"
+    """Each peer's best time over Tercet's best, and over that of Tercet's multigrid."""
+    finished = sorted(
+        (row for row in rows if "failure" not in row), key=lambda row: -row["seconds"]
     )
+    best = {row["who"]: row["seconds"] for row in finished}
+    if "tercet" not in best:
+        return "no recipe of Tercet's reached the goal"
+    ours = {"best": best.pop("tercet")}
+    for row in finished:
+        if "complexity" in row:
+            ours["multigrid"] = row["seconds"]
+    ratios = (
+        f"{label} {seconds / own:.2f}x {who}"
+        for label, own in ours.items()
+        for who, seconds in best.items()
+    )
+    return ", ".join(ratios) or "no peer finished"
 
 
 Lineup = list[Callable[[Problem], Iterator[Recipe]]]
@@ -294,12 +300,13 @@ def main() -> int:
     warnings.filterwarnings("ignore")
 
     ours = partial(tercet_recipes, contenders.tercet(device))
-    lineup = [ours, *peers(device)]
+    lineup: Lineup = [ours, *peers(device)]
     rows: list[Row] = []
     for case in args.cases or CASES:
         for problem in problems(case, side, args.matrices):
             recipes = [recipe for recipes_of in lineup for recipe in recipes_of(problem)]
             first = len(rows)
+            time.sleep(0.25)  # lets another library's threads stop spinning
             for recipe in recipes[:1] if case == "growth" else recipes:
                 with tc.options(provider="native", fallback="allow"):
                     rows.append(measure(recipe, problem, 1 if case == "growth" else 3))

@@ -82,7 +82,8 @@ struct SpiluOptions {
   double fill_factor = 10;
   /// The diagonal entry is the pivot while it is at least this share of the largest candidate.
   double diag_pivot_thresh = 0.1;
-  /// Of the columns. `auto_` is COLAMD.
+  /// Of the columns. `auto_` is AMD for a symmetric pattern with no zero on the diagonal, else
+  /// COLAMD.
   Ordering ordering = Ordering::auto_;
 };
 

@@ -200,10 +200,11 @@ TEST(Multigrid, IsAHermitianContractionOnGalerkinLevels) {
 }
 
 TEST(Multigrid, FollowsAnisotropyAtAnyScale) {
-  const SparseMatrix a = upload(grid(14, float64, 1e-3), float64);
-  for (const double scale : cases({-1.0}, extreme_scales(float64))) {
-    const SparseMatrix scaled_a = a * scale;
-    EXPECT_LT(left_by(solvers::multigrid(scaled_a, {.max_coarse = 30}), scaled_a), 0.05) << scale;
+  for (const DType dtype : dtypes()) {
+    for (const double scale : cases({-1.0}, extreme_scales(dtype))) {
+      const SparseMatrix a = upload(grid(14, float64, 1e-3), dtype) * scale;
+      EXPECT_LT(left_by(solvers::multigrid(a, {.max_coarse = 30}), a), 0.05) << scale;
+    }
   }
 }
 

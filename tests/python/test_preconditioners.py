@@ -113,6 +113,17 @@ def test_multigrid_takes_a_singular_laplacian_and_jumps_in_the_coefficients(plac
     assert steps_of_cg(a, linalg.multigrid(place(a), max_coarse=50), a @ random(1600)) < 20
 
 
+@pytest.mark.parametrize("max_coarse", [20, 500])
+def test_multigrid_takes_a_graph_of_many_components(place, random, max_coarse):
+    # Each triangle becomes one unknown, whose diagonal entry is nothing but rounding errors.
+    parts = [laplacian(20, (1, 1), ends=1.0)]
+    for weights in np.abs(random((100, 3, 3))):
+        both = weights + weights.T
+        parts.append(np.diag(both.sum(axis=0)) - both)
+    a = sp.block_diag(parts, format="csr")
+    assert steps_of_cg(a, linalg.multigrid(place(a), max_coarse=max_coarse), a @ random(700)) < 12
+
+
 def test_a_near_null_vector_undoes_a_scaling(place, random):
     scales = np.exp(2 * random(1600))
     a = sp.csr_array(laplacian(40, (1, 1)) * scales * scales[:, None])

@@ -137,7 +137,8 @@ def spilu(
         drop_tol: Drops an entry below this share of its column's largest. Defaults to 1e-4.
         fill_factor: The most entries of the factors for each of A's. Defaults to 10.
         drop_rule: Only SciPy's default, "basic,area".
-        permc_spec: The order of the columns, as for `splu`. Defaults to "COLAMD".
+        permc_spec: The order of the columns, as for `splu`. The default is AMD for a symmetric
+            pattern with no zero on the diagonal, else COLAMD.
         diag_pivot_thresh: The diagonal entry is the pivot while it is at least this share of the
             largest candidate. Defaults to 0.1.
         relax: SuperLU's tuning of supernodes, which has no effect here.

@@ -18,7 +18,7 @@ solvers::Product solving_with(Smoother smoother) {
 }
 
 std::pair<double, double> default_bounds(const SparseMatrix& a, const Array& scale, int degree) {
-  const double high = a.rows() > 0 ? Splitting(name, a, scale).spectral_bound() : 1;
+  const double high = a.rows() > 0 ? Splitting(name, a, scale).spectral_bound(a.diagonal()) : 1;
   // A polynomial resolves eigenvalues down to about the inverse square of its degree.
   return {high / (2.0 * degree * degree), high};
 }
@@ -35,7 +35,7 @@ LinearOperator chebyshev(const SparseMatrix& a, const ChebyshevOptions& options)
          bounds->second);
   }
   const SparseMatrix rows = finite_square_rows(name, a);
-  const Array scale = inverse_diagonal(name, rows);
+  const Array scale = inverse_diagonal(name, rows.diagonal());
   const auto [low, high] = bounds ? *bounds : default_bounds(rows, scale, options.degree);
   const Smoother smoother(rows, scale, options.degree, low, high);
   return operator_like(rows,

@@ -44,8 +44,7 @@ void refuse_rows(std::string_view operation, std::string_view cause, const Array
   if (any(flags).item<bool>()) fail_at_row(operation, cause, first_true(flags), finite);
 }
 
-Array inverse_diagonal(std::string_view operation, const SparseMatrix& a) {
-  const Array diagonal = a.diagonal();
+Array inverse_diagonal(std::string_view operation, const Array& diagonal) {
   refuse_rows(operation, "the diagonal entry of row {} is zero; spilu does not need one",
               equal(diagonal, 0));
   Array inverse = 1 / diagonal;

@@ -27,7 +27,7 @@ void refuse_rows(std::string_view operation, std::string_view cause, const Array
                  bool finite = true);
 
 /// One over each diagonal entry. Waits, and throws LinAlgError unless they are all finite.
-Array inverse_diagonal(std::string_view operation, const SparseMatrix& a);
+Array inverse_diagonal(std::string_view operation, const Array& diagonal);
 
 /// `conj(x)`, without a copy of real values.
 Array conjugated(const Array& x);

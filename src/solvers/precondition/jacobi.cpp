@@ -63,7 +63,7 @@ LinearOperator jacobi(const SparseMatrix& a) {
   constexpr const char* name = "jacobi";
   const Call call(name);
   const SparseMatrix rows = finite_square_rows(name, a);
-  const Array inverse = inverse_diagonal(name, rows);
+  const Array inverse = inverse_diagonal(name, rows.diagonal());
   return operator_like(
       rows, {scaling_by(inverse), [=] { return scaling_by(conjugated(inverse)); }, true});
 }

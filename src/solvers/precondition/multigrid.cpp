@@ -29,18 +29,55 @@ constexpr i64 least_shrinkage = 4;
 /// The smoother damps the spectrum from its bound over this, upwards.
 double smoothed_range(int degree) { return 3 + 0.5 * degree * degree; }
 
-/// The diagonal of a coarse level is zero where the near-null vector is, or where an aggregate is a
-/// whole component of a singular matrix. Such an unknown is left at zero.
-Array inverse_or_zero(const Array& diagonal) {
-  return not_equal(diagonal, 0) / (diagonal + equal(diagonal, 0));
-}
+/// A level's diagonal. An entry vanishes where the near-null vector does, or where an aggregate is
+/// a whole component of a singular matrix. Rounding then leaves noise of either sign, whose inverse
+/// would swamp the cycle, so such an unknown is kept out of it.
+class LevelDiagonal {
+ public:
+  LevelDiagonal(const SparseMatrix& finest, const std::optional<Array>& near_null)
+      : values_(finest.diagonal()),
+        noise_(abs(values_) * (rounding_errors * epsilon(finest.dtype()))),
+        negligible_(equal(values_, 0)) {
+    if (near_null) noise_ = noise_ * *near_null;
+  }
 
-/// Of the matrix with a slightly larger diagonal, so that a semidefinite one has an inverse. That
-/// magnifies the rounding errors along its null space to no more than the cube root of eps.
-Array regularized_inverse(const SparseMatrix& a) {
+  const Array& values() const { return values_; }
+
+  void coarsen(const Transfer& transfer) {
+    const Array fine = noise_.astype(values_.dtype());
+    values_ = transfer.coarse.diagonal();
+    const Array sums = allocate(backend_of(fine), fine.dtype(), values_.shape());
+    relax_into(sums, {.a = rows_of(transfer.restrictor), .x = span_of(fine), .gain = -1});
+    noise_ = abs(sums);
+    negligible_ = less_equal(abs(values_), noise_);
+  }
+
+  Array inverse_or_zero() const { return equal(negligible_, false) / (values_ + stand_ins()); }
+
+  /// Added to the diagonal, it makes a semidefinite matrix regular. The inverse then magnifies the
+  /// rounding errors along the null space to about the cube root of eps.
+  Array regularization() const {
+    return values_ * std::pow(epsilon(values_.dtype()), 2.0 / 3) + stand_ins();
+  }
+
+ private:
+  /// In units of eps, for the sums of a Galerkin product.
+  static constexpr double rounding_errors = 8;
+
+  /// For each negligible entry, one of the size that it would have without cancellation.
+  Array stand_ins() const {
+    return negligible_ * (abs(noise_) / epsilon(values_.dtype()) + equal(noise_, 0));
+  }
+
+  Array values_;
+  /// What rounding may have added to each entry.
+  Array noise_;
+  Array negligible_;
+};
+
+Array regularized_inverse(const SparseMatrix& a, const LevelDiagonal& diagonal) {
   const Array dense = a.toarray();
-  const Array diagonal = linalg::diagonal(dense);
-  diagonal += diagonal * std::pow(epsilon(a.dtype()), 2.0 / 3) + equal(diagonal, 0);
+  linalg::diagonal(dense) += diagonal.regularization();
   const linalg::LuFactors factors = linalg::lu_factor(dense);
   if (const auto failure = first_failure(factors.info)) {
     const bool zero = failure->info > 0;
@@ -86,10 +123,11 @@ class Hierarchy {
   /// With `earlier`, whose finest pattern is that of `a`, it keeps that one's coarsenings.
   Hierarchy(const SparseMatrix& a, solvers::MultigridOptions options, const Hierarchy* earlier)
       : options_(std::move(options)), coarsest_(a) {
-    Array scale = inverse_diagonal(name, a);
+    LevelDiagonal diagonal(a, options_.near_null);
+    Array scale = inverse_diagonal(name, diagonal.values());
     while (coarsest_.rows() > options_.max_coarse) {
       const Splitting fine(name, coarsest_, scale);
-      const double bound = fine.spectral_bound();
+      const double bound = fine.spectral_bound(diagonal.values());
       const Smoother smoother(fine.a, scale, options_.degree,
                               bound / smoothed_range(options_.degree), bound);
       std::optional<Coarsening> coarsening = coarsen(fine, earlier);
@@ -101,9 +139,10 @@ class Hierarchy {
           coarsening->transfer(fine, bound, levels_.empty() ? options_.near_null : std::nullopt);
       levels_.push_back({smoother, *coarsening, transfer.prolongator, transfer.restrictor});
       coarsest_ = transfer.coarse;
-      scale = inverse_or_zero(coarsest_.diagonal());
+      diagonal.coarsen(transfer);
+      scale = diagonal.inverse_or_zero();
     }
-    inverse_ = regularized_inverse(coarsest_);
+    inverse_ = regularized_inverse(coarsest_, diagonal);
   }
 
   const solvers::MultigridOptions& options() const { return options_; }

@@ -58,16 +58,16 @@ Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inve
 }
 
 // D⁻¹ A is self-adjoint in the inner product with the weights |D|.
-double Splitting::spectral_bound() const {
+double Splitting::spectral_bound(const Array& diagonal) const {
   // The eigenvalues' mean is 1.
   if (largest_row_sum <= margin) return margin;
   Backend& on = backend_of(scale);
-  const Array weights = abs(a.diagonal());
+  const Array weights = abs(diagonal);
   Array v = (random_vector(on, roots.dtype(), a.rows()) * roots).astype(a.dtype());
   v /= std::sqrt(real_sum(conjugated(v) * weights * v));
   Array w = allocate_filled(on, a.dtype(), v.shape(), 0);
-  std::vector<double> diagonal;
-  std::vector<double> beside{0};
+  std::vector<double> alphas;
+  std::vector<double> betas{0};
   double estimate = 0;
   for (int step = 0; step < lanczos_steps; ++step) {
     relax_into(w, {.a = rows_of(a),
@@ -75,15 +75,15 @@ double Splitting::spectral_bound() const {
                    .scale = span_of(scale),
                    .gain = -1,
                    .z = span_of(w),
-                   .recall = -beside.back()});
+                   .recall = -betas.back()});
     const Array weighted = conjugated(w) * weights;
-    const double alpha = diagonal.emplace_back(real_sum(weighted * v));
-    estimate = largest_eigenvalue(diagonal, beside, largest_row_sum);
+    const double alpha = alphas.emplace_back(real_sum(weighted * v));
+    estimate = largest_eigenvalue(alphas, betas, largest_row_sum);
     if (margin * estimate >= largest_row_sum) break;
     const double square = real_sum(weighted * w);
     const double beta = std::sqrt(square - alpha * alpha);
     if (!(beta * beta > std::sqrt(epsilon(a.dtype())) * square)) break;
-    beside.push_back(beta);
+    betas.push_back(beta);
     relax_into(w, {.y = span_of(v), .keep = -alpha / beta, .z = span_of(w), .recall = 1 / beta});
     std::swap(v, w);
   }

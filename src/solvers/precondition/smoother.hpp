@@ -27,7 +27,7 @@ struct Splitting {
   }
   /// A little more than Lanczos's estimate of the largest eigenvalue, or Gershgorin's bound if that
   /// is less. Waits.
-  double spectral_bound() const;
+  double spectral_bound(const Array& diagonal) const;
 };
 
 class Smoother {

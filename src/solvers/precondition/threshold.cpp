@@ -215,8 +215,15 @@ void require_options(const SpiluOptions& options) {
   }
 }
 
+/// Of a CSR matrix: whether its pattern is symmetric and its diagonal holds no zero.
+bool suits_symmetric_order(const SparseMatrix& a) {
+  const Pattern& pattern = *Internals::pattern(a);
+  return all(a.diagonal()).item<bool>() && same_positions(pattern, *pattern.transposed().pattern);
+}
+
 /// For a matrix on the host.
 Array column_order(const SparseMatrix& a, Ordering ordering) {
+  if (ordering == Ordering::auto_ && suits_symmetric_order(a)) ordering = Ordering::amd;
   switch (ordering) {
     case Ordering::natural: return count_up(backend_of(a.data()), DType::int64, a.rows());
     case Ordering::amd: return amd(a);
