@@ -47,14 +47,15 @@ struct Progress {
   double target = 0;
 };
 
-/// An exception from any of these ends the solve and reaches the caller.
+/// An exception from any of these ends the solve and reaches the caller. If one rank has a
+/// `callback` or an `interrupt`, all must.
 struct Hooks {
   /// Gets each iterate; that of each restart, for `gmres` and `lgmres`. It makes the method wait at
   /// every iteration.
   std::function<void(const Array& x)> callback{};
   /// Is told of every iteration, a few at a time, when the method waits anyway.
   std::function<void(const Progress&)> progress{};
-  /// Is asked whenever the method waits; true ends it. If one rank has one, all must.
+  /// Is asked whenever the method waits; true ends it.
   std::function<bool()> interrupt{};
 };
 

@@ -19,7 +19,7 @@ namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 // A pass has more streams than the processor's prefetcher follows.
-constexpr i64 fetch_ahead_bytes = 1024;
+constexpr i64 fetch_ahead_bytes = 512;
 
 template <class T>
 HWY_INLINE Pack<T> load_pack(const T* from) {

@@ -164,7 +164,7 @@ class Gmres {
     if (h.residual() <= system_.goal() || rest <= epsilon_ * whole) return Status::converged;
     // One pass loses orthogonality as the square of either ratio.
     const double cancelled = std::min(rest / whole, h.residual() / system_.start_norm());
-    twice_ = twice_ || cancelled < std::pow(epsilon_, 0.125);
+    twice_ = twice_ || cancelled < std::pow(epsilon_, 0.2);
     return {};
   }
 

@@ -125,7 +125,8 @@ Map::Map(Engine& engine, const std::optional<LinearOperator>& a, double shift) :
   if (a_->sparse() == nullptr) return;
   const SparseMatrix rows = a_->sparse()->asformat(Format::csr);
   a_ = rows;
-  if (settings().provider != Provider::vendor) band_ = Band::of(rows);
+  // Every rank must group its statements alike, which it might not if only some had a band.
+  if (settings().provider != Provider::vendor && !engine.distributed()) band_ = Band::of(rows);
 }
 
 Map Map::adjoint() const {
