@@ -21,6 +21,7 @@ from sparse_inputs import sp
 import tercet as tc
 
 RESTART = 20
+RUNS = 2
 # The vectors that an iteration of Tercet's reads or writes. A symmetric stencil of 7 points counts
 # as 4; a cycle of GMRES reads half its basis twice in a step, and the whole of it at the end.
 STREAMS = {"cg": 4 + 2 + 3 + 5, "gmres": 4 + 1 + (RESTART + 1) + 2 + (RESTART + 9) / RESTART}
@@ -46,7 +47,7 @@ def fixed_steps(module: Any, method: str, iterations: int) -> Callable[[Any, Any
 
 
 def race(
-    who: contenders.Contender, module: Any, method: str, problem: Any, iterations: int, runs: int
+    who: contenders.Contender, module: Any, method: str, problem: Any, iterations: int
 ) -> tuple[float, float]:
     """The least milliseconds for an iteration, and the relative residual at the end."""
     a, b = problem
@@ -54,8 +55,11 @@ def race(
     fixed_steps(module, method, RESTART)(*placed)
     solve = fixed_steps(module, method, iterations)
     results: list[Any] = []
-    best = min(who.once(lambda: results.append(solve(*placed)[0])) for _ in range(runs))
-    x = results[-1].get() if hasattr(results[-1], "get") else np.asarray(results[-1])
+    best = min(who.once(lambda: results.append(solve(*placed))) for _ in range(RUNS))
+    if getattr(results[-1], "iterations", iterations) != iterations:
+        raise SystemExit(f"{method} ended early, with {results[-1]}; ask for fewer iterations")
+    x = results[-1][0]
+    x = x.get() if hasattr(x, "get") else np.asarray(x)
     return best / iterations, float(np.linalg.norm(b - a @ x) / np.linalg.norm(b))
 
 
@@ -86,11 +90,11 @@ def main() -> None:
         a = poisson(side, args.dtype)
         problem = a, np.random.default_rng(0).standard_normal(side**3).astype(args.dtype)
         for method, streams in STREAMS.items():
-            theirs, their_residual = race(peer, module, method, problem, iterations, 3)
+            theirs, their_residual = race(peer, module, method, problem, iterations)
             peer.release()
             time.sleep(0.5)  # lets its threads stop spinning
             with tc.options(provider="native", fallback="error"):
-                mine, residual = race(ours, tc.sparse.linalg, method, problem, iterations, 3)
+                mine, residual = race(ours, tc.sparse.linalg, method, problem, iterations)
             ours.release()
             if not residual <= 1.1 * their_residual + 1e3 * np.finfo(args.dtype).eps:
                 raise SystemExit(f"wrong answer: residual {residual:.2e}, not {their_residual:.2e}")

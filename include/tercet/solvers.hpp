@@ -120,6 +120,7 @@ struct GmresOptions {
 };
 
 /// Restarted GMRES. The preconditioner is applied on the right, so it minimizes ‖b − A x‖ itself.
+/// If that stalls, and it is not flexible, it goes on with the preconditioner on the left.
 TERCET_API SolveResult gmres(const LinearOperator& a, const Array& b,
                              const SolveOptions& options = {}, const GmresOptions& method = {});
 

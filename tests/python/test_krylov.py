@@ -84,6 +84,15 @@ def test_lgmres_keeps_scipys_corrections(prepend, put, random):
     assert linalg.lgmres(a, put(b), outer_v=ours[:1] * 3, prepend_outer_v=prepend).converged
 
 
+@pytest.mark.parametrize("name", ["cg", "minres", "gmres", "lgmres"])
+def test_a_preconditioner_makes_up_for_bad_scaling(name, put, random):
+    scales = sp.diags_array(10 ** np.random.default_rng(0).uniform(-5, 5, 225))
+    a, b = sp.csr_array(scales @ laplacian(15) @ scales), random(225)
+    result = getattr(linalg, name)(a, put(b), rtol=1e-4, M=sp.diags_array(1 / a.diagonal()))
+    assert result.converged
+    assert relative_residual(a, result.x, b) <= 1.1e-4
+
+
 def test_flexible_gmres_takes_an_inner_solve(device, put, random):
     a, b = laplacian(12), random(144)
     placed = tc.sparse.asarray(a, device=device)

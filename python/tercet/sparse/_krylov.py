@@ -249,7 +249,8 @@ def gmres(
     Args:
         restart: The steps between restarts; 20 by default.
         maxiter: Counts restarts.
-        M: Is applied on the right, so the residual that is minimized is the true one.
+        M: Is applied on the right, so the residual that is minimized is the true one. If
+            that stalls, it goes on with `M` on the left, as SciPy has it.
         callback_type: With "x", `callback` gets the iterate of each restart, and with "pr_norm"
             the relative residual of each step. "legacy", the default, is "pr_norm" with `maxiter`
             counting steps.

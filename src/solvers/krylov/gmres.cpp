@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
-#include "core/fail.hpp"
 #include "runtime/call.hpp"
 #include "solvers/krylov/hessenberg.hpp"
 #include "solvers/krylov/system.hpp"
@@ -19,6 +19,8 @@ namespace {
 constexpr i64 most_waiting = 10;
 // Past this many steps of a cycle, every vector is orthogonalized twice.
 constexpr i64 longest_single_pass = 32;
+// A cycle that leaves more of the residual than this would need thousands like it.
+constexpr double stalled_at = 0.995;
 
 struct Plan {
   /// The Krylov steps of a cycle.
@@ -81,9 +83,7 @@ class Gmres {
       const Status end = cycle();
       system_.monitor.call_back([&] { return system_.iterate(); });
       const bool spent = !plan_.counts_steps && ++cycles_ >= most_cycles_;
-      return spent && (end == Status::stagnation || end == Status::converged)
-                 ? Status::max_iterations
-                 : end;
+      return spent && allows_another_run(end) ? Status::max_iterations : end;
     });
     if (result.info > 0 && !plan_.counts_steps) result.info = std::max<i64>(cycles_, 1);
     return result;
@@ -122,11 +122,15 @@ class Gmres {
   /// Makes basis vector j + 1, and writes j + 1 multiples and its squared norm to `column`.
   void step(i64 j, const Value& column, bool twice) {
     const Source source = source_of(j);
+    const Vector operand = (source.outer ? outer_ : basis_)[source.index];
     const Vector w = basis_[j + 1];
-    system_.a(source.outer
-                  ? outer_[source.index]
-                  : system_.m(basis_[source.index], plan_.flexible ? preconditioned_[j] : spare_),
-              w);
+    if (on_left_) {
+      system_.m(system_.a(operand, spare_), w);
+    } else if (source.outer) {
+      system_.a(operand, w);
+    } else {
+      system_.a(system_.m(operand, plan_.flexible ? preconditioned_[j] : spare_), w);
+    }
     Value multiples = column.part(0, j + 1);
     project(w, multiples);
     if (twice) {
@@ -195,17 +199,17 @@ class Gmres {
 
   /// Moves x by the combination `y` of the steps' operands.
   void update(const Hessenberg::Column& y) {
-    const bool stored = plan_.flexible && !system_.m.is_identity();
+    const double weight = on_left_ ? left_norm_ / system_.start_norm() : 1;
     // Those of the basis, or of the stored vectors, and then those of the corrections.
     const i64 count = std::ssize(y);
     std::vector<Number> factors(count + outer_count());
     for (i64 j = 0; j < count; ++j) {
       const Source source = source_of(j);
-      factors[source.outer ? count + source.index : source.index] = y[j] * scale_of(j);
+      factors[source.outer ? count + source.index : source.index] = y[j] * (scale_of(j) * weight);
     }
     on_.write(factors_, factors);
-    Combination change = factors_.part(0, count) * (stored ? preconditioned_ : basis_);
-    if (!stored && !system_.m.is_identity()) {
+    Combination change = factors_.part(0, count) * (plan_.flexible ? preconditioned_ : basis_);
+    if (!plan_.flexible && !on_left_ && !system_.m.is_identity()) {
       spare_.assign(change);
       change = system_.m(spare_, spare_[1]);
     }
@@ -215,7 +219,21 @@ class Gmres {
     remember(spare_);
   }
 
+  /// Replaces the residual with its product with the preconditioner, brought to the same norm.
+  bool precondition_residual() {
+    const double before = std::exchange(left_norm_, on_.measure(system_.m(basis_, spare_)));
+    if (!std::isnormal(left_norm_)) return false;
+    basis_.assign(spare_, on_.constant(system_.start_norm() / left_norm_));
+    if (left_norm_ < (1 - 100 * epsilon_) * before) system_.vouch();
+    return true;
+  }
+
   Status cycle() {
+    if (on_left_ && !precondition_residual()) return Status::stagnation;
+    return build_and_update();
+  }
+
+  Status build_and_update() {
     Hessenberg h(system_.start_norm(), epsilon_);
     norms_ = {system_.start_norm()};
     twice_ = always_twice_;
@@ -223,10 +241,16 @@ class Gmres {
     const Status end = extend(h);
     if (end == Status::stagnation && plan_.outer_first && h.columns() < outer_count()) {
       remembered_ = 0;  // the corrections depend on each other, and left no room for the rest
-      return cycle();
+      return build_and_update();
     }
     if (end == Status::stagnation) check_orthogonality(h.columns());
     if (const auto y = h.solve(system_.goal()); !y.empty()) update(y);
+    // If the rows differ much in scale, restarts may stall in the plain norm and not in the other.
+    if (!on_left_ && !plan_.flexible && !system_.m.is_identity() && end == Status::stagnation &&
+        h.residual() > stalled_at * system_.start_norm()) {
+      on_left_ = true;
+      system_.vouch();
+    }
     return end;
   }
 
@@ -250,6 +274,9 @@ class Gmres {
   /// A preconditioner makes the residual fall fast, which one pass does not survive.
   bool always_twice_;
   bool twice_ = false;
+  /// The preconditioner's side, and there the norm of its product with the residual.
+  bool on_left_ = false;
+  double left_norm_ = std::numeric_limits<double>::infinity();
   i64 remembered_ = 0;
   i64 cycles_ = 0;
 };

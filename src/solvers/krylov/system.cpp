@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tercet::detail::krylov {
 
@@ -18,12 +19,12 @@ constexpr double most_drift = 10;
 // A new run has another shadow vector, so it may pass where the last broke down.
 constexpr int most_breakdowns = 3;
 
+}  // namespace
+
 bool allows_another_run(Status end) {
   return end == Status::converged || end == Status::stagnation || end == Status::breakdown ||
          end == Status::singular;
 }
-
-}  // namespace
 
 System::System(const Problem& problem, const solvers::SolveOptions& options, const Method& method)
     : engine(problem.a, method.reserved_scalars),
@@ -124,7 +125,9 @@ SolveResult System::solve(FunctionRef<Status()> run) {
     if (!allows_another_run(end)) return fail(end, norm);
 
     const bool gained = kept_norm_ < (1 - 100 * epsilon_) * best_before;
-    if (end == Status::breakdown) {
+    if (std::exchange(vouched_, false)) {
+      breakdowns = 0;
+    } else if (end == Status::breakdown) {
       breakdowns = gained ? 0 : breakdowns + 1;
       if (breakdowns == most_breakdowns || monitor.iterations() == run_start_) {
         return fail(end, norm);
@@ -164,7 +167,9 @@ std::optional<Status> System::check_run() {
     candidate_norm_ = estimate;
   }
   least_estimate_ = std::min(least_estimate_, estimate);
-  const double lost_at = method_.minimizes_error ? std::sqrt(epsilon_) : epsilon_;
+  // A preconditioner may make up for a scaling that puts the condition number past the precision.
+  const bool bounded = method_.minimizes_error && m.is_identity();
+  const double lost_at = bounded ? std::sqrt(epsilon_) : epsilon_;
   if (estimate * lost_at > least_estimate_) return Status::stagnation;
   if (monitor.iterations() < next_audit_) return {};
 

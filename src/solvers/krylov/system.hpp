@@ -24,6 +24,9 @@ struct Method {
   bool minimizes_error = false;
 };
 
+/// Whether a run that ended so may be followed by another.
+bool allows_another_run(Status end);
+
 class System {
  public:
   /// Both arguments must outlive it.
@@ -57,6 +60,8 @@ class System {
   void record(const Value& residual_norm);
   /// After each iteration.
   bool proceeds();
+  /// Tells that this run gains in another norm, so the next follows even if ‖r‖ does not fall.
+  void vouch() { vouched_ = true; }
   /// `x`, as the caller's.
   Array iterate() const { return unscaled(x); }
 
@@ -92,6 +97,7 @@ class System {
   double start_norm_ = 0;
   double goal_ = 0;
   Value device_goal_;
+  bool vouched_ = false;
   i64 run_start_ = 0;
   i64 next_audit_ = 0;
   double audited_norm_ = unknown;
