@@ -117,8 +117,8 @@ TEST(Krylov, StencilsAreMultipliedByDiagonals) {
 
 TEST(Krylov, ALongCycleKeepsItsBasisOrthogonal) {
   const i64 n = small() ? 36 : 70;
-  std::vector<double> values;
-  for (i64 i = 0; i < n; ++i) values.push_back(std::pow(1e6, static_cast<double>(i) / n));
+  std::vector<double> values(n);
+  for (i64 i = 0; i < n; ++i) values[i] = std::pow(1e6, static_cast<double>(i) / n);
   const Host b({n}, 1);
   const SolveResult result = gmres(upload(diagonal(values), float64), upload(b, float64),
                                    {.rtol = 1e-9, .maxiter = 1}, {.restart = 1000});

@@ -207,7 +207,8 @@ class LinearOperator:
         )
 
     def __sub__(self, x: OperatorLike) -> "LinearOperator":
-        return self + -as_operator(x, self)
+        negated: LinearOperator = -as_operator(x, self)
+        return self + negated
 
     def __pow__(self, power: int) -> "LinearOperator":
         if self.shape[0] != self.shape[1] or not isinstance(power, int | np.integer) or power < 0:

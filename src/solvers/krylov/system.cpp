@@ -191,7 +191,7 @@ SolveResult System::fail(Status end, double norm) {
   const bool unexplained = end == Status::stagnation || end == Status::breakdown ||
                            end == Status::indefinite ||
                            (end == Status::max_iterations && monitor.iterations() > problem_.size);
-  if (unexplained && shows_null_vector()) {
+  if (unexplained && shows_null_vector(norm > most_drift * kept_norm_)) {
     end = Status::singular;
   } else if (cut_short && method_.minimizes_error) {
     return monitor.result(iterate(), end, norm);
@@ -200,17 +200,17 @@ SolveResult System::fail(Status end, double norm) {
 }
 
 // On a singular matrix the iterate grows along the null space, or the residual settles in it.
-bool System::shows_null_vector() {
+bool System::shows_null_vector(bool diverged) {
   const auto stretch = [&](const Vector& v) {
     return engine.measure(a(v, spare_)) / engine.measure(v);
   };
   draw_signs(candidate_);
   const double size = stretch(candidate_);
   if (size == 0) return true;
-  // A residual or a direction gets no nearer to the null space than the root of the precision.
+  // Only an iterate that has settled gets nearer to the null space than the root of the precision.
   const double near = size * std::min(10 * std::sqrt(epsilon_), 1e-5);
   residual(kept_, candidate_);
-  return stretch(x) <= size * 10 * epsilon_ || stretch(candidate_) <= near ||
+  return stretch(x) <= (diverged ? near : size * 10 * epsilon_) || stretch(candidate_) <= near ||
          (direction && stretch(*direction) <= near);
 }
 

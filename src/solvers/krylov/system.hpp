@@ -77,7 +77,7 @@ class System {
   void begin_run(double norm, double goal);
   std::optional<Status> check_run();
   solvers::SolveResult fail(Status end, double norm);
-  bool shows_null_vector();
+  bool shows_null_vector(bool diverged);
 
   const Problem& problem_;
   const solvers::SolveOptions& options_;
