@@ -44,7 +44,8 @@ endif()
 find_package(hwy 1.0 QUIET)
 if(NOT TARGET hwy::hwy) # 1.0.7
   tercet_fetch(hwy google/highway ba0900a4957b929390ab73827235557959234fea hwy hwy::hwy
-    HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+    HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+  add_library(hwy::hwy_contrib ALIAS hwy_contrib) # the vectorized sort
 endif()
 
 # Eigen is only headers.

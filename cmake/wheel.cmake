@@ -12,7 +12,7 @@ tercet_add_to_wheel(tercet_cli tercet/bin $ORIGIN/../lib)
 
 # Every Linux has zlib, but not these. A wheel holds no links, so each takes the name that the
 # loader asks for.
-foreach(dependency IN ITEMS fmt::fmt hwy::hwy)
+foreach(dependency IN ITEMS fmt::fmt hwy::hwy hwy::hwy_contrib)
   get_target_property(type ${dependency} TYPE)
   if(type STREQUAL SHARED_LIBRARY)
     install(FILES $<TARGET_FILE:${dependency}> RENAME $<TARGET_SONAME_FILE_NAME:${dependency}>

@@ -11,7 +11,7 @@ file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ba
   backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
   backend/determinant.hpp backend/pivoting.hpp backend/tridiagonal.hpp
   backend/krylov_program.hpp backend/precondition_rows.hpp
-  backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
+  backend/ordering.hpp backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
 add_custom_command(
   OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.cpp -DROOT=${CMAKE_CURRENT_SOURCE_DIR}
@@ -29,7 +29,8 @@ target_include_directories(tercet
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tercet PRIVATE fmt::fmt hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tercet PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib ZLIB::ZLIB Threads::Threads
+  ${CMAKE_DL_LIBS})
 
 # Integers wrap, as NumPy's do. Multiply-adds are fused only where the source says so, so that the
 # bits of a result do not depend on how the compiler split a loop.

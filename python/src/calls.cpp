@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "tercet/indexing.hpp"
 #include "tercet/options.hpp"
 
 namespace tercet::python {
@@ -49,7 +50,7 @@ bool is(const Error& error) {
 }
 
 const char* class_name(const Error& error) {
-  if (is<BadIndex>(error)) return "BadIndex";
+  if (is<BadIndex>(error) || is<IndexError>(error)) return "BadIndex";
   if (is<ArgumentError>(error)) return "ArgumentError";
   if (is<FormatError>(error)) return "FormatError";
   if (is<OutOfMemory>(error)) return "OutOfMemory";

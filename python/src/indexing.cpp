@@ -1,8 +1,15 @@
+#include "tercet/indexing.hpp"
+
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "selection.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::python {
@@ -11,10 +18,13 @@ namespace {
 
 bool is_ellipsis(nb::handle index) { return index.ptr() == Py_Ellipsis; }
 
+/// Whether it is anything but an integer or an array.
+bool is_plain(nb::handle index) {
+  return is_ellipsis(index) || index.is_none() || nb::isinstance<nb::slice>(index);
+}
+
 Array select(const Array& x, int axis, nb::handle index) {
-  PyObject* object = index.ptr();
-  if (!PyLong_CheckExact(object)) from_python("tercet._convert", "check_index")(index);
-  const Py_ssize_t position = PyNumber_AsSsize_t(object, nullptr);  // clamps a huge one
+  const Py_ssize_t position = PyNumber_AsSsize_t(index.ptr(), nullptr);  // clamps a huge one
   if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   const std::int64_t size = x.shape()[axis];
   if (position < -size || position >= size) {
@@ -24,11 +34,33 @@ Array select(const Array& x, int axis, nb::handle index) {
   return x.select(axis, position);
 }
 
-Array view(Array x, nb::handle key) {
+/// A view, and the masks and index arrays that remain to be applied to it from `axis` on.
+struct Subscript {
+  Array view;
+  std::vector<Array> arrays{};
+  int axis = 0;
+};
+
+/// The masks and index arrays among `indices`, each with its place there.
+std::vector<std::pair<std::size_t, Array>> find_arrays(const Array& x, const nb::tuple& indices) {
+  std::vector<std::pair<std::size_t, Array>> arrays;
+  for (std::size_t place = 0; place < indices.size(); ++place) {
+    const nb::handle index = indices[place];
+    if (PyLong_CheckExact(index.ptr()) || is_plain(index)) continue;
+    const nb::object array = from_python("tercet._convert", "index_array")(index, x.device());
+    if (!array.is_none()) arrays.emplace_back(place, nb::cast<Array>(array));
+  }
+  return arrays;
+}
+
+int axes_taken(const Array& index) { return index.dtype() == DType::bool_ ? index.ndim() : 1; }
+
+Subscript resolve(const Array& whole, nb::handle key) {
   const nb::tuple indices =
       nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
+  const auto arrays = find_arrays(whole, indices);
   int ellipses = 0;
-  int unindexed = x.ndim();
+  int unindexed = whole.ndim();
   for (const nb::handle index : indices) {
     if (is_ellipsis(index)) {
       ++ellipses;
@@ -36,32 +68,76 @@ Array view(Array x, nb::handle key) {
       --unindexed;
     }
   }
+  for (const auto& [place, array] : arrays) unindexed += 1 - axes_taken(array);
   if (ellipses > 1) throw BadIndex("an index can hold only one ellipsis");
-  if (unindexed < 0) throw BadIndex("too many indices for shape " + to_string(x.shape()));
+  if (unindexed < 0) throw BadIndex("too many indices for shape " + to_string(whole.shape()));
 
+  Subscript result{whole};
+  Array& x = result.view;
+  Axes indexed;
   int axis = 0;
-  for (const nb::handle index : indices) {
+  int groups = 0;
+  auto next = arrays.begin();
+  for (std::size_t place = 0; place < indices.size(); ++place) {
+    const nb::handle index = indices[place];
+    if (!is_plain(index) && (place == 0 || is_plain(indices[place - 1]))) ++groups;
     if (is_ellipsis(index)) {
       axis += unindexed;
     } else if (index.is_none()) {
       x = expand_dims(x, axis++);
     } else if (nb::isinstance<nb::slice>(index)) {
       x = x.slice(axis++, to_slice(index));
-    } else {
+    } else if (next == arrays.end() || next->first != place) {
       x = select(x, axis, index);
+    } else {
+      Array array = (next++)->second;
+      if (array.ndim() == 0) {  // a single bool masks a new axis
+        x = expand_dims(x, axis);
+        array = expand_dims(array, 0);
+      }
+      for (int d = 0; d < axes_taken(array); ++d) indexed.push_back(axis++);
+      result.arrays.push_back(array);
     }
   }
-  return x;
+  if (arrays.empty()) return result;
+
+  // As in NumPy, the shape of the arrays comes first unless they and the integers stand together.
+  if (groups == 1) {
+    result.axis = static_cast<int>(indexed[0]);
+    return result;
+  }
+  for (int d = 0; d < x.ndim(); ++d) {
+    if (std::ranges::count(indexed, d) == 0) indexed.push_back(d);
+  }
+  x = permute_dims(x, indexed);
+  return result;
+}
+
+Array read(const Array& x, nb::handle key) {
+  const Subscript part = resolve(x, key);
+  if (part.arrays.empty()) return part.view;
+  return without_gil([&] { return gather(part.view, part.arrays, part.axis); });
+}
+
+/// A number takes the dtype of the array `x`.
+Array to_values(nb::handle value, nb::handle x) {
+  const auto number = python_number(value);
+  if (!number) return to_array(value, x);
+  const Array& like = *get_if<Array>(x);
+  return without_gil([&] { return full({}, *number, {like.dtype(), like.device()}); });
 }
 
 void assign(nb::pointer_and_handle<Array> self, nb::handle key, nb::handle value) {
-  const Array target = view(*self.p, key);
-  if (const auto number = python_number(value)) {
-    without_gil([&] { target.fill(*number); });
+  const Subscript part = resolve(*self.p, key);
+  if (const auto number = python_number(value); number && part.arrays.empty()) {
+    without_gil([&] { part.view.fill(*number); });
     return;
   }
-  const Array source = to_array(value, self.h);
-  without_gil([&] { target.assign(source); });
+  const Array source = to_values(value, self.h);
+  without_gil([&] {
+    if (part.arrays.empty()) return part.view.assign(source);
+    scatter(part.view, part.arrays, source, part.axis);
+  });
 }
 
 std::int64_t length(const Array& x) {
@@ -83,10 +159,17 @@ Slice to_slice(nb::handle index) {
   return {start, stop, step};
 }
 
+void add_at(nb::handle x, nb::handle key, nb::handle values) {
+  const Subscript part = resolve(to_output(x, "x"), key);
+  const Array terms = to_values(values, x);
+  without_gil([&] {
+    if (part.arrays.empty()) return part.view += terms;
+    scatter_add(part.view, part.arrays, terms, part.axis);
+  });
+}
+
 void bind_indexing(ArrayClass& array) {
-  array
-      .def(
-          "__getitem__", [](const Array& x, nb::handle key) { return view(x, key); }, positional())
+  array.def("__getitem__", read, positional())
       .def("__setitem__", assign, positional(), positional())
       .def("__len__", length)
       .def("__iter__",

@@ -11,6 +11,7 @@
 #include "nonsymmetric.hpp"
 #include "operator.hpp"
 #include "preconditioners.hpp"
+#include "selection.hpp"
 #include "tercet/options.hpp"
 
 NB_MODULE(_core, m) {
@@ -52,6 +53,8 @@ NB_MODULE(_core, m) {
   bind_eigensolvers(m.def_submodule("eigensolvers"));
   bind_direct(m.def_submodule("direct"));
   bind_dist(m.def_submodule("dist"));
+  bind_selection(m.def_submodule("selection"));
+  bind_statistics(m.def_submodule("statistics"));
   bind_linalg(m);
   bind_algebra(m.def_submodule("algebra"));
   bind_factors(m.def_submodule("factors"));

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from tercet import _core, _dtypes
 from tercet._core import Array, Device, SparseMatrix, Stream
 from tercet._dtypes import DType, DTypeLike, as_dtype, numpy_dtype
-from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
+from tercet._errors import ArgumentError, BadIndex, describe
 
 
 class SupportsDLPack(Protocol):
@@ -165,12 +165,19 @@ def unboxed(obj: Any) -> Any:
     return obj.item() if is_number(obj) and hasattr(obj, "item") else obj
 
 
-def check_index(index: Any) -> None:
-    """Raises unless `index` is an integer."""
+def index_array(index: Any, device: Device) -> Array | None:
+    """A mask or an array of indices on the device, or None for an integer."""
     kind = getattr(getattr(index, "dtype", None), "kind", None)
-    if isinstance(index, bool | list | tuple) or kind == "b" or getattr(index, "ndim", 0) > 0:
-        raise Unsupported(
-            "an index can be an integer, a slice, None or ..., not a mask or an array"
-        )
+    refusal = "an index must be an integer, a slice, None, ... or an array of integers or bools"
+    if isinstance(index, bool | list | tuple | range) or kind == "b" or getattr(index, "ndim", 0):
+        if isinstance(index, Array):
+            return index
+        try:
+            found = borrow(index)
+        except ArgumentError as error:
+            raise BadIndex(f"{refusal}, not {describe(index)}") from error
+        untyped = found.size == 0 and kind is None
+        return asarray(found, _dtypes.int64 if untyped else None, device=device)
     if not hasattr(index, "__index__") or kind in ("f", "c"):
-        raise BadIndex(f"an index must be an integer, a slice, None or ..., not {describe(index)}")
+        raise BadIndex(f"{refusal}, not {describe(index)}")
+    return None

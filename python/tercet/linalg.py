@@ -74,6 +74,7 @@ from tercet._spectral import (
     svd_ex,
     svdvals,
 )
+from tercet._statistics import tensordot, vecdot
 
 __all__ = [
     "CholeskyResult",
@@ -144,7 +145,9 @@ __all__ = [
     "svd_ex",
     "svdvals",
     "tall_qr",
+    "tensordot",
     "trace",
+    "vecdot",
     "vector_norm",
 ]
 

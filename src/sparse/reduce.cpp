@@ -5,11 +5,11 @@
 
 #include <cmath>
 
-#include "backend/array_kernels.hpp"
 #include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
 #include "linalg/common.hpp"
 #include "ops/map.hpp"
+#include "ops/selection.hpp"
 #include "runtime/call.hpp"
 #include "sparse/pattern.hpp"
 #include "tercet/manipulation.hpp"
@@ -21,26 +21,6 @@ namespace tercet {
 using namespace detail;
 
 namespace {
-
-/// See `RunReduction::tree`. No run is longer than `longest`.
-Array partial_results(ReduceOp op, const Array& values, i64 longest) {
-  constexpr i64 fanout = RunReduction::fanout;
-  Backend& on = backend_of(values);
-  Shape starts{0};
-  for (i64 size = values.size(); longest >= 2 * fanout; longest /= fanout) {
-    size = ceil_div(size, fanout);
-    starts.push_back(starts[-1] + size);
-  }
-  // A kernel's operand is never empty.
-  Array tree = allocate(on, values.dtype(), {larger<i64>(starts[-1], 1)});
-  Array below = values;
-  for (int level = 1; level < starts.size(); ++level) {
-    const Array joined = tree.slice(0, {starts[level - 1], starts[level]});
-    on.arrays().reduce({op, matrices_of(expand_dims(below, 1)), fanout, span_of(joined)});
-    below = joined;
-  }
-  return tree;
-}
 
 /// The rows or columns of a matrix that reducing `axis` leaves.
 class Lines {

@@ -146,8 +146,9 @@ def test_a_bad_index_is_an_index_error(put, key):
 
 @pytest.mark.parametrize("key", [True, [0, 1], np.array([0]), np.True_])
 def test_masks_and_index_arrays_are_not_taken_for_integers(put, key):
-    with pytest.raises(tc.Unsupported):
-        put([1, 2, 3])[key]
+    np.testing.assert_array_equal(
+        put([1, 2, 3])[key].numpy(), np.array([1, 2, 3])[key], strict=True
+    )
 
 
 @pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "ge"])

@@ -13,7 +13,7 @@ __version__: str
 
 _Shape: TypeAlias = int | Sequence[int]
 _Order: TypeAlias = Literal["C", "F"]
-_Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+_Index: TypeAlias = SupportsIndex | slice | EllipsisType | ArrayLike | None
 _Sparse: TypeAlias = SparseMatrix | SciPySparse
 
 class Device:

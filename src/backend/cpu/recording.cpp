@@ -11,6 +11,7 @@
 #include "backend/cpu/factor_kernels.hpp"
 #include "backend/cpu/krylov_kernels.hpp"
 #include "backend/cpu/precondition_kernels.hpp"
+#include "backend/cpu/selection_kernels.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
@@ -73,6 +74,12 @@ struct RecordedSparse final : Family<SparseKernels, CpuBackend> {
 struct RecordedKrylov final : Family<KrylovKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_KRYLOV_KERNELS;
+};
+
+struct RecordedSelection final : Family<SelectionKernels, CpuBackend> {
+  using Family::Family;
+  TERCET_OVERRIDE_SELECTION_KERNELS;
+  bool puts_in_order() const override { return CpuSelection().puts_in_order(); }
 };
 
 struct RecordedStructure final : Family<StructureKernels, CpuBackend> {
@@ -202,6 +209,15 @@ TERCET_RECORDED(Sparse, expand_offsets, (Span offsets, Span rows), (offsets, row
 TERCET_RECORDED(Sparse, compress_rows, (Span rows, Span offsets), (rows, offsets))
 TERCET_RECORDED(Sparse, sum_runs, (Span values, Span offsets, Span sums), (values, offsets, sums))
 
+TERCET_RECORDED(Selection, sort_lines, (const LineSort& job), (job))
+TERCET_RECORDED(Selection, search_sorted, (Span sorted, Span wanted, bool right, Span places), (sorted, wanted, right, places))
+TERCET_RECORDED(Selection, accumulate, (const Accumulation& job), (job))
+TERCET_RECORDED(Selection, descend, (const Descent& job), (job))
+TERCET_RECORDED(Selection, count_marks, (Span marks, Span counts), (marks, counts))
+TERCET_RECORDED(Selection, list_marks, (Span marks, Span offsets, Span positions), (marks, offsets, positions))
+TERCET_RECORDED(Selection, take_rows, (const RowLookup& job), (job))
+TERCET_RECORDED(Selection, put_rows, (const RowLookup& job, bool adds), (job, adds))
+
 TERCET_RECORDED(Krylov, iterate, (const KrylovJob& job), (job))
 TERCET_RECORDED(Krylov, spread_diagonals, (S a, const BandView& band, Span missed), (a, band, missed))
 
@@ -236,6 +252,7 @@ void CpuBackend::make_families() {
   families_.krylov = std::make_shared<RecordedKrylov>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);
   families_.precondition = std::make_shared<RecordedPrecondition>(*this);
+  families_.selection = std::make_shared<RecordedSelection>(*this);
   families_.spectral = std::make_shared<RecordedSpectral>(*this);
   families_.dense_vendor = std::make_shared<CpuDenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();

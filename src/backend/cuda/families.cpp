@@ -4,6 +4,7 @@
 #include "backend/cuda/factor_kernels.hpp"
 #include "backend/cuda/krylov_kernels.hpp"
 #include "backend/cuda/precondition_kernels.hpp"
+#include "backend/cuda/selection_kernels.hpp"
 #include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/sparse_vendor.hpp"
 #include "backend/cuda/spectral_kernels.hpp"
@@ -19,6 +20,7 @@ void CudaBackend::make_families() {
   families_.krylov = std::make_shared<CudaKrylov>(*this);
   families_.structure = std::make_shared<CudaStructure>(*this);
   families_.precondition = std::make_shared<CudaPrecondition>(*this);
+  families_.selection = std::make_shared<CudaSelection>(*this);
   families_.spectral = std::make_shared<CudaSpectral>(*this);
   families_.dense_vendor = std::make_shared<CudaDenseVendor>(*this);
   families_.sparse_vendor = std::make_shared<CudaSparseVendor>(*this);

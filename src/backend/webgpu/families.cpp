@@ -5,6 +5,7 @@
 #include "backend/webgpu/factor_kernels.hpp"
 #include "backend/webgpu/krylov_kernels.hpp"
 #include "backend/webgpu/precondition_kernels.hpp"
+#include "backend/webgpu/selection_kernels.hpp"
 #include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spectral_kernels.hpp"
 #include "backend/webgpu/structure_kernels.hpp"
@@ -19,6 +20,7 @@ void WebgpuBackend::make_families() {
   families_.krylov = std::make_shared<WebgpuKrylov>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);
   families_.precondition = std::make_shared<WebgpuPrecondition>(*this);
+  families_.selection = std::make_shared<WebgpuSelection>(*this);
   families_.spectral = std::make_shared<WebgpuSpectral>(*this);
   families_.dense_vendor = std::make_shared<DenseVendor>();
   families_.sparse_vendor = std::make_shared<SparseVendor>();

@@ -1,0 +1,173 @@
+// Sorts, searches, running sums and products, and moves by index.
+
+#if ORDERS
+// NaN is last. The bits of an f64 cannot be read, so values are compared and not made into keys.
+fn precedes(a: T, b: T) -> bool {
+#if DESCENDING
+  return less(b, a) || (is_nan(a) && !is_nan(b));
+#else
+  return less(a, b) || (is_nan(b) && !is_nan(a));
+#end
+}
+
+// The count of the sorted values from `first` to `last` that precede `value`, or with `right`,
+// that it does not precede.
+fn count_before(first: i32, last: i32, value: T, right: bool) -> i32 {
+  var begin = first;
+  var end = last;
+  while begin < end {
+    let middle = begin + (end - begin) / 2;
+    let other = values_get(middle);
+    if select(precedes(other, value), !precedes(value, other), right) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin - first;
+}
+#end
+
+#kernel merge_runs
+// Merges each WAYS sorted runs of a line. A thread owns a value, and counts those before it in the
+// other runs; an earlier run wins a tie, so the sort is stable.
+fn run() {
+  let i = grid_thread();
+  if i >= args.values.cols { return; }
+  let start = i - i % args.length;
+  let own = (i - start) / args.width;
+  let first = own - own % $WAYS;
+  let value = values_get(i);
+  var to = start + first * args.width + (i - start) % args.width;
+  for (var other = first; other < min(first + $WAYS, ceil_div(args.length, args.width)); other++) {
+    if other == own { continue; }
+    let begin = start + other * args.width;
+    let end = begin + min(args.width, start + args.length - begin);
+    to += count_before(begin, end, value, other < own);
+  }
+#if MOVES_VALUES
+  sorted_set(to, value);
+#end
+#if MOVES_ORDER
+#if FIRST
+  sorted_order_set(to, i - start);
+#else
+  sorted_order_set(to, order_get(i));
+#end
+#end
+}
+
+#kernel search_sorted
+fn run() {
+  let i = grid_thread();
+  if i >= args.wanted.cols { return; }
+  places_set(i, count_before(0, args.values.cols, wanted_get(i), args.right != 0));
+}
+
+#kernel accumulate
+fn accumulated(a: T, b: T) -> T {
+#if MULTIPLIES
+  return times(a, b);
+#else
+  return plus(a, b);
+#end
+}
+
+// A thread owns a run of rows of one column.
+fn run() {
+  let item = grid_thread();
+  let cols = args.values.cols;
+  if item >= args.values.batch * args.runs * cols { return; }
+  let col = item % cols;
+  let first = item / cols % args.runs * args.chunk;
+  let matrix = item / cols / args.runs;
+  var total = values_at(matrix, first, col);
+#if CARRIES
+  if first > 0 { total = accumulated(carries_get(item - cols), total); }
+#end
+  for (var i = first; i < min(args.values.rows, first + args.chunk); i++) {
+    if i > first { total = accumulated(total, values_at(matrix, i, col)); }
+#if !TOTALS
+    out_set((matrix * args.values.rows + i) * cols + col, total);
+#end
+  }
+#if TOTALS
+  out_set(item, total);
+#end
+}
+
+#kernel descend
+fn holds(item: i32, row: i32, value: T) -> bool {
+  let other = values_at(item / args.values.cols, row, item % args.values.cols);
+  return equal(other, value) || (is_nan(other) && is_nan(value));
+}
+
+#if SHARED
+var<workgroup> found: atomic<i32>;
+
+// A group owns a result.
+fn run() {
+  let first = places_get(group) * args.chunk;
+  let end = first + min(args.chunk, args.values.rows - first);
+  let value = wanted_get(group);
+  if thread == 0 { atomicStore(&found, end - 1); }
+  storageBarrier();
+  workgroupBarrier();
+  for (var row = first + thread; row < end; row += THREADS) {
+    if holds(group, row, value) { atomicMin(&found, row); }
+  }
+  workgroupBarrier();
+  if thread == 0 { places_set(group, atomicLoad(&found)); }
+}
+#else
+fn run() {
+  let item = grid_thread();
+  if item >= args.places.cols { return; }
+  let value = wanted_get(item);
+  var row = places_get(item) * args.chunk;
+  while row + 1 < args.values.rows && !holds(item, row, value) { row++; }
+  places_set(item, row);
+}
+#end
+
+#kernel visit_marks
+// A thread owns a span of the marks. It counts them or, given the scanned counts, lists them.
+fn run() {
+  let span = grid_thread();
+  if span >= ceil_div(args.marks.cols, $SPAN) { return; }
+  var count = 0;
+#if LISTS
+  count = counts_get(span);
+#end
+  for (var i = span * $SPAN; i < min(args.marks.cols, (span + 1) * $SPAN); i++) {
+    if marks_get(i) == 0 { continue; }
+#if LISTS
+    positions_set(count, i);
+#end
+    count++;
+  }
+#if !LISTS
+  counts_set(span, count);
+#end
+}
+
+#kernel look_up
+// A thread owns an element of the list.
+fn run() {
+  let item = grid_thread();
+  if item >= args.count { return; }
+  let col = item % args.listed.cols;
+  let i = item / args.listed.cols % args.listed.rows;
+  let matrix = item / args.listed.cols / args.listed.rows;
+  var row = indices_at(matrix, i, col);
+  if row < 0 { row += args.table.rows; }
+#if TAKES
+  listed_put(matrix, i, col, table_at(matrix, row, col));
+#else
+#if ADDS
+  table_put(matrix, row, col, plus(table_at(matrix, row, col), listed_at(matrix, i, col)));
+#else
+  table_put(matrix, row, col, listed_at(matrix, i, col));
+#end
+#end
+}
