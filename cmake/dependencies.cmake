@@ -62,6 +62,16 @@ if(NOT eigen_has_adjoint_solves) # 3.4.0
   set(TERCET_EIGEN_INCLUDE_DIR ${tercet_eigen_SOURCE_DIR})
 endif()
 
+# pocketfft is one header. Debian 12 has it in the package gemmi-dev.
+find_path(TERCET_POCKETFFT_INCLUDE_DIR pocketfft_hdronly.h PATH_SUFFIXES pocketfft gemmi/third_party)
+if(NOT TERCET_POCKETFFT_INCLUDE_DIR)
+  message(STATUS "pocketfft is not installed; fetching it")
+  FetchContent_Declare(tercet_pocketfft GIT_REPOSITORY https://github.com/mreineck/pocketfft.git
+    GIT_TAG 33ae5dc94c9cdc7f1c78346504a85de87cadaa12 SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(tercet_pocketfft)
+  set(TERCET_POCKETFFT_INCLUDE_DIR ${tercet_pocketfft_SOURCE_DIR})
+endif()
+
 if(TERCET_BUILD_CLI)
   find_package(CLI11 2.1 QUIET)
   if(NOT TARGET CLI11::CLI11) # 2.5.0

@@ -11,6 +11,7 @@ file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ba
   backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
   backend/determinant.hpp backend/pivoting.hpp backend/tridiagonal.hpp
   backend/krylov_program.hpp backend/precondition_rows.hpp
+  backend/unit_roots.hpp backend/philox.hpp backend/distributions.hpp
   backend/ordering.hpp backend/reflector.hpp backend/rotation.hpp backend/semiring.hpp)
 add_custom_command(
   OUTPUT embedded.cpp
@@ -44,6 +45,9 @@ target_compile_definitions(tercet PRIVATE
 # Only these may include Eigen, which is slow to compile.
 file(GLOB eigen_users CONFIGURE_DEPENDS solvers/direct/*.cpp solvers/eigen/schur.cpp)
 set_property(SOURCE ${eigen_users} PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR} -O2)
+
+set_property(SOURCE backend/cpu/fourier.cpp
+  PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR} -O2)
 
 if(TERCET_WGPU_INCLUDE_DIR)
   target_include_directories(tercet SYSTEM PRIVATE ${TERCET_WGPU_INCLUDE_DIR})

@@ -7,10 +7,12 @@
 #include "direct.hpp"
 #include "dist.hpp"
 #include "eigensolvers.hpp"
+#include "fft.hpp"
 #include "float8.hpp"
 #include "nonsymmetric.hpp"
 #include "operator.hpp"
 #include "preconditioners.hpp"
+#include "random.hpp"
 #include "selection.hpp"
 #include "tercet/options.hpp"
 
@@ -59,6 +61,8 @@ NB_MODULE(_core, m) {
   bind_algebra(m.def_submodule("algebra"));
   bind_factors(m.def_submodule("factors"));
   bind_nonsymmetric(m.def_submodule("nonsymmetric"));
+  bind_fft(m.def_submodule("fft"));
+  bind_random(m.def_submodule("random"));
   bind_float8(m);
   bind_preconditioners(m.def_submodule("preconditioners"));
   bind_io(m);

@@ -1,6 +1,6 @@
 """Dense and sparse linear algebra with one API on the CPU and on GPUs."""
 
-from tercet import dist, io, linalg, runtime, sparse
+from tercet import dist, fft, io, linalg, random, runtime, sparse
 from tercet._convert import asarray, from_dlpack, result_type
 from tercet._core import (
     Array,
@@ -208,6 +208,7 @@ __all__ = [
     "equal",
     "expand_dims",
     "eye",
+    "fft",
     "finfo",
     "float16",
     "float32",
@@ -252,6 +253,7 @@ __all__ = [
     "polyfit",
     "polyval",
     "quantile",
+    "random",
     "real",
     "repeat",
     "reset_peak_memory",

@@ -9,8 +9,10 @@
 #include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/dense_vendor.hpp"
 #include "backend/cpu/factor_kernels.hpp"
+#include "backend/cpu/fourier_kernels.hpp"
 #include "backend/cpu/krylov_kernels.hpp"
 #include "backend/cpu/precondition_kernels.hpp"
+#include "backend/cpu/random_kernels.hpp"
 #include "backend/cpu/selection_kernels.hpp"
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
@@ -64,6 +66,11 @@ struct RecordedFactor final : Family<FactorKernels, CpuBackend> {
   bool solve_tiny(const Matrices& a, const Matrices& b, const Matrices& x) override {
     return CpuFactor().solve_tiny(a, b, x);
   }
+};
+
+struct RecordedFourier final : Family<FourierKernels, CpuBackend> {
+  using Family::Family;
+  void transform(const FourierTransform& job) override;
 };
 
 struct RecordedSparse final : Family<SparseKernels, CpuBackend> {
@@ -218,6 +225,8 @@ TERCET_RECORDED(Selection, list_marks, (Span marks, Span offsets, Span positions
 TERCET_RECORDED(Selection, take_rows, (const RowLookup& job), (job))
 TERCET_RECORDED(Selection, put_rows, (const RowLookup& job, bool adds), (job, adds))
 
+TERCET_RECORDED(Fourier, transform, (const FourierTransform& job), (job))
+
 TERCET_RECORDED(Krylov, iterate, (const KrylovJob& job), (job))
 TERCET_RECORDED(Krylov, spread_diagonals, (S a, const BandView& band, Span missed), (a, band, missed))
 
@@ -248,6 +257,8 @@ void CpuBackend::make_families() {
   families_.arrays = std::make_shared<RecordedArrays>(*this);
   families_.dense = std::make_shared<RecordedDense>(*this);
   families_.factor = std::make_shared<RecordedFactor>(*this);
+  families_.fourier = std::make_shared<RecordedFourier>(*this);
+  families_.random = std::make_shared<CpuRandom>();
   families_.sparse = std::make_shared<RecordedSparse>(*this);
   families_.krylov = std::make_shared<RecordedKrylov>(*this);
   families_.structure = std::make_shared<RecordedStructure>(*this);

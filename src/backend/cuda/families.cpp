@@ -2,8 +2,10 @@
 #include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/dense_vendor.hpp"
 #include "backend/cuda/factor_kernels.hpp"
+#include "backend/cuda/fourier_kernels.hpp"
 #include "backend/cuda/krylov_kernels.hpp"
 #include "backend/cuda/precondition_kernels.hpp"
+#include "backend/cuda/random_kernels.hpp"
 #include "backend/cuda/selection_kernels.hpp"
 #include "backend/cuda/sparse_kernels.hpp"
 #include "backend/cuda/sparse_vendor.hpp"
@@ -16,6 +18,8 @@ void CudaBackend::make_families() {
   families_.arrays = std::make_shared<CudaArrays>(*this);
   families_.dense = std::make_shared<CudaDense>(*this);
   families_.factor = std::make_shared<CudaFactor>(*this);
+  families_.fourier = std::make_shared<CudaFourier>(*this);
+  families_.random = std::make_shared<CudaRandom>(*this);
   families_.sparse = std::make_shared<CudaSparse>(*this);
   families_.krylov = std::make_shared<CudaKrylov>(*this);
   families_.structure = std::make_shared<CudaStructure>(*this);

@@ -3,8 +3,10 @@
 #include "backend/webgpu/array_kernels.hpp"
 #include "backend/webgpu/dense_kernels.hpp"
 #include "backend/webgpu/factor_kernels.hpp"
+#include "backend/webgpu/fourier_kernels.hpp"
 #include "backend/webgpu/krylov_kernels.hpp"
 #include "backend/webgpu/precondition_kernels.hpp"
+#include "backend/webgpu/random_kernels.hpp"
 #include "backend/webgpu/selection_kernels.hpp"
 #include "backend/webgpu/sparse_kernels.hpp"
 #include "backend/webgpu/spectral_kernels.hpp"
@@ -16,6 +18,8 @@ void WebgpuBackend::make_families() {
   families_.arrays = std::make_shared<WebgpuArrays>(*this);
   families_.dense = std::make_shared<WebgpuDense>(*this);
   families_.factor = std::make_shared<WebgpuFactor>(*this);
+  families_.fourier = std::make_shared<WebgpuFourier>(*this);
+  families_.random = std::make_shared<WebgpuRandom>(*this);
   families_.sparse = std::make_shared<WebgpuSparse>(*this);
   families_.krylov = std::make_shared<WebgpuKrylov>(*this);
   families_.structure = std::make_shared<WebgpuStructure>(*this);

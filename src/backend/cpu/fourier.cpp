@@ -1,0 +1,72 @@
+// pocketfft, on the pool's threads. It does the same arithmetic on a column whether that is alone
+// or in a vector, so the way the columns are shared out changes no bit.
+
+#define POCKETFFT_NO_MULTITHREADING
+#define POCKETFFT_CACHE_SIZE 16
+// Older releases otherwise pass `aligned_alloc` sizes that it need not take.
+#define _LIBCPP_HAS_NO_ALIGNED_ALLOCATION
+#include <pocketfft_hdronly.h>
+
+#include <bit>
+
+#include "backend/cpu/fourier_kernels.hpp"
+#include "backend/cpu/host_views.hpp"
+#include "core/fail.hpp"
+
+namespace tercet::detail::cpu {
+
+namespace {
+
+// Columns that stay together: they fill pocketfft's vectors, and a cache line.
+constexpr i64 bundle = 8;
+
+pocketfft::stride_t byte_strides(const Matrices& a) {
+  const i64 bytes = itemsize(a.dtype);
+  return {a.batch_stride * bytes, a.row_stride * bytes, a.col_stride * bytes};
+}
+
+template <class R>
+void transform_part(const FourierTransform& job, const Matrices& in, const Matrices& out) {
+  using C = std::complex<R>;
+  const pocketfft::shape_t shape{static_cast<std::size_t>(in.batch),
+                                 static_cast<std::size_t>(job.length),
+                                 static_cast<std::size_t>(in.cols)};
+  const pocketfft::stride_t from = byte_strides(in);
+  const pocketfft::stride_t to = byte_strides(out);
+  constexpr std::size_t axis = 1;
+  const auto scale = static_cast<R>(job.scale);
+  if (!is_complex(in.dtype)) {
+    pocketfft::r2c(shape, from, to, axis, !job.inverse, pointer<R>(in), pointer<C>(out), scale);
+  } else if (!is_complex(out.dtype)) {
+    pocketfft::c2r(shape, from, to, axis, !job.inverse, pointer<C>(in), pointer<R>(out), scale);
+  } else {
+    pocketfft::c2c(shape, from, to, {axis}, !job.inverse, pointer<C>(in), pointer<C>(out), scale);
+  }
+}
+
+}  // namespace
+
+void CpuFourier::transform(const FourierTransform& job) {
+  const auto run =
+      real_dtype(job.in.dtype) == DType::float32 ? transform_part<float> : transform_part<double>;
+  const bool by_batch = job.in.batch >= job.in.cols;
+  const i64 count = by_batch ? job.in.batch : job.in.cols;
+  const i64 step = count >= bundle * parallel_width() ? bundle : 1;
+  const double cost =
+      0.5 * static_cast<double>(step * job.in.batch * job.in.cols / count) *
+      static_cast<double>(job.length * std::bit_width(static_cast<u64>(job.length)));
+  try {
+    parallel_ranges(ceil_div(count, step), cost, [&](i64 begin, i64 end) {
+      const i64 first = begin * step;
+      const i64 size = lesser(end * step, count) - first;
+      const auto part = [&](const Matrices& a) {
+        return by_batch ? a.batch_range(first, size) : a.col_range(first, size);
+      };
+      run(job, part(job.in), part(job.out));
+    });
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("no memory for the plan of a Fourier transform of length {}", job.length);
+  }
+}
+
+}  // namespace tercet::detail::cpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backend/cuda/backend.hpp"
+#include "backend/fourier_kernels.hpp"
+
+namespace tercet::detail::cuda {
+
+struct CudaFourier final : Family<FourierKernels, CudaBackend> {
+  using Family::Family;
+  i64 pass_capacity(DType dtype) const override;
+  void run_pass(const FourierPass& pass) override;
+};
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,15 @@
+#include "backend/fourier_kernels.hpp"
+
+#include "core/fail.hpp"
+
+namespace tercet::detail {
+
+void FourierKernels::run_pass(const FourierPass& /*pass*/) {
+  fail<Error>("this back end has only whole Fourier transforms");
+}
+
+void FourierKernels::transform(const FourierTransform& /*job*/) {
+  fail<Error>("this back end has only passes of Fourier transforms");
+}
+
+}  // namespace tercet::detail

@@ -1,0 +1,31 @@
+#include "backend/webgpu/launcher.hpp"
+#include "backend/webgpu/random_kernels.hpp"
+
+namespace tercet::detail::webgpu {
+
+void WebgpuRandom::draw(const Draw& draw) {
+  // In the order of `Law`.
+  constexpr std::string_view names[] = {"BITS_LAW", "UNIFORM",   "NORMAL", "EXPONENTIAL",
+                                        "INTEGERS", "BERNOULLI", "GAMMA",  "BETA",
+                                        "POISSON",  "BINOMIAL"};
+  const std::string_view kernel = draw.law <= Law::exponential ? "draw_blocks"
+                                  : draw.law == Law::integers  ? "draw_integers"
+                                                               : "draw_with_parameters";
+  Launcher launcher(on_, "random", kernel, draw.out.dtype);
+  launcher.define(names[static_cast<int>(draw.law)])
+      .define("UNIT", unit_size(draw.law, itemsize(draw.out.dtype)))
+      .write("out", draw.out)
+      .constant("seed", Constant::of(draw.stream.seed), DType::uint64)
+      .constant("position", Constant::of(draw.stream.position), DType::uint64);
+  if (draw.law == Law::integers) {
+    launcher.constant("low", Constant::of(draw.low), DType::uint64)
+        .constant("span", Constant::of(draw.span), DType::uint64);
+  } else if (draw.law > Law::integers) {
+    launcher.read("a", draw.a)
+        .read("b", draw.b)
+        .loops(draw.shape, draw.shape, draw.a.strides, draw.b.strides);
+  }
+  launcher.run_threads(draw.units());
+}
+
+}  // namespace tercet::detail::webgpu

@@ -1,0 +1,172 @@
+// Each transform is a list of steps along one axis.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "fft/passes.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "tercet/fft.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::fft {
+
+using namespace detail;
+
+namespace {
+
+enum class Kind : u8 { complex, from_real, to_real };
+enum class Direction : u8 { forward, inverse };
+
+struct Step {
+  int axis;
+  i64 length;
+  Kind kind;
+};
+
+DType real_precision(DType dtype) {
+  return is_floating(dtype) && real_dtype(dtype) != DType::float64 ? DType::float32
+                                                                   : DType::float64;
+}
+
+DType complex_precision(DType dtype) {
+  return real_precision(dtype) == DType::float32 ? DType::complex64 : DType::complex128;
+}
+
+double scale_of(Norm norm, Direction direction, i64 length) {
+  const auto n = static_cast<double>(length);
+  if (norm == Norm::ortho) return 1 / std::sqrt(n);
+  return (norm == Norm::backward) == (direction == Direction::inverse) ? 1 / n : 1;
+}
+
+Array padded(const Array& x, i64 rows) {
+  if (x.shape()[1] == rows) return x;
+  Array longer = allocate_filled(backend_of(x), x.dtype(), {x.shape()[0], rows, x.shape()[2]}, 0);
+  copy_into(x, longer.slice(1, {0, x.shape()[1]}));
+  return longer;
+}
+
+Array run_step(const Array& x, const Step& step, Direction direction, Norm norm) {
+  Backend& on = backend_of(x);
+  const DType real = real_precision(x.dtype());
+  const DType complex = complex_precision(x.dtype());
+  const i64 half = step.length / 2 + 1;
+  Shape shape = x.shape();
+  shape[step.axis] = step.kind == Kind::from_real ? half : step.length;
+  Array result = allocate(on, step.kind == Kind::to_real ? real : complex, shape);
+  if (x.size() == 0) {
+    fill_with(result, 0);
+    return result;
+  }
+
+  const bool has_passes = on.fourier().pass_capacity(complex) > 0;
+  // A pass widens real input as it reads it.
+  const bool stays_real = step.kind == Kind::from_real ||
+                          (has_passes && step.kind == Kind::complex && !is_complex(x.dtype()));
+  const i64 rows = step.kind == Kind::to_real ? half : step.length;
+  const Array used = x.slice(step.axis, {0, rows}).astype(stays_real ? real : complex);
+  const i64 batch = element_count(shape.first(step.axis));
+  const i64 cols = result.size() / batch / shape[step.axis];
+  Array in = reshape(used, {batch, -1, cols});
+  if (!has_passes) in = padded(in, rows);
+  const FourierTransform job{matrices_of(in), matrices_of(reshape(result, {batch, -1, cols})),
+                             step.length, direction == Direction::inverse,
+                             scale_of(norm, direction, step.length)};
+  if (has_passes) {
+    transform_in_passes(on, job);
+  } else {
+    on.fourier().transform(job);
+  }
+  return result;
+}
+
+Step checked_step(const char* name, const Array& x, i64 axis, std::optional<i64> n, Kind kind) {
+  if (kind == Kind::from_real && is_complex(x.dtype())) {
+    fail("{}: takes real values, not {}", name, to_string(x.dtype()));
+  }
+  const int d = normalize_axis(name, axis, x.ndim());
+  const i64 length = n.value_or(kind == Kind::to_real ? 2 * (x.shape()[d] - 1) : x.shape()[d]);
+  if (length < 1) {
+    fail("{}: the length along axis {} of {} is {}; it must be at least 1", name, axis,
+         to_string(x.shape()), length);
+  }
+  return {d, length, kind};
+}
+
+Array along_axis(const char* name, const Array& x, const AxisOptions& options, Kind kind,
+                 Direction direction) {
+  const Call call(name);
+  require_provider(name);
+  return run_step(x, checked_step(name, x, options.axis, options.n, kind), direction, options.norm);
+}
+
+/// `kind` is that of the last of the axes.
+Array along_axes(const char* name, const Array& x, const AxesOptions& options, Kind kind,
+                 Direction direction) {
+  const Call call(name);
+  require_provider(name);
+  Axes axes = options.axes.value_or(Axes());
+  if (!options.axes) {
+    for (int d = options.s ? -options.s->size() : -x.ndim(); d < 0; ++d) axes.push_back(d);
+  }
+  if (options.s && options.s->size() != axes.size()) {
+    fail("{}: s is {} and axes is {}; give one length for each axis", name, to_string(*options.s),
+         to_string(axes));
+  }
+  if (axes.empty()) {
+    if (kind != Kind::complex) fail("{}: needs at least one axis", name);
+    return x.astype(complex_precision(x.dtype())).copy();
+  }
+
+  std::vector<Step> steps;
+  for (int i = 0; i < axes.size(); ++i) {
+    const int d = normalize_axis(name, axes[i], x.ndim());
+    if (std::ranges::count(steps, d, &Step::axis) > 0) {
+      fail("{}: the axes {} repeat", name, to_string(axes));
+    }
+    std::optional<i64> n;
+    if (options.s) n = (*options.s)[i] == -1 ? x.shape()[d] : (*options.s)[i];
+    steps.push_back(checked_step(name, x, axes[i], n, i + 1 == axes.size() ? kind : Kind::complex));
+  }
+  if (kind != Kind::to_real) std::ranges::reverse(steps);
+  Array result = x;
+  for (const Step& step : steps) result = run_step(result, step, direction, options.norm);
+  return result;
+}
+
+}  // namespace
+
+Array fft(const Array& x, const AxisOptions& options) {
+  return along_axis("fft", x, options, Kind::complex, Direction::forward);
+}
+Array ifft(const Array& x, const AxisOptions& options) {
+  return along_axis("ifft", x, options, Kind::complex, Direction::inverse);
+}
+Array rfft(const Array& x, const AxisOptions& options) {
+  return along_axis("rfft", x, options, Kind::from_real, Direction::forward);
+}
+Array irfft(const Array& x, const AxisOptions& options) {
+  return along_axis("irfft", x, options, Kind::to_real, Direction::inverse);
+}
+Array hfft(const Array& x, const AxisOptions& options) {
+  return along_axis("hfft", x, options, Kind::to_real, Direction::forward);
+}
+Array ihfft(const Array& x, const AxisOptions& options) {
+  return along_axis("ihfft", x, options, Kind::from_real, Direction::inverse);
+}
+Array fftn(const Array& x, const AxesOptions& options) {
+  return along_axes("fftn", x, options, Kind::complex, Direction::forward);
+}
+Array ifftn(const Array& x, const AxesOptions& options) {
+  return along_axes("ifftn", x, options, Kind::complex, Direction::inverse);
+}
+Array rfftn(const Array& x, const AxesOptions& options) {
+  return along_axes("rfftn", x, options, Kind::from_real, Direction::forward);
+}
+Array irfftn(const Array& x, const AxesOptions& options) {
+  return along_axes("irfftn", x, options, Kind::to_real, Direction::inverse);
+}
+
+}  // namespace tercet::fft

@@ -1,0 +1,150 @@
+// Permutations and choices. The device does only integer arithmetic, so all devices agree.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "backend/array_kernels.hpp"
+#include "core/fail.hpp"
+#include "ops/selection.hpp"
+#include "random/draws.hpp"
+#include "runtime/call.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::random {
+
+using namespace detail;
+
+namespace {
+
+// The widest key that every back end sorts.
+constexpr int key_bits = 30;
+// Keys are so long that any two are equal in under one permutation in 2^this.
+constexpr int margin_bits = 16;
+
+/// The probabilities, checked and divided by their sum.
+std::vector<double> read_probabilities(const Array& p, i64 n) {
+  if (p.shape() != Shape{n} || is_complex(p.dtype())) {
+    fail("choice: p must be {} real values, not {} of {}", n, to_string(p.shape()),
+         to_string(p.dtype()));
+  }
+  std::vector<double> values = p.to_device(Device("cpu")).to_vector<double>();
+  double total = 0;
+  for (const double value : values) {
+    if (!(value >= 0)) fail("choice: p holds {}, which is no probability", value);
+    total += value;
+  }
+  const double slack = std::sqrt(epsilon(is_floating(p.dtype()) ? p.dtype() : DType::float64));
+  if (!(std::abs(total - 1) <= slack)) fail("choice: p sums to {}, not to 1", total);
+  for (double& value : values) value /= total;
+  return values;
+}
+
+/// Walker's method: a uniform candidate is kept, or else gives way to its alias.
+Array choose_with_aliases(Generator& generator, std::vector<double> p, const Shape& shape) {
+  constexpr i64 certain = i64{1} << 53;
+  const i64 n = std::ssize(p);
+  // What rounding leaves unpaired is its own alias, unless it must never be drawn.
+  const i64 likeliest = std::ranges::max_element(p) - p.begin();
+  std::vector<i64> aliases(n);
+  std::vector<i64> small;
+  std::vector<i64> large;
+  for (i64 i = 0; i < n; ++i) {
+    p[i] *= static_cast<double>(n);
+    aliases[i] = p[i] > 0 ? i : likeliest;
+    (p[i] < 1 ? small : large).push_back(i);
+  }
+  while (!small.empty() && !large.empty()) {
+    const i64 donor = large.back();
+    aliases[small.back()] = donor;
+    p[donor] -= 1 - p[small.back()];
+    small.pop_back();
+    if (p[donor] >= 1) continue;
+    large.pop_back();
+    small.push_back(donor);
+  }
+  std::vector<i64> thresholds(n);
+  for (i64 i = 0; i < n; ++i) thresholds[i] = std::llround(lesser(p[i], 1.0) * 0x1p53);
+
+  const ArrayOptions there{.device = generator.device()};
+  const Array candidate = generator.integers(0, n, {shape});
+  const Array kept = less(generator.integers(0, certain, {shape}),
+                          take_trusted(asarray(thresholds, {n}, there), candidate));
+  const Array alias = take_trusted(asarray(aliases, {n}, there), candidate);
+  return alias + (candidate - alias) * kept;
+}
+
+/// Efraimidis and Spirakis's method, on the host: the first to end of exponential waits at rates p.
+Array choose_by_race(Generator& generator, const std::vector<double>& p, const Shape& shape) {
+  const i64 count = element_count(shape);
+  std::vector<i64> order;
+  for (i64 i = 0; i < std::ssize(p); ++i) {
+    if (p[i] > 0) order.push_back(i);
+  }
+  if (std::ssize(order) < count) {
+    fail("choice: cannot take {} without replacement when {} of p are not 0", count, order.size());
+  }
+  Generator host(generator.seed(), {Device("cpu"), Draws::skip(generator)});
+  std::vector<double> waits = host.exponential(1, {Shape{std::ssize(p)}}).to_vector<double>();
+  for (const i64 i : order) waits[i] = std::log(waits[i]) - std::log(p[i]);
+  std::ranges::partial_sort(order, order.begin() + count, {},
+                            [&](i64 i) { return std::pair(waits[i], i); });
+  order.resize(count);
+  return asarray(order, shape, {.device = generator.device()});
+}
+
+}  // namespace
+
+Array Generator::permutation(i64 n) {
+  const Call call("permutation");
+  if (n < 0) fail("permutation: n is {}; it cannot be negative", n);
+  if (n == 0) return integers(0, 1, {Shape{0}});
+  // Stable sorts by fresh keys amount to one sort by all their digits.
+  Backend& on = backend_of(device_);
+  const DType dtype = n <= std::numeric_limits<i32>::max() ? DType::int32 : DType::int64;
+  const i64 bits = 2 * static_cast<i64>(std::bit_width(static_cast<u64>(n))) + margin_bits;
+  const i64 rounds = ceil_div(bits, key_bits);
+  const i64 bound = i64{1} << ceil_div(bits, rounds);
+  Array result;
+  for (i64 round = 0; round < rounds; ++round) {
+    const Array keys = integers(0, bound, {Shape{n}, dtype});
+    const Array order = allocate(on, dtype, {n});
+    on.arrays().sort_order(span_of(keys), bound, span_of(order));
+    const Array positions = order.astype(DType::int64);
+    result = round == 0 ? positions : take_trusted(result, positions);
+  }
+  return result;
+}
+
+Array Generator::permutation(const Array& x, int axis) {
+  const Call call("permutation");
+  const int d = normalize_axis("permutation", axis, x.ndim());
+  return take_trusted(x.to_device(device_), permutation(x.shape()[d]), d);
+}
+
+Array Generator::choice(i64 n, const ChoiceOptions& options) {
+  const Call call("choice");
+  const i64 count = checked_element_count(options.shape, sizeof(i64));
+  if (n < 0 || (n == 0 && count > 0)) fail("choice: cannot take {} of {} candidates", count, n);
+  if (!options.replace && count > n) {
+    fail("choice: cannot take {} of {} candidates without replacement", count, n);
+  }
+  if (options.p) {
+    const std::vector<double> p = read_probabilities(*options.p, n);
+    return options.replace ? choose_with_aliases(*this, p, options.shape)
+                           : choose_by_race(*this, p, options.shape);
+  }
+  if (options.replace) return integers(0, larger<i64>(n, 1), {options.shape});
+  return reshape(permutation(n).slice(0, {0, count}).copy(), options.shape);
+}
+
+Array Generator::choice(const Array& x, const ChoiceOptions& options) {
+  const Call call("choice");
+  const int d = normalize_axis("choice", options.axis, x.ndim());
+  return take_trusted(x.to_device(device_), choice(x.shape()[d], options), d);
+}
+
+}  // namespace tercet::random

@@ -1,0 +1,280 @@
+// The generator, and the distributions of numbers.
+
+#include <cmath>
+#include <limits>
+
+#include "core/fail.hpp"
+#include "ops/checks.hpp"
+#include "random/draws.hpp"
+#include "runtime/call.hpp"
+#include "runtime/recording.hpp"
+#include "tercet/linalg.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
+#include "tercet/reduction.hpp"
+
+namespace tercet::random {
+
+using namespace detail;
+
+namespace {
+
+struct Range {
+  double low;
+  double high;
+};
+
+constexpr Range probabilities{0, 1};
+
+double largest(DType dtype) {
+  return dtype == DType::float32 ? std::numeric_limits<float>::max()
+                                 : std::numeric_limits<double>::max();
+}
+Range finite(DType dtype) { return {-largest(dtype), largest(dtype)}; }
+Range scales(DType dtype) { return {0, largest(dtype)}; }
+/// A logarithm over a shape must be finite, and so must the sum of two draws.
+Range shapes(DType dtype) {
+  return dtype == DType::float32 ? Range{1e-30, 1e30} : Range{1e-300, 1e300};
+}
+/// Every likely count must be a number of the dtype.
+Range counts(DType dtype) { return {0, 0.5 / epsilon(dtype)}; }
+
+DType dtype_of_operand(const Operand& x) {
+  return x.array() != nullptr ? x.array()->dtype() : x.scalar().dtype();
+}
+
+/// A number, or an array of the request's dtype on its device.
+struct Parameter {
+  double number = 0;
+  std::optional<Array> array{};
+
+  Operand operand() const { return array ? Operand(*array) : Operand(number); }
+  bool is(double value) const { return !array && number == value; }
+};
+
+/// One call: it checks the parameters, and gathers their shape.
+class Request {
+ public:
+  Request(const char* name, Generator& generator, const DrawOptions& options)
+      : call_(name), name_(name), generator_(generator), options_(options) {
+    if (options.dtype != DType::float32 && options.dtype != DType::float64) {
+      fail("{}: gives float32 or float64, not {}", name, to_string(options.dtype));
+    }
+    shape_ = options.shape.value_or(Shape());
+  }
+
+  Parameter take(const char* what, const Operand& given, Range range) {
+    if (is_complex(dtype_of_operand(given))) fail("{}: {} must be real", name_, what);
+    const auto check = [&](double value) {
+      if (value >= range.low && value <= range.high) return value;
+      fail("{}: {} is {}, not in [{}, {}]", name_, what, value, range.low, range.high);
+    };
+    if (given.array() == nullptr) return {check(given.scalar().value().real())};
+
+    const Array x = given.array()->astype(options_.dtype);
+    const std::optional<Shape> both = try_broadcast(x.shape(), shape_);
+    if (!both || (options_.shape && both != options_.shape)) {
+      fail("{}: cannot broadcast {} {} to {}", name_, what, to_string(x.shape()),
+           to_string(shape_));
+    }
+    shape_ = *both;
+    if (x.size() > 0) {
+      check(min(x).item<double>());
+      check(max(x).item<double>());
+    }
+    return {0, x.to_device(generator_.device())};
+  }
+
+  Array draw(Law law) { return Draws::make(generator_, {.law = law}, shape_, options_.dtype); }
+
+  Array draw(Law law, const Parameter& a, const std::optional<Parameter>& b = {}) {
+    const Array first = spread(a);
+    const Array second = b ? spread(*b) : first;
+    Draw job{.law = law, .shape = shape_, .a = tensor_of(first), .b = tensor_of(second)};
+    if (element_count(shape_) > 0) {
+      Strides order = contiguous_strides(shape_);
+      simplify_loops(job.shape, std::array{&order, &job.a.strides, &job.b.strides});
+    }
+    return Draws::make(generator_, job, shape_, options_.dtype);
+  }
+
+ private:
+  Array spread(const Parameter& x) const {
+    Backend& on = backend_of(generator_.device());
+    return broadcast_to(x.array ? *x.array : allocate_filled(on, options_.dtype, {}, x.number),
+                        shape_);
+  }
+
+  Call call_;
+  const char* name_;
+  Generator& generator_;
+  DrawOptions options_;
+  Shape shape_;
+};
+
+/// Two operations, which no device can fuse into other bits.
+Array stretched(Array x, const Parameter& scale, const Parameter& offset = {}) {
+  if (!scale.is(1)) x *= scale.operand();
+  if (!offset.is(0)) x += offset.operand();
+  return x;
+}
+
+DrawOptions counting(const Device& device, const std::optional<Shape>& shape) {
+  return {shape, backend_of(device).holds(DType::float64) ? DType::float64 : DType::float32};
+}
+
+/// F with F Fᵀ = `cov`.
+Array factor_of(const Array& cov, CovarianceFactor method) {
+  if (method == CovarianceFactor::cholesky) return linalg::cholesky(cov);
+  const auto [values, vectors] = linalg::eigh(cov);
+  const std::vector<double> w = values.to_vector<double>();
+  const double rounding = 30 * static_cast<double>(w.size()) * epsilon(cov.dtype());
+  if (!w.empty() && w.front() < -rounding * w.back()) {
+    throw LinAlgError(
+        fmt::format("multivariate_normal: cov has the negative eigenvalue {}", w.front()), 0, 1);
+  }
+  return vectors * sqrt(maximum(values, 0));
+}
+
+}  // namespace
+
+std::array<u32, 4> philox(const std::array<u32, 4>& counter, const std::array<u32, 2>& key) {
+  const Words block =
+      detail::philox({counter[0], counter[1], counter[2], counter[3]}, u64{key[1]} << 32 | key[0]);
+  return {block.x, block.y, block.z, block.w};
+}
+
+Array Draws::make(Generator& generator, Draw draw, const Shape& shape, DType dtype) {
+  refuse_capture("every replay would repeat its numbers");
+  Backend& on = backend_of(generator.device());
+  Array out = allocate(on, dtype, shape);
+  draw.stream = {generator.seed(), skip(generator)};
+  draw.out = span_of(out);
+  if (out.size() > 0) on.random().draw(draw);
+  return out;
+}
+
+Generator::Generator(u64 seed, const GeneratorOptions& options)
+    : device_(options.device ? *options.device : Device()),
+      seed_(seed),
+      position_(options.position) {}
+
+Generator::Generator(const Generator& other)
+    : Generator(other.seed_, {other.device_, other.position()}) {}
+
+Generator& Generator::operator=(const Generator& other) {
+  if (this == &other) return *this;
+  device_ = other.device_;
+  seed_ = other.seed_;
+  position_ = other.position();
+  return *this;
+}
+
+Array Generator::bits(const Shape& shape) {
+  const Call call("bits");
+  return Draws::make(*this, {.law = Law::bits}, shape, DType::uint32);
+}
+
+Array Generator::random(const DrawOptions& options) {
+  return Request("random", *this, options).draw(Law::uniform);
+}
+
+Array Generator::uniform(Operand low, Operand high, const DrawOptions& options) {
+  Request request("uniform", *this, options);
+  const Parameter from = request.take("low", low, finite(options.dtype));
+  const Parameter to = request.take("high", high, finite(options.dtype));
+  const Parameter gap = from.array || to.array ? Parameter{0, to.operand() - from.operand()}
+                                               : Parameter{to.number - from.number};
+  const Parameter width = request.take("high - low", gap.operand(), scales(options.dtype));
+  return stretched(request.draw(Law::uniform), width, from);
+}
+
+Array Generator::integers(Scalar low, Scalar high, const IntegerOptions& options) {
+  const Call call("integers");
+  const DType dtype = options.dtype;
+  if (is_floating(dtype)) fail("integers: gives integers or bools, not {}", to_string(dtype));
+  if (is_floating(low.dtype()) || is_floating(high.dtype())) {
+    fail("integers: low and high must be integers");
+  }
+  __extension__ using Wide = __int128;
+  const auto widen = [](const Scalar& x) {
+    return x.dtype() == DType::int64 ? Wide{static_cast<i64>(x.bits())} : Wide{x.bits()};
+  };
+  const Wide first = widen(low);
+  const Wide last = widen(high) - (options.endpoint ? 0 : 1);
+  if (last < first) fail("integers: there is no integer from {} to {}", first, last);
+  const Wide values = Wide{1} << (dtype == DType::bool_ ? 1 : 8 * itemsize(dtype));
+  const Wide least = is_signed_integer(dtype) ? -values / 2 : 0;
+  if (first < least || last >= least + values) {
+    fail("integers: {} does not hold all from {} to {}", to_string(dtype), first, last);
+  }
+  const Draw draw{.law = Law::integers, .low = low.bits(), .span = static_cast<u64>(last - first)};
+  return Draws::make(*this, draw, options.shape, itemsize(dtype) == 8 ? DType::int64 : DType::int32)
+      .astype(dtype);
+}
+
+Array Generator::normal(Operand loc, Operand scale, const DrawOptions& options) {
+  Request request("normal", *this, options);
+  const Parameter offset = request.take("loc", loc, finite(options.dtype));
+  const Parameter factor = request.take("scale", scale, scales(options.dtype));
+  return stretched(request.draw(Law::normal), factor, offset);
+}
+
+Array Generator::exponential(Operand scale, const DrawOptions& options) {
+  Request request("exponential", *this, options);
+  const Parameter factor = request.take("scale", scale, scales(options.dtype));
+  return stretched(request.draw(Law::exponential), factor);
+}
+
+Array Generator::gamma(Operand k, Operand scale, const DrawOptions& options) {
+  Request request("gamma", *this, options);
+  const Parameter order = request.take("shape", k, shapes(options.dtype));
+  const Parameter factor = request.take("scale", scale, scales(options.dtype));
+  return stretched(request.draw(Law::gamma, order), factor);
+}
+
+Array Generator::beta(Operand a, Operand b, const DrawOptions& options) {
+  Request request("beta", *this, options);
+  const Parameter first = request.take("a", a, shapes(options.dtype));
+  return request.draw(Law::beta, first, request.take("b", b, shapes(options.dtype)));
+}
+
+Array Generator::bernoulli(Operand p, const std::optional<Shape>& shape) {
+  Request request("bernoulli", *this, counting(device_, shape));
+  return request.draw(Law::bernoulli, request.take("p", p, probabilities)).astype(DType::bool_);
+}
+
+Array Generator::binomial(Operand n, Operand p, const std::optional<Shape>& shape) {
+  const DrawOptions options = counting(device_, shape);
+  Request request("binomial", *this, options);
+  if (is_floating(dtype_of_operand(n))) fail("binomial: n must be an integer");
+  const Parameter trials = request.take("n", n, counts(options.dtype));
+  return request.draw(Law::binomial, trials, request.take("p", p, probabilities))
+      .astype(DType::int64);
+}
+
+Array Generator::poisson(Operand lam, const std::optional<Shape>& shape) {
+  const DrawOptions options = counting(device_, shape);
+  Request request("poisson", *this, options);
+  return request.draw(Law::poisson, request.take("lam", lam, counts(options.dtype)))
+      .astype(DType::int64);
+}
+
+Array Generator::multivariate_normal(const Array& mean, const Array& cov,
+                                     const MultivariateOptions& options) {
+  constexpr const char* name = "multivariate_normal";
+  const i64 n = mean.size();
+  if (mean.ndim() != 1 || cov.shape() != Shape{n, n}) {
+    fail("{}: takes a mean [n] and a cov [n, n], not {} and {}", name, to_string(mean.shape()),
+         to_string(cov.shape()));
+  }
+  const DType dtype = result_type(result_type(mean.dtype(), cov.dtype()), DType::float32);
+  Request request(name, *this, {extend(options.shape, {n}), dtype});
+  const Parameter offset = request.take("mean", mean, finite(dtype));
+  const Array factor = factor_of(cov.astype(dtype).to_device(device_), options.method);
+  const Array z = request.draw(Law::normal);
+  const Array rows = reshape(z, {element_count(options.shape), n});
+  return stretched(reshape(matmul(rows, factor.mT()), z.shape()), {1}, offset);
+}
+
+}  // namespace tercet::random

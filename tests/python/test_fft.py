@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+import tercet as tc
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
+@pytest.mark.parametrize("options", [{}, {"n": 17, "axis": 0, "norm": "ortho"}, {"n": 6}])
+def test_one_axis_agrees_with_numpy(name, options, dtype, put, random, assert_close):
+    x = random((6, 7), dtype)
+    if name in ("rfft", "ihfft"):
+        x = x.real
+    assert_close(getattr(tc.fft, name)(put(x), **options), getattr(np.fft, name)(x, **options))
+
+
+@pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn"])
+@pytest.mark.parametrize(
+    "options", [{}, {"axes": (2, 0), "norm": "forward"}, {"s": (-1, 6), "axes": (0, 1)}]
+)
+def test_several_axes_agree_with_numpy(name, options, put, random, assert_close):
+    x = random((7, 6, 7), "float64" if name == "rfftn" else "complex128")
+    assert_close(getattr(tc.fft, name)(put(x), **options), getattr(np.fft, name)(x, **options))
+
+
+def test_other_types_are_widened(put):
+    assert tc.fft.fft(put([1, 2, 3, 4, 5, 6])).dtype == tc.complex128
+    assert tc.fft.rfft(put(np.ones(6, "float16"))).dtype == tc.complex64
+
+
+@pytest.mark.parametrize("n", [1, 6, 7])
+def test_frequencies_and_shifts(n, device, put, assert_close):
+    for name in ("fftfreq", "rfftfreq"):
+        assert_close(getattr(tc.fft, name)(n, d=0.3, device=device), getattr(np.fft, name)(n, 0.3))
+    x = np.arange(3 * n).reshape(3, n)
+    for name in ("fftshift", "ifftshift"):
+        for axes in (None, 1, (0, 1)):
+            got = getattr(tc.fft, name)(put(x), axes=axes).numpy()
+            np.testing.assert_array_equal(got, getattr(np.fft, name)(x, axes), strict=True)
+
+
+def test_bad_arguments(put):
+    with pytest.raises(tc.ArgumentError, match="norm"):
+        tc.fft.fft(put([1.0]), norm="unit")
+    with tc.options(provider="vendor"), pytest.raises(tc.Unsupported, match="no vendor"):
+        tc.fft.fft(put([1.0]))
