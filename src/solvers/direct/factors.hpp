@@ -3,6 +3,7 @@
 // The factorizations that Eigen does, behind interfaces that do not include it. Matrices are finite
 // and not empty, and orders list old positions in their new order.
 
+#include <exception>
 #include <memory>
 
 #include "solvers/direct/host_matrix.hpp"
@@ -10,9 +11,11 @@
 namespace tercet::detail::direct {
 
 /// Thrown for a pivot that is zero, negative or not finite, whichever the method cannot take.
-struct BadPivot {
+struct BadPivot : std::exception {
+  explicit BadPivot(i64 at) : column(at) {}
+
   /// Of the matrix as it was given.
-  i64 column = 0;
+  i64 column;
 };
 
 class Factors {
