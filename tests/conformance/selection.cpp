@@ -65,7 +65,7 @@ void check_sort(const Shape& shape, DType dtype, bool descending) {
 TEST(Selection, SortsAreStableWithNanLast) {
   bool descending = false;
   for (const DType dtype : tried({int64, float16}, {int8, uint16, float64, bool_})) {
-    for (const Shape& shape : cases<Shape>({{3, 1}, {70, 33}, {1, 2048}, {2, 4500}}, {{1, 2049}})) {
+    for (const Shape& shape : cases<Shape>({{3, 1}, {70, 33}, {2, 2049}, {2, 4500}}, {{1, 2048}})) {
       check_sort(shape, dtype, descending = !descending);
     }
   }
@@ -111,6 +111,11 @@ TEST(Selection, ArgmaxFindsTheFirstLargestValueOrNan) {
     if (!small()) {
       EXPECT_EQ(integers(argmin(-values, {.axis = 0})), first);
     }
+  }
+  for (const i64 place : {0, 17, 63, 69}) {
+    Host x = random({70}, float32);
+    x.values[place] = not_a_number;
+    EXPECT_EQ(argmax(upload(x, float32)).item<i64>(), place);
   }
   EXPECT_ERROR(ArgumentError, "no values", argmax(vector_of({})));
 }

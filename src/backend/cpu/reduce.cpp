@@ -1,6 +1,7 @@
 #include <array>
 
 #include "backend/cpu/array_kernels.hpp"
+#include "backend/cpu/extremes.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "core/dispatch.hpp"
 
@@ -16,6 +17,10 @@ constexpr i64 strip = 512;
 template <class Op, class T>
 auto reduce_line(const T* in, i64 stride, i64 count) {
   using Out = decltype(Op::Each::apply(*in));
+  if constexpr ((same_type<T, float> || same_type<T, double>) &&
+                (same_type<Op, max_reduction> || same_type<Op, min_reduction>)) {
+    if (stride == 1 && count >= ways) return extreme_of(in, count, same_type<Op, max_reduction>);
+  }
   Out result = Op::Each::apply(*in);
   i64 i = 1;
   if (count >= 2 * ways) {

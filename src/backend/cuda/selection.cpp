@@ -40,8 +40,10 @@ void sort_by_digits(CudaBackend& on, const LineSort& job, LineSortArgs args) {
   for (i64 left = passes - 1; left >= 0; --left, args.shift += 8) {
     args.sorted_values = launcher.write(left > 0 ? values[left % 2] : job.sorted);
     args.sorted_order = launcher.write(left > 0 ? orders[left % 2] : job.order);
-    launcher.launch(kernel("sort", "count_digits<{}>", type_name(dtype)), grid, args);
-    on.arrays().scan(counts);
+    if (args.tiles > 1) {
+      launcher.launch(kernel("sort", "count_digits<{}>", type_name(dtype)), grid, args);
+      on.arrays().scan(counts);
+    }
     launcher.launch(kernel("sort", "move_digits<{}, {}, {}, {}>", type_name(dtype), ordered,
                            type_name(position), ordered && left == 0 ? "i64" : type_name(position)),
                     grid, args);

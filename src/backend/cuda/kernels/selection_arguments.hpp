@@ -20,7 +20,7 @@ struct LineSortArgs {
   Address order;
   Address sorted_values;
   Address sorted_order;
-  /// int64 [line, digit, tile].
+  /// int64 [line, digit, tile]; not used if a line is one tile.
   Address counts;
   i64 lines;
   i64 length;

@@ -134,7 +134,7 @@ TERCET_INLINE void move_digits(const LineSortArgs& args) {
   for (int item = 0; item < tile_items; ++item) {
     own[item] = at<T>(args.values)[tile.start + lesser(first + item * warp_size, tile.size - 1)];
   }
-  const i64 target = *tile.count;
+  const i64 target = args.tiles > 1 ? *tile.count : 0;
 #pragma unroll
   for (int warp = 0; warp < block_warps; ++warp) next[warp][thread_id()] = 0;
   __syncthreads();
@@ -160,7 +160,7 @@ TERCET_INLINE void move_digits(const LineSortArgs& args) {
 #pragma unroll
   for (int warp = 0; warp < block_warps; ++warp) total += next[warp][thread_id()];
   int slot = scan_block(total).before;
-  targets[thread_id()] = target - slot;
+  targets[thread_id()] = args.tiles > 1 ? target - slot : tile.start;
 #pragma unroll
   for (int warp = 0; warp < block_warps; ++warp) {
     const int count = next[warp][thread_id()];
