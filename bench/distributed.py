@@ -10,6 +10,7 @@ import importlib
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,6 +100,10 @@ def main() -> None:
         measure("spmm", lambda: a @ block)
         measure("spgemm", lambda: a @ a)
         measure("qr", lambda: dist.qr(tall))
+        solve = partial(tc.sparse.linalg.cg, a.as_operator(), x.local, rtol=1e-8)
+        measure("cg", solve)
+        cycle = measure("multigrid", lambda: tc.sparse.linalg.multigrid(a.diagonal_block))
+        measure("multigrid cg", partial(solve, M=cycle))
         if args.json and comm.rank == 0:
             args.json.write_text(json.dumps(measure.rows))
 

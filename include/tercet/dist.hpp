@@ -180,7 +180,8 @@ class TERCET_API Matrix {
   std::int64_t halo_size() const;
 
   /// The matrix and its adjoint on each rank's part of a vector, for the Krylov methods, whose
-  /// inner products it sums over the ranks. The dtype must be float32, float64 or complex.
+  /// inner products it sums over the ranks. The dtype must be float32, float64 or complex, and
+  /// the ranks' devices of one kind.
   solvers::LinearOperator as_operator() const;
 
  private:

@@ -33,6 +33,7 @@ Group::Group(std::shared_ptr<dist::Transport> transport, const dist::Communicato
       grace_(options.grace >= 0 ? options.grace : dist::CommunicatorOptions{}.grace) {
   run("Communicator", [&] {
     if (grace_ != options.grace) fail("Communicator: grace is {}, not 0 or more", options.grace);
+    uniform_ = all_have(static_cast<i64>(device_.kind()));
     try_nccl(options.nccl);
   });
   uses_nccl_ = device_link_ != nullptr;
@@ -98,12 +99,15 @@ void Group::require_here(std::string_view operation, const Array& x) const {
        x.device().name(), device_.name());
 }
 
+bool Group::all_have(i64 number) {
+  std::array<i64, 2> bounds = {number, -number};
+  all_reduce(bounds, Reduction::max);
+  return bounds[0] == -bounds[1];
+}
+
 void Group::require_same(std::string_view operation, std::string_view description) {
   const std::string own = fmt::format("{} with {}", operation, description);
-  const i64 print = fingerprint(own);
-  std::array<i64, 2> bounds = {print, -print};
-  all_reduce(bounds, Reduction::max);
-  if (bounds[0] == -bounds[1]) return;
+  if (all_have(fingerprint(own))) return;
   const std::string first = broadcast_text(own, 0);
   std::array<i64, 1> other = {own == first ? size_ : rank_};
   all_reduce(other, Reduction::min);

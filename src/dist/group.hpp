@@ -22,6 +22,8 @@ class Group {
   int size() const { return size_; }
   const Device& device() const { return device_; }
   Backend& on() const { return backend_of(device_); }
+  /// Whether every rank's device is of one kind.
+  bool uniform() const { return uniform_; }
   bool uses_nccl() const { return uses_nccl_; }
   dist::Traffic traffic() const { return {bytes_sent_, messages_, collectives_}; }
 
@@ -93,6 +95,7 @@ class Group {
   void try_nccl(const std::optional<bool>& wanted);
   /// Runs `attempt`. Gives, on every rank, the reason of the first that found it unsupported.
   std::string first_obstacle(FunctionRef<void()> attempt);
+  bool all_have(i64 number);
   std::string broadcast_text(std::string text, int root);
   void count_collective(i64 bytes);
   void count_message(int peer, i64 bytes);
@@ -103,6 +106,7 @@ class Group {
   Device device_;
   double grace_;
   std::unique_ptr<Collectives> device_link_;
+  bool uniform_ = true;
   bool uses_nccl_ = false;
 
   std::recursive_mutex mutex_;

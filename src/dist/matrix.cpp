@@ -90,6 +90,10 @@ const SparseMatrix& Matrix::diagonal_block() const { return block_->diagonal(); 
 i64 Matrix::halo_size() const { return std::ssize(block_->halo().ghosts()); }
 
 solvers::LinearOperator Matrix::as_operator() const {
+  // Each rank repeats a solver's scalar steps, and all must round and decide alike.
+  if (!DistInternals::group(comm()).uniform()) {
+    fail<Unsupported>("as_operator: the solvers need one kind of device on every rank");
+  }
   const solvers::Product forward = [block = block_](const Array& x, const Array& y) {
     DistInternals::group(block->comm()).run("matmul", [&] { block->multiply(x, y); });
   };

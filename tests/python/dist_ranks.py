@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tercet as tc
 from tercet import dist
+from tercet.sparse import linalg
 
 
 def own_rows(comm, whole):
@@ -62,6 +63,22 @@ def check_qr(comm, rng):
     q, r = dist.qr(dist.Vector(comm, own_rows(comm, a)))
     assert_allclose(abs(r.numpy()), abs(np.linalg.qr(a, mode="r")), atol=1e-13)
     assert_allclose(q.gather().numpy() @ r.numpy(), a, atol=1e-13)
+
+
+def check_solvers(comm, rng):
+    whole, b = poisson(16), rng.random(256)
+    a = dist.Matrix(comm, own_rows(comm, whole))
+    operator, block = a.as_operator(), a.diagonal_block
+    for method, factor, m in [
+        (linalg.cg, 1, linalg.multigrid(block, max_coarse=20)),
+        (linalg.gmres, 1, linalg.block_jacobi(block, 16)),
+        # An expression of a distributed operator is distributed too.
+        (linalg.cg, 2, None),
+    ]:
+        scaled = operator if factor == 1 else factor * operator
+        x, info = method(scaled, own_rows(comm, b), rtol=1e-9, M=m)
+        assert info == 0
+        assert_allclose(factor * whole @ comm.all_gather(x).numpy(), b, atol=1e-7)
 
 
 def check_errors_of_all_ranks(comm, rng):

@@ -26,10 +26,13 @@ def mpirun():
     lines = (HERE.parent / "dist" / "open_mpi.env").read_text().splitlines()
     settings = dict(line.split("=") for line in lines if not line.startswith("#"))
 
-    def run(ranks, *arguments):
+    def run(ranks, *arguments, **environment):
         return subprocess.run(
             ["mpirun", "-n", str(ranks), sys.executable, *map(str, arguments)],
-            env=os.environ | settings | {"TERCET_THREADS": "1"},
+            env=os.environ
+            | settings
+            | {"TERCET_THREADS": "1"}
+            | {k: str(v) for k, v in environment.items()},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -50,6 +53,19 @@ def test_one_process_needs_no_mpi(device):
     command = [sys.executable, HERE / "dist_ranks.py", device.name, "--alone"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert "passed" in done.stdout, done.stderr
+
+
+def test_gpus_without_nccl_say_so(mpirun, emulated, tmp_path):
+    program = """
+import pytest, tercet as tc
+from mpi4py import MPI
+assert not tc.dist.Communicator(MPI.COMM_WORLD, device="cuda").uses_nccl
+with pytest.raises(tc.Unsupported, match="NCCL was not found"):
+    tc.dist.Communicator(MPI.COMM_WORLD, device="cuda", nccl=True, grace=60)
+"""
+    done = mpirun(2, "-c", program, **emulated, TERCET_NCCL=tmp_path / "absent.so")
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("through MPI and host memory: on rank 0, NCCL was not found") == 1
 
 
 def test_a_wrong_communicator_is_refused():
