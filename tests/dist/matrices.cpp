@@ -226,7 +226,8 @@ TEST(DistSolvers, PreconditionersOfTheDiagonalBlocksSaveIterations) {
     EXPECT_NEAR(iterations_with(matrix, {}), alone, 1);
     EXPECT_LT(iterations_with(matrix, solvers::block_jacobi(block, 24)), alone);
     EXPECT_LT(iterations_with(matrix, solvers::ic0(block)), alone * 2 / 3);
-    EXPECT_LT(iterations_with(matrix, solvers::multigrid(block, {.max_coarse = 20})), alone * 2 / 3);
+    EXPECT_LT(iterations_with(matrix, solvers::multigrid(block, {.max_coarse = 20})),
+              alone * 2 / 3);
   }
 }
 
