@@ -11,8 +11,8 @@ namespace {
 
 // Independent partial results along a line: enough to hide the latency of an addition.
 constexpr i64 ways = 16;
-// The columns that one task carries down the rows.
-constexpr i64 strip = 512;
+// The columns that one task carries down the rows: whole pages, for the prefetcher.
+constexpr i64 strip = 2048;
 
 template <class Op, class T>
 auto reduce_line(const T* in, i64 stride, i64 count) {
@@ -45,7 +45,21 @@ void reduce_block(Matrix<T> in, Out* __restrict out) {
     return;
   }
   for (i64 j = 0; j < in.cols; ++j) out[j] = Op::Each::apply(in(0, j));
-  for (i64 i = 1; i < in.rows; ++i) {
+  i64 i = 1;
+  // Four rows at a time, still in their order, load and store the results a quarter as often. Only
+  // the common types repay the time to compile it.
+  constexpr bool common = same_type<T, float> || same_type<T, double>;
+  for (; common && in.col_stride == 1 && i + 4 <= in.rows; i += 4) {
+    const T* row = &in(i, 0);
+    for (i64 j = 0; j < in.cols; ++j) {
+      Out result = out[j];
+      for (i64 k = 0; k < 4; ++k) {
+        result = Op::Join::apply(result, Op::Each::apply(row[k * in.row_stride + j]));
+      }
+      out[j] = result;
+    }
+  }
+  for (; i < in.rows; ++i) {
     for (i64 j = 0; j < in.cols; ++j) out[j] = Op::Join::apply(out[j], Op::Each::apply(in(i, j)));
   }
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/instruction_set.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/cpu/selection_kernels.hpp"
 #include "backend/ordering.hpp"
@@ -41,6 +42,9 @@ struct Coding {
 
 template <class Key>
 void sort_keys(Key* keys, i64 count) {
+  // Without vectors Highway has only a heap sort, and aborts on the widest keys.
+  static const bool scalar = instruction_set() == "scalar";
+  if (scalar) return std::sort(keys, keys + count);
   static thread_local const hwy::Sorter sorter;
   using Lane = std::conditional_t<same_type<Key, u128>, hwy::uint128_t, Key>;
   if (count > 1) sorter(reinterpret_cast<Lane*>(keys), count, hwy::SortAscending());
