@@ -21,6 +21,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 # The stable ABI takes effect in wheels for Python 3.12 and later.
 nanobind_add_module(tercet_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 tercet_configure(tercet_python)
+# Under nanobind's -Os, copying an Array is a large part of a small operation.
+set_property(SOURCE src/elementwise.cpp PROPERTY COMPILE_OPTIONS -O2)
 target_link_libraries(tercet_python PRIVATE tercet::tercet)
 set_target_properties(tercet_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 

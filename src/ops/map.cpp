@@ -68,8 +68,12 @@ HeldInput prepare(const Operand& operand, DType dtype, const Array& out, bool ma
 }  // namespace
 
 Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out) {
-  const Call call(info_of(op).name);
-  const MapInfo info = info_of(op);
+  // At run time, `info_of` would build its whole table on the stack.
+#define TERCET_LIST_INFO(name, ...) info_of(MapOp::name),
+  static constexpr MapInfo infos[] = {TERCET_MAPS(TERCET_LIST_INFO)};
+#undef TERCET_LIST_INFO
+  const MapInfo& info = infos[static_cast<int>(op)];
+  const Call call(info.name);
   if (a.array() == nullptr && b.array() == nullptr) {
     fail("{}: needs an array among its operands", info.name);
   }
@@ -97,6 +101,19 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   Array result =
       out != nullptr ? *out : allocate(on, given, shape, by_columns ? Order::fortran : Order::c);
   if (result.size() == 0) return result;
+  // Operands that are laid out as the result need no views, which would double a small call's time.
+  const auto plain = [&](const Operand& x) {
+    return x.array() != nullptr && x.array()->dtype() == dtype && x.array()->shape() == shape &&
+           x.array()->is_contiguous();
+  };
+  if (out == nullptr && plain(a) && plain(b)) {
+    const auto line = [](const Array& x) {
+      const Span span = span_of(x);
+      return Tensor{span.buffer, span.offset, span.dtype, {1}};
+    };
+    on.arrays().map({op, {result.size()}, line(result), {line(first)}, {line(last)}});
+    return result;
+  }
   const HeldInput left = prepare(a, dtype, result, out != nullptr);
   const HeldInput right = info.inputs == 2 ? prepare(b, dtype, result, out != nullptr) : left;
   Map map{op, shape, tensor_of(result), left.input, right.input};
