@@ -57,6 +57,7 @@ def main() -> None:
     parser.add_argument("device", type=tc.Device)
     parser.add_argument("--log-size", type=int, default=24, choices=range(12, 29), metavar="BITS")
     parser.add_argument("--double", action="store_true", help="complex128 in place of complex64")
+    parser.add_argument("--provider", default="native", choices=["native", "vendor"])
     args = parser.parse_args()
     peers = []
     for name in ("scipy", "mkl") if args.device.kind == "cpu" else ("cupy", "torch"):
@@ -77,7 +78,7 @@ def main() -> None:
             other.name: other.warm(partial(run, call, other.place(host)), BUDGET_MS)
             for other, run in peers
         }
-        with tc.options(provider="native", fallback="error"):
+        with tc.options(provider=args.provider, fallback="error"):
             transform = partial(getattr(tc.fft, call), ours.place(host))
             want = getattr(importlib.import_module("scipy.fft"), call)(host, workers=-1)
             wrong = np.abs(transform().numpy() - want).max() / np.abs(want).max()
@@ -88,7 +89,7 @@ def main() -> None:
         others = ", ".join(f"{name} {time:.3f}" for name, time in times.items())
         label = f"{call} {'x'.join(map(str, shape))} {host.dtype}"
         print(f"{label:32} {ratios[-1]:5.2f}x  tercet {ms:.3f}, {others} ms", flush=True)
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
+    print(f"{args.provider}: geometric mean {statistics.geometric_mean(ratios):.2f}x")
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ void construct(Generator* self, std::uint64_t seed, std::uint64_t position, Hand
 
 }  // namespace
 
-void bind_random(nb::module_ m) {
+void bind_random(const nb::module_& m) {
   using G = Generator;
   using H = Handle;
   const auto any = positional();

@@ -4,6 +4,6 @@
 
 namespace tercet::python {
 
-void bind_random(nanobind::module_ m);
+void bind_random(const nanobind::module_& m);
 
 }  // namespace tercet::python

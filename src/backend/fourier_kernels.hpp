@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "backend/views.hpp"
 
 namespace tercet::detail {
@@ -50,6 +52,16 @@ struct FourierPass {
   bool writes_across() const { return done > 1 || in.cols > 1; }
 };
 
+/// `batch` unscaled transforms, each contiguous and aligned to 16 bytes at the first. One from real
+/// values is forward. One to real values is inverse, and destroys its input, which is Hermitian.
+struct VendorTransform {
+  Span in{};
+  Span out{};
+  i64 length = 0;
+  i64 batch = 0;
+  bool inverse = false;
+};
+
 /// A back end has either whole transforms or passes.
 class FourierKernels {
  public:
@@ -59,6 +71,10 @@ class FourierKernels {
   virtual i64 pass_capacity(DType /*dtype*/) const { return 0; }
   virtual void run_pass(const FourierPass& pass);
   virtual void transform(const FourierTransform& job);
+
+  /// Why `run_vendor` cannot be called; empty if it can.
+  virtual std::string vendor_obstacle();
+  virtual void run_vendor(const VendorTransform& job);
 };
 
 }  // namespace tercet::detail

@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "fft/passes.hpp"
-#include "ops/checks.hpp"
+#include "fft/vendor.hpp"
 #include "runtime/call.hpp"
 #include "tercet/fft.hpp"
 #include "tercet/manipulation.hpp"
@@ -55,25 +55,30 @@ Array run_step(const Array& x, const Step& step, Direction direction, Norm norm)
   const i64 half = step.length / 2 + 1;
   Shape shape = x.shape();
   shape[step.axis] = step.kind == Kind::from_real ? half : step.length;
-  Array result = allocate(on, step.kind == Kind::to_real ? real : complex, shape);
-  if (x.size() == 0) {
-    fill_with(result, 0);
-    return result;
-  }
+  const DType dtype = step.kind == Kind::to_real ? real : complex;
+  const bool by_vendor = vendor_transforms(on);
+  if (x.size() == 0) return allocate_filled(on, dtype, shape, 0);
+  checked_element_count(shape, itemsize(complex));
 
-  const bool has_passes = on.fourier().pass_capacity(complex) > 0;
+  const bool has_passes = !by_vendor && on.fourier().pass_capacity(complex) > 0;
   // A pass widens real input as it reads it.
   const bool stays_real = step.kind == Kind::from_real ||
                           (has_passes && step.kind == Kind::complex && !is_complex(x.dtype()));
   const i64 rows = step.kind == Kind::to_real ? half : step.length;
   const Array used = x.slice(step.axis, {0, rows}).astype(stays_real ? real : complex);
   const i64 batch = element_count(shape.first(step.axis));
-  const i64 cols = result.size() / batch / shape[step.axis];
+  const i64 cols = element_count(shape) / batch / shape[step.axis];
   Array in = reshape(used, {batch, -1, cols});
   if (!has_passes) in = padded(in, rows);
+  const bool inverse = direction == Direction::inverse;
+  const double scale = scale_of(norm, direction, step.length);
+  if (by_vendor) {
+    return reshape(contiguous(vendor_transform(in, dtype, step.length, inverse, scale)), shape);
+  }
+
+  Array result = allocate(on, dtype, shape);
   const FourierTransform job{matrices_of(in), matrices_of(reshape(result, {batch, -1, cols})),
-                             step.length, direction == Direction::inverse,
-                             scale_of(norm, direction, step.length)};
+                             step.length, inverse, scale};
   if (has_passes) {
     transform_in_passes(on, job);
   } else {
@@ -98,7 +103,6 @@ Step checked_step(const char* name, const Array& x, i64 axis, std::optional<i64>
 Array along_axis(const char* name, const Array& x, const AxisOptions& options, Kind kind,
                  Direction direction) {
   const Call call(name);
-  require_provider(name);
   return run_step(x, checked_step(name, x, options.axis, options.n, kind), direction, options.norm);
 }
 
@@ -106,7 +110,6 @@ Array along_axis(const char* name, const Array& x, const AxisOptions& options, K
 Array along_axes(const char* name, const Array& x, const AxesOptions& options, Kind kind,
                  Direction direction) {
   const Call call(name);
-  require_provider(name);
   Axes axes = options.axes.value_or(Axes());
   if (!options.axes) {
     for (int d = options.s ? -options.s->size() : -x.ndim(); d < 0; ++d) axes.push_back(d);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/elementwise_table.hpp"
+#include "backend/fourier_kernels.hpp"
 #include "backend/schur_routines.hpp"
 #include "backend/sparse_vendor.hpp"
 #include "core/dispatch.hpp"
@@ -49,6 +50,10 @@ bool vendor_supports(const Operation& operation, DType dtype, const Device& devi
   if (const auto routine = dense_routine_of(operation.name)) {
     return (operation.factors || is_floating(dtype)) &&
            backend_of(device).dense_vendor().obstacle(*routine).empty();
+  }
+  if (operation.name.find("fft") != std::string_view::npos) {
+    return (operation.factors || !is_complex(dtype)) &&
+           backend_of(device).fourier().vendor_obstacle().empty();
   }
   // Half types are summed in float32, but a conversion takes them as they are.
   const bool converts = operation.name == "from_dense" || operation.name == "toarray";

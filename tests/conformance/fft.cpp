@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "support.hpp"
+#include "support_providers.hpp"
 
 namespace tercet::test {
 namespace {
@@ -127,6 +127,33 @@ TEST(Fourier, SeveralAxes) {
   EXPECT_TRUE(accurate(y[1], by_definition(rows, 12, 12)));
   EXPECT_TRUE(accurate(fft::irfftn(y, {.s = Shape{12, 97}}), x));
   EXPECT_TRUE(accurate(fft::ifftn(fft::fftn(a[1])), x.matrix(1)));
+}
+
+TEST(Fourier, TheVendorAgreesWithTheCpu) {
+  const auto scope = options({.provider = Provider::vendor});
+  const Array one = ones({1}, on_device(complex64));
+  if (!supports("fft", float32, device())) {
+    EXPECT_ERROR(Unsupported, "vendor", fft::fft(one));
+    GTEST_SKIP() << "needs cuFFT";
+  }
+  EXPECT_TRUE(calls("cuFFT", [&] { fft::fft(one); }));
+  for (const DType dtype : {complex64, complex128}) {
+    for (const auto transform :
+         {fft::fft, fft::ifft, fft::irfft, fft::hfft, fft::rfft, fft::ihfft}) {
+      const DType taken =
+          transform == fft::rfft || transform == fft::ihfft ? real_dtype(dtype) : dtype;
+      // Contiguous, but not aligned.
+      const Array x = upload(random({2, 3, 7}, taken), taken)[1];
+      const Array host = x.to_device(Device("cpu"));
+      for (const fft::AxisOptions& asked : {fft::AxisOptions{}, {.n = 1}, {.n = 17, .axis = 0}}) {
+        const Array y = transform(x, asked);
+        const auto native = options({.provider = Provider::native});
+        EXPECT_TRUE(y.is_contiguous());
+        EXPECT_TRUE(accurate(y, download(transform(host, asked))));
+        EXPECT_EQ(bytes_of(x), bytes_of(host));
+      }
+    }
+  }
 }
 
 TEST(Fourier, EmptyInput) {

@@ -41,5 +41,15 @@ def test_frequencies_and_shifts(n, device, put, assert_close):
 def test_bad_arguments(put):
     with pytest.raises(tc.ArgumentError, match="norm"):
         tc.fft.fft(put([1.0]), norm="unit")
-    with tc.options(provider="vendor"), pytest.raises(tc.Unsupported, match="no vendor"):
-        tc.fft.fft(put([1.0]))
+    with tc.options(provider="vendor"), pytest.raises(tc.Unsupported, match="only CUDA"):
+        tc.fft.fft(tc.ones(1, device="cpu"))
+
+
+def test_a_missing_cufft_says_what_to_install(run, emulated):
+    program = """
+with tc.options(provider="vendor"):
+    print(tc.supports("fft", "float64", "cuda"))
+    with pytest.raises(tc.Unsupported, match=r"rfft: cuFFT was not found.*vendor"):
+        tc.fft.rfft(tc.asarray([1.0], device="cuda"))
+"""
+    assert run(program, **emulated, TERCET_CUFFT="libabsent.so") == "False\n"

@@ -52,9 +52,9 @@ void CpuFourier::transform(const FourierTransform& job) {
   const bool by_batch = job.in.batch >= job.in.cols;
   const i64 count = by_batch ? job.in.batch : job.in.cols;
   const i64 step = count >= bundle * parallel_width() ? bundle : 1;
+  const i64 elements = step * job.length * (by_batch ? job.in.cols : job.in.batch);
   const double cost =
-      0.5 * static_cast<double>(step * job.in.batch * job.in.cols / count) *
-      static_cast<double>(job.length * std::bit_width(static_cast<u64>(job.length)));
+      0.5 * static_cast<double>(elements * std::bit_width(static_cast<u64>(job.length)));
   try {
     parallel_ranges(ceil_div(count, step), cost, [&](i64 begin, i64 end) {
       const i64 first = begin * step;

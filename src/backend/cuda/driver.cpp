@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/cuda/api.hpp"
+#include "backend/vendor/cufft.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "core/fail.hpp"
 
@@ -261,6 +262,13 @@ class NativeDriver final : public Driver {
     return dense_.run(routine);
   }
 
+  void load_fourier() override { Cufft::load(); }
+
+  i64 run_fourier(const FourierCall& transform) override {
+    const Entered entered(context_);
+    return cufft_.run(transform);
+  }
+
  private:
   template <class... Parameters, class... Args>
   Result call(Result (*function)(Parameters...), Args... args) const {
@@ -285,6 +293,7 @@ class NativeDriver final : public Driver {
   void* landing_ = nullptr;
   Cusparse cusparse_;
   DenseLibraries dense_;
+  Cufft cufft_;
 };
 
 }  // namespace

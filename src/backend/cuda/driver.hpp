@@ -21,6 +21,8 @@ enum class DenseRoutine : u8;
 
 namespace tercet::detail::cuda {
 
+struct FourierCall;
+
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
 
@@ -117,6 +119,10 @@ class Driver {
   // A routine of cuBLAS or cuSOLVER; see `DenseLibraries`.
   virtual void load_dense(DenseRoutine routine) = 0;
   virtual i64 run_dense(const DenseCall& call) = 0;
+
+  // See `Cufft`.
+  virtual void load_fourier() = 0;
+  virtual i64 run_fourier(const FourierCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -3,6 +3,9 @@
 #include "backend/cuda/fourier_kernels.hpp"
 #include "backend/cuda/kernels/fourier_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
+#include "backend/cuda/queue.hpp"
+#include "backend/vendor/cufft.hpp"
+#include "runtime/recording.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -38,6 +41,40 @@ void CudaFourier::run_pass(const FourierPass& pass) {
                   .conjugate_out = pass.conjugate_out,
                   .reads_across = pass.reads_across(),
                   .writes_across = pass.writes_across()});
+}
+
+std::string CudaFourier::vendor_obstacle() {
+  const std::scoped_lock lock(mutex_);
+  if (obstacle_) return *obstacle_;
+  const Stopwatch::Lap lap(on_.counters().compiling);
+  try {
+    on_.session()->command(&Driver::load_fourier);
+    return obstacle_.emplace();
+  } catch (const Unsupported& error) {
+    return obstacle_.emplace(error.what());
+  }
+}
+
+void CudaFourier::run_vendor(const VendorTransform& job) {
+  refuse_capture("it calls cuFFT");
+  Launcher launcher(on_);
+  CudaSession& session = *launcher.session();
+  FourierCall call{.problem = {job.length, job.batch, job.in.dtype, job.out.dtype},
+                   .inverse = job.inverse,
+                   .in = is_complex(job.out.dtype) ? launcher.read(job.in) : launcher.write(job.in),
+                   .out = launcher.write(job.out),
+                   .stream = stream_of(*on_.current_queue(), session)};
+  std::shared_ptr<Buffer> workspace;
+  session.traced("cuFFT", call.stream, [&] {
+    while (const i64 needed = session.command(&Driver::run_fourier, call)) {
+      if (needed <= call.workspace_bytes) {
+        session.lose(fmt::format("cuFFT asked for room for {}", needed));
+      }
+      workspace = on_.allocate(needed);
+      call.workspace = launcher.write(Span{workspace.get(), 0, DType::uint8, needed});
+      call.workspace_bytes = needed;
+    }
+  });
 }
 
 }  // namespace tercet::detail::cuda

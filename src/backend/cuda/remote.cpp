@@ -2,6 +2,7 @@
 
 #include "backend/cuda/driver.hpp"
 #include "backend/registry.hpp"
+#include "backend/vendor/cufft.hpp"
 #include "backend/vendor/dense_call.hpp"
 #include "worker/protocol.hpp"
 
@@ -26,7 +27,8 @@ using Commands =
              Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
              Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
              Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
-             Remote<&Driver::run_dense, slow>>;
+             Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
+             Remote<&Driver::run_fourier, slow>>;
 
 class RemoteDriver final : public Driver {
  public:
@@ -81,6 +83,8 @@ class RemoteDriver final : public Driver {
 
   void load_dense(DenseRoutine routine) override { send<&Driver::load_dense>(routine); }
   i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }
+  void load_fourier() override { send<&Driver::load_fourier>(); }
+  i64 run_fourier(const FourierCall& call) override { return send<&Driver::run_fourier>(call); }
 
  private:
   template <auto Member, class... Args>
