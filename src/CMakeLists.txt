@@ -47,7 +47,7 @@ file(GLOB eigen_users CONFIGURE_DEPENDS solvers/direct/*.cpp solvers/eigen/schur
 set_property(SOURCE ${eigen_users} PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR} -O2)
 
 set_property(SOURCE backend/cpu/fourier.cpp
-  PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR} -O2)
+  PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR})
 
 if(TERCET_WGPU_INCLUDE_DIR)
   target_include_directories(tercet SYSTEM PRIVATE ${TERCET_WGPU_INCLUDE_DIR})

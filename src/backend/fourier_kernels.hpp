@@ -7,7 +7,8 @@
 namespace tercet::detail {
 
 /// Transforms of `length` down the columns of `in`, into those of `out`. If one of the two is real,
-/// the other has the first `length / 2 + 1` terms of a Hermitian sequence.
+/// the other has the first `length / 2 + 1` terms of a Hermitian sequence. Two complex ones may be
+/// the same for `FourierKernels::transform`.
 struct FourierTransform {
   Matrices in{};
   Matrices out{};

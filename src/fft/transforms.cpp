@@ -48,7 +48,9 @@ Array padded(const Array& x, i64 rows) {
   return longer;
 }
 
-Array run_step(const Array& x, const Step& step, Direction direction, Norm norm) {
+/// A `spare` input is an earlier step's result, which this one may overwrite.
+Array run_step(const Array& x, const Step& step, Direction direction, Norm norm,
+               bool spare = false) {
   Backend& on = backend_of(x);
   const DType real = real_precision(x.dtype());
   const DType complex = complex_precision(x.dtype());
@@ -76,7 +78,8 @@ Array run_step(const Array& x, const Step& step, Direction direction, Norm norm)
     return reshape(contiguous(vendor_transform(in, dtype, step.length, inverse, scale)), shape);
   }
 
-  Array result = allocate(on, dtype, shape);
+  const bool in_place = spare && !has_passes && step.kind == Kind::complex && shape == x.shape();
+  Array result = in_place ? x : allocate(on, dtype, shape);
   const FourierTransform job{matrices_of(in), matrices_of(reshape(result, {batch, -1, cols})),
                              step.length, inverse, scale};
   if (has_passes) {
@@ -135,7 +138,9 @@ Array along_axes(const char* name, const Array& x, const AxesOptions& options, K
   }
   if (kind != Kind::to_real) std::ranges::reverse(steps);
   Array result = x;
-  for (const Step& step : steps) result = run_step(result, step, direction, options.norm);
+  for (const Step& step : steps) {
+    result = run_step(result, step, direction, options.norm, &step != steps.data());
+  }
   return result;
 }
 
