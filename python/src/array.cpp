@@ -5,8 +5,10 @@
 #include <complex>
 
 #include "arguments.hpp"
+#include "array.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "tercet/interop/memory.hpp"
 
 namespace tercet::python {
 
@@ -56,7 +58,46 @@ nb::tuple byte_strides(const Array& x) {
   return to_tuple(bytes);
 }
 
+/// Absent from an array that is not in this process's CUDA memory, as the protocol asks.
+nb::dict cuda_array_interface(const Array& x) {
+  if (x.device().kind() != DeviceKind::cuda || x.device().isolated() ||
+      x.dtype() == DType::bfloat16) {
+    throw nb::attribute_error(
+        "__cuda_array_interface__ needs a NumPy dtype in shareable CUDA memory");
+  }
+  const Stream stream = without_gil([&] { return Stream::current(x.device()); });
+  const interop::Memory memory = without_gil([&] { return interop::share(x, stream); });
+  const auto address = x.size() == 0 ? 0 : reinterpret_cast<std::uintptr_t>(memory.data);
+  nb::dict fields;
+  fields["version"] = 3;
+  fields["shape"] = to_tuple(x.shape());
+  fields["strides"] = x.is_contiguous() ? nb::none() : nb::object(byte_strides(x));
+  fields["typestr"] = dtype_object(x.dtype()).attr("dtype").attr("str");
+  fields["data"] = nb::make_tuple(address, x.read_only());
+  fields["stream"] = stream.handle();
+  return fields;
+}
+
+/// The buffer is that of a NumPy array over the same memory, which the view keeps alive.
+int get_buffer(PyObject* self, Py_buffer* view, int flags) {
+  view->obj = nullptr;
+  try {
+    const nb::object host = from_python("tercet._convert", "as_buffer")(nb::handle(self));
+    return PyObject_GetBuffer(host.ptr(), view, flags);
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_BufferError, error.what());
+  }
+  return -1;
+}
+
 }  // namespace
+
+const PyType_Slot* array_slots() {
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {}};
+  return slots;
+}
 
 void bind_array(ArrayClass& array) {
   array.def_prop_ro("shape", [](const Array& x) { return to_tuple(x.shape()); })
@@ -94,6 +135,16 @@ void bind_array(ArrayClass& array) {
             return from_python("tercet._convert", "as_numpy")(self, dtype, copy);
           },
           optional("dtype"), optional("copy"))
+      .def(
+          "__array_namespace__",
+          [](const Array&, nb::handle version) {
+            from_python("tercet._inspection", "check_api_version")(version);
+            return nb::module_::import_("tercet");
+          },
+          nb::kw_only(), optional("api_version"))
+      .def_prop_ro("__cuda_array_interface__", cuda_array_interface)
+      .def("__reduce__",
+           [](nb::handle self) { return from_python("tercet._convert", "pickled")(self); })
       .def("__format__",
            [](nb::handle self, const nb::str& spec) {
              return from_python("tercet._text", "format_array")(self, spec);

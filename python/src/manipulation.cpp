@@ -7,6 +7,7 @@
 #include "calls.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/options.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet::python {
 
@@ -53,6 +54,27 @@ Array with_shape(nb::handle object, nb::handle shape) {
   return without_gil([&] { return Function(x, sizes); });
 }
 
+Array reshaped(nb::handle object, nb::handle shape, nb::handle copy) {
+  const Array x = to_array(object);
+  const Shape sizes = to_shape(shape, "shape");
+  const std::optional<bool> copies = unless_none(to_flag, copy);
+  return without_gil([&] {
+    if (copies == false) return reshape_view(x, sizes);
+    return reshape(copies == true ? x.copy() : x, sizes);
+  });
+}
+
+/// The standard wants an IndexError for a bad axis here.
+Array expanded(nb::handle object, nb::handle axis) {
+  const Array x = to_array(object);
+  const Axes axes = to_shape(axis, "axis");
+  try {
+    return unsqueeze(x, axes);
+  } catch (const ArgumentError& error) {
+    throw BadIndex(error.what());
+  }
+}
+
 template <Array (*Function)(const Array&, std::int64_t)>
 Array triangle(nb::handle object, nb::handle k) {
   const Array x = to_array(object);
@@ -73,16 +95,14 @@ void bind_manipulation(nb::module_& m, ArrayClass& array) {
   m.def("convert", convert, positional(), positional(), positional(), positional());
   m.def("astype", astype, positional(), named("dtype"), nb::kw_only(), named("copy") = true,
         optional("device"), astype_doc);
-  m.def("reshape", with_shape<reshape>, positional(), named("shape"),
+  m.def("reshape", reshaped, positional(), named("shape"), nb::kw_only(), optional("copy"),
         "The values in row-major order under another shape; a view where the strides allow.");
   m.def("permute_dims", with_shape<permute_dims>, positional(), named("axes"),
         "A view whose dimension i is dimension `axes[i]` of the array.");
   m.def("broadcast_to", with_shape<broadcast_to>, positional(), named("shape"),
         "A view repeated to the shape; read-only if anything is repeated.");
-  m.def(
-      "expand_dims",
-      [](nb::handle x, nb::handle axis) { return expand_dims(to_array(x), to_int(axis, "axis")); },
-      positional(), named("axis") = 0, "A view with a new dimension of size 1.");
+  m.def("expand_dims", expanded, positional(), named("axis") = 0,
+        "A view with dimensions of size 1 at these positions of the result.");
   m.def(
       "matrix_transpose", [](nb::handle x) { return to_array(x).mT(); }, positional(),
       "A view with the last two dimensions exchanged.");

@@ -2,6 +2,7 @@
 
 #include "algebra.hpp"
 #include "arguments.hpp"
+#include "array.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
 #include "direct.hpp"
@@ -25,7 +26,7 @@ NB_MODULE(_core, m) {
   m.attr("__version__") = tercet::version();
 
   ArrayClass array(m, "Array", "A strided view of a device's memory. Make one with `asarray`.",
-                   nb::is_weak_referenceable());
+                   nb::is_weak_referenceable(), nb::type_slots(array_slots()));
   SparseClass matrix(m, "SparseMatrix", "An immutable, shared pattern and an array of values.",
                      nb::is_weak_referenceable());
   for (const nb::handle type : {nb::handle(array), nb::handle(matrix)}) {
@@ -42,6 +43,7 @@ NB_MODULE(_core, m) {
   bind_indexing(array);
   bind_creation(m);
   bind_manipulation(m, array);
+  bind_rearrange(m);
   bind_elementwise(m, array);
   bind_reductions(m, array);
   bind_matmul(m, array, matrix);

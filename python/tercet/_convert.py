@@ -128,6 +128,23 @@ def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.ND
     return np.asarray(x.numpy(), dtype=dtype)
 
 
+def as_buffer(x: Array) -> npt.NDArray[Any]:
+    """What stands behind the buffer protocol."""
+    if x.device.kind != "cpu" or x.dtype is _dtypes.bfloat16:
+        raise BufferError(f"a buffer needs a NumPy dtype on the CPU, not {x.dtype} on {x.device}")
+    return np.from_dlpack(x)
+
+
+def pickled(x: Array) -> tuple[Any, ...]:
+    """An array's `__reduce__`: its values, its dtype and its device."""
+    values = x.astype(_dtypes.float32) if x.dtype is _dtypes.bfloat16 else x
+    return unpickled, (values.numpy(), x.dtype, x.device)
+
+
+def unpickled(values: npt.NDArray[Any], dtype: DType, device: Device) -> Array:
+    return asarray(values, dtype, device=device)
+
+
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
     """The dtype in which arrays, dtypes and Python numbers combine, by NumPy's rules."""
     numbers: list[Any] = [x for x in arrays_and_dtypes if type(x) in (bool, int, float, complex)]

@@ -222,7 +222,7 @@ def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
 def vector_norm(
     x: ArrayLike, /, *, axis: _Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
-    """The norm of order 0, 1, 2 or ±inf of the values along `axis`, taken as one vector."""
+    """The norm of any order of the values along `axis`, taken as one vector."""
     return _core.vector_norm(x, ord, axis, keepdims)
 
 

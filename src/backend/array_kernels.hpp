@@ -20,6 +20,15 @@ struct Map {
   Input b{};
 };
 
+/// `out = condition ? a : b`, where `a` and `b` have the dtype of `out`, which overlaps nothing.
+struct Blend {
+  Shape shape{};
+  Tensor out{};
+  Tensor condition{};
+  Input a{};
+  Input b{};
+};
+
 /// Reduces each run of `chunk` rows of `in` [batch, rows, cols] to one row of the contiguous
 /// `out` [batch, ceil(rows / chunk), cols], in an order that depends on the shape alone.
 struct Reduce {
@@ -52,6 +61,9 @@ class ArrayKernels {
   virtual void copy(const Shape& shape, const Tensor& from, const Tensor& to) = 0;
   virtual void fill(const Shape& shape, Constant value, const Tensor& to) = 0;
   virtual void map(const Map& map) = 0;
+  /// Whether `map` has `op` for a dtype that the operation takes and the device holds.
+  virtual bool computes(MapOp /*op*/, DType /*dtype*/) const { return true; }
+  virtual void blend(const Blend& blend) = 0;
   virtual void reduce(const Reduce& reduce) = 0;
   /// Copies a triangle, bounded by diagonal `k`, and fills the rest. `to` may be `from` itself
   /// for `lower` and `upper`.
@@ -71,6 +83,7 @@ class ArrayKernels {
   void copy(const Shape& shape, const Tensor& from, const Tensor& to) override;                \
   void fill(const Shape& shape, Constant value, const Tensor& to) override;                    \
   void map(const Map& map) override;                                                           \
+  void blend(const Blend& blend) override;                                                     \
   void reduce(const Reduce& reduce) override;                                                  \
   void copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) override; \
   void scan(Span counts) override;                                                             \

@@ -1,13 +1,14 @@
 #pragma once
 
 // The elementwise operations and reductions, for every back end. A new operation needs a row
-// here and, if it is public, a declaration in tercet/elementwise.hpp.
+// here and, if it is public, a declaration in tercet/math.hpp. Rows that call `math::` are
+// compiled only where elementwise_functions.hpp is included.
 
 #include "core/number.hpp"
 
 // X(name, inputs, what it takes, what it gives, its value in terms of `a` and `b`, that in WGSL)
 // clang-format off
-#define TERCET_PUBLIC_MAPS(X)                                                                      \
+#define TERCET_ARITHMETIC_MAPS(X)                                                                  \
   X(add,           2, anything,    same,    a + b,          "plus(a, b)")                          \
   X(subtract,      2, numbers,     same,    a - b,          "minus(a, b)")                         \
   X(multiply,      2, anything,    same,    product(a, b),  "times(a, b)")                         \
@@ -25,34 +26,115 @@
   X(negative,      1, numbers,     same,    -a,             "negated(a)")                          \
   X(abs,           1, anything,    real,    magnitude(a),   "magnitude(a)")                        \
   X(conj,          1, anything,    same,    conjugate(a),   "conjugate(a)")                        \
-  X(sqrt,          1, real_floats, same,    square_root(a), "square_root(a)")                      \
   X(isfinite,      1, anything,    boolean, is_finite(a),   "is_finite(a)")                        \
   X(isnan,         1, anything,    boolean, is_nan(a),      "is_nan(a)")
 
-#define TERCET_MAPS(X)                                                                             \
-  TERCET_PUBLIC_MAPS(X)                                                                            \
+#define TERCET_PRIVATE_MAPS(X)                                                                     \
   X(scale_to_unit, 1, real_floats, same,    unit_scale(a),  "unit_scale(a)")
+
+#define TERCET_ALGEBRAIC_MAPS(X)                                                                   \
+  X(sqrt,                1, floats,       same,    math::sqrt(a),         "math_sqrt(a)")          \
+  X(square,              1, numbers,      same,    a * a,                 "times(a, a)")           \
+  X(reciprocal,          1, floats,       same,    math::reciprocal(a),   "math_reciprocal(a)")    \
+  X(sign,                1, numbers,      same,    math::sign(a),         "math_sign(a)")          \
+  X(signbit,             1, real_floats,  boolean, math::signbit(a),      "math_signbit(a)")       \
+  X(copysign,            2, real_floats,  same,    math::copysign(a, b),  "math_copysign(a, b)")   \
+  X(hypot,               2, real_floats,  same,    math::hypot(a, b),     "math_hypot(a, b)")      \
+  X(isinf,               1, anything,     boolean, math::isinf(a),        "math_isinf(a)")         \
+  X(ceil,                1, reals,        same,    math::ceil(a),         "math_ceil(a)")          \
+  X(floor,               1, reals,        same,    math::floor(a),        "math_floor(a)")         \
+  X(trunc,               1, reals,        same,    math::trunc(a),        "math_trunc(a)")         \
+  X(round,               1, anything,     same,    math::round(a),        "math_round(a)")         \
+  X(floor_divide,        2, real_numbers, same,    math::floor_divide(a, b),                       \
+    "math_floor_divide(a, b)")                                                                     \
+  X(remainder,           2, real_numbers, same,    math::remainder(a, b), "math_remainder(a, b)")  \
+  X(bitwise_and,         2, bits,         same,    a & b,                 "a & b")                 \
+  X(bitwise_or,          2, bits,         same,    a | b,                 "a | b")                 \
+  X(bitwise_xor,         2, bits,         same,    a ^ b,                 "a ^ b")                 \
+  X(bitwise_invert,      1, bits,         same,    math::invert(a),       "math_invert(a)")        \
+  X(bitwise_left_shift,  2, integers,     same,    math::shift_up(a, b),  "math_shift_up(a, b)")   \
+  X(bitwise_right_shift, 2, integers,     same,    math::shift_down(a, b),                         \
+    "math_shift_down(a, b)")                                                                       \
+  X(logical_and,         2, truths,       same,    a && b,                "a & b")                 \
+  X(logical_or,          2, truths,       same,    a || b,                "a | b")                 \
+  X(logical_xor,         2, truths,       same,    a != b,                "a ^ b")                 \
+  X(logical_not,         1, truths,       same,    !a,                    "math_invert(a)")
+
+// These need a library of functions, or the bits of a number, which not every device has.
+#define TERCET_TRANSCENDENTAL_MAPS(X)                                                              \
+  X(exp,                 1, floats,       same,    math::exp(a),          "math_exp(a)")           \
+  X(expm1,               1, floats,       same,    math::expm1(a),        "math_expm1(a)")         \
+  X(log,                 1, floats,       same,    math::log(a),          "math_log(a)")           \
+  X(log1p,               1, floats,       same,    math::log1p(a),        "math_log1p(a)")         \
+  X(log2,                1, floats,       same,    math::log2(a),         "math_log2(a)")          \
+  X(log10,               1, floats,       same,    math::log10(a),        "math_log10(a)")         \
+  X(sin,                 1, floats,       same,    math::sin(a),          "math_sin(a)")           \
+  X(cos,                 1, floats,       same,    math::cos(a),          "math_cos(a)")           \
+  X(tan,                 1, floats,       same,    math::tan(a),          "math_tan(a)")           \
+  X(sinh,                1, floats,       same,    math::sinh(a),         "math_sinh(a)")          \
+  X(cosh,                1, floats,       same,    math::cosh(a),         "math_cosh(a)")          \
+  X(tanh,                1, floats,       same,    math::tanh(a),         "math_tanh(a)")          \
+  X(asin,                1, floats,       same,    math::asin(a),         "math_asin(a)")          \
+  X(acos,                1, floats,       same,    math::acos(a),         "math_acos(a)")          \
+  X(atan,                1, floats,       same,    math::atan(a),         "math_atan(a)")          \
+  X(asinh,               1, floats,       same,    math::asinh(a),        "math_asinh(a)")         \
+  X(acosh,               1, floats,       same,    math::acosh(a),        "math_acosh(a)")         \
+  X(atanh,               1, floats,       same,    math::atanh(a),        "math_atanh(a)")         \
+  X(atan2,               2, real_floats,  same,    math::atan2(a, b),     "math_atan2(a, b)")      \
+  X(logaddexp,           2, real_floats,  same,    math::logaddexp(a, b), "math_logaddexp(a, b)")  \
+  X(pow,                 2, numbers,      same,    math::pow(a, b),       "math_pow(a, b)")        \
+  X(nextafter,           2, real_floats,  same,    math::nextafter(first, second),                 \
+    "math_nextafter(a, b)")
+
+#define TERCET_PUBLIC_MAPS(X)                                                                      \
+  TERCET_ARITHMETIC_MAPS(X) TERCET_ALGEBRAIC_MAPS(X) TERCET_TRANSCENDENTAL_MAPS(X)
+
+#define TERCET_MAPS(X) TERCET_PRIVATE_MAPS(X) TERCET_PUBLIC_MAPS(X)
 
 // X(name, what is taken of each value, the map that joins two results)
 #define TERCET_REDUCTIONS(X)       \
   X(sum,     Identity,    add)     \
   X(max,     Identity,    maximum) \
   X(min,     Identity,    minimum) \
-  X(max_abs, LargestPart, maximum)
+  X(max_abs, LargestPart, maximum) \
+  X(prod,    Identity,    multiply)
 // clang-format on
 
 namespace tercet::detail {
 
-/// Integers become float64 for `floats` and `real_floats`; `numbers` is all but bool.
-enum class Takes : u8 { anything, numbers, reals, floats, real_floats };
+enum class Takes : u8 {
+  anything,
+  /// All but bool.
+  numbers,
+  /// All but complex numbers.
+  reals,
+  real_numbers,
+  /// For these two, integers become float64.
+  floats,
+  real_floats,
+  integers,
+  /// Integers and bool.
+  bits,
+  /// Everything becomes bool.
+  truths,
+};
 enum class Gives : u8 { same, real, boolean };
+enum class MapGroup : u8 { arithmetic, algebraic, transcendental };
 
 /// Whether a kernel exists for operands of type T.
 template <class T>
 constexpr bool takes_type(Takes takes) {
-  if (takes == Takes::numbers) return !same_type<T, bool>;
-  if (complex_type<T> && (takes == Takes::reals || takes == Takes::real_floats)) return false;
-  return floating_type<T> || (takes != Takes::floats && takes != Takes::real_floats);
+  switch (takes) {
+    case Takes::numbers: return !same_type<T, bool>;
+    case Takes::reals: return !complex_type<T>;
+    case Takes::real_numbers: return !complex_type<T> && !same_type<T, bool>;
+    case Takes::floats: return floating_type<T>;
+    case Takes::real_floats: return floating_type<T> && !complex_type<T>;
+    case Takes::integers: return !floating_type<T> && !same_type<T, bool>;
+    case Takes::bits: return !floating_type<T>;
+    case Takes::truths: return same_type<T, bool>;
+    default: return true;
+  }
 }
 
 template <class T>
@@ -81,13 +163,13 @@ TERCET_INLINE auto give(Value value) {
     static constexpr Takes takes = Takes::taken;                        \
     template <class T>                                                  \
     static TERCET_INLINE auto apply(T first, T second) {                \
-      const auto a = convert<Compute<T>>(first);                        \
+      [[maybe_unused]] const auto a = convert<Compute<T>>(first);       \
       [[maybe_unused]] const auto b = convert<Compute<T>>(second);      \
       return give<Gives::given, T>(value);                              \
     }                                                                   \
   };
-TERCET_MAPS(TERCET_DEFINE_MAP)
-#undef TERCET_DEFINE_MAP
+TERCET_PRIVATE_MAPS(TERCET_DEFINE_MAP)
+TERCET_ARITHMETIC_MAPS(TERCET_DEFINE_MAP)
 
 struct Identity {
   template <class T>
@@ -135,6 +217,18 @@ constexpr MapInfo info_of(MapOp op) {
   constexpr MapInfo table[] = {TERCET_MAPS(TERCET_LIST_INFO)};
 #undef TERCET_LIST_INFO
   return table[static_cast<int>(op)];
+}
+
+constexpr MapGroup group_of(MapOp op) {
+#define TERCET_LIST_CASE(name, ...) case MapOp::name:
+  switch (op) {
+    TERCET_ALGEBRAIC_MAPS(TERCET_LIST_CASE)
+    return MapGroup::algebraic;
+    TERCET_TRANSCENDENTAL_MAPS(TERCET_LIST_CASE)
+    return MapGroup::transcendental;
+    default: return MapGroup::arithmetic;
+  }
+#undef TERCET_LIST_CASE
 }
 
 constexpr MapOp join_of(ReduceOp op) {

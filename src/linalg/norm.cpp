@@ -9,6 +9,7 @@
 #include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 
 namespace tercet::linalg {
 
@@ -33,6 +34,15 @@ Array extreme(const Array& sizes, bool largest, const ReduceOptions& options) {
   return largest ? apply_reduction(ReduceOp::max, sizes, options) : min(sizes, options);
 }
 
+/// Of any other order. Dividing by the size with the largest power keeps every power within 1.
+Array power_norm(const Array& sizes, double ord, const ReduceOptions& options) {
+  if (sizes.size() == 0) return pow(sum(sizes, options), 1 / ord);
+  const Array leader = extreme(sizes, ord > 0, {options.axis, /*keepdims=*/true});
+  const Array unit = where(isfinite(leader) & greater(leader, 0), leader, 1);
+  const Array length = pow(sum(pow(sizes / unit, ord), options), 1 / ord);
+  return length * reshape(unit, length.shape());
+}
+
 }  // namespace
 
 Array vector_norm(const Array& x, const NormOptions& options) {
@@ -44,7 +54,8 @@ Array vector_norm(const Array& x, const NormOptions& options) {
   if (std::isinf(ord)) return extreme(magnitudes(x), ord > 0, reduce);
   if (ord == 0)
     return sum(x.astype(DType::bool_), reduce).astype(real_dtype(factor_dtype(x.dtype())));
-  fail<Unsupported>("vector_norm: ord is {}; it can be 0, 1, 2, inf or -inf", ord);
+  if (std::isnan(ord)) fail("vector_norm: ord is NaN");
+  return power_norm(magnitudes(x), ord, reduce);
 }
 
 Array matrix_norm(const Array& x, const NormOptions& options) {

@@ -9,6 +9,7 @@
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "tercet/linalg.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet {
 
@@ -34,9 +35,8 @@ Array triangle(const char* operation, const Array& x, Triangle part, i64 k) {
   return result;
 }
 
-}  // namespace
-
-Array reshape(const Array& x, const Shape& shape) {
+/// `shape` with its -1 worked out.
+Shape reshape_target(const Array& x, const Shape& shape) {
   Shape target = shape;
   const auto* unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) {
@@ -48,6 +48,23 @@ Array reshape(const Array& x, const Shape& shape) {
   if (std::ranges::count(target, -1) > 0 || checked_element_count(target, 1) != x.size()) {
     fail("reshape: cannot turn {} into {}", to_string(x.shape()), to_string(shape));
   }
+  return target;
+}
+
+}  // namespace
+
+Array reshape_view(const Array& x, const Shape& shape) {
+  const Shape target = reshape_target(x, shape);
+  const auto strides = reshaped_strides(x.shape(), x.strides(), target);
+  if (!strides) {
+    fail("reshape: {} with strides {} cannot become {} without a copy", to_string(x.shape()),
+         to_string(x.strides()), to_string(shape));
+  }
+  return view_of(x, target, *strides);
+}
+
+Array reshape(const Array& x, const Shape& shape) {
+  const Shape target = reshape_target(x, shape);
   if (const auto strides = reshaped_strides(x.shape(), x.strides(), target)) {
     return view_of(x, target, *strides);
   }

@@ -9,6 +9,7 @@
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 
 namespace tercet {
 
@@ -27,17 +28,31 @@ DType weak_result_type(DType array, DType scalar) {
   return is_floating(array) ? result_type(array, DType::complex64) : scalar;
 }
 
-DType operand_dtype(const MapInfo& info, const Operand& a, const Operand& b) {
+DType promoted_dtype(const Operand& a, const Operand& b) {
+  if (a.array() == nullptr && b.array() == nullptr) {
+    return weak_result_type(a.scalar().dtype(), b.scalar().dtype());
+  }
   const Array& array = a.array() != nullptr ? *a.array() : *b.array();
   const Operand& other = a.array() != nullptr ? b : a;
-  DType dtype = other.array() != nullptr ? result_type(array.dtype(), other.array()->dtype())
-                                         : weak_result_type(array.dtype(), other.scalar().dtype());
+  return other.array() != nullptr ? result_type(array.dtype(), other.array()->dtype())
+                                  : weak_result_type(array.dtype(), other.scalar().dtype());
+}
+
+void require_numbers_fit(const char* operation, const Operand& a, const Operand& b, DType dtype) {
+  for (const Operand* x : {&a, &b}) {
+    if (x->array() == nullptr) require_representable(operation, x->scalar(), dtype);
+  }
+}
+
+DType operand_dtype(const MapInfo& info, const Operand& a, const Operand& b) {
+  if (info.takes == Takes::truths) return DType::bool_;
+  DType dtype = promoted_dtype(a, b);
   const bool wants_floats = info.takes == Takes::floats || info.takes == Takes::real_floats;
   if (wants_floats && !is_floating(dtype)) dtype = DType::float64;
   if (!dispatch(dtype, [&]<class T>() { return takes_type<T>(info.takes); })) {
     fail("{}: not defined for {}", info.name, to_string(dtype));
   }
-  if (other.array() == nullptr) require_representable(info.name, other.scalar(), dtype);
+  require_numbers_fit(info.name, a, b, dtype);
   return dtype;
 }
 
@@ -56,8 +71,9 @@ struct HeldInput {
 
 HeldInput prepare(const Operand& operand, DType dtype, const Array& out, bool may_overlap) {
   if (operand.array() == nullptr) {
-    return {.input = {{.dtype = dtype, .strides = out.strides()},
-                      to_constant(operand.scalar(), dtype)}};
+    Strides still = out.strides();
+    for (int d = 0; d < still.size(); ++d) still[d] = 0;
+    return {.input = {{.dtype = dtype, .strides = still}, to_constant(operand.scalar(), dtype)}};
   }
   Array x = operand.array()->astype(dtype);
   if (may_overlap) x = safe_to_read(x, out);
@@ -84,6 +100,17 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   DType given = info.gives == Gives::real ? real_dtype(dtype) : dtype;
   if (info.gives == Gives::boolean) given = DType::bool_;
 
+  if (op == MapOp::pow && b.array() == nullptr) {
+    const std::complex<double> power = b.scalar().value();
+    if (is_integer(dtype) && power.real() < 0) {
+      fail("pow: {} has no negative powers; convert to a floating type", to_string(dtype));
+    }
+    if (power == 2.0) {
+      const Array base = first.astype(dtype);
+      return apply_map(MapOp::square, base, base, out);
+    }
+  }
+
   if (out != nullptr) {
     require_writable(info.name, *out);
     if (out->shape() != shape || kind_of(out->dtype()) < kind_of(given)) {
@@ -97,6 +124,10 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   }
 
   Backend& on = backend_of(first);
+  if (!on.arrays().computes(op, dtype)) {
+    fail<Unsupported>("{}: {} cannot do this in {}; convert to float32, or use another device",
+                      info.name, on.name(), to_string(dtype));
+  }
   const bool by_columns = !first.is_contiguous() && first.is_contiguous(Order::fortran);
   Array result =
       out != nullptr ? *out : allocate(on, given, shape, by_columns ? Order::fortran : Order::c);
@@ -117,14 +148,47 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   const HeldInput left = prepare(a, dtype, result, out != nullptr);
   const HeldInput right = info.inputs == 2 ? prepare(b, dtype, result, out != nullptr) : left;
   Map map{op, shape, tensor_of(result), left.input, right.input};
-  for (Tensor* input : {&map.a.tensor, &map.b.tensor}) {
-    if (input->buffer != nullptr) continue;
-    for (int d = 0; d < shape.size(); ++d) input->strides[d] = 0;
-  }
   simplify_loops(map.shape,
                  std::array{&map.out.strides, &map.a.tensor.strides, &map.b.tensor.strides});
   on.arrays().map(map);
   return result;
+}
+
+Array where(const Array& condition, Operand a, Operand b) {
+  const Call call("where");
+  Shape shape = condition.shape();
+  for (const Array* x : {a.array(), b.array()}) {
+    if (x == nullptr) continue;
+    require_same_device("where", condition, *x);
+    const auto wider = try_broadcast(shape, x->shape());
+    if (!wider) {
+      fail("where: shapes {} and {} do not broadcast", to_string(shape), to_string(x->shape()));
+    }
+    shape = *wider;
+  }
+  const DType dtype = promoted_dtype(a, b);
+  require_numbers_fit("where", a, b, dtype);
+  Backend& on = backend_of(condition);
+  Array result = allocate(on, dtype, shape);
+  if (result.size() == 0) return result;
+  const HeldInput mask = prepare(condition, DType::bool_, result, false);
+  const HeldInput left = prepare(a, dtype, result, false);
+  const HeldInput right = prepare(b, dtype, result, false);
+  Blend blend{shape, tensor_of(result), mask.input.tensor, left.input, right.input};
+  simplify_loops(blend.shape, std::array{&blend.out.strides, &blend.condition.strides,
+                                         &blend.a.tensor.strides, &blend.b.tensor.strides});
+  on.arrays().blend(blend);
+  return result;
+}
+
+Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> high) {
+  const Call call("clip");
+  if (is_complex(x.dtype())) fail("clip: {} has no order", to_string(x.dtype()));
+  if (!low) return high ? minimum(x, *high) : x.copy();
+  const Array raised = maximum(x, *low);
+  if (!high) return raised;
+  const bool fits = high->array() == nullptr && promoted_dtype(raised, *high) == raised.dtype();
+  return apply_map(MapOp::minimum, raised, *high, fits ? &raised : nullptr);
 }
 
 #define TERCET_DEFINE_1(name) \
@@ -138,5 +202,13 @@ void operator+=(const Array& a, Operand b) { apply_map(MapOp::add, a, b, &a); }
 void operator-=(const Array& a, Operand b) { apply_map(MapOp::subtract, a, b, &a); }
 void operator*=(const Array& a, Operand b) { apply_map(MapOp::multiply, a, b, &a); }
 void operator/=(const Array& a, Operand b) { apply_map(MapOp::divide, a, b, &a); }
+void operator%=(const Array& a, Operand b) { apply_map(MapOp::remainder, a, b, &a); }
+void operator&=(const Array& a, Operand b) { apply_map(MapOp::bitwise_and, a, b, &a); }
+void operator|=(const Array& a, Operand b) { apply_map(MapOp::bitwise_or, a, b, &a); }
+void operator^=(const Array& a, Operand b) { apply_map(MapOp::bitwise_xor, a, b, &a); }
+void operator<<=(const Array& a, Operand b) { apply_map(MapOp::bitwise_left_shift, a, b, &a); }
+void operator>>=(const Array& a, Operand b) { apply_map(MapOp::bitwise_right_shift, a, b, &a); }
+void floor_divide_in_place(const Array& a, Operand b) { apply_map(MapOp::floor_divide, a, b, &a); }
+void pow_in_place(const Array& a, Operand b) { apply_map(MapOp::pow, a, b, &a); }
 
 }  // namespace tercet

@@ -86,7 +86,7 @@ Array detail::apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& 
   }
   Backend& on = backend_of(x);
   const DType dtype = op == ReduceOp::max_abs ? real_dtype(x.dtype()) : x.dtype();
-  if (x.size() == 0) return allocate_filled(on, dtype, shape, 0);
+  if (x.size() == 0) return allocate_filled(on, dtype, shape, op == ReduceOp::prod ? 1 : 0);
 
   Array level = as_three_dimensions(x, axes);
   do {

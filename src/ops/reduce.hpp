@@ -16,7 +16,8 @@ Axes require_extreme(ReduceOp op, DType dtype, const Shape& shape, const std::op
 /// The dtype in which values of `dtype` are summed.
 DType sum_dtype(DType dtype);
 
-/// Applies a reduction of the elementwise table in the dtype of `x`. Over no values it gives 0.
+/// Applies a reduction of the elementwise table in the dtype of `x`. Over no values a
+/// product is 1, and the others are 0.
 Array apply_reduction(ReduceOp op, const Array& x, const ReduceOptions& options);
 
 }  // namespace tercet::detail

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/elementwise_table.hpp"
+#include "backend/array_kernels.hpp"
 #include "backend/fourier_kernels.hpp"
 #include "backend/schur_routines.hpp"
 #include "backend/sparse_vendor.hpp"
@@ -29,6 +29,8 @@ struct Operation {
   bool needs_lapack = false;
   /// Whether it works in float64 whatever it is given.
   bool needs_doubles = false;
+  /// Its row of the elementwise table.
+  std::optional<MapOp> map{};
 };
 
 constexpr Operation provided(std::string_view name) { return {name, Takes::anything, true}; }
@@ -40,6 +42,9 @@ constexpr Operation refining(std::string_view name) {
   return {.name = name, .has_providers = true, .needs_doubles = true};
 }
 constexpr Operation iterating(std::string_view name) { return {.name = name, .factors = true}; }
+constexpr Operation mapping(std::string_view name, MapOp op) {
+  return {.name = name, .takes = info_of(op).takes, .map = op};
+}
 
 /// Those that end in a routine of cuSPARSE.
 constexpr std::string_view sparse_routines[] = {"spgemm",     "spmm",    "dsmm",
@@ -63,7 +68,7 @@ bool vendor_supports(const Operation& operation, DType dtype, const Device& devi
          backend_of(device).sparse_vendor().obstacle().empty();
 }
 
-#define TERCET_LIST_OPERATION(name, inputs, taken, ...) Operation{#name, Takes::taken},
+#define TERCET_LIST_OPERATION(name, ...) mapping(#name, MapOp::name),
 constexpr std::array table = {provided("matmul"),
                               Operation{"linear", Takes::floats, true},
                               Operation{"to_float8", Takes::reals},
@@ -219,6 +224,13 @@ constexpr std::array table = {provided("matmul"),
                               in_lapack("solve_discrete_lyapunov"),
                               Operation{.name = "norm", .factors = true},
                               Operation{"sum"},
+                              Operation{"prod"},
+                              Operation{"mean", Takes::floats},
+                              Operation{"var", Takes::floats},
+                              Operation{"std", Takes::floats},
+                              Operation{"where"},
+                              Operation{"clip", Takes::reals},
+                              Operation{"concat"},
                               Operation{"max", Takes::reals},
                               Operation{"min", Takes::reals},
                               TERCET_PUBLIC_MAPS(TERCET_LIST_OPERATION)};
@@ -245,8 +257,10 @@ bool supports(std::string_view operation, DType dtype, const Device& device) {
   const bool wants_floats = found->takes == Takes::floats || found->takes == Takes::real_floats;
   const Runtime& runtime = Internals::runtime(device);
   if (found->needs_doubles) return runtime.holds(DType::float64);
-  if ((wants_floats || found->factors) && !is_floating(dtype)) return runtime.holds(DType::float64);
+  if ((wants_floats || found->factors) && !is_floating(dtype)) dtype = DType::float64;
   if (!runtime.holds(dtype)) return false;
+  if (found->takes == Takes::truths) return true;
+  if (found->map && !backend_of(device).arrays().computes(*found->map, dtype)) return false;
   return dispatch(dtype, [&]<class T>() { return takes_type<T>(found->takes); });
 }
 

@@ -65,7 +65,10 @@ TEST(Devices, AreListedAndNamed) {
 }
 
 TEST(Devices, SayWhatTheySupport) {
-  for (const std::string& name : operations()) EXPECT_TRUE(supports(name, float32, device()));
+  for (const std::string& name : operations()) {
+    EXPECT_TRUE(supports(name, name.starts_with("bitwise") ? int32 : float32, device())) << name;
+  }
+  EXPECT_FALSE(supports("bitwise_and", float32, device()));
   EXPECT_FALSE(supports("max", complex64, device()));
   EXPECT_ERROR(ArgumentError, "juggle", supports("juggle", float32, device()));
 }

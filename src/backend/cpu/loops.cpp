@@ -5,7 +5,7 @@
 
 namespace tercet::detail::cpu {
 
-void for_each_run(const Shape& shape, std::array<const Strides*, 3> strides, double cost,
+void for_each_run(const Shape& shape, std::array<const Strides*, 4> strides, double cost,
                   FunctionRef<void(const Offsets&, i64)> run) {
   const int last = shape.size() - 1;
   parallel_ranges(element_count(shape), cost, [&](i64 begin, i64 end) {
@@ -13,7 +13,7 @@ void for_each_run(const Shape& shape, std::array<const Strides*, 3> strides, dou
     Offsets offsets{};
     const auto advance = [&](int d, i64 steps) {
       position[d] += steps;
-      for (int k = 0; k < 3; ++k) {
+      for (std::size_t k = 0; k < strides.size(); ++k) {
         if (strides[k] != nullptr) offsets[k] += steps * (*strides[k])[d];
       }
     };

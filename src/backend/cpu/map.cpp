@@ -1,58 +1,27 @@
+#include "backend/cpu/map.hpp"
+
 #include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/loops.hpp"
-#include "core/dispatch.hpp"
 
 namespace tercet::detail::cpu {
 
 namespace {
 
-struct Run {
-  const void* a;
-  const void* b;
-  void* out;
-  i64 a_stride;
-  i64 b_stride;
-  i64 out_stride;
-  i64 count;
-};
+// Nanoseconds for an element, by group.
+constexpr double map_costs[] = {0.5, 1, 4};
 
-template <class Op, class T>
-void map_run(Run run) {
-  const auto* a = static_cast<const T*>(run.a);
-  const auto* b = static_cast<const T*>(run.b);
-  auto* out = static_cast<decltype(Op::apply(*a, *b))*>(run.out);
-  // The loops that the compiler can vectorize are written out, for the types that have vectors.
-  if constexpr (same_type<T, Compute<T>>) {
-    if (run.out_stride == 1 && run.a_stride == 1 && run.b_stride == 1) {
-      for (i64 i = 0; i < run.count; ++i) out[i] = Op::apply(a[i], b[i]);
-      return;
-    }
-    if (Op::inputs == 2 && run.out_stride == 1 && run.a_stride == 1 && run.b_stride == 0) {
-      const T second = *b;
-      for (i64 i = 0; i < run.count; ++i) out[i] = Op::apply(a[i], second);
-      return;
-    }
+MapKernel kernel_for(MapOp op, DType dtype) {
+  if (const MapKernel kernel = vector_kernel(op, dtype)) return kernel;
+#define TERCET_LIST_KERNEL(name, ...) \
+  case MapOp::name: return map_kernel<name##_map, true>(dtype);
+  switch (op) {
+    TERCET_PRIVATE_MAPS(TERCET_LIST_KERNEL)
+    TERCET_ARITHMETIC_MAPS(TERCET_LIST_KERNEL)
+    default: break;
   }
-  for (i64 i = 0; i < run.count; ++i) {
-    out[i * run.out_stride] = Op::apply(a[i * run.a_stride], b[i * run.b_stride]);
-  }
-}
-
-using Kernel = void (*)(Run);
-
-template <class Op>
-Kernel kernel_for(DType dtype) {
-  return dispatch(dtype, [&]<class T>() -> Kernel {
-    if constexpr (takes_type<T>(Op::takes)) return map_run<Op, T>;
-    fail_dispatch(dtype);
-  });
-}
-
-Kernel kernel_for(MapOp op, DType dtype) {
-#define TERCET_LIST_KERNEL(name, ...) kernel_for<name##_map>,
-  constexpr Kernel (*table[])(DType) = {TERCET_MAPS(TERCET_LIST_KERNEL)};
-  return table[static_cast<int>(op)](dtype);
+  return group_of(op) == MapGroup::algebraic ? algebraic_kernel(op, dtype)
+                                             : transcendental_kernel(op, dtype);
 }
 
 const void* address_of(const Input& x, i64 offset) {
@@ -60,16 +29,42 @@ const void* address_of(const Input& x, i64 offset) {
                                     : static_cast<const void*>(&x.constant);
 }
 
+/// Picks an address, not a value, so that a mask without a pattern costs no branch.
+template <class T>
+void blend_run(const u8* condition, i64 stride, MapRun run) {
+  const T* sources[] = {static_cast<const T*>(run.b), static_cast<const T*>(run.a)};
+  const i64 strides[] = {run.b_stride, run.a_stride};
+  auto* out = static_cast<T*>(run.out);
+  for (i64 i = 0; i < run.count; ++i) {
+    const int side = condition[i * stride] != 0 ? 1 : 0;
+    out[i * run.out_stride] = sources[side][i * strides[side]];
+  }
+}
+
 }  // namespace
 
 void CpuArrays::map(const Map& map) {
-  const Kernel kernel = kernel_for(map.op, map.a.tensor.dtype);
+  const MapKernel kernel = kernel_for(map.op, map.a.tensor.dtype);
   const Strides& a = map.a.tensor.strides;
   const Strides& b = map.b.tensor.strides;
-  for_each_run(map.shape, {&a, &b, &map.out.strides}, 0.5, [&](const Offsets& at, i64 count) {
+  const double cost = map_costs[static_cast<int>(group_of(map.op))];
+  for_each_run(map.shape, {&a, &b, &map.out.strides}, cost, [&](const Offsets& at, i64 count) {
     kernel({address_of(map.a, at[0]), address_of(map.b, at[1]), bytes_of(map.out, at[2]), a[-1],
             b[-1], map.out.strides[-1], count});
   });
+}
+
+void CpuArrays::blend(const Blend& blend) {
+  const auto kernel = dispatch_size(blend.out.dtype, []<class T>() { return &blend_run<T>; });
+  const Strides& a = blend.a.tensor.strides;
+  const Strides& b = blend.b.tensor.strides;
+  const Strides& condition = blend.condition.strides;
+  for_each_run(blend.shape, {&a, &b, &blend.out.strides, &condition}, 1,
+               [&](const Offsets& at, i64 count) {
+                 kernel(pointer<u8>(blend.condition) + at[3], condition[-1],
+                        {address_of(blend.a, at[0]), address_of(blend.b, at[1]),
+                         bytes_of(blend.out, at[2]), a[-1], b[-1], blend.out.strides[-1], count});
+               });
 }
 
 }  // namespace tercet::detail::cpu

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/cuda/array_kernels.hpp"
+#include "backend/cuda/kernels/blend_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "core/layout.hpp"
 
@@ -16,8 +17,8 @@ LoopOperand operand(Address data, const Strides& strides, Constant constant = {}
   return result;
 }
 
-void launch_loop(Launcher& launcher, const Kernel& kernel, const Shape& shape, const Tensor& out,
-                 const Input& a, const Input& b = {}) {
+LoopArgs loop_args(Launcher& launcher, const Shape& shape, const Tensor& out, const Input& a,
+                   const Input& b) {
   LoopArgs args{element_count(shape),
                 shape.size(),
                 {},
@@ -25,6 +26,12 @@ void launch_loop(Launcher& launcher, const Kernel& kernel, const Shape& shape, c
                 operand(launcher.read(a.tensor), a.tensor.strides, a.constant),
                 operand(launcher.read(b.tensor), b.tensor.strides, b.constant)};
   std::ranges::copy(shape, args.shape);
+  return args;
+}
+
+void launch_loop(Launcher& launcher, const Kernel& kernel, const Shape& shape, const Tensor& out,
+                 const Input& a, const Input& b = {}) {
+  const LoopArgs args = loop_args(launcher, shape, out, a, b);
   launcher.launch(kernel, grid_of(ceil_div(args.count, items_per_thread)), args);
 }
 
@@ -59,6 +66,14 @@ void CudaArrays::map(const Map& map) {
       launcher,
       kernel("elementwise", "map<{}_map, {}>", info_of(map.op).name, type_name(map.a.tensor.dtype)),
       map.shape, map.out, map.a, map.b);
+}
+
+void CudaArrays::blend(const Blend& blend) {
+  Launcher launcher(on_);
+  const BlendArgs args{loop_args(launcher, blend.shape, blend.out, blend.a, blend.b),
+                       operand(launcher.read(blend.condition), blend.condition.strides)};
+  launcher.launch(kernel("elementwise", "blend<{}>", size_name(blend.out.dtype)),
+                  grid_of(ceil_div(args.values.count, items_per_thread)), args);
 }
 
 void CudaArrays::reduce(const Reduce& reduce) {

@@ -8,10 +8,13 @@ namespace {
 
 /// `b` defaults to a constant that is not used.
 void launch_map(WebgpuBackend& on, std::string_view value, const Shape& shape, const Tensor& out,
-                const Input& a, std::optional<Input> b = {}) {
+                const Input& a, std::optional<Input> b = {},
+                MapGroup group = MapGroup::arithmetic) {
   if (!b) b = Input{{.dtype = a.tensor.dtype}};
   Launcher(on, "elementwise", "map", a.tensor.dtype)
       .define("VALUE", value)
+      .define("ALGEBRAIC", i64{group != MapGroup::arithmetic})
+      .define("TRANSCENDENTAL", i64{group == MapGroup::transcendental})
       .write("out", out)
       .input("a", a)
       .input("b", *b)
@@ -50,7 +53,30 @@ void WebgpuArrays::fill(const Shape& shape, Constant value, const Tensor& to) {
 void WebgpuArrays::map(const Map& map) {
   const MapInfo info = info_of(map.op);
   launch_map(on_, info.wgsl, map.shape, map.out, map.a,
-             info.inputs == 2 ? std::optional(map.b) : std::nullopt);
+             info.inputs == 2 ? std::optional(map.b) : std::nullopt, group_of(map.op));
+}
+
+bool WebgpuArrays::computes(MapOp op, DType dtype) const {
+  if (group_of(op) != MapGroup::transcendental || !is_floating(dtype)) return true;
+  // WGSL has no such functions of f64, and cannot read its bits.
+  if (real_dtype(dtype) == DType::float64) return false;
+  if (is_complex(dtype)) return op == MapOp::exp || op == MapOp::log;
+  return op != MapOp::nextafter || dtype == DType::float32;
+}
+
+void WebgpuArrays::blend(const Blend& blend) {
+  constexpr std::string_view steps[max_ndim] = {
+      "step0", "step1", "step2",  "step3",  "step4",  "step5",  "step6",  "step7",
+      "step8", "step9", "step10", "step11", "step12", "step13", "step14", "step15"};
+  Launcher launcher(on_, "elementwise", "blend", bits_dtype(blend.out.dtype));
+  launcher.write("out", as_bits(blend.out))
+      .read("condition", blend.condition)
+      .input("a", {as_bits(blend.a.tensor), blend.a.constant})
+      .input("b", {as_bits(blend.b.tensor), blend.b.constant})
+      .loops(blend.shape, blend.out.strides, blend.a.tensor.strides, blend.b.tensor.strides)
+      .define("RANK", blend.shape.size());
+  for (int d = 0; d < blend.shape.size(); ++d) launcher.value(steps[d], blend.condition.strides[d]);
+  launcher.run_threads(element_count(blend.shape));
 }
 
 void WebgpuArrays::reduce(const Reduce& reduce) {

@@ -1,7 +1,8 @@
 // A thread owns a few elements of the output, a block apart, and loads them all before it stores.
 
+#include "backend/cuda/kernels/blend_arguments.hpp"
 #include "backend/cuda/kernels/device.cuh"
-#include "backend/elementwise_table.hpp"
+#include "backend/elementwise_functions.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -9,10 +10,12 @@ struct Place {
   i64 out;
   i64 a;
   i64 b;
+  i64 condition;
 };
 
+/// `condition` holds the strides of a fourth operand, if there is one.
 template <class Index>
-TERCET_INLINE Place place_of(const LoopArgs& args, Index index) {
+TERCET_INLINE Place place_of(const LoopArgs& args, Index index, const i64* condition = nullptr) {
   Place place{};
 #pragma unroll 1
   for (int d = args.rank - 1; d >= 0; --d) {
@@ -21,6 +24,7 @@ TERCET_INLINE Place place_of(const LoopArgs& args, Index index) {
     place.out += position * args.out.strides[d];
     place.a += position * args.a.strides[d];
     place.b += position * args.b.strides[d];
+    if (condition != nullptr) place.condition += position * condition[d];
     index = rest;
   }
   return place;
@@ -41,7 +45,7 @@ TERCET_INLINE void each_element(const LoopArgs& args, Apply apply) {
   for (int item = 0; item < items_per_thread; ++item) {
     const i64 i = lesser(first + item * block_threads, args.count - 1);
     if (args.rank == 1) {
-      places[item] = {i * args.out.strides[0], i * args.a.strides[0], i * args.b.strides[0]};
+      places[item] = {i * args.out.strides[0], i * args.a.strides[0], i * args.b.strides[0], 0};
     } else {
       // A 32-bit division is several times quicker.
       places[item] =
@@ -69,6 +73,34 @@ TERCET_INLINE void copy(const LoopArgs& args) {
 template <class Op, class T>
 TERCET_INLINE void map(const LoopArgs& args) {
   each_element<T, Op::inputs>(args, [](T a, T b) { return Op::apply(a, b); });
+}
+
+template <class T>
+TERCET_INLINE void blend(const BlendArgs& args) {
+  const LoopArgs& loop = args.values;
+  const i64* steps = args.condition.strides;
+  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
+  i64 targets[items_per_thread];
+  T chosen[items_per_thread];
+#pragma unroll
+  for (int item = 0; item < items_per_thread; ++item) {
+    const i64 i = lesser(first + item * block_threads, loop.count - 1);
+    Place place{i * loop.out.strides[0], i * loop.a.strides[0], i * loop.b.strides[0],
+                i * steps[0]};
+    if (loop.rank > 1) {
+      place = loop.count >> 32 == 0 ? place_of(loop, static_cast<u32>(i), steps)
+                                    : place_of(loop, i, steps);
+    }
+    const T a = fetch<T>(loop.a, place.a);
+    const T b = fetch<T>(loop.b, place.b);
+    chosen[item] = at<u8>(args.condition.data)[place.condition] != 0 ? a : b;
+    targets[item] = place.out;
+  }
+#pragma unroll
+  for (int item = 0; item < items_per_thread; ++item) {
+    if (first + item * block_threads >= loop.count) break;
+    at<T>(loop.out.data)[targets[item]] = chosen[item];
+  }
 }
 
 /// `from` is contiguous down its columns and `to` along its rows; a block turns a square around

@@ -15,12 +15,34 @@ fn places_of(element: i32) -> vec3i {
 #end
 
 #kernel map
+#if ALGEBRAIC
+#include algebraic
+#end
+#if TRANSCENDENTAL FLOAT
+#include transcendental
+#end
+
 fn run() {
   if grid_thread() >= args.count { return; }
   let at = places_of(grid_thread());
   let a = a_get(at.y);
   let b = b_get(at.z);
   out_set(at.x, out_value($VALUE));
+}
+
+#kernel blend
+fn run() {
+  if grid_thread() >= args.count { return; }
+  var below = u32(args.count);
+  var rest = u32(grid_thread());
+  var flag = 0;
+#for D RANK
+  below /= u32(args.loops[$D].x);
+  flag += i32(rest / below) * args.step$D;
+  rest %= below;
+#end
+  let at = places_of(grid_thread());
+  out_set(at.x, select(b_get(at.z), a_get(at.y), condition_get(flag) != 0));
 }
 
 #kernel cast

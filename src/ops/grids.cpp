@@ -1,0 +1,162 @@
+#include "tercet/grids.hpp"
+
+#include <cmath>
+
+#include "backend/array_kernels.hpp"
+#include "core/fail.hpp"
+#include "ops/arrays.hpp"
+#include "ops/checks.hpp"
+#include "runtime/call.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+using Wide = __int128;
+using Number = std::complex<double>;
+
+Wide exact_value(const Scalar& x) {
+  return x.dtype() == DType::uint64 ? Wide{x.bits()} : Wide{static_cast<i64>(x.bits())};
+}
+
+Scalar scalar_of(Wide x) {
+  return x < 0 ? Scalar(static_cast<i64>(x)) : Scalar(static_cast<u64>(x));
+}
+
+/// 0, 1, ..., count - 1, as int64.
+Array positions(Backend& on, i64 count) {
+  Array x = allocate_filled(on, DType::int64, {count}, 1);
+  if (count > 0) on.arrays().scan(span_of(x));
+  return x;
+}
+
+/// start + i step in double precision: on the CPU, for a device that lacks it.
+Array progression(const Device& device, Scalar start, Scalar step, i64 count) {
+  Backend& on = backend_of(backend_of(device).holds(DType::float64) ? device : Device("cpu"));
+  Array x = positions(on, count).astype(result_type(start.dtype(), step.dtype()));
+  // i step may overflow though the sum does not.
+  if (std::isfinite(std::abs(step.value()) * static_cast<double>(count))) {
+    x *= step;
+    x += start;
+    return x;
+  }
+  const Array half = x * 0.5 * step;
+  return half + start + half;
+}
+
+i64 step_count(double steps) {
+  if (!(steps < 0x1p62)) fail("arange: {} values are too many", steps);
+  return steps > 0 ? static_cast<i64>(std::ceil(steps)) : 0;
+}
+
+i64 step_count(Wide distance, Wide step) {
+  if (step < 0) return step_count(-distance, -step);
+  const Wide count = distance > 0 ? (distance + step - 1) / step : 0;
+  if (count >> 62 != 0) fail("arange: {} values are too many", static_cast<double>(count));
+  return static_cast<i64>(count);
+}
+
+ArrayOptions like(const Array& x, const ArrayOptions& options) {
+  return {options.dtype.value_or(x.dtype()), options.device.value_or(x.device())};
+}
+
+}  // namespace
+
+Array arange(Scalar start, Scalar stop, Scalar step, const ArrayOptions& options) {
+  const Call call("arange");
+  bool whole = true;
+  for (const Scalar& x : {start, stop, step}) {
+    if (is_complex(x.dtype()) || !std::isfinite(x.value().real())) {
+      fail("arange: start, stop and step must be real and finite");
+    }
+    whole = whole && !is_floating(x.dtype());
+  }
+  const double first = start.value().real();
+  const double end = stop.value().real();
+  const double stride = step.value().real();
+  if (stride == 0) fail("arange: step is zero");
+  const DType dtype = options.dtype.value_or(whole ? DType::int64 : DType::float64);
+  const Device device = options.device ? *options.device : Device();
+  i64 count = 0;
+  if (whole) {
+    count = step_count(exact_value(stop) - exact_value(start), exact_value(step));
+  } else if (first != end && (first < end) == (stride > 0)) {
+    const double steps =
+        std::isfinite(end - first) ? (end - first) / stride : end / stride - first / stride;
+    count = larger<i64>(step_count(steps), 1);
+  }
+  if (count == 0) return empty({0}, {dtype, device});
+
+  if (!whole || is_floating(dtype)) {
+    require_representable("arange", first, dtype);
+    require_representable("arange", first + (count > 1 ? stride : 0), dtype);
+    require_representable("arange", first + static_cast<double>(count - 1) * stride, dtype);
+    return asarray(progression(device, first, stride, count), {dtype, device});
+  }
+  require_representable("arange", start, dtype);
+  require_representable("arange", scalar_of(exact_value(start) + (count - 1) * exact_value(step)),
+                        dtype);
+  // In wrapping arithmetic, which serves uint64 too.
+  const Array x = positions(backend_of(device), count);
+  if (step.bits() != 1) x *= static_cast<i64>(step.bits());
+  if (start.bits() != 0) x += static_cast<i64>(start.bits());
+  return x.astype(dtype);
+}
+
+Array linspace(Scalar start, Scalar stop, i64 count, const LinspaceOptions& options) {
+  const Call call("linspace");
+  const bool complex = is_complex(start.dtype()) || is_complex(stop.dtype());
+  const DType natural = complex ? DType::complex128 : DType::float64;
+  const DType dtype = options.dtype.value_or(natural);
+  if (!is_floating(dtype)) fail("linspace: {} is not a floating-point type", to_string(dtype));
+  require_castable("linspace", natural, dtype);
+  if (count < 0) fail("linspace: the number of values is {}", count);
+  const Device device = options.device ? *options.device : Device();
+  if (count <= 1) return full({count}, start, {dtype, device});
+
+  const auto steps = static_cast<double>(count - i64{options.endpoint});
+  Number step = (stop.value() - start.value()) / steps;
+  if (!std::isfinite(std::abs(step))) step = stop.value() / steps - start.value() / steps;
+  const auto scalar = [&](Number x) { return complex ? Scalar(x) : Scalar(x.real()); };
+  const Array x = progression(device, scalar(start.value()), scalar(step), count);
+  fill_with(x[0], start);
+  if (options.endpoint) fill_with(x[-1], stop);
+  return asarray(x, {dtype, device});
+}
+
+std::vector<Array> meshgrid(const std::vector<Array>& vectors, GridIndexing indexing) {
+  const bool exchanges = indexing == GridIndexing::xy && vectors.size() >= 2;
+  Shape shape;
+  for (const Array& x : vectors) {
+    if (x.ndim() != 1) fail("meshgrid: needs vectors, not shape {}", to_string(x.shape()));
+    require_same_device("meshgrid", vectors.front(), x);
+    shape.push_back(x.size());
+  }
+  if (exchanges) std::swap(shape[0], shape[1]);
+  std::vector<Array> grids;
+  grids.reserve(vectors.size());
+  for (int i = 0; i < shape.size(); ++i) {
+    Shape line{vectors[i].size()};
+    for (int d = exchanges && i < 2 ? 2 - i : i + 1; d < shape.size(); ++d) line.push_back(1);
+    grids.push_back(broadcast_to(reshape(vectors[i], line), shape));
+  }
+  return grids;
+}
+
+Array empty_like(const Array& x, const ArrayOptions& options) {
+  return empty(x.shape(), like(x, options));
+}
+
+Array full_like(const Array& x, Scalar value, const ArrayOptions& options) {
+  return full(x.shape(), value, like(x, options));
+}
+
+Array zeros_like(const Array& x, const ArrayOptions& options) { return full_like(x, 0, options); }
+
+Array ones_like(const Array& x, const ArrayOptions& options) { return full_like(x, 1, options); }
+
+}  // namespace tercet
