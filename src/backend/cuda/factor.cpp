@@ -4,8 +4,10 @@
 #include <array>
 #include <limits>
 
+#include "backend/cuda/alignment.hpp"
 #include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/kernels/gemm_arguments.hpp"
+#include "backend/cuda/kernels/panel_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
 #include "backend/gpu/dense_plans.hpp"
 #include "core/fail.hpp"
@@ -22,6 +24,8 @@ constexpr i64 most_row_bytes = 512;
 constexpr i64 least_slab_rows = 128;
 // Up to here one block finishes a column sooner than several can meet.
 constexpr i64 most_single_rows = 768;
+// Smaller blocks for a panel in registers would only add instances to compile.
+constexpr int least_row_threads = 128;
 
 int largest_small_order(DType dtype, const Hardware& hardware) {
   int largest = 0;
@@ -64,7 +68,17 @@ CholeskyTiles cholesky_tiles(DType dtype, const Hardware& hardware) {
   return fits ? wide : of_order(32);
 }
 
-void launch_panel(CudaBackend& on, std::string_view name, const Matrices& a, const Matrices& first,
+struct PanelKind {
+  std::string_view name;
+  std::string_view rows_file;
+  i64 (*rows_bytes)(int threads, i64 item);
+  i64 (*message_bytes)(i64 item);
+};
+constexpr PanelKind lu_panels{"lu", "lu_rows", lu_rows_bytes, lu_message_bytes};
+constexpr PanelKind qr_panels{"qr", "qr_rows", qr_rows_bytes, qr_message_bytes};
+
+/// A panel too tall for registers: in shared memory, or failing that in place.
+void launch_slabs(CudaBackend& on, std::string_view name, const Matrices& a, const Matrices& first,
                   const Matrices& second, i64 first_row) {
   if (a.rows >= std::numeric_limits<u32>::max()) {
     fail<Unsupported>("{}: {} rows are more than a CUDA panel holds", name, a.rows);
@@ -96,6 +110,33 @@ void launch_panel(CudaBackend& on, std::string_view name, const Matrices& a, con
   launcher.launch(
       with_threads(panel_threads, kernel(name, "{}_panel<{}>", name, type_name(a.dtype))),
       {a.batch * blocks, elements * item, /*cooperative=*/blocks > 1}, args);
+}
+
+void launch_panel(CudaBackend& on, const PanelKind& kind, const Matrices& a, const Matrices& first,
+                  const Matrices& second, i64 first_row) {
+  const Hardware& hardware = on.hardware();
+  const i64 item = itemsize(a.dtype);
+  int most = item <= 8 ? 512 : 256;  // for 32 entries to fit a thread's registers
+  while (most > least_row_threads && kind.rows_bytes(most, item) > hardware.shared_bytes) most /= 2;
+  // Small blocks take a step sooner, but one large block need not wait for others.
+  const int threads = a.rows <= most ? power_of_two(a.rows, least_row_threads, most)
+                                     : power_of_two(ceil_div(a.rows, block_warps),
+                                                    lesser(block_threads, most), most);
+  const i64 blocks = ceil_div(a.rows, threads);
+  const i64 bytes = kind.rows_bytes(threads, item);
+  const bool resident = blocks == 1 || blocks * a.batch <= hardware.multiprocessors;
+  if (bytes > hardware.shared_bytes || blocks > warp_size || !resident) {
+    return launch_slabs(on, kind.name, a, first, second, first_row);
+  }
+  Workspace workspace(on);
+  const i64 words = 2 * a.batch * blocks * kind.message_bytes(item) / 4;
+  const Span messages = blocks == 1 ? Span{} : workspace.take_zeroed(DType::uint64, words);
+  Launcher launcher(on);
+  launcher.launch(with_threads(threads, kernel(kind.rows_file, "{}_panel_rows<{}, {}>", kind.name,
+                                               type_name(a.dtype), threads)),
+                  {a.batch * blocks, bytes, /*cooperative=*/blocks > 1},
+                  RowPanelArgs{launcher.write(a), launcher.write(first), launcher.write(second),
+                               first_row, launcher.write(messages), static_cast<int>(blocks)});
 }
 
 }  // namespace
@@ -151,8 +192,9 @@ void CudaDense::cholesky_small(const Matrices& a, const Matrices& l) {
   const Span progress = workspace.take_zeroed(DType::uint32, 1 + a.batch * count);
   Launcher launcher(on_);
   launcher.launch(
-      with_threads(tile_threads(tiles.order), kernel("cholesky_tiles", "cholesky_tiles<{}, {}>",
-                                                     type_name(a.dtype), tiles.order)),
+      with_threads(tile_threads(tiles.order),
+                   kernel("cholesky_tiles", "cholesky_tiles<{}, {}, {}>", type_name(a.dtype),
+                          tiles.order, has_aligned_rows(on_, l))),
       {a.batch * count * (count + 1) / 2, tiles.shared_bytes},
       CholeskyArgs{launcher.read(a), launcher.write(l), a.batch, launcher.write(progress)});
 }
@@ -162,7 +204,7 @@ void CudaDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices& 
 }
 
 void CudaDense::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
-  launch_panel(on_, "lu", a, pivots, {}, first);
+  launch_panel(on_, lu_panels, a, pivots, {}, first);
 }
 
 void CudaDense::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
@@ -177,7 +219,7 @@ void CudaDense::qr_small(const Matrices& a, const Matrices& q, const Matrices& r
 }
 
 void CudaDense::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
-  launch_panel(on_, "qr", a, r, t, 0);
+  launch_panel(on_, qr_panels, a, r, t, 0);
 }
 
 }  // namespace tercet::detail::cuda

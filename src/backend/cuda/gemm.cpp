@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/array_kernels.hpp"
+#include "backend/cuda/alignment.hpp"
 #include "backend/cuda/dense_kernels.hpp"
 #include "backend/cuda/kernels/gemm_arguments.hpp"
 #include "backend/cuda/launcher.hpp"
@@ -16,27 +17,25 @@ constexpr int first_tensor_architecture = 80;
 // Four warps cannot share a smaller tile.
 constexpr int least_tensor_tile = 32;
 // Enough slices in flight to cover the latency of memory.
-constexpr int most_stages = 4;
+constexpr int most_stages = 3;
 // In a shorter sum, large tiles leave a multiprocessor idle while they start and end.
 constexpr i64 least_wide_depth = 512;
 
-/// `x` of a half type, with rows that are contiguous and start and end on 16 bytes. If that takes a
-/// copy, zeros lengthen its rows.
+Runs runs_of(CudaBackend& on, const Matrices& band) {
+  if (has_aligned_rows(on, band)) return Runs::along;
+  return has_aligned_rows(on, band.transposed()) ? Runs::across : Runs::none;
+}
+
+/// `x` of a half type, or a copy that `has_aligned_rows`.
 Matrices with_aligned_rows(CudaBackend& on, Workspace& workspace, const Matrices& x) {
-  constexpr i64 run = 8;
-  const Address start = Launcher(on).read(x).data;
-  if (x.col_stride == 1 && start % 16 == 0 && (x.cols | x.row_stride | x.batch_stride) % run == 0) {
-    return x;
-  }
-  const i64 cols = round_up(x.cols, run);
+  if (has_aligned_rows(on, x)) return x;
+  const i64 cols = round_up(x.cols, 16 / itemsize(x.dtype));
   const i64 batch = x.batch_stride == 0 ? 1 : x.batch;
-  const i64 size = batch * x.rows * cols;
-  const Span to =
-      cols == x.cols ? workspace.take(x.dtype, size) : workspace.take_zeroed(x.dtype, size);
+  const Span to = workspace.take(x.dtype, batch * x.rows * cols);
   on.arrays().copy({batch, x.rows, x.cols},
                    {x.buffer, x.offset, x.dtype, {x.batch_stride, x.row_stride, x.col_stride}},
                    {to.buffer, to.offset, x.dtype, {x.rows * cols, cols, 1}});
-  return {to.buffer, to.offset, x.dtype, x.batch, x.rows, cols, batch == 1 ? 0 : x.rows * cols,
+  return {to.buffer, to.offset, x.dtype, x.batch, x.rows, x.cols, batch == 1 ? 0 : x.rows * cols,
           cols,      1};
 }
 
@@ -76,15 +75,25 @@ void CudaDense::gemm(const Gemm& gemm) {
                       .splits = plan.splits,
                       .split_depth = plan.split_depth,
                       .partials = launcher.write(partials),
-                      .activation = gemm.activation};
+                      .activation = gemm.activation,
+                      .aligned = has_aligned_rows(on_, plan.c)};
   const std::string_view out = type_name(plan.c.dtype);
-  if (tensor && plan.tile >= least_tensor_tile) {
+  Runs of_a = runs_of(on_, plan.a);
+  Runs of_b = runs_of(on_, plan.b.transposed());
+  const bool has_runs = of_a != Runs::none && of_b != Runs::none;
+  const bool long_floats = dtype == DType::float32 && multiplies_halves() && has_runs &&
+                           plan.tile == 128 && plan.split_depth >= least_wide_depth;
+  if (long_floats || (tensor && plan.tile >= least_tensor_tile)) {
+    // One instance serves all the work that is too small, or too irregular, to gain from runs.
+    if (!halves && (plan.tile == least_tensor_tile || !has_runs)) of_a = of_b = Runs::none;
     const int stage = stage_bytes(plan.tile);
     const int stages = std::clamp(on_.hardware().shared_bytes / stage, 2, most_stages);
-    launcher.launch(with_threads(tile_threads(plan.tile),
-                                 kernel("gemm_tensor", "gemm_tensor<{}, {}, {}, {}, {}>",
-                                        type_name(dtype), out, plan.tile, stages, gemm.fused())),
-                    {plan.blocks(), i64{stages} * stage}, args);
+    launcher.launch(
+        with_threads(tile_threads(plan.tile),
+                     kernel("gemm_tensor", "gemm_tensor<{}, {}, {}, {}, {}, {}, {}>",
+                            type_name(dtype), out, plan.tile, stages, static_cast<int>(of_a),
+                            static_cast<int>(of_b), gemm.fused())),
+        {plan.blocks(), i64{stages} * stage}, args);
   } else {
     launcher.launch(kernel("gemm", "gemm<{}, {}, {}>", out, plan.tile, gemm.fused()),
                     {plan.blocks()}, args);

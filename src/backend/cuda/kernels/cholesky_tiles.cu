@@ -20,7 +20,7 @@ TERCET_INLINE int wait_for_tiles(const volatile u32* one, const volatile u32* ot
   return ready;
 }
 
-template <class T, int Tile>
+template <class T, int Tile, bool Aligned>
 TERCET_INLINE void cholesky_tiles(const CholeskyArgs& args) {
   using R = Real<T>;
   constexpr int threads = tile_threads(Tile);
@@ -41,7 +41,8 @@ TERCET_INLINE void cholesky_tiles(const CholeskyArgs& args) {
   const i64 left = i64{column} * Tile;
   const auto height = static_cast<int>(lesser<i64>(Tile, a.rows - top));
 
-  TileProduct<T, Tile, cholesky_stages> product;
+  constexpr Runs runs = Aligned ? Runs::along : Runs::none;
+  TileProduct<T, Tile, cholesky_stages, runs, runs> product;
   product.each([&](int i, int j, T& sum) {
     if (i < height && left + j <= top + i) sum = -a(top + i, left + j);
   });

@@ -116,11 +116,11 @@ TERCET_INLINE void gemm(const GemmArgs& args) {
     }
   }
 
-  block.template finish<T, Fused>(args, [&](const auto& visit) {
+  block.template finish<T, run, Fused>(args, [&](const auto& visit) {
 #pragma unroll
-    for (int e = 0; e < own * own; ++e) {
-      visit((e / own / run * 16 + y) * run + e / own % run,
-            (e % own / run * 16 + x) * run + e % run, sums[e / own][e % own]);
+    for (int e = 0; e < own * own; e += run) {
+      visit((e / own / run * 16 + y) * run + e / own % run, (e % own / run * 16 + x) * run,
+            &sums[e / own][e % own]);
     }
   });
 }
@@ -140,7 +140,7 @@ TERCET_INLINE void join_splits(const GemmArgs& args) {
   const Epilogue<Out, true> c(args, index);
   const i64 i = entry / args.c.cols;
   const i64 j = entry % args.c.cols;
-  c.write(i, j, c.value(i, j, sum));
+  if (c.writes(i, j)) c(i, j) = narrow<Out>(c.value(i, j, sum, c.reads() ? c(i, j) : Out{}));
 }
 
 }  // namespace tercet::detail::cuda

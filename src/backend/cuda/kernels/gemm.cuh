@@ -27,20 +27,17 @@ class Epilogue {
            j - i <= args_.last_diagonal;
   }
 
-  /// Apart from `write`, so that many loads can be in flight before the first store.
-  TERCET_INLINE T value(i64 i, i64 j, T sum) const {
-    const T beta = args_.beta.as<T>();
+  TERCET_INLINE bool reads() const { return !(args_.beta.as<T>() == T(0)); }
+  TERCET_INLINE Out& operator()(i64 i, i64 j) const { return c_(i, j); }
+
+  TERCET_INLINE T value(i64 i, i64 j, T sum, Out old) const {
     sum = times_factor(sum, args_.alpha.as<T>());
-    if (!(beta == T(0)) && writes(i, j)) sum = sum + times_factor(convert<T>(c_(i, j)), beta);
+    if (reads()) sum = sum + times_factor(convert<T>(old), args_.beta.as<T>());
     if constexpr (Fused) {
-      if (args_.bias.data != 0 && writes(i, j)) sum = sum + bias_(i, j);
+      if (args_.bias.data != 0) sum = sum + bias_(i, j);
       sum = activate(args_.activation, sum);
     }
     return sum;
-  }
-
-  TERCET_INLINE void write(i64 i, i64 j, T value) const {
-    if (writes(i, j)) c_(i, j) = narrow<Out>(value);
   }
 
  private:
@@ -80,20 +77,49 @@ struct GemmBlock {
     return left - top + Tile <= args.first_diagonal || left - top - Tile >= args.last_diagonal;
   }
 
-  /// Writes a thread's sums. `each(visit)` calls `visit(i, j, sum)` with their places in the tile.
-  template <class Out, bool Fused, class Each>
+  /// Writes a thread's sums. `each(visit)` calls `visit(i, j, sums)` for each run of `Run` of them.
+  template <class Out, int Run, bool Fused, class Each>
   TERCET_INLINE void finish(const GemmArgs& args, const Each& each) const {
     using T = Compute<Out>;
+    const auto each_entry = [&](const auto& visit) {
+      each([&](int i, int j, T* sums) {
+#pragma unroll
+        for (int e = 0; e < Run; ++e) visit(top + i, left + j + e, sums[e]);
+      });
+    };
     if (args.splits > 1) {
       T* partials = at<T>(args.partials) + part * args.c.rows * args.c.cols;
-      return each([&](int i, int j, T& sum) {
-        if (top + i >= args.c.rows || left + j >= args.c.cols) return;
-        partials[(top + i) * args.c.cols + left + j] = sum;
+      return each_entry([&](i64 i, i64 j, T& sum) {
+        if (i < args.c.rows && j < args.c.cols) partials[i * args.c.cols + j] = sum;
       });
     }
+    // All the loads come before the first store, so that many are in flight.
     const Epilogue<Out, Fused> c(args, index);
-    each([&](int i, int j, T& sum) { sum = c.value(top + i, left + j, sum); });
-    each([&](int i, int j, T& sum) { c.write(top + i, left + j, sum); });
+    if (args.aligned && c.writes(top + Tile - 1, left) && c.writes(top, left + Tile - 1)) {
+      using Entries = Line<Out, Run>;
+      Out* const corner = &c(top, left);
+      const auto entries = [&](int i, int j) -> Entries& {
+        return *reinterpret_cast<Entries*>(corner + i * args.c.row_stride + j);
+      };
+      each([&](int i, int j, T* sums) {
+        const Entries old = c.reads() ? entries(i, j) : Entries{};
+#pragma unroll
+        for (int e = 0; e < Run; ++e) sums[e] = c.value(top + i, left + j + e, sums[e], old[e]);
+      });
+      return each([&](int i, int j, T* sums) {
+        Entries values;
+#pragma unroll
+        for (int e = 0; e < Run; ++e) values[e] = narrow<Out>(sums[e]);
+        entries(i, j) = values;
+      });
+    }
+    each_entry([&](i64 i, i64 j, T& sum) {
+      const bool inside = c.writes(i, j);
+      sum = c.value(inside ? i : 0, inside ? j : 0, sum, inside && c.reads() ? c(i, j) : Out{});
+    });
+    each_entry([&](i64 i, i64 j, T& sum) {
+      if (c.writes(i, j)) c(i, j) = narrow<Out>(sum);
+    });
   }
 };
 

@@ -24,7 +24,13 @@ struct GemmArgs {
   /// [batch, splits, rows, cols] if there is more than one split.
   Address partials;
   Nonlinearity activation;
+  /// Whether the rows of `c` are contiguous, and start on 16 bytes.
+  bool aligned;
 };
+
+/// How a `TileProduct` copies an operand: element by element, or 16 aligned bytes at a time along
+/// the depth or across it.
+enum class Runs : u8 { none, along, across };
 
 /// The depth of one slice of a `TileProduct`'s operands.
 inline constexpr int slice_bytes = 128;
@@ -32,9 +38,9 @@ inline constexpr int slice_bytes = 128;
 constexpr int tile_threads(int tile) { return tile >= 128 ? 256 : 128; }
 
 /// The shared memory for one slice of both operands.
-constexpr int stage_bytes(int tile) { return 2 * (tile + 1) * slice_bytes; }
+constexpr int stage_bytes(int tile) { return 2 * tile * (slice_bytes + 32); }
 
-inline constexpr int cholesky_stages = 4;
+inline constexpr int cholesky_stages = 3;
 
 struct CholeskyArgs {
   MatrixArg a;

@@ -1,5 +1,6 @@
 // A thread owns a column, so a reflection needs no sum across the threads of a small matrix.
 
+#include "backend/cuda/kernels/compact_wy.cuh"
 #include "backend/cuda/kernels/panel.cuh"
 #include "backend/cuda/kernels/team.cuh"
 #include "backend/reflector.hpp"
@@ -168,18 +169,8 @@ TERCET_INLINE void qr_panel(const PanelArgs& args) {
     }
   }
 
-  // Above its diagonal, column j holds tau Vᴴ v so far. A lane turns one row of that into T.
-  if (slab.block == 0 && warp_id() == panel_warps - 1) {
-    __syncwarp();
-    for (int j = 0; j < slab.cols; ++j) {
-      T entry = lane == j ? t_columns[j][j] : T(0);
-      for (int k = lane; k < j; ++k)
-        entry = plus_product(entry, -t_columns[k][lane], t_columns[j][k]);
-      __syncwarp();
-      t_columns[j][lane] = entry;
-      if (inside) Matrix<T>(args.second, slab.index)(lane, j) = entry;
-    }
-  }
+  if (slab.block == 0 && warp_id() == panel_warps - 1)
+    write_t(t_columns, Matrix<T>(args.second, slab.index));
   slab.finish();
 }
 

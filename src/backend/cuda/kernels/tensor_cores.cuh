@@ -12,12 +12,11 @@ inline constexpr bool has_tensor_cores = false;
 inline constexpr bool has_tensor_cores = true;
 #endif
 
-/// Starts a copy of 4, 8 or 16 bytes to shared memory; of zeros, unless `present`.
+/// Starts a copy of 4, 8 or 16 bytes to shared memory. Those past the first `bytes` become zeros.
 template <class T>
-TERCET_INLINE void start_copy(T* to, const T* from, bool present) {
+TERCET_INLINE void start_copy(T* to, const T* from, u32 bytes) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const auto place = static_cast<u32>(__cvta_generic_to_shared(to));
-  const u32 bytes = present ? sizeof(T) : 0;
   if constexpr (sizeof(T) == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from),
                  "r"(bytes));
@@ -26,7 +25,8 @@ TERCET_INLINE void start_copy(T* to, const T* from, bool present) {
                  "n"(sizeof(T)), "r"(bytes));
   }
 #else
-  *to = present ? *from : T{};
+  *to = bytes == sizeof(T) ? *from : T{};
+  if (bytes < sizeof(T)) TERCET_MATH(memcpy)(static_cast<void*>(to), from, bytes);
 #endif
 }
 
@@ -53,12 +53,12 @@ TERCET_INLINE void wait_for_copies() {
 template <class T, class Word>
 TERCET_INLINE void multiply_fragments(const Word (&a)[4], const Word (&b)[2], Compute<T> (&c)[4]) {
 #ifdef __CUDACC_RTC__
-#define TERCET_MULTIPLY(form, word, sum)                           \
-  asm("mma.sync.aligned." form                                     \
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "            \
-      "{%0, %1, %2, %3};"                                          \
-      : "+" sum(c[0]), "+" sum(c[1]), "+" sum(c[2]), "+" sum(c[3]) \
-      : word(a[0]), word(a[1]), word(a[2]), word(a[3]), word(b[0]), word(b[1]))
+#define TERCET_MULTIPLY(form, word, sum)                                    \
+  asm volatile("mma.sync.aligned." form                                     \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "            \
+               "{%0, %1, %2, %3};"                                          \
+               : "+" sum(c[0]), "+" sum(c[1]), "+" sum(c[2]), "+" sum(c[3]) \
+               : word(a[0]), word(a[1]), word(a[2]), word(a[3]), word(b[0]), word(b[1]))
   if constexpr (same_type<T, f16>) {
     TERCET_MULTIPLY("m16n8k16.row.col.f32.f16.f16.f32", "r", "f");
   } else if constexpr (same_type<T, bf16>) {
@@ -68,9 +68,9 @@ TERCET_INLINE void multiply_fragments(const Word (&a)[4], const Word (&b)[2], Co
   } else {
 #pragma unroll
     for (int r = 0; r < 4; ++r) {
-      asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-          : "+d"(c[r % 2 * 2]), "+d"(c[r % 2 * 2 + 1])
-          : "d"(a[r]), "d"(b[r / 2]));
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                   : "+d"(c[r % 2 * 2]), "+d"(c[r % 2 * 2 + 1])
+                   : "d"(a[r]), "d"(b[r / 2]));
     }
   }
 #undef TERCET_MULTIPLY
