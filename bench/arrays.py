@@ -44,6 +44,8 @@ GROUPS: dict[str, dict[str, Case]] = {
         "scale": lambda xp, a, b: a * 2.5,
         "divide by a row": lambda xp, a, b: a / b[0],
         "less": lambda xp, a, b: a < b,
+        "exp": lambda xp, a, b: xp.exp(a),
+        "where": lambda xp, a, b: xp.where(a < 0.5, a, b),
         "sqrt": lambda xp, a, b: xp.sqrt(a),
     },
     "reductions": {

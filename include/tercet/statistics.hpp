@@ -72,6 +72,11 @@ TERCET_API Array cov(const Array& x, const CovOptions& options = {});
 /// Pearson's correlations, in the shape of `cov`. NaN for a constant variable.
 TERCET_API Array corrcoef(const Array& x, const CovOptions& options = {});
 
+/// exp(x) over its sum along the axes, for real values, without overflow.
+TERCET_API Array softmax(const Array& x, const std::optional<Axes>& axis = {});
+/// log(sum(exp(x))) of real values, without overflow; minus infinity over no values.
+TERCET_API Array logsumexp(const Array& x, const ReduceOptions& options = {});
+
 enum class Metric : std::uint8_t { euclidean, sqeuclidean, cityblock, chebyshev, cosine };
 
 /// The distances [m, n] between the real rows of `a` [m, k] and `b` [n, k]. All but `cosine` come

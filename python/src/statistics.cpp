@@ -94,6 +94,10 @@ Array call_cov(Object x, Object y, Object rowvar, Object ddof) {
       x, CovOptions{unless_none(to_array, y, x), to_flag(rowvar), to_integer(ddof, "ddof")});
 }
 
+Array call_softmax(Object x, Object axis) {
+  return on_array<softmax>(x, unless_none(to_shape, axis, "axis"));
+}
+
 Array call_cdist(Object a, Object b, Object metric) {
   using enum Metric;
   return on_pair<cdist>(a, b,
@@ -125,6 +129,8 @@ void bind_statistics(nb::module_ m) {
   m.def("median", call_over_axes<median>, any, any, any);
   m.def("cov", call_cov<cov>, any, any, any, any);
   m.def("corrcoef", call_cov<corrcoef>, any, any, any, any);
+  m.def("softmax", call_softmax, any, any);
+  m.def("logsumexp", call_over_axes<logsumexp>, any, any, any);
   m.def("cdist", call_cdist, any, any, any);
   m.def("polyval", [](Object p, Object x) { return on_pair<polyval>(p, x); }, any, any);
   m.def("polyfit", call_polyfit, any, any, any, any, any);

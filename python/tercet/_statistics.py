@@ -108,6 +108,16 @@ def corrcoef(x: ArrayLike, /, y: ArrayLike | None = None, rowvar: bool = True) -
     return statistics.corrcoef(x, y, rowvar, 0)
 
 
+def softmax(x: ArrayLike, /, axis: Axes | None = None) -> Array:
+    """`exp(x)` over its sum along the axes, or over all of them, without overflow."""
+    return statistics.softmax(x, axis)
+
+
+def logsumexp(x: ArrayLike, /, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
+    """`log(sum(exp(x)))`, without overflow."""
+    return statistics.logsumexp(x, axis, keepdims)
+
+
 def cdist(
     xa: ArrayLike,
     xb: ArrayLike,

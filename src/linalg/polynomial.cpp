@@ -11,6 +11,7 @@
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/nonsymmetric.hpp"
+#include "tercet/rearrange.hpp"
 #include "tercet/sequences.hpp"
 #include "tercet/spectral.hpp"
 
@@ -86,7 +87,7 @@ Array roots(const Array& p) {
   const Array trimmed = p.slice(0, {terms.front(), terms.back() + 1}).astype(dtype);
   const i64 n = trimmed.size() - 1;
   const Array first_row = expand_dims(-trimmed.slice(0, {1}) / trimmed[0], 0);
-  const Array companion = joined_along({first_row, eye(n - 1, n, {dtype, p.device()})}, 0);
+  const Array companion = concat({first_row, eye(n - 1, n, {dtype, p.device()})}, 0);
   found.slice(0, {0, n}).assign(linalg::eigvals(companion));
   return found;
 }

@@ -14,7 +14,9 @@
 #include "tercet/indexing.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 #include "tercet/matmul.hpp"
+#include "tercet/rearrange.hpp"
 #include "tercet/sequences.hpp"
 #include "tercet/sorting.hpp"
 
@@ -93,7 +95,7 @@ Array centered_variables(std::string_view operation, const Array& x, const CovOp
     if (part.shape()[1] == parts[0].shape()[1]) continue;
     fail("{}: x has {} observations, and y {}", operation, parts[0].shape()[1], part.shape()[1]);
   }
-  const Array rows = as_fractions(joined_along(parts, 0));
+  const Array rows = as_fractions(options.y ? concat(parts) : parts[0]);
   const i64 count = rows.shape()[1];
   if (count <= larger<i64>(options.ddof, 0)) {
     fail("{}: {} observations are too few for ddof {}", operation, count, options.ddof);
@@ -239,6 +241,27 @@ Array corrcoef(const Array& x, const CovOptions& options) {
   clip_to_unit(real(cosines));
   if (is_complex(cosines.dtype())) clip_to_unit(imag(cosines));
   return cosines.astype(cov_dtype(x, options));
+}
+
+Array softmax(const Array& x, const std::optional<Axes>& axis) {
+  const Call call("softmax");
+  require_ordered("softmax", x);
+  const ReduceOptions along{reduced_axes("softmax", axis, x.ndim()), true};
+  const Array values = as_fractions(x);
+  const Array terms = exp(values - apply_reduction(ReduceOp::max, values, along));
+  terms /= sum(terms, along);
+  return terms.astype(fraction_dtype(x.dtype()));
+}
+
+Array logsumexp(const Array& x, const ReduceOptions& options) {
+  const Call call("logsumexp");
+  require_ordered("logsumexp", x);
+  const ReduceOptions along{reduced_axes("logsumexp", options.axis, x.ndim()), true};
+  const Array values = as_fractions(x);
+  const Array largest = apply_reduction(ReduceOp::max, values, along);
+  const Array shift = where(isfinite(largest), largest, 0);
+  const Array total = sum(exp(values - shift), options);
+  return (log(total) + reshape(shift, total.shape())).astype(fraction_dtype(x.dtype()));
 }
 
 Array cdist(const Array& a, const Array& b, Metric metric) {

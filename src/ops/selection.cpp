@@ -9,6 +9,7 @@
 #include "tercet/elementwise.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/rearrange.hpp"
 #include "tercet/reduction.hpp"
 
 namespace tercet::detail {
@@ -26,23 +27,6 @@ Shape with_axes(const Shape& shape, int axis, int count, const Shape& middle) {
   for (const i64 size : middle) result.push_back(size);
   for (int d = axis + count; d < shape.size(); ++d) result.push_back(shape[d]);
   return result;
-}
-
-Array joined_along(const std::vector<Array>& parts, int axis) {
-  if (parts.size() == 1) return parts[0];
-  Shape shape = with_axes(parts[0].shape(), axis, 1, {0});
-  DType dtype = parts[0].dtype();
-  for (const Array& part : parts) {
-    shape[axis] += part.shape()[axis];
-    dtype = result_type(dtype, part.dtype());
-  }
-  Array whole = allocate(backend_of(parts[0]), dtype, shape);
-  i64 first = 0;
-  for (const Array& part : parts) {
-    copy_into(part, whole.slice(axis, {first, first + part.shape()[axis]}));
-    first += part.shape()[axis];
-  }
-  return whole;
 }
 
 Array counting(Backend& on, i64 size) {
@@ -132,9 +116,9 @@ Array reduce_segments(ReduceOp op, const Array& x, const Array& offsets) {
   const Array values = contiguous(raveled(x.mT()));
   const Array out = allocate(on, x.dtype(), shape);
   const Array firsts = expand_dims(counting(on, shape[0] * shape[1]), 1) * rows;
-  const Array starts = joined_along({raveled(firsts + offsets.slice(0, {0, -1})),
-                                     allocate_filled(on, DType::int64, {1}, values.size())},
-                                    0);
+  const Array starts = concat({raveled(firsts + offsets.slice(0, {0, -1})),
+                               allocate_filled(on, DType::int64, {1}, values.size())},
+                              0);
   const Array tree = partial_results(op, values, rows);
   on.structure().reduce_runs(
       {op, span_of(values), span_of(tree), span_of(starts), 1, span_of(out)});

@@ -4,7 +4,7 @@
 // its job.
 
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "backend/elementwise_table.hpp"
 #include "ops/arrays.hpp"
@@ -17,8 +17,6 @@ Array raveled(const Array& x);
 Array around_axes(const Array& x, int axis, int count = 1);
 /// `shape` with `middle` in place of `count` axes from `axis` on.
 Shape with_axes(const Shape& shape, int axis, int count, const Shape& middle);
-/// The parts one after another along `axis`, promoted. Their other sizes are equal.
-Array joined_along(const std::vector<Array>& parts, int axis);
 
 /// The int64 0, 1, 2, ...
 Array counting(Backend& on, i64 size);

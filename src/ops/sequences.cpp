@@ -12,6 +12,7 @@
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/rearrange.hpp"
 #include "tercet/sorting.hpp"
 
 namespace tercet {
@@ -43,7 +44,7 @@ Array running(const char* operation, const Array& x, const CumulativeOptions& op
   }
   if (!options.include_initial) return out.astype(dtype);
   const Shape edge = with_axes(out.shape(), axis, 1, {1});
-  return joined_along({allocate_filled(on, dtype, edge, int{multiplies}), out.astype(dtype)}, axis);
+  return concat({allocate_filled(on, dtype, edge, int{multiplies}), out.astype(dtype)}, axis);
 }
 
 /// The position in an axis of `size` whose value goes to `i`, which lies outside it.
@@ -80,7 +81,7 @@ Array diff(const Array& x, const DiffOptions& options) {
            axis);
     }
   }
-  Array result = joined_along(parts, axis);
+  Array result = parts.size() > 1 ? concat(parts, axis) : x;
   const i64 steps = lesser(options.n, result.shape()[axis]);
   for (i64 step = 0; step < steps; ++step) {
     const Array later = result.slice(axis, {1});

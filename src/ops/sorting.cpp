@@ -13,6 +13,7 @@
 #include "tercet/elementwise.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet {
 
@@ -209,7 +210,7 @@ Array isin(const Array& x, const Array& set) {
   }
   const DType dtype = result_type(x.dtype(), set.dtype());
   if (is_complex(dtype)) {
-    const Array ids = unique_inverse(joined_along({raveled(x), raveled(set)}, 0)).inverse_indices;
+    const Array ids = unique_inverse(concat({raveled(x), raveled(set)}, 0)).inverse_indices;
     return isin(reshape(ids.slice(0, {0, x.size()}), x.shape()), ids.slice(0, {x.size()}));
   }
   if (is_floating(dtype) && is_integer(x.dtype()) && is_integer(set.dtype())) {

@@ -66,7 +66,8 @@ TEST(Devices, AreListedAndNamed) {
 
 TEST(Devices, SayWhatTheySupport) {
   for (const std::string& name : operations()) {
-    EXPECT_TRUE(supports(name, name.starts_with("bitwise") ? int32 : float32, device())) << name;
+    const bool integral = name.starts_with("bitwise") || name == "bincount";
+    EXPECT_TRUE(supports(name, integral ? int32 : float32, device())) << name;
   }
   EXPECT_FALSE(supports("bitwise_and", float32, device()));
   EXPECT_FALSE(supports("max", complex64, device()));

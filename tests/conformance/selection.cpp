@@ -191,6 +191,8 @@ TEST(Selection, CompositesGiveKnownValues) {
   EXPECT_EQ(integers(histogram(x, {.bins = 3}).counts), Sizes({2, 0, 2}));
   EXPECT_EQ(median(x).item<double>(), 2);
   EXPECT_NEAR(cov(x).item<double>(), 2.25, 1e-6);
+  EXPECT_TRUE(matches(softmax(vector_of({900, 900})), Host({2}, 0.5), 1e-6));
+  EXPECT_NEAR(logsumexp(vector_of({900, 900})).item<double>(), 900 + std::log(2), 1e-3);
   EXPECT_TRUE(matches(polyval(x, x), Host({4}, {285, 9, 127, 9})));
   const Array points = vector_of({0, 1, 2, 3});
   EXPECT_TRUE(matches(polyfit(points, 2 * points + 1, 1), Host({2}, {2, 1}), 1e-5));

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.spatial
+import scipy.special
 
 import tercet as tc
 
@@ -95,6 +96,20 @@ def test_distances_match_scipy(put, random, assert_close, metric):
     offset = 0 if metric == "cosine" else 1e8
     a, b = random((5, 3)) + offset, random((4, 3)) + offset
     assert_close(tc.cdist(put(a), b, metric), scipy.spatial.distance.cdist(a, b, metric))
+
+
+@pytest.mark.parametrize("axis", [None, -1, (0, 2)])
+def test_softmax_and_logsumexp_do_not_overflow(put, random, assert_close, axis):
+    x = random((3, 4, 5), "float32") + 1000
+    x[0, 0, 0] = -np.inf
+    assert_close(tc.softmax(put(x), axis), scipy.special.softmax(x, axis))
+    assert_close(tc.logsumexp(put(x), axis), scipy.special.logsumexp(x, axis))
+
+
+def test_logsumexp_of_infinities_and_of_nothing(put):
+    x = put([[-np.inf, -np.inf], [np.inf, 0], [np.nan, 0]], "float32")
+    np.testing.assert_array_equal(tc.logsumexp(x, 1).numpy(), [-np.inf, np.inf, np.nan])
+    assert tc.logsumexp(x[:0]).numpy() == -np.inf
 
 
 def test_polynomials_match_numpy(put, random, assert_close):
