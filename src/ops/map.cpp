@@ -185,7 +185,7 @@ Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> hi
   const Call call("clip");
   if (is_complex(x.dtype())) fail("clip: {} has no order", to_string(x.dtype()));
   if (!low) return high ? minimum(x, *high) : x.copy();
-  const Array raised = maximum(x, *low);
+  Array raised = maximum(x, *low);
   if (!high) return raised;
   const bool fits = high->array() == nullptr && promoted_dtype(raised, *high) == raised.dtype();
   return apply_map(MapOp::minimum, raised, *high, fits ? &raised : nullptr);
