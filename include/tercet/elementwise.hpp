@@ -46,7 +46,7 @@ TERCET_API Array negative(const Array& x);
 /// Real for complex input, without overflow in between.
 TERCET_API Array abs(const Array& x);
 TERCET_API Array conj(const Array& x);
-/// Of real values; integers give float64.
+/// The principal root; integers give float64.
 TERCET_API Array sqrt(const Array& x);
 TERCET_API Array isfinite(const Array& x);
 TERCET_API Array isnan(const Array& x);

@@ -143,7 +143,7 @@ TERCET_API EighStatusResult eigh_ex(const Array& a, const EighOptions& options =
 TERCET_API Array diagonal(const Array& a, std::int64_t offset = 0);
 
 struct NormOptions {
-  /// Vectors take 0, 1, 2 and ±infinity, and default to 2. Matrices take ±1, ±2 and ±infinity, and
+  /// Vectors take any order, and default to 2. Matrices take the orders ±1, ±2 and ±infinity, and
   /// default to the Frobenius norm.
   std::optional<double> ord{};
   std::optional<Axes> axis{};

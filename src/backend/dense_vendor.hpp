@@ -77,6 +77,8 @@ struct DenseTraits {
   /// Whether it has `fused_gemm`, and routines for whole batches, `small_svd` among them.
   bool fuses = false;
   bool batches = false;
+  /// Whether `eigh` loses orthogonality when the columns of a reduction decay to underflow.
+  bool underflows = false;
 };
 
 /// The most rows for `small_svd`.

@@ -3,6 +3,7 @@
 #include "backend/array_kernels.hpp"
 #include "ops/map.hpp"
 #include "ops/reduce.hpp"
+#include "tercet/elementwise.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -17,8 +18,8 @@ Array copy_by_columns(const Array& a) {
   return work;
 }
 
-/// Runs a routine whose status is of no further use.
-void factor(DenseRoutine routine, const Array& a, const Span& values, bool at_once) {
+/// Runs a routine, and gives its status.
+Array factor(DenseRoutine routine, const Array& a, const Span& values, bool at_once) {
   Backend& on = backend_of(a);
   const Array info = allocate(on, DType::int32, {a.shape()[0]});
   on.dense_vendor().run({.routine = routine,
@@ -26,6 +27,7 @@ void factor(DenseRoutine routine, const Array& a, const Span& values, bool at_on
                          .values = values,
                          .info = span_of(info),
                          .flags = {.at_once = at_once}});
+  return info;
 }
 
 void keep_triangle(const Array& a, Triangle part, i64 k = 0) {
@@ -77,9 +79,19 @@ void vendor_cholesky(const Array& a, const Array& l) {
 
 void vendor_lu(const Array& a, const Array& lu, const Array& pivots) {
   const Array work = copy_by_columns(a);
-  const bool square = a.shape()[1] == a.shape()[2];
-  factor(DenseRoutine::lu, work, span_of(pivots),
-         square && suits_one_call(backend_of(a), matrices_of(a)));
+  // cuBLAS's routine for a batch squares complex entries, which may underflow, and leaves wrong
+  // factors of a singular matrix.
+  const bool at_once = a.shape()[1] == a.shape()[2] && !is_complex(a.dtype()) &&
+                       suits_one_call(backend_of(a), matrices_of(a));
+  const Array info = factor(DenseRoutine::lu, work, span_of(pivots), at_once);
+  const i64 steps = lesser(a.shape()[1], a.shape()[2]);
+  const std::vector<i32> status = at_once ? info.to_vector<i32>() : std::vector<i32>();
+  for (i64 i = 0; i < std::ssize(status); ++i) {
+    if (status[i] == 0) continue;
+    const Array one = work.slice(0, {i, i + 1});
+    copy_into(a.slice(0, {i, i + 1}), one);
+    factor(DenseRoutine::lu, one, span_of(pivots).part(i * steps, steps), /*at_once=*/false);
+  }
   copy_into(work, lu);
   // A library may take a product with zero to be zero, which keeps NaN from the diagonal.
   const Array largest = apply_reduction(ReduceOp::max_abs, a, {Axes{1, 2}});
@@ -117,6 +129,12 @@ void vendor_eigh(const Array& a, const Array& largest, bool by_magnitude, const 
                  const Array& vectors, const Array& info) {
   Backend& on = backend_of(a);
   clear_unless_finite(a, largest);
+  // With a shift, and without entries far below rounding error, no column is left to decay.
+  const bool shifts = on.dense_vendor().traits().underflows;
+  if (shifts) {
+    a *= greater(abs(a), epsilon(a.dtype()) * epsilon(a.dtype())).astype(a.dtype());
+    linalg::diagonal(a) += 1;
+  }
   // Read by columns it is the conjugate matrix, so its rows become the conjugates of the vectors.
   const Matrices conjugates = matrices_of(a.mT());
   on.dense_vendor().run(
@@ -125,6 +143,7 @@ void vendor_eigh(const Array& a, const Array& largest, bool by_magnitude, const 
        .values = span_of(values),
        .info = span_of(info),
        .flags = {.vectors = vectors.size() > 0, .at_once = suits_one_call(on, conjugates)}});
+  if (shifts) values -= 1;
   if (by_magnitude) {
     const Array ascending = allocate(on, a.dtype(), values.shape());
     copy_into(values, ascending);

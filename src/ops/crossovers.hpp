@@ -40,11 +40,8 @@ struct DenseCrossover {
 
 inline constexpr std::array dense_crossovers = {
     DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 512, 0},
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::fused_gemm, all_floating, 512, 0},
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::solve_triangular, fulls, 1024, 512},
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::cholesky, fulls, 512, 512},
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::lu, fulls, 512, 512},
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::eigh, fulls, 1024, 512},
+    DenseCrossover{DeviceKind::cuda, DenseRoutine::fused_gemm, all_floating, 1024, 0},
+    DenseCrossover{DeviceKind::cuda, DenseRoutine::solve_triangular, fulls, 512, 512},
     DenseCrossover{DeviceKind::cpu, DenseRoutine::eigh, fulls, 1024, 0},
 };
 

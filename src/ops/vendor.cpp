@@ -66,7 +66,10 @@ bool ran_fused(Backend& on, const Gemm& gemm) {
   const Matrices& bias = gemm.bias;
   const bool one_row =
       (bias.rows <= 1 || bias.row_stride == 0) && (bias.batch <= 1 || bias.batch_stride == 0);
-  if (!on.dense_vendor().traits().fuses || is_complex(dtype) || !one_row ||
+  // cuBLASLt's ReLU turns NaN into 0, and its GELU has only the digits of a half type.
+  const bool faithful = gemm.activation == Nonlinearity::none ||
+                        (gemm.activation == Nonlinearity::gelu && itemsize(dtype) == 2);
+  if (!on.dense_vendor().traits().fuses || is_complex(dtype) || !one_row || !faithful ||
       !is_by_columns(gemm.c.transposed())) {
     return false;
   }

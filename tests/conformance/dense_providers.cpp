@@ -72,7 +72,9 @@ TEST_F(DenseVendor, FusesTheBiasAndKeepsNan) {
       SCOPED_TRACE(describe({static_cast<i64>(kind)}, dtype));
       Array y;
       const bool fused = calls("cuBLASLt", [&] { y = linear(x, x, {bias, kind}); });
-      EXPECT_EQ(fused, device().kind() == DeviceKind::cuda);
+      const bool faithful =
+          kind == Activation::none || (kind == Activation::gelu && itemsize(dtype) == 2);
+      EXPECT_EQ(fused, faithful && device().kind() == DeviceKind::cuda);
       EXPECT_EQ(sum(isnan(y)).item<i64>(), 2 * n - 1);
       EXPECT_TRUE(matches(y[0][0], Host({}, 1 + static_cast<double>(n) / 4), epsilon(dtype)));
     }
@@ -118,12 +120,11 @@ TEST_F(DenseVendor, RunsOnTheCurrentStream) {
 TEST_F(DenseVendor, IsWhatAutoTakesPastACrossoverUnlessCaptured) {
   if (device().kind() != DeviceKind::cuda) GTEST_SKIP() << "LAPACK may not repeat its bits";
   const auto automatic = options({.provider = Provider::auto_});
-  EXPECT_FALSE(calls("cuSOLVER", [&] { lu_factor(a); }));
-  const i64 n = small() ? 1024 : 4096;
-  const Array unit = eye(n, n, on_device());
-  EXPECT_TRUE(calls("cuSOLVER", [&] { lu_factor(unit, {.check = true}); }));
+  EXPECT_FALSE(calls("cuBLAS", [&] { matmul(a, a); }));
+  const Array unit = eye(512, 512, on_device());
+  EXPECT_TRUE(calls("cuBLAS", [&] { matmul(unit, unit); }));
   if (small()) return;
-  EXPECT_FALSE(calls("cuSOLVER", [&] { runtime::Graph(device(), [&] { lu_factor(unit); }); }));
+  EXPECT_FALSE(calls("cuBLAS", [&] { runtime::Graph(device(), [&] { matmul(unit, unit); }); }));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 #include <unistd.h>
+#include <set>
 
 #include <cstdlib>
 #include <thread>
@@ -65,9 +66,21 @@ TEST(Devices, AreListedAndNamed) {
 }
 
 TEST(Devices, SayWhatTheySupport) {
+  const std::set<std::string> lapack_only = {"roots",
+                                             "eig",
+                                             "eigvals",
+                                             "schur",
+                                             "qz",
+                                             "sqrtm",
+                                             "logm",
+                                             "solve_sylvester",
+                                             "solve_continuous_lyapunov",
+                                             "solve_discrete_lyapunov"};
   for (const std::string& name : operations()) {
     const bool integral = name.starts_with("bitwise") || name == "bincount";
-    EXPECT_TRUE(supports(name, integral ? int32 : float32, device())) << name;
+    const bool on_host = lapack_only.contains(name);
+    if (on_host && device().kind() == DeviceKind::cpu) continue;  // it depends on the machine
+    EXPECT_EQ(supports(name, integral ? int32 : float32, device()), !on_host) << name;
   }
   EXPECT_FALSE(supports("bitwise_and", float32, device()));
   EXPECT_FALSE(supports("max", complex64, device()));

@@ -136,11 +136,12 @@ def test_the_stub_declares_what_the_extension_defines(path):
         names = [child.name for child in node.body if hasattr(child, "name")]
         names += [child.target.id for child in node.body if isinstance(child, ast.AnnAssign)]
         bases = {base.id for base in getattr(node, "bases", []) if isinstance(base, ast.Name)}
-        parents = [other for other in stub.body if getattr(other, "name", None) in bases]
+        parents = [other for other in stub.body + imported if getattr(other, "name", None) in bases]
         return public(names).union(*map(declared, parents))
 
     module = tc._core if path.stem == "__init__" else getattr(tc._core, path.stem)
     stub = ast.parse(path.read_text())
+    imported = ast.parse(path.with_name("operators.pyi").read_text()).body
     defined = (name for name, value in vars(module).items() if not isinstance(value, type(tc)))
     assert declared(stub) == public(defined)
     for node in stub.body:

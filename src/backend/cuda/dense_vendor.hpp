@@ -15,7 +15,7 @@ class CudaDenseVendor final : public Family<DenseVendor, CudaBackend> {
 
   std::string obstacle(DenseRoutine routine) override;
   DenseTraits traits() override {
-    return {.repeatable = true, .halves = true, .fuses = true, .batches = true};
+    return {.repeatable = true, .halves = true, .fuses = true, .batches = true, .underflows = true};
   }
   void run(const DenseTask& task) override;
 
