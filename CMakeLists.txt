@@ -5,6 +5,7 @@ project(tercet VERSION 0.1.0 LANGUAGES CXX
 option(TERCET_BUILD_CLI "Build the tercet command" ${PROJECT_IS_TOP_LEVEL})
 option(TERCET_BUILD_PYTHON "Build the Python package" OFF)
 option(TERCET_BUILD_TESTS "Build the tests" OFF)
+option(TERCET_BUILD_FUZZERS "With the tests, build the fuzzers; needs Clang" OFF)
 option(TERCET_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TERCET_WERROR "Treat warnings as errors" OFF)
 
@@ -27,8 +28,6 @@ function(tercet_configure target)
 endfunction()
 
 add_subdirectory(src)
-# A dependency that is linked statically stays out of the exported symbols.
-target_link_options(tercet PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
 add_subdirectory(worker)
 

@@ -34,7 +34,8 @@ class Command {
 
   Command& placed(const std::string& default_device = "cpu") {
     text("--device", arguments_.device, "NAME",
-         "cpu, cuda or cuda:N (default: TERCET_DEVICE, else " + default_device + ")");
+         "cpu, cuda or webgpu, or one with an index, as in cuda:1 (default: TERCET_DEVICE, else " +
+             default_device + ")");
     text("--dtype", arguments_.dtype, "TYPE", "float32, float64, complex64, complex128, ...");
     return *this;
   }
@@ -44,9 +45,25 @@ class Command {
         ->type_name("FILE")
         ->required()
         ->expected(fewest, most);
+    placed();
+    app_->option_defaults()->group("Reading");
     app_->add_flag("--zero-based", arguments_.zero_based,
                    "Take Matrix Market indices to start at 0");
-    return placed();
+    app_->add_flag("--one-based", arguments_.one_based, "Take an edge list's nodes to start at 1");
+    text("--member", arguments_.member, "NAME",
+         "What to read from an archive; or name the file as ARCHIVE:NAME");
+    app_->add_option("--kind", arguments_.kind, "What rows of numbers without a banner are")
+        ->check(CLI::IsMember({"auto", "table", "edges"}));
+    text("--delimiter", arguments_.delimiter, "CHAR", "Between cells: a character, tab or space");
+    app_->add_option("--decimal", arguments_.decimal, "The decimal mark")
+        ->check(CLI::IsMember({".", ","}));
+    app_->add_option("--skip-rows", arguments_.skip_rows, "Lines at the start that are not read")
+        ->check(refuse_empty);
+    app_->add_option("--skip-columns", arguments_.skip_columns,
+                     "Cells at the start of each row that are not read")
+        ->check(refuse_empty);
+    app_->option_defaults()->group("Options");
+    return *this;
   }
 
   Command& writes(const std::string& help) {
@@ -125,7 +142,8 @@ void declare_commands(CLI::App& app, Arguments& arguments) {
                            const char* example) {
     return Command(app, arguments, name, run, summary, example);
   };
-  const std::string formats = " (.mtx or .npy, either with .gz; - is standard output)";
+  const std::string formats =
+      " (.mtx, .npy, .npz, .csv or .tsv, or one with .gz; - is standard output)";
 
   command("devices", run_devices, "List the devices, and why any is unavailable", "--json");
 
@@ -147,6 +165,23 @@ void declare_commands(CLI::App& app, Arguments& arguments) {
   CLI::Option* dense = convert.add_flag("--dense", arguments.dense, "Write every entry");
   convert.add_flag("--sparse", arguments.sparse, "Write a dense matrix's nonzero entries only")
       ->excludes(dense);
+  convert.add_flag("--compress", arguments.compress, "Deflate the arrays of a .npz file");
+
+  command("spy", run_spy, "Draw where a matrix has entries", "a.mtx -o a.svg")
+      .reads(1, 1, "The matrix")
+      .writes("A .svg or .png file (default: draw in the terminal)")
+      .app()
+      .add_option("--size", arguments.cells,
+                  "The most cells along a side (default: 64 in the terminal, else 512)")
+      ->check(refuse_unless_count);
+
+  command("warm", run_warm, "Compile the common GPU kernels into the cache",
+          "--dtype float32 --orders 24 48")
+      .placed("the best one")
+      .app()
+      .add_option("--orders", arguments.orders, "The orders of the dense matrices")
+      ->capture_default_str()
+      ->check(CLI::Range(std::int64_t{1}, largest_demo));
 
   command("multiply", run_multiply, "Multiply two matrices, each sparse or dense",
           "a.mtx b.mtx -o c.mtx --check")

@@ -28,6 +28,19 @@ struct Arguments {
   /// How many eigenvalues; all of them if unset.
   std::optional<std::int64_t> count;
   std::int64_t size = 256;
+  /// The cells of a picture along its longer side.
+  std::optional<std::int64_t> cells;
+  /// The orders that `warm` compiles for.
+  std::vector<std::int64_t> orders = {4, 16, 32, 64, 128, 512};
+  // How inputs are read.
+  std::string member;
+  std::string kind = "auto";
+  std::string delimiter;
+  std::string decimal;
+  std::int64_t skip_rows = 0;
+  std::int64_t skip_columns = 0;
+  bool one_based = false;
+  bool compress = false;
   bool check = false;
   bool json = false;
   bool zero_based = false;

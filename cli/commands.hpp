@@ -11,6 +11,8 @@ Report run_devices(const Arguments& arguments);
 Report run_demo(const Arguments& arguments);
 Report run_info(const Arguments& arguments);
 Report run_convert(const Arguments& arguments);
+Report run_spy(const Arguments& arguments);
+Report run_warm(const Arguments& arguments);
 Report run_multiply(const Arguments& arguments);
 Report run_factor(const Arguments& arguments);
 Report run_eig(const Arguments& arguments);

@@ -13,10 +13,14 @@ Report run_convert(const Arguments& arguments) {
   if (output.empty()) throw ArgumentError("the output's name is empty");
   const Outputs outputs(output);
   if (arguments.sparse && outputs.dense_only()) {
-    throw ArgumentError(output + ": .npy holds no sparse matrix (use .mtx, or drop --sparse)");
+    throw ArgumentError(
+        output + ": this format holds no sparse matrix (use .mtx or .npz, or drop --sparse)");
   }
 
   Matrix a = load(arguments, arguments.inputs[0], Format::coo);
+  // SciPy users expect CSR, unless its offsets would dwarf the entries.
+  if (auto* b = std::get_if<SparseMatrix>(&a); b != nullptr && b->rows() <= 16 * b->nnz())
+    *b = b->asformat(Format::csr);
   if (arguments.dense || outputs.dense_only()) {
     a = to_dense(a);
   } else if (arguments.sparse && std::holds_alternative<Array>(a)) {
@@ -24,7 +28,7 @@ Report run_convert(const Arguments& arguments) {
   }
   Report report;
   describe(report, a);
-  outputs.write(report, {a});
+  outputs.write(report, {a}, {.compressed = arguments.compress});
   return report;
 }
 

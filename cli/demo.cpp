@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "checks.hpp"
 #include "commands.hpp"
 #include "lu_parts.hpp"
@@ -17,12 +15,6 @@ namespace {
 constexpr std::int64_t sparse_rows_per_size = 16;
 constexpr std::int64_t entries_per_row = 8;
 
-Device demo_device(const Arguments& arguments) {
-  const char* preset = std::getenv("TERCET_DEVICE");
-  const bool chosen = !arguments.device.empty() || (preset != nullptr && *preset != '\0');
-  return chosen ? chosen_device(arguments) : best_device();
-}
-
 DType demo_dtype(const Arguments& arguments) {
   const DType dtype = arguments.dtype.empty() ? DType::float64 : parse_dtype(arguments.dtype);
   if (dtype >= DType::float32) return dtype;
@@ -34,7 +26,9 @@ DType demo_dtype(const Arguments& arguments) {
 class Demo {
  public:
   explicit Demo(const Arguments& arguments)
-      : device_(demo_device(arguments)), dtype_(demo_dtype(arguments)), size_(arguments.size) {}
+      : device_(chosen_or_best_device(arguments)),
+        dtype_(demo_dtype(arguments)),
+        size_(arguments.size) {}
 
   Report run() {
     report_.text = fmt::format("{} on {}\n\n{:<18}{:<28}{:>10}{:>12}\n", to_string(dtype_),

@@ -3,11 +3,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "checks.hpp"
+#include "progress.hpp"
 #include "tercet/tercet.hpp"
 
 namespace tercet::cli {
+
+namespace {
+
+bool exists(const std::string& file) {
+  std::error_code unknown;
+  return std::filesystem::exists(file, unknown);
+}
+
+std::optional<char> character_named(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  if (name == "tab" || name == "\\t") return '\t';
+  if (name == "space") return ' ';
+  if (name.size() == 1) return name[0];
+  throw ArgumentError(fmt::format("--delimiter {}: give one character, tab or space", name));
+}
+
+}  // namespace
 
 Shape shape_of(const Matrix& a) {
   return std::visit([](const auto& x) -> Shape { return x.shape(); }, a);
@@ -53,11 +72,35 @@ Device chosen_device(const Arguments& arguments) {
   return arguments.device.empty() ? Device() : Device(arguments.device);
 }
 
+Device chosen_or_best_device(const Arguments& arguments) {
+  const char* preset = std::getenv("TERCET_DEVICE");
+  const bool chosen = !arguments.device.empty() || (preset != nullptr && *preset != '\0');
+  return chosen ? chosen_device(arguments) : best_device();
+}
+
 Matrix load(const Arguments& arguments, const std::string& file, Format format) {
-  io::LoadOptions options{
-      .device = chosen_device(arguments), .format = format, .zero_based = arguments.zero_based};
+  io::LoadOptions options{.device = chosen_device(arguments),
+                          .format = format,
+                          .zero_based = arguments.zero_based,
+                          .one_based = arguments.one_based,
+                          .delimiter = character_named(arguments.delimiter),
+                          .decimal = character_named(arguments.decimal),
+                          .skip_rows = arguments.skip_rows,
+                          .skip_columns = arguments.skip_columns};
   if (!arguments.dtype.empty()) options.dtype = parse_dtype(arguments.dtype);
-  return io::load(file == "-" ? "/dev/stdin" : file, options);
+  if (arguments.kind != "auto")
+    options.kind = arguments.kind == "edges" ? io::TextKind::edges : io::TextKind::table;
+  if (!arguments.member.empty()) options.member = arguments.member;
+  std::string path = file;
+  const std::size_t colon = file.rfind(':');
+  if (colon != std::string::npos && !exists(file) && exists(file.substr(0, colon))) {
+    path = file.substr(0, colon);
+    options.member = file.substr(colon + 1);
+  }
+  // Someone may be typing.
+  if (path == "-") return io::load("/dev/stdin", options);
+  const Waiting waiting("reading " + Value(file).text());
+  return io::load(path, options);
 }
 
 Matrix load_floating(const Arguments& arguments, const std::string& file) {

@@ -28,8 +28,10 @@ void describe(Report& report, const Matrix& a);
 
 /// The device that --device names, else the library's default.
 Device chosen_device(const Arguments& arguments);
+/// The device that --device or TERCET_DEVICE names, else the best one.
+Device chosen_or_best_device(const Arguments& arguments);
 
-/// Reads an input under --device, --dtype and --zero-based.
+/// Reads an input under --device, --dtype and the options for reading.
 Matrix load(const Arguments& arguments, const std::string& file, Format format = Format::csr);
 
 /// Reads an input in a type that can be factored. Throws LinAlgError if it is not finite.

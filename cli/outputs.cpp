@@ -7,6 +7,7 @@
 
 #include <filesystem>
 
+#include "progress.hpp"
 #include "tercet/error.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -47,12 +48,13 @@ Outputs::Outputs(const std::string& file, const std::vector<std::string>& parts)
 }
 
 void Outputs::require_room_for(const Matrix& input) const {
-  if (files_.empty() || format_ == io::FileFormat::npy || shape_of(input).size() <= 2) return;
-  throw ArgumentError(fmt::format("{}: Matrix Market cannot hold a batch of shape {} (use .npy)",
+  if (files_.empty() || io::holds_batches(format_) || shape_of(input).size() <= 2) return;
+  throw ArgumentError(fmt::format("{}: this format cannot hold a batch of shape {} (use .npy)",
                                   files_[0], to_string(shape_of(input))));
 }
 
-void Outputs::write(Report& report, const std::vector<Matrix>& results) const {
+void Outputs::write(Report& report, const std::vector<Matrix>& results,
+                    const io::SaveOptions& options) const {
   report.standard_output_taken = standard_output_;
   if (files_.empty()) return;
   if (!report.failure.empty()) {
@@ -60,13 +62,12 @@ void Outputs::write(Report& report, const std::vector<Matrix>& results) const {
     return;
   }
   for (std::size_t i = 0; i < files_.size(); ++i) {
-    if (dense_only()) {
-      io::save(files_[i], to_dense(results[i]));
-    } else if (shape_of(results[i]).empty()) {
-      io::save(files_[i], reshape(to_dense(results[i]), {1}));
-    } else {
-      std::visit([&](const auto& x) { io::save(files_[i], x); }, results[i]);
-    }
+    std::optional<Waiting> waiting;
+    if (!standard_output_) waiting.emplace("writing " + Value(files_[i]).text());
+    Matrix result = dense_only() ? to_dense(results[i]) : results[i];
+    if (shape_of(result).empty() && !io::holds_batches(format_))
+      result = reshape(to_dense(result), {1});
+    std::visit([&](const auto& x) { io::save(files_[i], x, options); }, result);
   }
   report.add("written", Value::list({files_.begin(), files_.end()}));
 }

@@ -16,11 +16,12 @@ class Outputs {
   explicit Outputs(const std::string& file, const std::vector<std::string>& parts = {});
 
   /// Whether the format holds dense arrays only.
-  bool dense_only() const { return format_ == io::FileFormat::npy; }
+  bool dense_only() const { return !io::holds_sparse(format_); }
   /// Throws ArgumentError if the format cannot hold what comes from this input.
   void require_room_for(const Matrix& input) const;
   /// Writes a result for each part and lists the files, unless the report's check failed.
-  void write(Report& report, const std::vector<Matrix>& results) const;
+  void write(Report& report, const std::vector<Matrix>& results,
+             const io::SaveOptions& options = {}) const;
 
  private:
   std::vector<std::string> files_;

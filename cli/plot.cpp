@@ -2,18 +2,15 @@
 
 #include <fmt/core.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <string_view>
 #include <utility>
 
 #include "tercet/error.hpp"
+#include "tercet/io.hpp"
 
 namespace tercet::cli {
 
@@ -123,34 +120,19 @@ class Chart {
   std::string body_;
 };
 
-[[noreturn]] void cannot_write(const std::string& file, int code) {
-  throw FileError(fmt::format("{}: cannot write: {}", file, std::strerror(code)), code);
-}
-
 }  // namespace
 
 Plot::Plot(std::string file) : file_(std::move(file)) {
   if (!wanted()) return;
-  const std::filesystem::path path = std::filesystem::absolute(file_);
+  const std::filesystem::path path = file_;
   if (::strcasecmp(path.extension().c_str(), ".svg") != 0) {
     throw ArgumentError(fmt::format("--plot {}: the name must end in .svg", file_));
   }
-  if (::access(path.parent_path().c_str(), W_OK) != 0) cannot_write(file_, errno);
-  if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT) cannot_write(file_, errno);
-  if (std::filesystem::is_directory(path)) cannot_write(file_, EISDIR);
+  io::check_writable(file_);
 }
 
 void Plot::write(const std::vector<History>& histories, double goal) const {
-  const std::string text = Chart(histories, goal).svg();
-  const std::string temporary = fmt::format("{}.{}.tmp", file_, ::getpid());
-  std::FILE* stream = std::fopen(temporary.c_str(), "wx");
-  if (stream == nullptr) cannot_write(file_, errno);
-  const bool written = std::fputs(text.c_str(), stream) >= 0;
-  if (std::fclose(stream) == 0 && written && std::rename(temporary.c_str(), file_.c_str()) == 0)
-    return;
-  const int code = errno;
-  std::remove(temporary.c_str());
-  cannot_write(file_, code);
+  io::save_bytes(file_, Chart(histories, goal).svg());
 }
 
 }  // namespace tercet::cli

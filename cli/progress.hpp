@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <csignal>
+#include <future>
 #include <string>
+#include <thread>
 
 namespace tercet::cli {
 
@@ -24,6 +26,21 @@ class ProgressLine {
   bool terminal_;
   std::chrono::steady_clock::time_point next_{};
   struct sigaction previous_ = {};
+};
+
+/// Accompanies work that cannot tell how far it is. Once that has lasted a second, a line on
+/// standard error counts the seconds, if that is a terminal and no ProgressLine has it.
+class Waiting {
+ public:
+  explicit Waiting(std::string label);
+  /// Erases the line.
+  ~Waiting();
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+
+ private:
+  std::promise<void> done_;
+  std::thread clock_;
 };
 
 /// Whether Ctrl-C was pressed during an iteration.

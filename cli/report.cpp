@@ -7,6 +7,8 @@
 #include <complex>
 #include <span>
 
+#include "tercet/io.hpp"
+
 namespace tercet::cli {
 
 namespace {
@@ -17,37 +19,11 @@ constexpr int shown_digits = 7;
 
 bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7f; }
 
-/// The length of the UTF-8 character that starts `text`; 0 if it is not valid.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) -> int {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-  };
-  const int lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const bool overlong = (lead == 0xe0 && byte(1) < 0xa0) || (lead == 0xf0 && byte(1) < 0x90);
-  const bool no_character = (lead == 0xed && byte(1) > 0x9f) || (lead == 0xf4 && byte(1) > 0x8f);
-  if (overlong || no_character) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
-
 std::string json_string(std::string_view text) {
   std::string json = "\"";
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) {
-      json += "\\ufffd";
-    } else if (is_control(text[0])) {
-      json += fmt::format("\\u{:04x}", static_cast<int>(text[0]));
-    } else {
-      if (text[0] == '"' || text[0] == '\\') json += '\\';
-      json += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+  for (const char c : io::valid_utf8(text)) {
+    if (c == '"' || c == '\\') json += '\\';
+    json += is_control(c) ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
   }
   return json + '"';
 }

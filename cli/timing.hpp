@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "progress.hpp"
 #include "tercet/device.hpp"
 
 namespace tercet::cli {
@@ -17,6 +18,7 @@ struct Timed {
 template <class Work>
 auto timed(const Device& device, const Work& work) -> Timed<decltype(work())> {
   using Clock = std::chrono::steady_clock;
+  const Waiting waiting("computing on " + device.name());
   synchronize(device);
   const Clock::time_point start = Clock::now();
   auto result = work();

@@ -9,6 +9,7 @@ endif()
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backend/*/kernels/*
   core/number.hpp backend/elementwise_table.hpp backend/entry_tests.hpp backend/gpu/bins.hpp
   backend/elementwise_functions.hpp backend/real_functions.hpp backend/complex_functions.hpp
+  backend/special_functions.hpp backend/bessel_functions.hpp
   backend/activation.hpp backend/secular.hpp backend/spectrum.hpp
   backend/determinant.hpp backend/pivoting.hpp backend/tridiagonal.hpp
   backend/krylov_program.hpp backend/precondition_rows.hpp
@@ -27,6 +28,11 @@ add_library(tercet::tercet ALIAS tercet)
 tercet_configure(tercet)
 set_target_properties(tercet PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# Neither a static dependency nor an instance of a standard template is exported.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(tercet PRIVATE LINKER:--version-script=${exports})
+set_target_properties(tercet PROPERTIES LINK_DEPENDS ${exports})
+
 target_include_directories(tercet
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -43,9 +49,20 @@ target_compile_definitions(tercet PRIVATE
   # One target for each vector width; the others would add build time and no speed.
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
+# Only the CPU's kernels repay the time that -O3 takes.
+set(glue ${sources})
+list(FILTER glue EXCLUDE REGEX "/backend/cpu/")
+set_property(SOURCE ${glue} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
+# Parsing these is half of the time of most files. A compiler cache saves more, and they defeat it.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+  target_precompile_headers(tercet PRIVATE <algorithm> <atomic> <chrono> <complex>
+    <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <ranges> <fmt/format.h>)
+endif()
+
 # Only these may include Eigen, which is slow to compile.
 file(GLOB eigen_users CONFIGURE_DEPENDS solvers/direct/*.cpp solvers/eigen/schur.cpp)
-set_property(SOURCE ${eigen_users} PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR} -O2)
+set_property(SOURCE ${eigen_users} APPEND PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
 
 set_property(SOURCE backend/cpu/fourier.cpp
   PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR})

@@ -11,5 +11,6 @@ set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NV
 add_subdirectory(emulator)
 add_subdirectory(conformance)
 add_subdirectory(dist)
+add_subdirectory(fuzz)
 add_subdirectory(io)
 add_subdirectory(supervision)

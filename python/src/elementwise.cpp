@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "bindings.hpp"
 #include "calls.hpp"
+#include "tercet/fusion.hpp"
 #include "tercet/math.hpp"
 
 namespace tercet::python {
@@ -179,6 +180,16 @@ void bind_elementwise(nb::module_& m, ArrayClass& array) {
         "x1 where the condition holds, else x2. All three broadcast.");
   const char* clip_doc = "minimum(maximum(x, min), max); a bound of None does not apply.";
   m.def("clip", clipped, positional(), optional("min"), optional("max"), clip_doc);
+  m.def("run_fused", [](nb::handle work) {
+    nb::object result;
+    without_gil([&] {
+      run_fused([&] {
+        const nb::gil_scoped_acquire held;
+        result = work();
+      });
+    });
+    return result;
+  });
   array.def("__contains__", [](nb::handle self, nb::handle value) {
     return is_dense_operand(value) && to_flag(self.attr("__eq__")(value).attr("any")());
   });

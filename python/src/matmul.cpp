@@ -6,7 +6,7 @@
 #include "bindings.hpp"
 #include "calls.hpp"
 #include "products.hpp"
-#include "tercet/fused.hpp"
+#include "tercet/linear.hpp"
 #include "tercet/sparse_2_4.hpp"
 
 namespace tercet::python {

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from tercet import dist, fft, io, linalg, random, runtime, sparse
+from tercet import dist, fft, io, linalg, random, runtime, sparse, special
 from tercet._convert import asarray, from_dlpack, result_type
 from tercet._core import (
     Array,
@@ -165,6 +165,7 @@ from tercet._errors import (
     Timeout,
     Unsupported,
 )
+from tercet._fusion import fuse
 from tercet._inspection import API_VERSIONS as _API_VERSIONS
 from tercet._inspection import __array_namespace_info__, can_cast, iinfo, isdtype
 from tercet._runtime import (
@@ -325,6 +326,7 @@ __all__ = [
     "from_float8",
     "full",
     "full_like",
+    "fuse",
     "greater",
     "greater_equal",
     "histogram",
@@ -413,6 +415,7 @@ __all__ = [
     "softmax",
     "sort",
     "sparse",
+    "special",
     "sqrt",
     "square",
     "squeeze",

@@ -38,6 +38,8 @@ struct Reduce {
   Span out{};
 };
 
+struct Fusion;
+
 enum class Triangle : u8 {
   lower,
   upper,
@@ -65,6 +67,9 @@ class ArrayKernels {
   virtual bool computes(MapOp /*op*/, DType /*dtype*/) const { return true; }
   virtual void blend(const Blend& blend) = 0;
   virtual void reduce(const Reduce& reduce) = 0;
+  virtual void fused(const Fusion& fusion) = 0;
+  /// The most arrays that `fused` reads.
+  virtual int most_fused_inputs() const { return fused_inputs; }
   /// Copies a triangle, bounded by diagonal `k`, and fills the rest. `to` may be `from` itself
   /// for `lower` and `upper`.
   virtual void copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) = 0;
@@ -85,6 +90,7 @@ class ArrayKernels {
   void map(const Map& map) override;                                                           \
   void blend(const Blend& blend) override;                                                     \
   void reduce(const Reduce& reduce) override;                                                  \
+  void fused(const Fusion& fusion) override;                                                   \
   void copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) override; \
   void scan(Span counts) override;                                                             \
   void gather(Span from, Span indices, Span to) override;                                      \

@@ -2,12 +2,20 @@
 
 // The rows of the elementwise table that call a function of `math`.
 
+#include "backend/bessel_functions.hpp"
 #include "backend/complex_functions.hpp"
 #include "backend/elementwise_table.hpp"
+#include "backend/special_functions.hpp"
 
 namespace tercet::detail {
 
 TERCET_ALGEBRAIC_MAPS(TERCET_DEFINE_MAP)
 TERCET_TRANSCENDENTAL_MAPS(TERCET_DEFINE_MAP)
+TERCET_SPECIAL_MAPS(TERCET_DEFINE_MAP)
+
+template <class T>
+TERCET_INLINE T apply_betainc(T a, T b, T x) {
+  return convert<T>(math::betainc(convert<double>(a), convert<double>(b), convert<double>(x)));
+}
 
 }  // namespace tercet::detail

@@ -86,10 +86,30 @@
   X(nextafter,           2, real_floats,  same,    math::nextafter(first, second),                 \
     "math_nextafter(a, b)")
 
+// Those of tercet/special.hpp, but for `betainc`, whose three inputs make it a step of a fusion.
+#define TERCET_SPECIAL_MAPS(X)                                                                     \
+  X(erf,                 1, real_floats,  same,    math::erf(a),           "special_erf(a)")       \
+  X(erfc,                1, real_floats,  same,    math::erfc(a),          "special_erfc(a)")      \
+  X(erfinv,              1, real_floats,  same,    math::erfinv(a),        "special_erfinv(a)")    \
+  X(gamma,               1, real_floats,  same,    math::gamma(a),         "special_gamma(a)")     \
+  X(gammaln,             1, real_floats,  same,    math::gammaln(a),       "special_gammaln(a)")   \
+  X(digamma,             1, real_floats,  same,    math::digamma(a),       "special_digamma(a)")   \
+  X(beta,                2, real_floats,  same,    math::beta(a, b),       "special_beta(a, b)")   \
+  X(gammainc,            2, real_floats,  same,    math::gammainc(a, b),   "special_gammainc(a, b)") \
+  X(gammaincc,           2, real_floats,  same,    math::gammaincc(a, b),  "special_gammaincc(a, b)") \
+  X(j0,                  1, real_floats,  same,    math::j0(a),            "special_j0(a)")        \
+  X(j1,                  1, real_floats,  same,    math::j1(a),            "special_j1(a)")        \
+  X(y0,                  1, real_floats,  same,    math::y0(a),            "special_y0(a)")        \
+  X(y1,                  1, real_floats,  same,    math::y1(a),            "special_y1(a)")        \
+  X(i0,                  1, real_floats,  same,    math::i0(a),            "special_i0(a)")        \
+  X(i1,                  1, real_floats,  same,    math::i1(a),            "special_i1(a)")        \
+  X(k0,                  1, real_floats,  same,    math::k0(a),            "special_k0(a)")        \
+  X(k1,                  1, real_floats,  same,    math::k1(a),            "special_k1(a)")
+
 #define TERCET_PUBLIC_MAPS(X)                                                                      \
   TERCET_ARITHMETIC_MAPS(X) TERCET_ALGEBRAIC_MAPS(X) TERCET_TRANSCENDENTAL_MAPS(X)
 
-#define TERCET_MAPS(X) TERCET_PRIVATE_MAPS(X) TERCET_PUBLIC_MAPS(X)
+#define TERCET_MAPS(X) TERCET_PRIVATE_MAPS(X) TERCET_PUBLIC_MAPS(X) TERCET_SPECIAL_MAPS(X)
 
 // X(name, what is taken of each value, the map that joins two results)
 #define TERCET_REDUCTIONS(X)       \
@@ -119,7 +139,13 @@ enum class Takes : u8 {
   truths,
 };
 enum class Gives : u8 { same, real, boolean };
-enum class MapGroup : u8 { arithmetic, algebraic, transcendental };
+enum class MapGroup : u8 { arithmetic, algebraic, transcendental, special };
+
+// The most that one fused kernel has. Its arguments bound the first two, and the time to compile it
+// the last.
+inline constexpr int fused_inputs = 12;
+inline constexpr int fused_constants = 16;
+inline constexpr int fused_steps = 96;
 
 /// Whether a kernel exists for operands of type T.
 template <class T>
@@ -226,6 +252,8 @@ constexpr MapGroup group_of(MapOp op) {
     return MapGroup::algebraic;
     TERCET_TRANSCENDENTAL_MAPS(TERCET_LIST_CASE)
     return MapGroup::transcendental;
+    TERCET_SPECIAL_MAPS(TERCET_LIST_CASE)
+    return MapGroup::special;
     default: return MapGroup::arithmetic;
   }
 #undef TERCET_LIST_CASE

@@ -18,9 +18,20 @@ constexpr int gzip_window = MAX_WBITS + 16;
 constexpr int compression_level = 3;
 constexpr int default_memory_level = 8;
 
-[[noreturn]] void fail_zlib_memory() { fail<OutOfMemory>("gzip: no memory for zlib's state"); }
-
 }  // namespace
+
+void fail_zlib_memory() { fail<OutOfMemory>("no memory for zlib's state"); }
+
+bool inflate_some(z_stream& stream, const std::string& name) {
+  const int status = inflate(&stream, Z_NO_FLUSH);
+  if (status == Z_OK || status == Z_STREAM_END) return status == Z_STREAM_END;
+  if (status == Z_MEM_ERROR) fail_zlib_memory();
+  fail<FormatError>(
+      "{}: the compressed data is {} (copy or download the file again)", name,
+      status == Z_BUF_ERROR
+          ? "cut short"
+          : fmt::format("corrupt: {}", stream.msg != nullptr ? stream.msg : zError(status)));
+}
 
 GzipSource::GzipSource(Input compressed)
     : compressed_(std::move(compressed)), buffer_(buffer_bytes) {
@@ -53,24 +64,15 @@ i64 GzipSource::read_some(char* bytes, i64 count) {
   stream_.avail_out = room;
   while (stream_.avail_out == room && (in_member_ || start_member())) {
     refill();
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    if (status == Z_MEM_ERROR) fail_zlib_memory();
-    if (status == Z_BUF_ERROR) {
-      fail<FormatError>("{}: the gzip data is cut short (copy or download the file again)",
-                        compressed_.name());
-    }
-    if (status != Z_OK && status != Z_STREAM_END) {
-      fail<FormatError>("{}: the gzip data is corrupt: {} (copy or download the file again)",
-                        compressed_.name(), stream_.msg != nullptr ? stream_.msg : zError(status));
-    }
-    in_member_ = status == Z_OK;
+    in_member_ = !inflate_some(stream_, compressed_.name());
   }
+  require_decompressible(compressed_.name(), given_ += room - stream_.avail_out);
   return room - stream_.avail_out;
 }
 
-GzipEncoder::GzipEncoder() : buffer_(buffer_bytes) {
-  if (deflateInit2(&stream_, compression_level, Z_DEFLATED, gzip_window, default_memory_level,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
+GzipEncoder::GzipEncoder(bool bare) : buffer_(buffer_bytes) {
+  if (deflateInit2(&stream_, compression_level, Z_DEFLATED, bare ? -MAX_WBITS : gzip_window,
+                   default_memory_level, Z_DEFAULT_STRATEGY) != Z_OK) {
     fail_zlib_memory();
   }
 }

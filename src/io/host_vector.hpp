@@ -18,6 +18,13 @@ T* host_data(const Array& x) {
   return static_cast<T*>(interop::share(x).data);
 }
 
+/// The vector as an array, while it lives.
+template <Element T>
+Array borrowed(std::vector<T>& values) {
+  if (values.empty()) return empty({0}, {dtype_of<T>, host()});
+  return interop::wrap({values.data(), dtype_of<T>, {std::ssize(values)}, {1}, host()});
+}
+
 /// A host vector for values that a header has promised. It grows as they arrive, so a false
 /// promise costs no memory.
 class HostVector {
@@ -25,6 +32,9 @@ class HostVector {
   /// `plausible` says that the file is known to be large enough for the promise.
   HostVector(DType dtype, i64 promised, bool plausible)
       : storage_(empty({plausible ? promised : 0}, {dtype, host()})), promised_(promised) {}
+
+  /// For a file that promises nothing.
+  explicit HostVector(DType dtype) : HostVector(dtype, i64{1} << 56, false) {}
 
   i64 size() const { return size_; }
   Array values() const { return storage_.slice(0, {.stop = size_}); }
@@ -43,9 +53,7 @@ class HostVector {
 
   template <Element T>
   void append(std::vector<T>& more) {
-    if (more.empty()) return;
-    const i64 count = std::ssize(more);
-    extend(count).assign(interop::wrap({more.data(), dtype_of<T>, {count}, {1}, host()}));
+    if (!more.empty()) extend(std::ssize(more)).assign(borrowed(more));
   }
 
  private:

@@ -15,10 +15,13 @@ namespace {
 class FileSource final : public Source {
  public:
   explicit FileSource(const std::filesystem::path& path)
-      : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+      : path_(path),
+        // A socket cannot be opened by name.
+        file_(path == "/dev/stdin" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
     struct stat status = {};
     if (!file_.is_open() || ::fstat(file_.number(), &status) != 0) fail_file(path, "open");
-    if (S_ISREG(status.st_mode)) left_ = status.st_size;
+    if (S_ISREG(status.st_mode)) left_ = status.st_size - ::lseek(file_.number(), 0, SEEK_CUR);
   }
 
   i64 read_some(char* bytes, i64 count) override {
@@ -42,9 +45,23 @@ class FileSource final : public Source {
 
 }  // namespace
 
+void require_decompressible(const std::string& name, u64 bytes) {
+  if (bytes <= most_decompressed_bytes) return;
+  fail<FormatError>("{}: it expands to more than the limit of {}", name,
+                    format_bytes(most_decompressed_bytes));
+}
+
 Input::Input(const std::filesystem::path& path)
-    : name_(path.string()), source_(std::make_unique<FileSource>(path)) {
-  if (peek(std::ssize(gzip_magic)) == gzip_magic) decode<GzipSource>();
+    : Input(path.string(), std::make_unique<FileSource>(path)) {}
+
+Input::Input(std::string name, std::unique_ptr<Source> source)
+    : name_(std::move(name)), source_(std::move(source)) {
+  if (starts_with(gzip_magic)) decode<GzipSource>();
+}
+
+void Input::drain() {
+  constexpr i64 step = i64{1} << 16;
+  while (!peek(step).empty()) skip(step);
 }
 
 std::string_view Input::peek(i64 count) {

@@ -10,6 +10,12 @@
 
 namespace tercet::detail {
 
+/// The most that one compressed stream may expand to; the largest public matrices take a twentieth.
+inline constexpr i64 most_decompressed_bytes = i64{1} << 42;
+
+/// Throws FormatError if `bytes` is past that.
+void require_decompressible(const std::string& name, u64 bytes);
+
 /// Bytes that are read once, in order.
 class Source {
  public:
@@ -25,10 +31,17 @@ class Input {
  public:
   /// Opens a file, which is decompressed if it starts as gzip does.
   explicit Input(const std::filesystem::path& path);
+  /// Likewise, of any source.
+  Input(std::string name, std::unique_ptr<Source> source);
 
   const std::string& name() const { return name_; }
   /// The next `count` bytes, or all that are left. They stay unread.
   std::string_view peek(i64 count);
+  bool starts_with(std::string_view magic) { return peek(std::ssize(magic)) == magic; }
+  /// Drops bytes that `peek` has shown.
+  void skip(i64 count) { peeked_.erase(0, count); }
+  /// Reads to the end, which verifies any checksum.
+  void drain();
   /// Reads `count` bytes, or all that are left, and says how many.
   i64 read(char* bytes, i64 count);
   /// Unknown for a pipe and for decoded content.

@@ -1,9 +1,8 @@
-// Picks a reader by the file's content, then gives the result the dtype, device and format asked
-// for.
+// Gives what was read the dtype, device and format asked for.
 
 #include "core/fail.hpp"
-#include "io/matrix_market.hpp"
-#include "io/npy.hpp"
+#include "io/read.hpp"
+#include "io/text.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/io.hpp"
 #include "tercet/reduction.hpp"
@@ -15,17 +14,22 @@ using std::filesystem::path;
 
 namespace {
 
-Contents read(const path& file, const LoadOptions& options) {
-  Input input(file);
-  const auto starts_with = [&](std::string_view magic) {
-    return input.peek(std::ssize(magic)) == magic;
-  };
-  if (starts_with(npy::magic)) return npy::read(input);
-  if (starts_with("PK\x03\x04")) {
-    fail<FormatError>("{}: a zip or .npz archive is not read (unpack it, and name a file in it)",
-                      input.name());
+void check_options(const LoadOptions& options) {
+  if (options.decimal && options.decimal != '.' && options.decimal != ',') {
+    fail("load: the decimal mark must be '.' or ',', not {}", excerpt({&*options.decimal, 1}));
   }
-  return matrix_market::read(input, options.zero_based);
+  constexpr std::string_view delimiters = " \t,;:|~^!@&/\\*=_";
+  if (options.delimiter && delimiters.find(*options.delimiter) == std::string_view::npos) {
+    fail("load: {} cannot stand between numbers", excerpt({&*options.delimiter, 1}));
+  }
+  if (options.skip_rows < 0 || options.skip_columns < 0) fail("load: a count to skip is negative");
+  if (options.zero_based && options.one_based) fail("load: indices cannot start at both 0 and 1");
+}
+
+Contents read(const path& file, const LoadOptions& options) {
+  check_options(options);
+  Input input(file);
+  return read_contents(input, options);
 }
 
 /// Whether `cast` holds `values`, rounding aside.
@@ -82,6 +86,13 @@ Array load_dense(const path& file, const LoadOptions& options) {
   const Contents contents = read(file, options);
   if (const auto* x = std::get_if<Array>(&contents)) return deliver(file, *x, options);
   return deliver(file, std::get<SparseMatrix>(contents), options).toarray();
+}
+
+NamedArrays load_arrays(const path& file, const std::optional<Device>& device) {
+  Input input(file);
+  NamedArrays arrays = read_arrays(input);
+  for (auto& named : arrays) named.second = deliver(file, named.second, {.device = device});
+  return arrays;
 }
 
 }  // namespace tercet::io

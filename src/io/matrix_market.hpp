@@ -3,18 +3,17 @@
 #include <complex>
 #include <cstdint>
 
-#include "io/input.hpp"
 #include "io/output.hpp"
-#include "io/text.hpp"
+#include "io/triplets.hpp"
 #include "tercet/io.hpp"
 
 namespace tercet::detail::matrix_market {
 
 inline constexpr char comment = '%';
+inline constexpr std::string_view example_banner = "%%MatrixMarket matrix coordinate real general";
 
 enum class Layout : std::uint8_t { coordinate, array };
 enum class Field : std::uint8_t { real, complex, integer, unsigned_integer, pattern };
-enum class Symmetry : std::uint8_t { general, symmetric, skew_symmetric, hermitian };
 
 /// The banner and the size line.
 struct Header {
@@ -31,8 +30,11 @@ struct Header {
 std::string_view name_of(Field field);
 std::string_view name_of(Symmetry symmetry);
 
-/// Reads up to and including the size line.
-Header read_header(TextReader& text);
+/// How many lines come before the banner, if there is one near the start.
+std::optional<i64> find_banner(TextReader& text);
+/// Reads from the banner up to and including the size line. A separator on that line is a blank
+/// from there on.
+Header read_header(TextReader& text, std::optional<char> delimiter);
 std::string format_header(const Header& header);
 
 /// Calls `f.operator()<T>()` with the type that holds a field's values.
@@ -46,8 +48,8 @@ decltype(auto) dispatch_field(Field field, F&& f) {
   }
 }
 
-/// A dense array or a COO matrix, on the host.
-io::Contents read(Input& input, bool zero_based);
+/// Reads from the banner on.
+io::Contents read(TextReader& text, const io::LoadOptions& options);
 
 /// Writes a matrix, or a vector as one column.
 void write(Output& output, const Array& x);

@@ -15,10 +15,10 @@ constexpr std::array<std::string_view, 5> field_names = {"real", "complex", "int
 constexpr std::array<std::string_view, 4> symmetry_names = {"general", "symmetric",
                                                             "skew-symmetric", "hermitian"};
 
-// Past any real use, and low enough that no count of bytes made from a size overflows.
-constexpr i64 largest_size = i64{1} << 56;
-
-constexpr std::string_view example = "%%MatrixMarket matrix coordinate real general";
+// Room for a title above the banner.
+constexpr i64 most_lines_before = 100;
+// What a spreadsheet puts between cells.
+constexpr std::string_view separators = ",;|";
 
 template <class Enum, std::size_t N>
 Enum choose(const std::string& word, std::string_view what,
@@ -37,17 +37,22 @@ Enum choose(const std::string& word, std::string_view what,
   fail<BadLine>("unknown {} {} in the banner (use {})", what, excerpt(word), choices);
 }
 
-Header parse_banner(Cursor line) {
-  const std::string_view text = line.rest().substr(0, line.rest().find_first_of("\r\n"));
-  line = Cursor(text.substr(std::min(text.find_first_not_of(comment), text.size())));
-  const auto next = [&] { return lowercase(line.word()); };
-  if (next() != "matrixmarket") {
-    fail<BadLine>("neither Matrix Market nor .npy: it starts with {} (expected a line like '{}')",
-                  excerpt(text), example);
-  }
+/// The line in lower case, without its leading marks and what a spreadsheet has added.
+std::string plain_words(std::string_view line) {
+  std::string text = lowercase(line);
+  std::ranges::replace_if(
+      text, [](char c) { return c == '"' || separators.find(c) != std::string_view::npos; }, ' ');
+  return text.substr(std::min(text.find_first_not_of("% \t"), text.size()));
+}
+
+Header parse_banner(std::string_view given) {
+  const std::string text = plain_words(given);
+  Cursor line(text);
+  const auto next = [&] { return std::string(line.word()); };
+  next();
   if (const std::string object = next(); object != "matrix") {
     fail<BadLine>("the banner has {} where 'matrix' should be (as in '{}')", excerpt(object),
-                  example);
+                  example_banner);
   }
   Header header;
   header.layout = choose<Layout>(next(), "format", layout_names);
@@ -104,20 +109,37 @@ std::string_view name_of(Field field) { return field_names[static_cast<int>(fiel
 
 std::string_view name_of(Symmetry symmetry) { return symmetry_names[static_cast<int>(symmetry)]; }
 
-Header read_header(TextReader& text) {
+std::optional<i64> find_banner(TextReader& text) {
+  const std::vector<std::string_view> lines = text.look(most_lines_before);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const std::string words = plain_words(lines[i]);
+    Cursor line(words);
+    const bool marked = lines[i].find(comment) != std::string_view::npos;
+    if (line.word() == "matrixmarket" && (marked || line.word() == "matrix")) return i;
+    if (!marked && words.find_first_not_of("0123456789.+-e \t") == std::string::npos &&
+        !words.empty())
+      break;
+  }
+  return std::nullopt;
+}
+
+Header read_header(TextReader& text, std::optional<char> delimiter) {
   try {
-    std::optional<Header> header;
+    Header header = parse_banner(text.line()->line());
+    if (delimiter) text.treat_as_blank(*delimiter);
     while (std::optional<Cursor> line = text.line()) {
-      if (!header) {
-        if (line->has_word()) header = parse_banner(*line);
-      } else if (line->has_content(comment)) {
-        parse_sizes(*line, *header);
-        return *header;
-      }
+      const bool quoted_comment = line->has_word() && line->rest().starts_with("\"%");
+      if (!line->has_content(comment) || quoted_comment || plain_words(line->line()).empty())
+        continue;
+      const std::size_t separator = line->line().find_first_of(separators);
+      if (separator != std::string_view::npos && !delimiter)
+        text.treat_as_blank(line->line()[separator]);
+      parse_sizes(*line, header);
+      return header;
     }
-    throw BadLine(header ? "the file ends before its size line" : "the file is empty");
+    throw BadLine("the file ends before its size line");
   } catch (const BadLine& bad) {
-    text.fail_at(std::max<i64>(text.line_number(), 1), bad.what());
+    text.fail_at(text.line_number(), bad.what());
   }
 }
 

@@ -1,33 +1,15 @@
-// Text is taken a block at a time and cut into pieces of whole lines. Threads parse the pieces,
-// which are then joined in order, so neither the result nor the first error depends on the threads.
-
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "io/host_vector.hpp"
 #include "io/matrix_market.hpp"
 #include "io/numbers.hpp"
-#include "runtime/thread_pool.hpp"
-#include "tercet/elementwise.hpp"
+#include "io/pieces.hpp"
 #include "tercet/manipulation.hpp"
-#include "tercet/reduction.hpp"
 
 namespace tercet::detail::matrix_market {
 
 namespace {
-
-// About a millisecond of parsing, and 64 tasks to a block.
-constexpr i64 piece_bytes = TextReader::block_bytes / 64;
-
-/// The entry across the diagonal from `value`.
-template <class T>
-T mirrored(T value, Symmetry symmetry) {
-  if constexpr (is_complex(dtype_of<T>)) {
-    if (symmetry == Symmetry::hermitian) return std::conj(value);
-  }
-  return symmetry == Symmetry::skew_symmetric ? -value : value;
-}
 
 /// The first lines with an entry below the diagonal and above it; 0 for none.
 struct Triangles {
@@ -40,60 +22,45 @@ struct Triangles {
   }
 };
 
-/// What some lines hold. Their numbers count from the piece's start.
+/// The numbers of its lines count from its start.
 template <class T>
-struct Piece {
+struct Piece : Lines {
   std::vector<i64> rows;
   std::vector<i64> cols;
   std::vector<T> values;
-  /// All the lines; or, with an error, those up to and including the bad one.
-  i64 lines = 0;
-  i64 entries = 0;
   Triangles triangles;
-  std::optional<std::string> error;
+
+  void clear() {
+    rows.clear();
+    cols.clear();
+    values.clear();
+    triangles = {};
+  }
 };
 
 template <class T>
-class PieceParser {
+class LineParser {
  public:
-  PieceParser(const Header& header, bool zero_based) : header_(header), base_(zero_based ? 0 : 1) {}
+  LineParser(const Header& header, const io::LoadOptions& options)
+      : header_(header), base_(options.zero_based ? 0 : 1), decimal_(decimal_of(options.decimal)) {}
 
-  Piece<T> parse(std::string_view text) const {
-    Piece<T> piece;
-    try {
-      for (Cursor line(text); !line.done(); line.next_line()) {
-        ++piece.lines;
-        if (!line.has_content(comment)) continue;
-        ++piece.entries;
-        if (header_.layout == Layout::coordinate) {
-          add_entry(line, piece);
-        } else {
-          piece.values.push_back(read_value(line));
-        }
-      }
-    } catch (const BadLine& bad) {
-      piece.error = bad.what();
+  void operator()(Cursor& line, Piece<T>& piece) const {
+    if (!line.has_content(comment)) return;
+    if (header_.layout == Layout::array) {
+      piece.values.push_back(read_value(line));
+      return check_entry(piece.values.back(), /*diagonal=*/false, header_.symmetry);
     }
-    return piece;
+    const i64 row = read_index(line, "row index", header_.rows);
+    const i64 col = read_index(line, "column index", header_.cols);
+    piece.values.push_back(read_value(line));
+    piece.rows.push_back(row);
+    piece.cols.push_back(col);
+    if (header_.symmetry == Symmetry::general) return;
+    check_entry(piece.values.back(), row == col, header_.symmetry);
+    if (row != col) piece.triangles.note(row > col, piece.lines);
   }
 
  private:
-  void add_entry(Cursor& line, Piece<T>& piece) const {
-    const i64 row = read_index(line, "row index", header_.rows);
-    const i64 col = read_index(line, "column index", header_.cols);
-    const T value = read_value(line);
-    const auto add = [&](i64 i, i64 j, T x) {
-      piece.rows.push_back(i);
-      piece.cols.push_back(j);
-      piece.values.push_back(x);
-    };
-    add(row, col, value);
-    if (header_.symmetry == Symmetry::general) return;
-    if (row == col) return check_diagonal(value);
-    piece.triangles.note(row > col, piece.lines);
-    add(col, row, mirrored(value, header_.symmetry));
-  }
-
   i64 read_index(Cursor& line, std::string_view what, i64 size) const {
     const auto index = read_number<i64>(line, what);
     if (index >= base_ && index - base_ < size) return index - base_;
@@ -109,75 +76,57 @@ class PieceParser {
   T read_value(Cursor& line) const {
     T value{1};
     if constexpr (is_complex(dtype_of<T>)) {
-      value.real(read_number<double>(line, "real part"));
-      value.imag(read_number<double>(line, "imaginary part"));
+      value.real(read_number<double>(line, "real part", decimal_));
+      value.imag(read_number<double>(line, "imaginary part", decimal_));
     } else if (header_.field != Field::pattern) {
-      value = read_number<T>(line, "value");
+      value = read_number<T>(line, "value", decimal_);
     }
     if (line.has_word()) {
       fail<BadLine>("unexpected {} after the entry (a line holds one entry, and the field is {})",
                     excerpt(line.word()), name_of(header_.field));
     }
-    if constexpr (same_type<T, i64>) {
-      if (header_.symmetry == Symmetry::skew_symmetric && value == std::numeric_limits<T>::min()) {
-        fail<BadLine>("the negative of {} is out of range for int64", value);
-      }
-    }
     return value;
-  }
-
-  void check_diagonal(T value) const {
-    if (header_.symmetry == Symmetry::skew_symmetric && value != T{0}) {
-      fail<BadLine>("a skew-symmetric matrix has zeros on its diagonal (is it general?)");
-    }
-    if (header_.symmetry == Symmetry::hermitian && std::imag(value) != 0) {
-      fail<BadLine>("a hermitian matrix has a real diagonal (is it symmetric or general?)");
-    }
   }
 
   Header header_;
   i64 base_;
+  Decimal decimal_;
 };
 
 /// Reads the lines after the header.
 template <class T>
 class BodyReader {
  public:
-  BodyReader(TextReader& text, const Header& header, bool zero_based)
-      : text_(text), header_(header), parser_(header, zero_based), size_line_(text.line_number()) {}
+  BodyReader(TextReader& text, const Header& header, const io::LoadOptions& options)
+      : text_(text), header_(header), parser_(header, options), size_line_(text.line_number()) {}
 
-  io::Contents read() {
-    if (header_.layout == Layout::coordinate) return read_coordinate();
+  io::Contents read(Format format) {
+    if (header_.layout == Layout::coordinate) return read_coordinate(format);
     return read_array();
   }
 
  private:
-  SparseMatrix read_coordinate() {
-    const i64 most = header_.entries * (header_.symmetry == Symmetry::general ? 1 : 2);
+  SparseMatrix read_coordinate(Format format) {
     const bool narrow = std::max(header_.rows, header_.cols) <= std::numeric_limits<i32>::max();
     const DType index = narrow ? DType::int32 : DType::int64;
-    HostVector rows(index, most, plausible());
-    HostVector cols(index, most, plausible());
-    HostVector values(dtype_of<T>, most, plausible());
+    HostVector rows(index, header_.entries, plausible());
+    HostVector cols(index, header_.entries, plausible());
+    HostVector values(dtype_of<T>, header_.entries, plausible());
     read_pieces([&](Piece<T>& piece) {
       rows.append(piece.rows);
       cols.append(piece.cols);
       values.append(piece.values);
     });
-
-    const auto build = [&](const Array& data) {
-      return sparse::coo_array(data, rows.values(), cols.values(), {header_.rows, header_.cols});
-    };
-    SparseMatrix a = build(values.values());
-    if (is_integer(a.dtype()) && a.nnz() < values.size()) {
-      // A sum that wrapped is off by a multiple of 2^64.
-      const Array error = a.data() - build(values.values().astype(DType::float64)).data();
-      if (max(abs(error)).item<double>() > 0x1p63) {
-        text_.fail_at(size_line_, fmt::format("repeated entries add up to more than {} holds",
-                                              to_string(a.dtype())));
-      }
+    try {
+      return assemble({{header_.rows, header_.cols},
+                       header_.symmetry,
+                       rows.values(),
+                       cols.values(),
+                       values.values()},
+                      format);
+    } catch (const BadLine& bad) {
+      text_.fail_at(size_line_, bad.what());
     }
-    return a;
   }
 
   Array read_array() {
@@ -220,18 +169,11 @@ class BodyReader {
   void read_pieces(FunctionRef<void(Piece<T>&)> keep) {
     const bool hopeless = text_.bytes_left() && !plausible();
     i64 entries = 0;
-    for (std::string_view block = text_.block(); !block.empty(); block = text_.block()) {
-      const std::vector<std::string_view> texts = split_at_lines(block, piece_bytes);
-      std::vector<Piece<T>> pieces(texts.size());
-      parallel_for(std::ssize(texts), [&](i64 i) { pieces[i] = parser_.parse(texts[i]); });
-      for (Piece<T>& piece : pieces) {
-        check_triangles(piece.triangles);
-        text_.count_lines(piece.lines);
-        if (piece.error) text_.fail_at(text_.line_number(), *piece.error);
-        entries += piece.entries;
-        if (!hopeless && entries <= header_.entries) keep(piece);
-      }
-    }
+    parse_pieces<Piece<T>>(text_, parser_, [&](Piece<T>& piece) {
+      check_triangles(piece.triangles);
+      entries += std::ssize(piece.values);
+      if (!hopeless && entries <= header_.entries) keep(piece);
+    });
     if (entries != header_.entries || hopeless) {
       text_.fail_at(
           size_line_,
@@ -254,18 +196,18 @@ class BodyReader {
 
   TextReader& text_;
   Header header_;
-  PieceParser<T> parser_;
+  LineParser<T> parser_;
   i64 size_line_;
   Triangles triangles_;
 };
 
 }  // namespace
 
-io::Contents read(Input& input, bool zero_based) {
-  TextReader text(input);
-  const Header header = read_header(text);
-  return dispatch_field(header.field,
-                        [&]<class T>() { return BodyReader<T>(text, header, zero_based).read(); });
+io::Contents read(TextReader& text, const io::LoadOptions& options) {
+  const Header header = read_header(text, options.delimiter);
+  return dispatch_field(header.field, [&]<class T>() {
+    return BodyReader<T>(text, header, options).read(options.format);
+  });
 }
 
 }  // namespace tercet::detail::matrix_market

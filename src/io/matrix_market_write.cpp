@@ -6,16 +6,13 @@
 
 #include "io/matrix_market.hpp"
 #include "io/numbers.hpp"
-#include "runtime/thread_pool.hpp"
+#include "io/pieces.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::detail::matrix_market {
 
 namespace {
 
-// A piece is one thread's task, of some tenths of a millisecond; a block bounds the text in memory.
-constexpr i64 piece_entries = 2048;
-constexpr i64 block_entries = 64 * piece_entries;
 constexpr i64 line_bytes = 4 * number_bytes;
 
 Field field_of(DType dtype) {
@@ -26,35 +23,22 @@ Field field_of(DType dtype) {
 /// Writes a line for each value, after its element of each of `indices`.
 template <class T>
 void write_lines(Output& output, const std::vector<Array>& indices, const Array& values) {
-  std::vector<std::string> texts;
-  for (i64 start = 0; start < values.size(); start += block_entries) {
-    const Slice block{start, start + block_entries};
+  for (i64 start = 0; start < values.size(); start += printed_block) {
+    const Slice block{start, start + printed_block};
     const std::vector<T> numbers = values.slice(0, block).to_vector<T>();
     std::vector<std::vector<i64>> positions;
     positions.reserve(indices.size());
     for (const Array& index : indices) positions.push_back(index.slice(0, block).to_vector<i64>());
 
-    texts.resize(ceil_div(std::ssize(numbers), piece_entries));
-    parallel_for(std::ssize(texts), [&](i64 piece) {
-      const i64 begin = piece * piece_entries;
-      const i64 end = std::min<i64>(begin + piece_entries, std::ssize(numbers));
-      std::string& text = texts[piece];
-      text.resize((end - begin) * line_bytes);
-      char* at = text.data();
-      for (i64 i = begin; i < end; ++i) {
-        for (const std::vector<i64>& position : positions) {
-          at = write_number(at, position[i] + 1, ' ');
-        }
-        if constexpr (is_complex(dtype_of<T>)) {
-          at = write_number(at, numbers[i].real(), ' ');
-          at = write_number(at, numbers[i].imag(), '\n');
-        } else {
-          at = write_number(at, numbers[i], '\n');
-        }
+    print_pieces(output, std::ssize(numbers), line_bytes, [&](i64 i, char* at) {
+      for (const std::vector<i64>& position : positions)
+        at = write_number(at, position[i] + 1, ' ');
+      if constexpr (is_complex(dtype_of<T>)) {
+        return write_number(write_number(at, numbers[i].real(), ' '), numbers[i].imag(), '\n');
+      } else {
+        return write_number(at, numbers[i], '\n');
       }
-      text.resize(at - text.data());
     });
-    for (const std::string& text : texts) output.write(text);
   }
 }
 

@@ -28,8 +28,8 @@ void normalize(std::span<char> bytes, const Header& header) {
 
 }  // namespace
 
-Array read(Input& input) {
-  const Header header = read_header(input);
+Array read(Input& input, bool text) {
+  const Header header = read_header(input, text);
   const i64 item = itemsize(header.dtype);
   const i64 count =
       std::reduce(header.shape.begin(), header.shape.end(), i64{1}, std::multiplies());
@@ -58,13 +58,22 @@ Array read(Input& input) {
   return reshape(values.values(), reversed).T();
 }
 
-void write(Output& output, const Array& x) {
+Encoded::Encoded(const Array& x) {
   const DType dtype = x.dtype() == DType::bfloat16 ? DType::float32 : x.dtype();
   const bool fortran_order = !x.is_contiguous() && x.is_contiguous(Order::fortran);
-  Array values = asarray(fortran_order ? x.T() : x, {dtype, host()});
-  if (!values.is_contiguous()) values = values.copy();
-  output.write(format_header({.dtype = dtype, .fortran_order = fortran_order, .shape = x.shape()}));
-  output.write({host_data<char>(values), static_cast<std::size_t>(x.size() * itemsize(dtype))});
+  values_ = asarray(fortran_order ? x.T() : x, {dtype, host()});
+  if (!values_.is_contiguous()) values_ = values_.copy();
+  header_ = format_header({.dtype = dtype, .fortran_order = fortran_order, .shape = x.shape()});
+}
+
+Encoded::Encoded(std::string_view text)
+    : header_(format_header({.dtype = DType::uint8, .shape = {std::ssize(text)}, .text = true})),
+      values_(asarray(text.data(), std::ssize(text), DType::uint8, {std::ssize(text)},
+                      {.device = host()})) {}
+
+std::array<std::string_view, 2> Encoded::parts() const {
+  return {header_,
+          std::string_view(host_data<char>(values_), values_.size() * itemsize(values_.dtype()))};
 }
 
 }  // namespace tercet::detail::npy

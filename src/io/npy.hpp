@@ -1,10 +1,10 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
 #include "io/input.hpp"
-#include "io/output.hpp"
 #include "tercet/array.hpp"
 
 namespace tercet::detail::npy {
@@ -17,14 +17,28 @@ struct Header {
   bool swapped = false;
   bool fortran_order = false;
   Shape shape{};
+  /// Whether it is one string, whose characters are then the elements.
+  bool text = false;
 };
 
 /// Reads all that comes before the data. The shape's size in bytes fits 64 bits.
-Header read_header(Input& input);
+Header read_header(Input& input, bool text);
 std::string format_header(const Header& header);
 
-/// The array, on the host, in the file's order.
-Array read(Input& input);
-void write(Output& output, const Array& x);
+/// The array, on the host, in the file's order. A string is refused, unless `text` allows it.
+Array read(Input& input, bool text = false);
+
+/// A file in two parts.
+class Encoded {
+ public:
+  explicit Encoded(const Array& x);
+  explicit Encoded(std::string_view text);
+
+  std::array<std::string_view, 2> parts() const;
+
+ private:
+  std::string header_;
+  Array values_;
+};
 
 }  // namespace tercet::detail::npy

@@ -30,7 +30,8 @@ std::string type_code(DType dtype) {
 
 class LiteralParser {
  public:
-  LiteralParser(std::string_view file, std::string_view text) : file_(file), text_(text) {}
+  LiteralParser(std::string_view file, std::string_view text, bool takes_text)
+      : file_(file), text_(text), takes_text_(takes_text) {}
 
   Header parse() {
     std::set<std::string_view> missing = {"descr", "fortran_order", "shape"};
@@ -46,6 +47,8 @@ class LiteralParser {
     if (!missing.empty()) refuse(fmt::format("lacks '{}'", *missing.begin()));
     skip_spaces();
     if (!text_.empty()) refuse_next("its end");
+    if (header_.text && !header_.shape.empty()) refuse("describes an array of strings");
+    if (header_.text) header_.shape = {characters_};
     check_size();
     return header_;
   }
@@ -63,6 +66,13 @@ class LiteralParser {
     }
     if (code.starts_with('O')) {
       refuse("describes pickled Python objects, which are not read (save a numeric array)");
+    }
+    if (takes_text_ && code.size() == 2 && (code[0] == 'S' || code[0] == 'U') && code[1] >= '0' &&
+        code[1] <= '9') {
+      header_.text = true;
+      header_.dtype = code[0] == 'S' ? DType::uint8 : DType::uint32;
+      characters_ = code[1] - '0';
+      return;
     }
     // float16 comes before bfloat16, which NumPy lacks.
     for (int i = 0; i < dtype_count; ++i) {
@@ -145,6 +155,8 @@ class LiteralParser {
 
   std::string_view file_;
   std::string_view text_;
+  bool takes_text_;
+  i64 characters_ = 0;
   Header header_;
 };
 
@@ -158,8 +170,9 @@ std::string read_bytes(Input& input, i64 count) {
 
 }  // namespace
 
-Header read_header(Input& input) {
+Header read_header(Input& input, bool text) {
   const std::string start = read_bytes(input, std::ssize(magic) + version_bytes);
+  if (!start.starts_with(magic)) fail<FormatError>("{}: this is not a .npy file", input.name());
   const auto major = static_cast<u8>(start[magic.size()]);
   const auto minor = static_cast<u8>(start[magic.size() + 1]);
   if (major < 1 || major > 3 || minor != 0) {
@@ -176,7 +189,7 @@ Header read_header(Input& input) {
     fail<FormatError>("{}: the .npy header claims {} bytes, and the limit is {}", input.name(),
                       length, longest_header);
   }
-  return LiteralParser(input.name(), read_bytes(input, length)).parse();
+  return LiteralParser(input.name(), read_bytes(input, length), text).parse();
 }
 
 std::string format_header(const Header& header) {
@@ -186,6 +199,8 @@ std::string format_header(const Header& header) {
                                  itemsize(header.dtype) == 1 ? '|' : native_order,
                                  type_code(header.dtype), header.fortran_order ? "True" : "False",
                                  sizes, header.shape.size() == 1 ? "," : "");
+  if (header.text)
+    text = fmt::format("{{'descr': '|S{}', 'fortran_order': False, 'shape': (), }}", sizes);
   const i64 prefix = std::ssize(magic) + version_bytes + 2;
   const i64 length = round_up(prefix + std::ssize(text) + 1, alignment) - prefix;
   text.resize(length - 1, ' ');

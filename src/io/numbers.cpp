@@ -21,6 +21,49 @@ std::errc parse_all(std::string_view text, T& value) {
   return parsed.ptr == text.data() + text.size() ? parsed.ec : std::errc::invalid_argument;
 }
 
+/// Whether `mark` stands before each three digits of the whole part, and nowhere else.
+bool groups_thousands(std::string_view word, char mark) {
+  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
+  const std::string_view whole = word.substr(0, word.find(mark == ',' ? '.' : ','));
+  if (whole.size() % 4 == 0 || whole.starts_with('0') || word.find(mark, whole.size()) != npos)
+    return false;
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    if ((whole.size() - i) % 4 == 0 ? whole[i] != mark : !is_digit(whole[i])) return false;
+  }
+  return whole.size() > 3;
+}
+
+/// The word with a decimal point and no groups.
+std::string with_point(std::string_view word, std::string_view what, Decimal decimal) {
+  const auto commas = std::ranges::count(word, ',');
+  const auto points = std::ranges::count(word, '.');
+  const bool plain = decimal == Decimal::unknown || decimal == Decimal::point;
+  if (commas == 0 && (points == 0 || plain)) return std::string(word);
+  char mark = plain ? '.' : ',';
+  if (commas + points > 1 && decimal != Decimal::point && decimal != Decimal::comma) {
+    mark = groups_thousands(word, ',') ? '.' : ',';
+  } else if (decimal == Decimal::unknown ? groups_thousands(word, ',')
+                                         : decimal == Decimal::likely_comma && points > 0) {
+    fail<BadLine>(
+        "the {} {} may have a decimal point or a decimal comma (pass --decimal . or --decimal ,)",
+        what, excerpt(word));
+  } else if (decimal == Decimal::unknown) {
+    mark = ',';
+  }
+  const char group = mark == ',' ? '.' : ',';
+  const std::size_t comma = word.rfind(',');
+  const bool between_digits =
+      comma == npos || (comma + 1 < word.size() && is_digit(word[comma + 1]));
+  if (!between_digits || (word.find(group) != npos && !groups_thousands(word, group))) {
+    fail<BadLine>("the {} {} is not a number with a decimal {} (see --decimal)", what,
+                  excerpt(word), mark == ',' ? "comma" : "point");
+  }
+  std::string text(word);
+  std::erase(text, group);
+  std::ranges::replace(text, mark, '.');
+  return text;
+}
+
 /// The word as `from_chars` takes it: no plus sign in front, and 'e' for the exponent.
 std::string c_spelling(std::string_view word) {
   if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
@@ -59,10 +102,7 @@ double parse_real(std::string_view word, const std::string& text, std::string_vi
     if (digit_powers(text).first < 0) return text.starts_with('-') ? -0.0 : 0.0;
     fail<BadLine>("the {} {} is too large for float64", what, excerpt(word));
   }
-  fail<BadLine>("the {} {} is not a number{}", what, excerpt(word),
-                word.find_first_of(",;") == npos
-                    ? ""
-                    : " (put spaces between numbers, and a point before decimals)");
+  fail<BadLine>("the {} {} is not a number", what, excerpt(word));
 }
 
 template <class T>
@@ -88,17 +128,18 @@ T parse_integer(std::string_view word, const std::string& text, std::string_view
 }  // namespace
 
 template <class T>
-T parse_number(std::string_view word, std::string_view what) {
+T parse_number(std::string_view word, std::string_view what, Decimal decimal) {
   if (word.empty()) fail<BadLine>("the line ends where the {} should be", what);
+  const std::string text = c_spelling(with_point(word, what, decimal));
   if constexpr (std::is_integral_v<T>) {
-    return parse_integer<T>(word, c_spelling(word), what);
+    return parse_integer<T>(word, text, what);
   } else {
-    return parse_real(word, c_spelling(word), what);
+    return parse_real(word, text, what);
   }
 }
 
-template double parse_number<double>(std::string_view, std::string_view);
-template i64 parse_number<i64>(std::string_view, std::string_view);
-template u64 parse_number<u64>(std::string_view, std::string_view);
+template double parse_number<double>(std::string_view, std::string_view, Decimal);
+template i64 parse_number<i64>(std::string_view, std::string_view, Decimal);
+template u64 parse_number<u64>(std::string_view, std::string_view, Decimal);
 
 }  // namespace tercet::detail

@@ -1,9 +1,11 @@
 // Picks a writer by the file's name.
 
-#include "core/fail.hpp"
+#include <algorithm>
+
 #include "io/matrix_market.hpp"
 #include "io/npy.hpp"
-#include "tercet/io.hpp"
+#include "io/npz.hpp"
+#include "io/table.hpp"
 
 namespace tercet::io {
 
@@ -12,51 +14,88 @@ using std::filesystem::path;
 
 namespace {
 
+// In the order of the enumeration.
+constexpr std::string_view endings[] = {".mtx", ".npy", ".npz", ".csv", ".tsv"};
+
 struct Plan {
-  explicit Plan(const path& file) : destination(file) {
-    std::string name = lowercase(file.filename().string());
-    gzip = name.ends_with(".gz");
-    if (gzip) name.erase(name.rfind('.'));
-    if (name.ends_with(".npy")) {
-      format = FileFormat::npy;
-    } else if (!name.ends_with(".mtx") && !destination.is_stream) {
-      fail("{}: the name gives no format (end it in .mtx or .npy, with or without .gz)",
-           file.string());
+  explicit Plan(const path& file, const SaveOptions& options = {})
+      : destination(file), gzip(lowercase(file.extension().string()) == ".gz") {
+    const auto* found = std::ranges::find(endings, ending_of(file.string()));
+    if (found != std::end(endings)) {
+      format = static_cast<FileFormat>(found - endings);
+    } else if (!destination.is_stream) {
+      fail(
+          "{}: the name gives no format (end it in .mtx, .npy, .npz, .csv or .tsv, with or without "
+          ".gz)",
+          file.string());
+    }
+    if (options.compressed && format != FileFormat::npz && !gzip) {
+      fail("{}: only .npz is compressed within (end the name in .gz)", file.string());
     }
   }
 
+  std::string_view ending() const { return endings[static_cast<int>(format)]; }
+
+  void write(FunctionRef<void(Output&)> contents) const {
+    Output output(destination, gzip);
+    contents(output);
+    output.commit();
+  }
+
   Destination destination;
+  bool gzip;
   FileFormat format = FileFormat::matrix_market;
-  bool gzip = false;
 };
 
 }  // namespace
 
 FileFormat output_format(const path& file) { return Plan(file).format; }
 
-void save(const path& file, const Array& x) {
-  const Plan plan(file);
-  if (plan.format == FileFormat::matrix_market && x.ndim() != 1 && x.ndim() != 2) {
-    fail("{}: Matrix Market holds a matrix or a vector, not shape {} (save it as .npy)",
-         file.string(), to_string(x.shape()));
+void check_writable(const path& file) { const Destination checked(file); }
+
+void save(const path& file, const Array& x, const SaveOptions& options) {
+  const Plan plan(file, options);
+  if (!holds_batches(plan.format) && x.ndim() != 1 && x.ndim() != 2) {
+    fail("{}: {} holds a matrix or a vector, not shape {} (save it as .npy)", file.string(),
+         plan.ending(), to_string(x.shape()));
   }
-  Output output(plan.destination, plan.gzip);
-  if (plan.format == FileFormat::npy) {
-    npy::write(output, x);
-  } else {
-    matrix_market::write(output, x);
+  if (plan.format >= FileFormat::csv && x.size() == 0) {
+    fail("{}: {} cannot tell the empty shape {} (save it as .npy or .mtx)", file.string(),
+         plan.ending(), to_string(x.shape()));
   }
-  output.commit();
+  plan.write([&](Output& output) {
+    if (plan.format == FileFormat::matrix_market) return matrix_market::write(output, x);
+    // NumPy's name for an array that was given none.
+    if (plan.format == FileFormat::npz)
+      return npz::write(output, NamedArrays{{"arr_0", x}}, options.compressed);
+    if (plan.format != FileFormat::npy)
+      return table::write(output, x, plan.format == FileFormat::csv ? ',' : '\t');
+    const npy::Encoded encoded(x);
+    for (const std::string_view part : encoded.parts()) output.write(part);
+  });
 }
 
-void save(const path& file, const SparseMatrix& a) {
-  const Plan plan(file);
-  if (plan.format == FileFormat::npy) {
-    fail("{}: .npy holds no sparse matrix (save it as .mtx, or make it dense with toarray)",
-         file.string());
+void save(const path& file, const SparseMatrix& a, const SaveOptions& options) {
+  const Plan plan(file, options);
+  if (!holds_sparse(plan.format)) {
+    fail("{}: {} holds no sparse matrix (save it as .mtx or .npz, or make it dense with toarray)",
+         file.string(), plan.ending());
   }
-  Output output(plan.destination, plan.gzip);
-  matrix_market::write(output, is_blocked(a.format()) ? a.asformat(Format::csr) : a);
+  plan.write([&](Output& output) {
+    if (plan.format == FileFormat::npz) return npz::write(output, a, options.compressed);
+    matrix_market::write(output, is_blocked(a.format()) ? a.asformat(Format::csr) : a);
+  });
+}
+
+void save_arrays(const path& file, const NamedArrays& arrays, const SaveOptions& options) {
+  const Plan plan(file, options);
+  if (plan.format != FileFormat::npz) fail("{}: only .npz holds several arrays", file.string());
+  plan.write([&](Output& output) { npz::write(output, arrays, options.compressed); });
+}
+
+void save_bytes(const path& file, std::string_view bytes) {
+  Output output(Destination(file), /*gzip=*/false);
+  output.write(bytes);
   output.commit();
 }
 

@@ -8,7 +8,7 @@ namespace tercet::detail {
 
 namespace {
 
-/// UTF-16 as ASCII. Other characters, which only comments may hold, become '?'.
+/// UTF-16 as ASCII. Other characters, which no number has, become one byte that is not ASCII.
 class Utf16Source final : public Source {
  public:
   Utf16Source(Input encoded, bool big_endian)
@@ -24,7 +24,7 @@ class Utf16Source final : public Source {
     for (i64 i = 0; i < got / 2; ++i) {
       const char low = units_[2 * i + low_byte_];
       const char high = units_[2 * i + 1 - low_byte_];
-      bytes[i] = high == 0 && static_cast<u8>(low) < 0x80 ? low : '?';
+      bytes[i] = high == 0 && static_cast<u8>(low) < 0x80 ? low : '\xff';
     }
     return got / 2;
   }
@@ -38,9 +38,8 @@ class Utf16Source final : public Source {
 };
 
 bool skip_mark(Input& input, std::string_view mark) {
-  if (input.peek(std::ssize(mark)) != mark) return false;
-  std::string skipped(mark);
-  input.read(skipped.data(), std::ssize(skipped));
+  if (!input.starts_with(mark)) return false;
+  input.skip(std::ssize(mark));
   return true;
 }
 
@@ -67,18 +66,47 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 40;
-  std::string result = "'";
-  for (const char c : text.substr(0, longest)) {
+std::string ending_of(std::string_view name) {
+  std::string text = lowercase(name);
+  if (text.ends_with(".gz")) text.erase(text.rfind('.'));
+  const std::size_t last = text.find_last_of("./");
+  return last != std::string::npos && text[last] == '.' ? text.substr(last) : "";
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
     result += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", u8(c));
   }
-  return result + (text.size() > longest ? "...'" : "'");
+  return result;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 40;
+  return fmt::format("'{}{}'", printable(text.substr(0, longest)),
+                     text.size() > longest ? "..." : "");
 }
 
 TextReader::TextReader(Input& input)
     : input_(input), buffer_(std::make_unique_for_overwrite<char[]>(block_bytes)) {
   settle_encoding(input);
+}
+
+std::vector<std::string_view> TextReader::look(i64 count) {
+  if (lines_.empty()) refill();
+  std::vector<std::string_view> found;
+  for (Cursor at(lines_); !at.done() && std::ssize(found) < count; at.next_line())
+    found.push_back(at.line());
+  return found;
+}
+
+void TextReader::skip_lines(i64 count) {
+  while (count > 0 && line()) --count;
+}
+
+void TextReader::treat_as_blank(char separator) {
+  separator_ = separator;
+  std::replace(buffer_.get(), buffer_.get() + filled_, separator, ' ');
 }
 
 std::optional<Cursor> TextReader::line() {
@@ -110,6 +138,8 @@ void TextReader::refill() {
   const i64 kept = std::ssize(partial_);
   if (kept > 0) std::memmove(buffer_.get(), partial_.data(), kept);
   const i64 size = kept + input_.read(buffer_.get() + kept, block_bytes - kept);
+  filled_ = size;
+  if (separator_) treat_as_blank(*separator_);
   const std::string_view text(buffer_.get(), size);
   std::size_t whole = text.size();
   if (size == block_bytes) {

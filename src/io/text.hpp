@@ -24,6 +24,10 @@ constexpr bool ends_line(char c) { return c == '\n' || c == '\r'; }
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\x1a'; }
 
 std::string lowercase(std::string_view text);
+/// A file name's ending in lower case, leaving out ".gz".
+std::string ending_of(std::string_view name);
+/// With each byte that is not printable ASCII as an escape.
+std::string printable(std::string_view text);
 /// A file's text in quotes, shortened and escaped so that it is safe in a message.
 std::string excerpt(std::string_view text);
 
@@ -57,6 +61,12 @@ class Cursor {
     return true;
   }
 
+  /// What is left of the line, without its end.
+  std::string_view line() const {
+    const char* end = at_;
+    while (end != end_ && !ends_line(*end)) ++end;
+    return {at_, end};
+  }
   void next_line() {
     while (!done() && !ends_line(*at_)) ++at_;
     if (done()) return;
@@ -79,6 +89,13 @@ class TextReader {
 
   explicit TextReader(Input& input);
 
+  const std::string& name() const { return input_.name(); }
+  /// Up to `count` of the next lines, without their ends, valid until the next call. They stay
+  /// unread.
+  std::vector<std::string_view> look(i64 count);
+  void skip_lines(i64 count);
+  /// From here on, reads this character as a space.
+  void treat_as_blank(char separator);
   /// The next line, valid until the next call; none at the end.
   std::optional<Cursor> line();
   /// The next lines, valid until the next call; empty at the end. The caller counts them.
@@ -96,9 +113,11 @@ class TextReader {
 
   Input& input_;
   std::unique_ptr<char[]> buffer_;
+  i64 filled_ = 0;
   std::string_view lines_;    // whole lines not yet handed out
   std::string_view partial_;  // the start of the line after them
   i64 line_number_ = 0;
+  std::optional<char> separator_;
 };
 
 /// Cuts whole lines into pieces of whole lines, each of about `bytes`.

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "ops/chain.hpp"
 #include "ops/checks.hpp"
 #include "ops/slice.hpp"
 #include "runtime/call.hpp"
@@ -103,7 +104,10 @@ Array Array::select(int axis, i64 index) const {
 }
 
 Array Array::copy(Order order) const {
-  const Call call("copy");
+  const Call call("copy", Call::fusible);
+  if (order == Order::c && defers(shape_) && is_deferred(*this)) {
+    return deferred(formula_of(*this, dtype_));
+  }
   Array result = allocate(backend_of(*this), dtype_, shape_, order);
   copy_into(*this, result);
   return result;
@@ -111,8 +115,9 @@ Array Array::copy(Order order) const {
 
 Array Array::astype(DType dtype) const {
   if (dtype == dtype_) return *this;
-  const Call call("astype");
+  const Call call("astype", Call::fusible);
   require_castable("astype", dtype_, dtype);
+  if (defers(shape_)) return deferred(formula_of(*this, dtype));
   const bool by_columns = !is_contiguous() && is_contiguous(Order::fortran);
   Array result = allocate(backend_of(*this), dtype, shape_, by_columns ? Order::fortran : Order::c);
   copy_into(*this, result);

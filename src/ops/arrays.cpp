@@ -5,6 +5,7 @@
 #include "backend/array_kernels.hpp"
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
+#include "ops/chain.hpp"
 #include "runtime/recording.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -15,6 +16,8 @@ namespace {
 /// A view does not keep its buffer alive, so a graph that may record it has to.
 Buffer* lend(const Array& x) {
   Buffer* buffer = Internals::buffer(x).get();
+  buffer->require_fresh();
+  compute_readers_of(x);
   if (Recording* recording = Recording::active()) recording->use(*buffer, Access::read);
   return buffer;
 }
@@ -43,12 +46,16 @@ u64 address_of(const Array& x, i64 element = 0) {
 
 }  // namespace
 
-Array allocate(Backend& on, DType dtype, const Shape& shape, Order order) {
+i64 checked_bytes(const Backend& on, DType dtype, const Shape& shape) {
   if (!on.holds(dtype)) {
     fail<Unsupported>("{} has no {}: its adapter lacks 64-bit floats; use {}", on.name(),
                       to_string(dtype), is_complex(dtype) ? "complex64" : "float32");
   }
-  const i64 bytes = checked_element_count(shape, itemsize(dtype)) * itemsize(dtype);
+  return checked_element_count(shape, itemsize(dtype)) * itemsize(dtype);
+}
+
+Array allocate(Backend& on, DType dtype, const Shape& shape, Order order) {
+  const i64 bytes = checked_bytes(on, dtype, shape);
   return Internals::array(on.allocate(bytes), dtype, shape, contiguous_strides(shape, order));
 }
 

@@ -15,11 +15,18 @@ inline Backend& backend_of(const Device& device) {
 
 /// Throws StaleBuffer if the array did not outlive a loss of its device.
 inline Backend& backend_of(const Array& x) {
-  const Buffer& buffer = *Internals::buffer(x);
+  Buffer& buffer = *Internals::buffer(x);
   buffer.require_fresh();
   return static_cast<Backend&>(*buffer.runtime());
 }
 
+/// Whose array it is, whatever its state.
+inline Backend& owner_of(const Array& x) {
+  return static_cast<Backend&>(*Internals::buffer(x)->runtime());
+}
+
+/// The size of such an array. Throws if the device can hold none.
+i64 checked_bytes(const Backend& on, DType dtype, const Shape& shape);
 Array allocate(Backend& on, DType dtype, const Shape& shape, Order order = Order::c);
 Array allocate_filled(Backend& on, DType dtype, const Shape& shape, Scalar value);
 

@@ -11,7 +11,7 @@
 namespace tercet::detail {
 
 void require_same_device(std::string_view operation, const Array& a, const Array& b) {
-  if (&backend_of(a) == &backend_of(b)) return;
+  if (&owner_of(a) == &owner_of(b)) return;
   fail("{}: the operands are on {} and {}; move one with to_device", operation, a.device().name(),
        b.device().name());
 }

@@ -1,5 +1,6 @@
 #include "tercet/runtime/graph.hpp"
 
+#include "ops/chain.hpp"
 #include "runtime/call.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/recording.hpp"
@@ -11,11 +12,16 @@ using namespace detail;
 
 Graph::Graph(const Device& device, const std::function<void()>& work)
     : recording_(Internals::runtime(device).new_recording()) {
-  recording_->capture(work);
+  compute_deferred();
+  recording_->capture([&] {
+    work();
+    compute_deferred();
+  });
 }
 
 void Graph::replay() const {
   const Call call("replay");
+  compute_deferred();
   recording_->replay();
 }
 

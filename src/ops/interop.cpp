@@ -1,5 +1,6 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "ops/chain.hpp"
 #include "runtime/call.hpp"
 #include "runtime/recording.hpp"
 #include "tercet/interop/memory.hpp"
@@ -46,6 +47,7 @@ Memory share(const Array& x, const std::optional<Stream>& consumer) {
   Backend& on = backend_of(x);
   require_pointers("share", on);
   refuse_capture();
+  compute_readers_of(x);
   Buffer& buffer = *Internals::buffer(x);
   if (consumer && consumer->device() != x.device()) {
     fail("share: the array is on {} and the stream on {}", on.name(), consumer->device().name());

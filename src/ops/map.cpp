@@ -6,10 +6,13 @@
 #include "core/dispatch.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "ops/chain.hpp"
 #include "ops/checks.hpp"
+#include "ops/formula.hpp"
 #include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
+#include "tercet/special.hpp"
 
 namespace tercet {
 
@@ -56,11 +59,27 @@ DType operand_dtype(const MapInfo& info, const Operand& a, const Operand& b) {
   return dtype;
 }
 
-Shape result_shape(const MapInfo& info, const Array& a, const Array& b) {
-  require_same_device(info.name, a, b);
-  if (const auto shape = try_broadcast(a.shape(), b.shape())) return *shape;
-  fail("{}: shapes {} and {} do not broadcast", info.name, to_string(a.shape()),
-       to_string(b.shape()));
+/// The shape to which `first` and the arrays among `others` broadcast.
+Shape common_shape(const char* operation, const Array& first,
+                   std::initializer_list<Operand> others) {
+  Shape shape = first.shape();
+  for (const Operand& x : others) {
+    if (x.array() == nullptr) continue;
+    require_same_device(operation, first, *x.array());
+    const auto wider = try_broadcast(shape, x.array()->shape());
+    if (!wider) {
+      fail("{}: shapes {} and {} do not broadcast", operation, to_string(shape),
+           to_string(x.array()->shape()));
+    }
+    shape = *wider;
+  }
+  return shape;
+}
+
+void require_computed(const char* operation, const Backend& on, MapOp op, DType dtype) {
+  if (on.arrays().computes(op, dtype)) return;
+  fail<Unsupported>("{}: {} cannot do this in {}; convert to float32, or use another device",
+                    operation, on.name(), to_string(dtype));
 }
 
 /// An input of a map, with the converted copy that it may refer to.
@@ -89,13 +108,13 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   static constexpr MapInfo infos[] = {TERCET_MAPS(TERCET_LIST_INFO)};
 #undef TERCET_LIST_INFO
   const MapInfo& info = infos[static_cast<int>(op)];
-  const Call call(info.name);
+  const Call call(info.name, Call::fusible);
   if (a.array() == nullptr && b.array() == nullptr) {
     fail("{}: needs an array among its operands", info.name);
   }
   const Array& first = a.array() != nullptr ? *a.array() : *b.array();
   const Array& last = b.array() != nullptr ? *b.array() : first;
-  const Shape shape = result_shape(info, first, last);
+  const Shape shape = common_shape(info.name, first, {last});
   const DType dtype = operand_dtype(info, a, b);
   DType given = info.gives == Gives::real ? real_dtype(dtype) : dtype;
   if (info.gives == Gives::boolean) given = DType::bool_;
@@ -123,10 +142,19 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
     }
   }
 
-  Backend& on = backend_of(first);
-  if (!on.arrays().computes(op, dtype)) {
-    fail<Unsupported>("{}: {} cannot do this in {}; convert to float32, or use another device",
-                      info.name, on.name(), to_string(dtype));
+  Backend& on = owner_of(first);
+  require_computed(info.name, on, op, dtype);
+  if (defers(shape) && (out == nullptr || is_deferred(*out))) {
+    const Formula::Pointer left = formula_of(a, dtype, on);
+    auto formula = std::make_shared<Formula>(
+        FusedStep{FusedStep::map, given, op}, shape,
+        std::vector{left, info.inputs == 2 ? formula_of(b, dtype, on) : left});
+    if (out == nullptr) return deferred(std::move(formula));
+    // Reading another view of `out` has computed it.
+    if (is_deferred(*out)) {
+      redefine(*out, std::move(formula));
+      return *out;
+    }
   }
   const bool by_columns = !first.is_contiguous() && first.is_contiguous(Order::fortran);
   Array result =
@@ -155,20 +183,17 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
 }
 
 Array where(const Array& condition, Operand a, Operand b) {
-  const Call call("where");
-  Shape shape = condition.shape();
-  for (const Array* x : {a.array(), b.array()}) {
-    if (x == nullptr) continue;
-    require_same_device("where", condition, *x);
-    const auto wider = try_broadcast(shape, x->shape());
-    if (!wider) {
-      fail("where: shapes {} and {} do not broadcast", to_string(shape), to_string(x->shape()));
-    }
-    shape = *wider;
-  }
+  const Call call("where", Call::fusible);
+  const Shape shape = common_shape("where", condition, {a, b});
   const DType dtype = promoted_dtype(a, b);
   require_numbers_fit("where", a, b, dtype);
-  Backend& on = backend_of(condition);
+  Backend& on = owner_of(condition);
+  if (defers(shape)) {
+    return deferred(
+        std::make_shared<Formula>(FusedStep{FusedStep::blend, dtype}, shape,
+                                  std::vector{formula_of(condition, DType::bool_),
+                                              formula_of(a, dtype, on), formula_of(b, dtype, on)}));
+  }
   Array result = allocate(on, dtype, shape);
   if (result.size() == 0) return result;
   const HeldInput mask = prepare(condition, DType::bool_, result, false);
@@ -182,7 +207,7 @@ Array where(const Array& condition, Operand a, Operand b) {
 }
 
 Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> high) {
-  const Call call("clip");
+  const Call call("clip", Call::fusible);
   if (is_complex(x.dtype())) fail("clip: {} has no order", to_string(x.dtype()));
   if (!low) return high ? minimum(x, *high) : x.copy();
   Array raised = maximum(x, *low);
@@ -197,6 +222,30 @@ Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> hi
   Array name(Operand a, Operand b) { return apply_map(MapOp::name, a, b); }
 #define TERCET_DEFINE(name, inputs, ...) TERCET_DEFINE_##inputs(name)
 TERCET_PUBLIC_MAPS(TERCET_DEFINE)
+
+namespace special {
+
+TERCET_SPECIAL_MAPS(TERCET_DEFINE)
+
+Array betainc(Operand a, Operand b, Operand x) {
+  const Call call("betainc", Call::fusible);
+  const Array* first = x.array() != nullptr   ? x.array()
+                       : a.array() != nullptr ? a.array()
+                                              : b.array();
+  if (first == nullptr) fail("betainc: needs an array among its operands");
+  const Shape shape = common_shape("betainc", *first, {a, b, x});
+  DType dtype = first->dtype();
+  for (const Operand& other : {a, b, x}) dtype = result_type(dtype, promoted_dtype(*first, other));
+  if (is_complex(dtype)) fail("betainc: not defined for {}", to_string(dtype));
+  if (!is_floating(dtype)) dtype = DType::float64;
+  Backend& on = owner_of(*first);
+  require_computed("betainc", on, MapOp::beta, dtype);
+  return deferred(std::make_shared<Formula>(
+      FusedStep{FusedStep::betainc, dtype}, shape,
+      std::vector{formula_of(a, dtype, on), formula_of(b, dtype, on), formula_of(x, dtype, on)}));
+}
+
+}  // namespace special
 
 void operator+=(const Array& a, Operand b) { apply_map(MapOp::add, a, b, &a); }
 void operator-=(const Array& a, Operand b) { apply_map(MapOp::subtract, a, b, &a); }

@@ -7,7 +7,7 @@
 #include "ops/product.hpp"
 #include "ops/vendor.hpp"
 #include "runtime/call.hpp"
-#include "tercet/fused.hpp"
+#include "tercet/linear.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {

@@ -40,13 +40,13 @@ Array variance(const char* operation, const Array& x, const VarianceOptions& opt
 }  // namespace
 
 Array prod(const Array& x, const ReduceOptions& options) {
-  const Call call("prod");
+  const Call call("prod", Call::fusible);
   const Array total = apply_reduction(ReduceOp::prod, x.astype(sum_dtype(x.dtype())), options);
   return is_floating(x.dtype()) ? total.astype(x.dtype()) : total;
 }
 
 Array mean(const Array& x, const ReduceOptions& options) {
-  const Call call("mean");
+  const Call call("mean", Call::fusible);
   const DType dtype = mean_dtype(x.dtype());
   const Axes axes = reduced_axes("mean", options.axis, x.ndim());
   return average(x.astype(sum_dtype(dtype)), axes, options.keepdims).astype(dtype);

@@ -236,7 +236,9 @@ constexpr std::array table = {provided("matmul"),
                               Operation{"concat"},
                               Operation{"max", Takes::reals},
                               Operation{"min", Takes::reals},
-                              TERCET_PUBLIC_MAPS(TERCET_LIST_OPERATION)};
+                              mapping("betainc", MapOp::beta),
+                              TERCET_PUBLIC_MAPS(TERCET_LIST_OPERATION)
+                                  TERCET_SPECIAL_MAPS(TERCET_LIST_OPERATION)};
 
 }  // namespace
 

@@ -4,20 +4,28 @@ namespace tercet::detail {
 
 namespace {
 
-thread_local const char* current = nullptr;
+thread_local struct {
+  const char* outermost = nullptr;
+  int alone = 0;
+} calls;
 
 }  // namespace
 
-Call::Call(const char* name) {
-  if (current != nullptr) return;
-  traced_.emplace("call", name);
-  current = name;
+Call::Call(const char* name, Fusing fusing) : fusing_(fusing) {
+  if (calls.outermost == nullptr) {
+    traced_.emplace("call", name);
+    calls.outermost = name;
+  }
+  if (fusing == alone) ++calls.alone;
 }
 
 Call::~Call() {
-  if (traced_) current = nullptr;
+  if (fusing_ == alone) --calls.alone;
+  if (traced_) calls.outermost = nullptr;
 }
 
-const char* Call::outermost() { return current; }
+const char* Call::outermost() { return calls.outermost; }
+
+int Call::open_alone() { return calls.alone; }
 
 }  // namespace tercet::detail

@@ -1,5 +1,7 @@
 #include "runtime/runtime.hpp"
 
+#include <utility>
+
 #include "core/fail.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/program.hpp"
@@ -8,10 +10,21 @@
 
 namespace tercet::detail {
 
-std::shared_ptr<Buffer> Runtime::allocate(i64 bytes) {
+namespace {
+
+/// The generation of a buffer without memory, which no device reaches.
+constexpr u64 no_generation = ~u64{0};
+
+}  // namespace
+
+Block Runtime::take_block(i64 bytes) {
   require_possible(bytes);
   const Queue* queue = kind_ == DeviceKind::cuda ? current_queue().get() : nullptr;
-  return std::make_shared<Buffer>(shared_from_this(), pool_.take(bytes, live_generation(), queue));
+  return pool_.take(bytes, live_generation(), queue);
+}
+
+std::shared_ptr<Buffer> Runtime::allocate(i64 bytes) {
+  return std::make_shared<Buffer>(shared_from_this(), take_block(bytes));
 }
 
 void Runtime::upload(Buffer& to, i64 offset, const void* from, i64 bytes) {
@@ -72,6 +85,28 @@ Buffer::Buffer(std::shared_ptr<Runtime> runtime, u64 address, i64 bytes,
       block_{.address = address, .bytes = bytes, .generation = runtime_->generation()},
       foreign_(true),
       owner_(std::move(owner)) {}
+
+Buffer::Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> contents)
+    : runtime_(std::move(runtime)),
+      block_{.generation = no_generation},
+      deferred_(std::move(contents)) {}
+
+void Buffer::compute_or_fail() {
+  if (const std::shared_ptr<Deferred> contents = deferred_) return contents->compute(*this);
+  runtime_->require_fresh("array", block_.generation);
+}
+
+void Buffer::fill(i64 bytes, FunctionRef<void()> write) {
+  block_ = runtime_->take_block(bytes);
+  std::shared_ptr<Deferred> contents = std::move(deferred_);
+  try {
+    write();
+  } catch (...) {
+    const Buffer unused(runtime_, std::exchange(block_, {.generation = no_generation}));
+    deferred_ = std::move(contents);
+    throw;
+  }
+}
 
 Buffer::~Buffer() {
   if (block_.generation != runtime_->generation()) return;

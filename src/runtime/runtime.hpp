@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "core/function_ref.hpp"
 #include "runtime/clock.hpp"
 #include "runtime/lifeline.hpp"
 #include "runtime/memory_pool.hpp"
@@ -100,6 +101,8 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
         pool_(*this, life_, name, limits) {}
 
  private:
+  friend class Buffer;
+  Block take_block(i64 bytes);
   virtual void copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) = 0;
   virtual void copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) = 0;
   /// Throws OutOfMemory if no buffer can have this size.
@@ -116,11 +119,21 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
   std::mutex uses_mutex_;
 };
 
+/// What a buffer will hold, once something asks for it.
+class Deferred {
+ public:
+  virtual ~Deferred() = default;
+  /// Calls `buffer.fill`, or throws.
+  virtual void compute(Buffer& buffer) = 0;
+};
+
 /// The storage behind arrays: a block of the pool, or another library's memory.
 class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   Buffer(std::shared_ptr<Runtime> runtime, Block block);
   Buffer(std::shared_ptr<Runtime> runtime, u64 address, i64 bytes, std::shared_ptr<void> owner);
+  /// Without memory until its first use.
+  Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> contents);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -130,19 +143,28 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   u64 address() const { return block_.address; }
   u64 generation() const { return block_.generation; }
 
-  /// Throws StaleBuffer if the device was lost since the buffer was made.
-  void require_fresh() const { runtime_->require_fresh("array", block_.generation); }
+  /// Comes before each use. Computes deferred contents, and throws StaleBuffer if the device was
+  /// lost since the buffer was made.
+  void require_fresh() {
+    if (block_.generation != runtime_->generation()) compute_or_fail();
+  }
+  /// Null once the buffer has memory.
+  Deferred* deferred() const { return deferred_.get(); }
+  /// Gives a deferred buffer its memory, and calls `write`. If that throws, it stays deferred.
+  void fill(i64 bytes, FunctionRef<void()> write);
   /// Notes that another library may queue work on the memory.
   void mark_shared() { shared_ = true; }
 
  private:
   friend class Runtime;
+  void compute_or_fail();
 
   std::shared_ptr<Runtime> runtime_;
   Block block_;
   bool foreign_ = false;
   std::atomic<bool> shared_{false};
   std::shared_ptr<void> owner_;
+  std::shared_ptr<Deferred> deferred_;
 };
 
 }  // namespace tercet::detail

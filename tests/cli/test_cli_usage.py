@@ -7,7 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-COMMANDS = ["devices", "demo", "info", "convert", "multiply", "factor", "eig", "solve"]
+COMMANDS = [
+    "devices",
+    "demo",
+    "info",
+    "convert",
+    "multiply",
+    "factor",
+    "eig",
+    "solve",
+    "spy",
+    "warm",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

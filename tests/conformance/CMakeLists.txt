@@ -10,6 +10,8 @@ tercet_configure(tercet_conformance)
 target_compile_options(tercet_conformance PRIVATE -O1)
 target_link_libraries(tercet_conformance PRIVATE tercet_test_support)
 
+set_property(SOURCE eigen.cpp PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets avx512 avx2 scalar)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

@@ -3,7 +3,7 @@
 #include "support_providers.hpp"
 #include "tercet/algebra.hpp"
 #include "tercet/float8.hpp"
-#include "tercet/fused.hpp"
+#include "tercet/linear.hpp"
 
 namespace tercet::test {
 namespace {

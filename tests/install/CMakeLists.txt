@@ -21,7 +21,12 @@ if(TERCET_INSTALL)
   endif()
 endif()
 
-# Only configures, which fails without tercet::tercet; building would compile the library again.
-add_test(NAME install.add_subdirectory
-  COMMAND ${CMAKE_COMMAND} -S ${consumer} -B embedded -G ${CMAKE_GENERATOR} ${toolchain}
-    -DTERCET_SOURCE=${PROJECT_SOURCE_DIR})
+# This compiles the library again. The compiler's cache has it all, if the options are the same and
+# the folder is as deep as this build's.
+add_test(NAME install.fetch_content
+  COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} ${PROJECT_BINARY_DIR}-fetched
+    --build-generator ${CMAKE_GENERATOR} --build-noclean
+    --build-options ${toolchain} -DTERCET_SOURCE=${PROJECT_SOURCE_DIR}
+      -DCMAKE_BUILD_TYPE=${CMAKE_BUILD_TYPE} -DTERCET_WERROR=${TERCET_WERROR}
+      -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
+    --test-command consumer)

@@ -110,6 +110,8 @@ TEST_F(Read, FilesSavedOnWindowsOrTypedReadAsTheCleanOne) {
        {replaced(clean, '\n', "\r\n"), replaced(clean, '\n', "\r"), "\xef\xbb\xbf" + clean,
         "\n" + replaced(clean, '\n', " \n\n "), replaced(clean, ' ', "\t"), clean.substr(1),
         clean.substr(0, clean.size() - 1), little, big, little.substr(2), big.substr(2),
+        "A title\n\n" + clean, replaced(clean, ' ', ","),
+        replaced(replaced(clean, ' ', ";"), '\n', ";;\n"), replaced(clean, '5', "5,0"),
         "%%matrixmarket MATRIX Coordinate REAL General\n2 2 2\n1 1 5\n% note\n2.0 2e0 6\n"s}) {
     EXPECT_EQ(reals(text), (Reals{5, 0, 0, 6})) << text;
   }
@@ -146,7 +148,7 @@ TEST_F(Read, BrokenMatrixMarketNamesTheLineAndTheCause) {
       {"coordinate real general/-2 2 0", ":2: the row count is -2"},
       {"coordinate real general/% nothing", "ends before its size line"},
       {"coordinate integer general/1 1 2/1 1 9223372036854775807/1 1 1", "add up to more"},
-      {"array real general/1 1/1,5", "a point before decimals"},
+      {"array real general/1 1/1,500", "pass --decimal"},
       {"array real general/1 1/5x", ":3: the value '5x' is not a number"},
       {"array real general/1 1/+-5", "not a number"},
       {"array real general/1 1/1e999", "too large for float64"},

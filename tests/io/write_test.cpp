@@ -90,7 +90,7 @@ TEST_F(Write, SparseMatricesKeepStoredZerosInEveryFormat) {
 }
 
 TEST_F(Write, WhatAFormatCannotHoldIsRefusedAndNothingIsLeft) {
-  EXPECT_TRUE(throws<ArgumentError>(".mtx or .npy", [&] { io::save(at("a.txt"), five()); }));
+  EXPECT_TRUE(throws<ArgumentError>(".mtx, .npy", [&] { io::save(at("a.txt"), five()); }));
   EXPECT_TRUE(throws<ArgumentError>("[1, 1, 1]", [&] { io::save(at("a.mtx"), ones({1, 1, 1})); }));
   EXPECT_TRUE(throws<ArgumentError>("no sparse",
                                     [&] { io::save(at("a.npy"), sparse::from_dense(five())); }));

@@ -58,3 +58,15 @@ def test_a_real_matrix_is_read_and_multiplied_as_by_scipy(matrices, device, name
     assert abs((a @ a.T).to_scipy() - want).max() <= 1e-13 * abs(want).max()
     x = np.random.default_rng(0).integers(1, 9, (5, host.shape[0])).astype(host.dtype)
     assert abs((x @ a).numpy() - x @ host).max() <= 1e-13 * (x @ abs(host)).real.max()
+
+
+def test_a_notebook_gets_a_picture(device):
+    a = tc.sparse.eye_array(1000, device=device, dtype="float32")
+    assert "1000 x 1000, 1000 entries" in a._repr_svg_()
+    assert tc.io.Spy(a, size=2).counts.tolist() == [[500, 0], [0, 500]]
+    assert tc.io.Spy(np.eye(2))._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_misspelt_option_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="skiprows"):
+        tc.io.load(tmp_path / "a.csv", skiprows=1)

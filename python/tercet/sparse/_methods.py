@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from tercet._convert import is_host, is_number, is_scipy_sparse
-from tercet._core import Array, SparseMatrix, structure
+from tercet._core import Array, SparseMatrix, Spy, structure
 from tercet._dtypes import DTypeLike
 from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
 from tercet.sparse._construct import as_dense, as_matrix
@@ -213,6 +213,12 @@ def trace(self: SparseMatrix, offset: int = 0) -> Array:
 def prune(self: SparseMatrix, tol: float = 0) -> SparseMatrix:
     """A new matrix without the entries whose absolute value is `tol` or less. NaN is kept."""
     return structure.prune(self, tol)
+
+
+@_method
+def _repr_svg_(self: SparseMatrix) -> str:
+    """The picture that a notebook shows."""
+    return Spy(self, 128, f"{self.format.upper()}, {self.dtype}, {self.device}".encode()).svg()
 
 
 def _subscripts(key: Any) -> tuple[Any, Any]:

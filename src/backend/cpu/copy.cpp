@@ -4,6 +4,7 @@
 #include "backend/cpu/array_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/loops.hpp"
+#include "backend/cpu/map.hpp"
 #include "core/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -61,8 +62,6 @@ void copy_transposing(const Shape& shape, const Tensor& from, const Tensor& to) 
   });
 }
 
-using CastRun = void (*)(const void* from, i64 from_stride, void* to, i64 to_stride, i64 count);
-
 template <class From, class To>
 void cast_run(const void* source, i64 from_stride, void* target, i64 to_stride, i64 count) {
   const auto* from = static_cast<const From*>(source);
@@ -91,15 +90,24 @@ void copy_triangle_row(Matrix<T> from, Matrix<T> to, Triangle part, i64 k, i64 i
 
 }  // namespace
 
+MapKernel cast_kernel(DType from, DType to) {
+  return dispatch(from, [&]<class From>() {
+    return dispatch(to, []<class To>() -> MapKernel {
+      return [](MapRun run) {
+        cast_run<From, To>(run.a, run.a_stride, run.out, run.out_stride, run.count);
+      };
+    });
+  });
+}
+
 void CpuArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
   if (transposes(shape, from, to)) return copy_transposing(shape, from, to);
-  const CastRun run = dispatch(from.dtype, [&]<class From>() {
-    return dispatch(to.dtype, []<class To>() -> CastRun { return cast_run<From, To>; });
-  });
-  for_each_run(
-      shape, {&from.strides, &to.strides}, move_cost(to.dtype), [&](const Offsets& at, i64 count) {
-        run(bytes_of(from, at[0]), from.strides[-1], bytes_of(to, at[1]), to.strides[-1], count);
-      });
+  const MapKernel run = cast_kernel(from.dtype, to.dtype);
+  for_each_run(shape, {&from.strides, &to.strides}, move_cost(to.dtype),
+               [&](const Offsets& at, i64 count) {
+                 run({bytes_of(from, at[0]), nullptr, bytes_of(to, at[1]), from.strides[-1], 0,
+                      to.strides[-1], count});
+               });
 }
 
 void CpuArrays::fill(const Shape& shape, Constant value, const Tensor& to) {

@@ -8,22 +8,6 @@ namespace tercet::detail::cpu {
 
 namespace {
 
-// Nanoseconds for an element, by group.
-constexpr double map_costs[] = {0.5, 1, 4};
-
-MapKernel kernel_for(MapOp op, DType dtype) {
-  if (const MapKernel kernel = vector_kernel(op, dtype)) return kernel;
-#define TERCET_LIST_KERNEL(name, ...) \
-  case MapOp::name: return map_kernel<name##_map, true>(dtype);
-  switch (op) {
-    TERCET_PRIVATE_MAPS(TERCET_LIST_KERNEL)
-    TERCET_ARITHMETIC_MAPS(TERCET_LIST_KERNEL)
-    default: break;
-  }
-  return group_of(op) == MapGroup::algebraic ? algebraic_kernel(op, dtype)
-                                             : transcendental_kernel(op, dtype);
-}
-
 const void* address_of(const Input& x, i64 offset) {
   return x.tensor.buffer != nullptr ? bytes_of(x.tensor, offset)
                                     : static_cast<const void*>(&x.constant);
@@ -31,7 +15,8 @@ const void* address_of(const Input& x, i64 offset) {
 
 /// Picks an address, not a value, so that a mask without a pattern costs no branch.
 template <class T>
-void blend_run(const u8* condition, i64 stride, MapRun run) {
+void blend_run(const void* flags, i64 stride, MapRun run) {
+  const auto* condition = static_cast<const u8*>(flags);
   const T* sources[] = {static_cast<const T*>(run.b), static_cast<const T*>(run.a)};
   const i64 strides[] = {run.b_stride, run.a_stride};
   auto* out = static_cast<T*>(run.out);
@@ -43,11 +28,29 @@ void blend_run(const u8* condition, i64 stride, MapRun run) {
 
 }  // namespace
 
+MapKernel kernel_for(MapOp op, DType dtype) {
+  if (const MapKernel kernel = vector_kernel(op, dtype)) return kernel;
+#define TERCET_LIST_KERNEL(name, ...) \
+  case MapOp::name: return map_kernel<name##_map, true>(dtype);
+  switch (op) {
+    TERCET_PRIVATE_MAPS(TERCET_LIST_KERNEL)
+    TERCET_ARITHMETIC_MAPS(TERCET_LIST_KERNEL)
+    default: break;
+  }
+  if (group_of(op) == MapGroup::special) return special_kernel(op, dtype);
+  return group_of(op) == MapGroup::algebraic ? algebraic_kernel(op, dtype)
+                                             : transcendental_kernel(op, dtype);
+}
+
+TernaryKernel blend_kernel(DType dtype) {
+  return dispatch_size(dtype, []<class T>() { return &blend_run<T>; });
+}
+
 void CpuArrays::map(const Map& map) {
   const MapKernel kernel = kernel_for(map.op, map.a.tensor.dtype);
   const Strides& a = map.a.tensor.strides;
   const Strides& b = map.b.tensor.strides;
-  const double cost = map_costs[static_cast<int>(group_of(map.op))];
+  const double cost = cost_of(map.op);
   for_each_run(map.shape, {&a, &b, &map.out.strides}, cost, [&](const Offsets& at, i64 count) {
     kernel({address_of(map.a, at[0]), address_of(map.b, at[1]), bytes_of(map.out, at[2]), a[-1],
             b[-1], map.out.strides[-1], count});
@@ -55,7 +58,7 @@ void CpuArrays::map(const Map& map) {
 }
 
 void CpuArrays::blend(const Blend& blend) {
-  const auto kernel = dispatch_size(blend.out.dtype, []<class T>() { return &blend_run<T>; });
+  const TernaryKernel kernel = blend_kernel(blend.out.dtype);
   const Strides& a = blend.a.tensor.strides;
   const Strides& b = blend.b.tensor.strides;
   const Strides& condition = blend.condition.strides;

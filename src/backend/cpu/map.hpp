@@ -52,7 +52,22 @@ MapKernel map_kernel(DType dtype) {
 // Each gives null for an operation that is not its own.
 MapKernel algebraic_kernel(MapOp op, DType dtype);
 MapKernel transcendental_kernel(MapOp op, DType dtype);
+MapKernel special_kernel(MapOp op, DType dtype);
 /// The commonest functions of float32 and float64, in vector instructions.
 MapKernel vector_kernel(MapOp op, DType dtype);
+
+/// The inner loop of an operation with a third input, which comes first.
+using TernaryKernel = void (*)(const void* first, i64 stride, MapRun rest);
+
+MapKernel kernel_for(MapOp op, DType dtype);
+MapKernel cast_kernel(DType from, DType to);
+TernaryKernel blend_kernel(DType dtype);
+TernaryKernel betainc_kernel(DType dtype);
+
+/// Nanoseconds for an element.
+constexpr double cost_of(MapOp op) {
+  constexpr double by_group[] = {0.5, 1, 4, 50};
+  return by_group[static_cast<int>(group_of(op))];
+}
 
 }  // namespace tercet::detail::cpu

@@ -17,6 +17,7 @@
 #include "backend/cpu/sparse_kernels.hpp"
 #include "backend/cpu/spectral_kernels.hpp"
 #include "backend/cpu/structure_kernels.hpp"
+#include "backend/fusion.hpp"
 #include "backend/sparse_vendor.hpp"
 #include "runtime/recording.hpp"
 
@@ -173,6 +174,7 @@ using S = const SparseRows&;
 TERCET_RECORDED(Arrays, copy, (const Shape& shape, const Tensor& from, const Tensor& to), (shape, from, to))
 TERCET_RECORDED(Arrays, fill, (const Shape& shape, Constant value, const Tensor& to), (shape, value, to))
 TERCET_RECORDED(Arrays, map, (const Map& map), (map))
+TERCET_RECORDED(Arrays, fused, (const Fusion& fusion), (fusion))
 TERCET_RECORDED(Arrays, blend, (const Blend& blend), (blend))
 TERCET_RECORDED(Arrays, reduce, (const Reduce& reduce), (reduce))
 TERCET_RECORDED(Arrays, copy_triangle, (M from, M to, Triangle part, i64 k), (from, to, part, k))

@@ -78,7 +78,7 @@ void CudaArrays::blend(const Blend& blend) {
 
 void CudaArrays::reduce(const Reduce& reduce) {
   Launcher launcher(on_);
-  const int lanes = reduce.in.cols == 1 && reduce.in.rows > 16 ? warp_size : 1;
+  const int lanes = reduction_lanes(reduce.in.rows, reduce.in.cols);
   launcher.launch(kernel("elementwise", "reduce<{}_reduction, {}, {}>", name_of(reduce.op),
                          type_name(reduce.in.dtype), lanes),
                   grid_of(reduce.out.size * lanes),

@@ -83,4 +83,7 @@ class Workspace {
   std::vector<std::shared_ptr<Buffer>> buffers_;
 };
 
+/// The threads that share one output of a reduction: several for a line, one for a column.
+constexpr int reduction_lanes(i64 rows, i64 cols) { return cols == 1 && rows > 16 ? 32 : 1; }
+
 }  // namespace tercet::detail

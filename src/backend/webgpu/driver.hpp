@@ -40,7 +40,7 @@ struct Adapter {
 };
 
 /// The most bytes of arguments that a kernel has.
-inline constexpr i64 most_argument_bytes = 512;
+inline constexpr i64 most_argument_bytes = 1024;
 
 /// The most groups of a dispatch in each dimension.
 inline constexpr i64 widest_dispatch = 65535;

@@ -13,8 +13,7 @@ void launch_map(WebgpuBackend& on, std::string_view value, const Shape& shape, c
   if (!b) b = Input{{.dtype = a.tensor.dtype}};
   Launcher(on, "elementwise", "map", a.tensor.dtype)
       .define("VALUE", value)
-      .define("ALGEBRAIC", i64{group != MapGroup::arithmetic})
-      .define("TRANSCENDENTAL", i64{group == MapGroup::transcendental})
+      .define(library_of(group))
       .write("out", out)
       .input("a", a)
       .input("b", *b)
@@ -57,7 +56,7 @@ void WebgpuArrays::map(const Map& map) {
 }
 
 bool WebgpuArrays::computes(MapOp op, DType dtype) const {
-  if (group_of(op) != MapGroup::transcendental || !is_floating(dtype)) return true;
+  if (group_of(op) < MapGroup::transcendental || !is_floating(dtype)) return true;
   // WGSL has no such functions of f64, and cannot read its bits.
   if (real_dtype(dtype) == DType::float64) return false;
   if (is_complex(dtype)) return op == MapOp::exp || op == MapOp::log;
@@ -79,16 +78,19 @@ void WebgpuArrays::blend(const Blend& blend) {
   launcher.run_threads(element_count(blend.shape));
 }
 
+void run_reduction(Launcher& launcher, ReduceOp op, i64 rows, i64 cols, i64 chunk, i64 outputs) {
+  const int lanes = reduction_lanes(rows, cols);
+  launcher.define("LANES", lanes)
+      .define("LARGEST", i64{op == ReduceOp::max_abs})
+      .define("VALUE", info_of(join_of(op)).wgsl)
+      .value("chunk", chunk)
+      .run_groups(ceil_div(outputs, group_threads / lanes));
+}
+
 void WebgpuArrays::reduce(const Reduce& reduce) {
-  const int lanes = reduce.in.cols == 1 && reduce.in.rows > 16 ? 32 : 1;
-  Launcher(on_, "elementwise", "reduce", reduce.in.dtype)
-      .define("LANES", lanes)
-      .define("LARGEST", i64{reduce.op == ReduceOp::max_abs})
-      .define("VALUE", info_of(join_of(reduce.op)).wgsl)
-      .write("out", reduce.out)
-      .read("a", reduce.in)
-      .value("chunk", reduce.chunk)
-      .run_groups(ceil_div(reduce.out.size, group_threads / lanes));
+  Launcher launcher(on_, "elementwise", "reduce", reduce.in.dtype);
+  launcher.write("out", reduce.out).read("a", reduce.in);
+  run_reduction(launcher, reduce.op, reduce.in.rows, reduce.in.cols, reduce.chunk, reduce.out.size);
 }
 
 void WebgpuArrays::copy_triangle(const Matrices& from, const Matrices& to, Triangle part, i64 k) {

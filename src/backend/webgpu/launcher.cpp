@@ -66,13 +66,24 @@ Launcher& Launcher::operand(std::string_view name, const Matrices& x, Use use, b
   const auto first_alias = std::ranges::find(buffers_, handle) - buffers_.begin();
   key_.append(name).append(to_string(x.dtype));
   key_ += {static_cast<char>('0' + binding), static_cast<char>('0' + first_alias)};
+  add_view(name, x);
+  return *this;
+}
 
+Launcher& Launcher::computed(std::string_view name, const Matrices& layout, std::string_view key,
+                             std::function<std::string(const Definitions&)> text) {
+  key_ += key;
+  computed_ = std::move(text);
+  add_view(name, layout);
+  return *this;
+}
+
+void Launcher::add_view(std::string_view name, const Matrices& x) {
   add_field(name, "View", true);
   for (const i64 number : {x.offset, x.batch_stride, x.row_stride, x.col_stride, x.batch, x.rows,
                            x.cols, i64{x.conjugated}}) {
     push(number);
   }
-  return *this;
 }
 
 Launcher& Launcher::input(std::string_view name, const Input& x) {
@@ -107,12 +118,14 @@ Launcher& Launcher::loops(const Shape& shape, const Strides& out, const Strides&
 
 Handle Launcher::compile(i64 threads) const {
   const Adapter& adapter = on_.adapter();
-  Definitions definitions(definitions_.begin(), definitions_.end());
-  define_traits(definitions, "", dtype_);
-  if (from_) define_traits(definitions, "FROM_", *from_);
+  Definitions definitions;
   definitions["THREADS"] = std::to_string(threads);
   definitions[adapter.software ? "SOFTWARE" : "REFINE"] = "1";
   if (adapter.subgroups) definitions["SUBGROUPS"] = "1";
+  const std::string computed = computed_ ? computed_(definitions) : "";
+  definitions.insert(definitions_.begin(), definitions_.end());
+  define_traits(definitions, "", dtype_);
+  if (from_) define_traits(definitions, "FROM_", *from_);
 
   std::string text = fmt::format("alias T = {};\nalias R = {};\nstruct Args {{\n",
                                  value_type(dtype_), value_type(real_dtype(dtype_)));
@@ -140,7 +153,7 @@ Handle Launcher::compile(i64 threads) const {
                 ? accessors(x.name, fmt::format("buffer{}", x.binding), x.dtype, x.use, x.written)
                 : fmt::format("fn {0}_get(i: i32) -> T {{ return args.{0}; }}\n", x.name);
   }
-  text += expand_shader(file_, kernel_, std::move(definitions));
+  text += computed + expand_shader(file_, kernel_, std::move(definitions));
   return session_->command(&Driver::compile, text, "main", writable);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,12 @@ View as_bits(View x) {
   return x;
 }
 
+/// The name under which functions.wgsl gives the functions of a group, and those before it.
+constexpr std::string_view library_of(MapGroup group) {
+  constexpr std::string_view names[] = {"ARITHMETIC", "ALGEBRAIC", "TRANSCENDENTAL", "SPECIAL"};
+  return names[static_cast<int>(group)];
+}
+
 /// One dispatch. It names the kernel's operands and arguments, and their declarations are written
 /// from that, so the two sides cannot disagree. Names must outlive it.
 class Launcher {
@@ -52,6 +59,10 @@ class Launcher {
   }
   /// An operand, or a constant that is read as one.
   Launcher& input(std::string_view name, const Input& x);
+  /// An operand without memory. `text` writes its `<name>_get` from what is defined of the adapter,
+  /// and depends on nothing that `key` does not tell.
+  Launcher& computed(std::string_view name, const Matrices& layout, std::string_view key,
+                     std::function<std::string(const Definitions&)> text);
 
   /// `args.<name>`, an i32. Throws Unsupported if it does not fit.
   Launcher& value(std::string_view name, i64 number);
@@ -79,6 +90,7 @@ class Launcher {
 
   Launcher& operand(std::string_view name, const Matrices& x, Use use, bool written);
   void add_field(std::string_view name, std::string_view type, bool aligned);
+  void add_view(std::string_view name, const Matrices& x);
   void push(i64 number);
   Handle compile(i64 threads) const;
 
@@ -91,6 +103,7 @@ class Launcher {
   /// All that the text depends on.
   std::string key_;
   std::vector<std::pair<std::string_view, std::string>> definitions_;
+  std::function<std::string(const Definitions&)> computed_;
   std::vector<Operand> operands_;
   std::vector<Field> fields_;
   std::vector<u32> words_;

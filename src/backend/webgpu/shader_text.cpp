@@ -1,6 +1,8 @@
 #include "backend/webgpu/shader_text.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -132,6 +134,35 @@ std::string expand_shader(std::string_view file, std::string_view kernel, Defini
     expander.expand_file(name);
   }
   return expander.take_text();
+}
+
+std::string expand_file(std::string_view file, Definitions definitions) {
+  Expander expander({}, std::move(definitions));
+  expander.expand_file(file);
+  return expander.take_text();
+}
+
+std::string with_suffix(std::string_view text, std::string_view suffix) {
+  const auto first_word = [](std::string_view rest) {
+    const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    return std::string_view(rest.begin(), std::ranges::find_if_not(rest, in_word));
+  };
+  std::set<std::string_view> declared;
+  for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view keyword : {"fn ", "const ", "alias ", "struct "}) {
+      if (line.starts_with(keyword)) declared.insert(first_word(line.substr(keyword.size())));
+    }
+  }
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view token =
+        text.substr(0, std::max<std::size_t>(first_word(text).size(), 1));
+    const bool member = result.ends_with('.');
+    result += token;
+    if (!member && declared.contains(token)) result += suffix;
+    text.remove_prefix(token.size());
+  }
+  return result;
 }
 
 }  // namespace tercet::detail::webgpu

@@ -22,4 +22,11 @@ using Definitions = std::map<std::string, std::string, std::less<>>;
 /// The expanded text of `kernels/<file>.wgsl`, for one of its kernels.
 std::string expand_shader(std::string_view file, std::string_view kernel, Definitions definitions);
 
+/// The expanded text of one file alone.
+std::string expand_file(std::string_view file, Definitions definitions);
+
+/// The text with `suffix` after each name that it declares at the start of a line, so that several
+/// expansions of a file can stand in one shader.
+std::string with_suffix(std::string_view text, std::string_view suffix);
+
 }  // namespace tercet::detail::webgpu

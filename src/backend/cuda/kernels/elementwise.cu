@@ -1,7 +1,7 @@
 // A thread owns a few elements of the output, a block apart, and loads them all before it stores.
 
 #include "backend/cuda/kernels/blend_arguments.hpp"
-#include "backend/cuda/kernels/device.cuh"
+#include "backend/cuda/kernels/reduce.cuh"
 #include "backend/elementwise_functions.hpp"
 
 namespace tercet::detail::cuda {
@@ -149,31 +149,14 @@ TERCET_INLINE void copy_triangle(const CopyArgs& args) {
   Matrix<T>(args.to, matrix)(i, j) = value;
 }
 
-/// `Lanes` lanes own one output: a warp for a line, a single lane for one of many columns.
 template <class Op, class T, int Lanes>
 TERCET_INLINE void reduce(const ReduceArgs& args) {
-  using Out = decltype(Op::Each::apply(T()));
-  const i64 output = grid_thread_id() / Lanes;
-  if (output >= args.outputs) return;
-  const i64 node = output / args.in.cols;
-  const i64 chunks = ceil_div(args.in.rows, args.chunk);
-  const Matrix<T> in(args.in, node / chunks);
-  const i64 first = node % chunks * args.chunk;
-  const T* line = &in(first, output % in.cols);
-  const auto count = static_cast<int>(lesser(args.chunk, in.rows - first));
-  const int lane = thread_id() % Lanes;
-
-  Out result = Op::Each::apply(line[lesser(lane, count - 1) * in.row_stride]);
-#pragma unroll 8
-  for (int i = lane + Lanes; i < count; i += Lanes) {
-    result = Op::Join::apply(result, Op::Each::apply(line[i * in.row_stride]));
-  }
-#pragma unroll
-  for (int step = Lanes / 2; step > 0; step /= 2) {
-    const Out other = from_lane(result, lane + step);
-    if (lane + step < count) result = Op::Join::apply(result, other);
-  }
-  if (lane == 0) at<Out>(args.out)[output] = result;
+  const auto line = [&](i64 matrix, i64 row, i64 col) {
+    return [start = &Matrix<T>(args.in, matrix)(row, col), stride = args.in.row_stride](int i) {
+      return start[i * stride];
+    };
+  };
+  reduce_chunks<Op, Lanes>(args.in.rows, args.in.cols, args.chunk, args.outputs, args.out, line);
 }
 
 }  // namespace tercet::detail::cuda

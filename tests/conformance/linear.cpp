@@ -1,6 +1,6 @@
 // Products of half types, and those with a bias and an activation.
 
-#include "tercet/fused.hpp"
+#include "tercet/linear.hpp"
 
 #include <array>
 #include <cmath>

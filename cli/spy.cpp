@@ -1,0 +1,49 @@
+#include "tercet/spy.hpp"
+
+#include <strings.h>
+
+#include "commands.hpp"
+#include "operands.hpp"
+#include "tercet/error.hpp"
+
+namespace tercet::cli {
+
+namespace {
+
+// With its frame, a picture of this many cells fits 80 columns.
+constexpr std::int64_t terminal_cells = 64;
+constexpr std::int64_t file_cells = 512;
+
+void check_name(const std::filesystem::path& file) {
+  const std::string ending = file.extension().string();
+  if (::strcasecmp(ending.c_str(), ".svg") != 0 && ::strcasecmp(ending.c_str(), ".png") != 0) {
+    throw ArgumentError("-o " + file.string() + ": the name must end in .svg or .png");
+  }
+  io::check_writable(file);
+}
+
+}  // namespace
+
+Report run_spy(const Arguments& arguments) {
+  const bool to_file = !arguments.output.empty();
+  if (to_file) check_name(arguments.output);
+  const std::string& file = arguments.inputs[0];
+  const Matrix a = load(arguments, file, Format::coo);
+  const io::SpyOptions options{arguments.cells.value_or(to_file ? file_cells : terminal_cells),
+                               std::filesystem::path(file).filename().string()};
+  const io::Spy picture = std::visit([&](const auto& x) { return io::Spy(x, options); }, a);
+
+  Report report;
+  report.add("file", file);
+  describe(report, a);
+  if (to_file) {
+    picture.save(arguments.output);
+    report.add("written", Value::list({arguments.output}));
+  } else {
+    report.add("counts", Value::numbers(picture.counts()));
+    report.text = picture.text();
+  }
+  return report;
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,12 @@
+// The functions of one group of the elementwise table, with those that they rest on.
+
+#if !ARITHMETIC
+#include algebraic
+#end
+#if !ARITHMETIC !ALGEBRAIC FLOAT
+#include transcendental
+#end
+#if SPECIAL
+#include special
+#include bessel
+#end

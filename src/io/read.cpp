@@ -1,0 +1,174 @@
+#include "io/read.hpp"
+
+#include <exception>
+#include <filesystem>
+
+#include "io/harwell_boeing.hpp"
+#include "io/matrix_market.hpp"
+#include "io/npy.hpp"
+#include "io/npz.hpp"
+#include "io/table.hpp"
+
+namespace tercet::detail {
+
+namespace {
+
+using namespace std::string_view_literals;
+using std::filesystem::path;
+
+// A message lists no more members.
+constexpr i64 most_listed = 12;
+
+void refuse_known_strangers(Input& input) {
+  constexpr std::pair<std::string_view, std::string_view> strangers[] = {
+      {"BZh", "compressed by bzip2 (pipe it through bzcat)"},
+      {"\xfd"
+       "7zXZ",
+       "compressed by xz (pipe it through xzcat)"},
+      {"\x28\xb5\x2f\xfd", "compressed by zstd (pipe it through zstdcat)"},
+      {"\x89HDF", "HDF5 (save the matrix as .npy or .npz)"},
+      {"MATLAB 5.0 MAT", "a MATLAB file (take the Matrix Market form, or convert it with SciPy)"},
+      {"MATLAB 7.3 MAT", "a MATLAB file (take the Matrix Market form, or convert it with h5py)"},
+      {"\xd0\xcf\x11\xe0", "a workbook (save the sheet as CSV)"},
+      {"\x80", "a pickle, or else not text (save a numeric array with numpy.save)"},
+      {"\xff\xfe\0\0"sv, "UTF-32 (save it as UTF-8)"},
+      {"\0\0\xfe\xff"sv, "UTF-32 (save it as UTF-8)"}};
+  for (const auto& [magic, what] : strangers) {
+    if (input.starts_with(magic))
+      fail<FormatError>("{}: not read, since it is {}", input.name(), what);
+  }
+  if (is_zip(input) || is_tar(input)) {
+    fail<FormatError>("{}: an archive within an archive is not read (unpack the outer one)",
+                      input.name());
+  }
+}
+
+io::Contents read_text(Input& input, const io::LoadOptions& options) {
+  TextReader text(input);
+  text.skip_lines(options.skip_rows);
+  if (const auto before = matrix_market::find_banner(text)) {
+    text.skip_lines(*before);
+    return matrix_market::read(text, options);
+  }
+  if (const auto before = harwell_boeing::find_counts(text)) {
+    text.skip_lines(*before);
+    return harwell_boeing::read(text, options.format);
+  }
+  const std::vector<std::string_view> first = text.look(1);
+  if (options.kind == io::TextKind::auto_ && ending_of(input.name()) == ".mtx" && !first.empty()) {
+    text.fail_at(text.line_number() + 1,
+                 fmt::format("no Matrix Market banner: it starts with {} (add a line like '{}', or "
+                             "pass --kind table or --kind edges)",
+                             excerpt(first[0]), matrix_market::example_banner));
+  }
+  return table::read(text, options);
+}
+
+io::Contents read_single(Input& input, const io::LoadOptions& options) {
+  if (input.starts_with(npy::magic)) return npy::read(input);
+  refuse_known_strangers(input);
+  return read_text(input, options);
+}
+
+/// Finds the matrix in an archive: the member that was asked for, SciPy's parts, the one named
+/// after its folder as in the SuiteSparse collection, or the only one.
+class Chooser {
+ public:
+  Chooser(const std::string& archive, const io::LoadOptions& options)
+      : archive_(archive), options_(options) {}
+
+  void visit(const std::string& name, Input& content) {
+    const path file(name);
+    // What macOS adds.
+    if (file.filename().string().starts_with("._") || file.filename() == ".DS_Store") return;
+    if (name == "[Content_Types].xml" || name == "mimetype") {
+      fail<FormatError>("{}: not read, since it is a workbook (save the sheet as CSV)", archive_);
+    }
+    if (++count_ <= most_listed)
+      listed_ += fmt::format("{}{}", count_ == 1 ? "" : ", ", excerpt(name));
+    if (options_.member ? is_asked_for(file)
+                        : file.stem() == file.parent_path().filename() && holds_matrix(name)) {
+      if (chosen_) refuse("more than one that would do");
+      chosen_ = read_single(content, options_);
+    } else if (!options_.member && npz::is_sparse_part(name)) {
+      npz::add_member(parts_, name, content, /*of_scipy=*/true);
+    } else if (!options_.member && count_ == 1) {
+      read_first(content);
+    }
+  }
+
+  io::Contents result() const {
+    if (chosen_) return *chosen_;
+    if (options_.member) refuse(fmt::format("no {}", excerpt(*options_.member)));
+    if (const auto a = npz::sparse_of(parts_, archive_)) return *a;
+    if (count_ == 0) fail<FormatError>("{}: the archive is empty", archive_);
+    if (count_ > 1) refuse("several members");
+    if (failure_) std::rethrow_exception(failure_);
+    return first_ ? *first_ : parts_[0].second;
+  }
+
+ private:
+  bool is_asked_for(path file) const {
+    for (int endings = 0; endings < 3; ++endings, file.replace_extension()) {
+      if (file == *options_.member || file.filename() == *options_.member) return true;
+    }
+    return false;
+  }
+
+  static bool holds_matrix(const std::string& name) {
+    return ending_of(name) == ".mtx" || ending_of(name) == ".rb";
+  }
+
+  /// It may prove to be the only one, and cannot be read again.
+  void read_first(Input& content) {
+    try {
+      first_ = read_single(content, options_);
+    } catch (const FormatError&) {
+      failure_ = std::current_exception();
+    }
+  }
+
+  [[noreturn]] void refuse(std::string_view what) const {
+    fail<FormatError>("{}: the archive holds {} (pass --member with one of {}{})", archive_, what,
+                      listed_, count_ > most_listed ? ", ..." : "");
+  }
+
+  const std::string& archive_;
+  const io::LoadOptions& options_;
+  i64 count_ = 0;
+  std::string listed_;
+  io::NamedArrays parts_;
+  std::optional<io::Contents> chosen_;
+  std::optional<io::Contents> first_;
+  std::exception_ptr failure_;
+};
+
+io::Contents read_any(Input& input, const io::LoadOptions& options) {
+  const bool zip = is_zip(input);
+  if (!zip && !is_tar(input)) return read_single(input, options);
+  Chooser chooser(input.name(), options);
+  (zip ? each_zip_member : each_tar_member)(
+      input, [&](const std::string& name, Input& content) { chooser.visit(name, content); });
+  return chooser.result();
+}
+
+}  // namespace
+
+io::Contents read_contents(Input& input, const io::LoadOptions& options) {
+  io::Contents contents = read_any(input, options);
+  input.drain();
+  return contents;
+}
+
+io::NamedArrays read_arrays(Input& input) {
+  if (!is_zip(input))
+    fail<FormatError>("{}: this is not a .npz file (read it with load)", input.name());
+  io::NamedArrays arrays;
+  each_zip_member(input, [&](const std::string& name, Input& content) {
+    npz::add_member(arrays, name, content, /*of_scipy=*/false);
+  });
+  input.drain();
+  return arrays;
+}
+
+}  // namespace tercet::detail

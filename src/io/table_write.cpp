@@ -1,0 +1,52 @@
+// As for Matrix Market, values are widened to the type in which every reader takes them.
+
+#include <cmath>
+
+#include "io/pieces.hpp"
+#include "io/table.hpp"
+#include "tercet/manipulation.hpp"
+
+namespace tercet::detail::table {
+
+namespace {
+
+char* write_cell(char* at, std::integral auto value, char separator) {
+  return write_number(at, value, separator);
+}
+
+char* write_cell(char* at, double value, char separator) {
+  if (!(std::abs(value) >= 0x1p53)) return write_number(at, value, separator);
+  // Digits alone would be taken for an integer.
+  at = std::to_chars(at, at + number_bytes - 1, value, std::chars_format::scientific).ptr;
+  *at = separator;
+  return at + 1;
+}
+
+char* write_cell(char* at, std::complex<double> value, char separator) {
+  at = write_number(at, value.real(), std::signbit(value.imag()) ? '-' : '+');
+  at = write_number(at, std::abs(value.imag()), 'j');
+  *at = separator;
+  return at + 1;
+}
+
+template <class T>
+void write_cells(Output& output, const Array& values, i64 cols, char delimiter) {
+  for (i64 start = 0; start < values.size(); start += printed_block) {
+    const std::vector<T> numbers = values.slice(0, {start, start + printed_block}).to_vector<T>();
+    print_pieces(output, std::ssize(numbers), 2 * number_bytes + 1, [&](i64 i, char* at) {
+      return write_cell(at, numbers[i], (start + i + 1) % cols == 0 ? '\n' : delimiter);
+    });
+  }
+}
+
+}  // namespace
+
+void write(Output& output, const Array& x, char delimiter) {
+  const auto write_as = is_complex(x.dtype())        ? write_cells<std::complex<double>>
+                        : is_floating(x.dtype())     ? write_cells<double>
+                        : x.dtype() == DType::uint64 ? write_cells<u64>
+                                                     : write_cells<i64>;
+  write_as(output, reshape(x, {x.size()}), x.ndim() == 1 ? 1 : x.shape()[1], delimiter);
+}
+
+}  // namespace tercet::detail::table

@@ -1,0 +1,23 @@
+# The harnesses are always compiled, so that they keep up with the library. Only Clang links them.
+add_library(tercet_fuzz_harnesses OBJECT files.cpp messages.cpp)
+tercet_configure(tercet_fuzz_harnesses)
+target_include_directories(tercet_fuzz_harnesses PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(tercet_fuzz_harnesses PRIVATE fmt::fmt ZLIB::ZLIB)
+target_compile_options(tercet_fuzz_harnesses PRIVATE -O0)
+if(NOT TERCET_BUILD_FUZZERS)
+  return()
+endif()
+
+# The parsers are compiled again with the sanitizers, and the rest is the library's own objects.
+set(instrumented -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -O1 -g1 -fwrapv)
+file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
+add_executable(fuzz_files files.cpp ${parsers} $<FILTER:$<TARGET_OBJECTS:tercet>,EXCLUDE,\\.dir/io/>)
+add_executable(fuzz_messages messages.cpp ${PROJECT_SOURCE_DIR}/src/core/fail.cpp)
+foreach(target IN ITEMS fuzz_files fuzz_messages)
+  tercet_configure(${target})
+  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:tercet,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+  target_compile_options(${target} PRIVATE ${instrumented})
+  target_link_options(${target} PRIVATE ${instrumented})
+  target_link_libraries(${target} PRIVATE $<TARGET_PROPERTY:tercet,LINK_LIBRARIES>)
+endforeach()

@@ -1,0 +1,82 @@
+"""Each layer includes only those below it, and the library exports only its API."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SOURCE = ROOT / "src"
+# From the lowest.
+LAYERS = [
+    "core",
+    "runtime",
+    "worker",
+    "backend",
+    "ops",
+    "linalg",
+    "sparse",
+    "fft",
+    "random",
+    "io",
+    "solvers",
+    "dist",
+    "supervision",
+]
+DEVICES = {"cpu", "cuda", "webgpu"}
+
+
+def includes(folder):
+    """Pairs of a file and what it includes in quotes."""
+    for file in sorted(folder.rglob("*")):
+        if file.suffix in {".cpp", ".hpp", ".cu", ".cuh"}:
+            for name in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE):
+                yield file, Path(name)
+
+
+def test_every_folder_is_a_layer():
+    assert {folder.name for folder in SOURCE.iterdir() if folder.is_dir()} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_includes_only_those_below_it(layer):
+    allowed = {"tercet", *LAYERS[: LAYERS.index(layer) + 1]}
+    assert [
+        (str(file), str(name))
+        for file, name in includes(SOURCE / layer)
+        if name.parts[0] not in allowed
+    ] == []
+
+
+def test_a_back_ends_headers_stay_in_its_folder():
+    for file, name in includes(SOURCE):
+        if name.parts[0] == "backend" and name.parts[1] in DEVICES:
+            # NVIDIA's libraries run inside the CUDA driver.
+            users = {name.parts[1], "vendor"} if name.parts[1] == "cuda" else {name.parts[1]}
+            assert file.relative_to(SOURCE).parts[1] in users, (file, name)
+
+
+@pytest.mark.parametrize("folder", ["include", "cli", "python/src", "bench"])
+def test_programs_see_only_the_public_headers(folder):
+    for file, name in includes(ROOT / folder):
+        assert name.parts[0] == "tercet" or (file.parent / name).is_file(), (file, name)
+
+
+def test_the_library_exports_only_the_api():
+    command = os.environ.get("TERCET_COMMAND")
+    if not command:
+        pytest.skip("TERCET_COMMAND is not set")
+    library = Path(command).parents[1] / "src" / "libtercet.so"
+    listing = subprocess.check_output(["nm", "-DC", "--defined-only", "-j", library], text=True)
+    names = {line.split("(")[0].rsplit(" for ")[-1] for line in listing.splitlines()}
+    assert len(names) > 400
+    assert {name for name in names if not name.startswith("tercet::")} == {"tercet_serve"}
+    headers = "".join(file.read_text() for file in (ROOT / "include").rglob("*.hpp"))
+    words = set(re.findall(r"\w+", headers))
+    assert [
+        name
+        for name in names - {"tercet_serve"}
+        if not set(re.findall(r"\w+", name.split("[abi")[0])) <= words
+    ] == []
