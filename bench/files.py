@@ -2,7 +2,8 @@
 
     python bench/files.py [--megabytes 500] [--json FILE]
 
-Tercet gives sorted CSR, and SciPy the entries as they come. Memory is the growth of the process's
+Tercet gives sorted CSR, and SciPy the entries as they come, so its `tocsr` is timed too.
+Memory is the growth of the process's
 peak, as a multiple of the CSR matrix.
 """
 
@@ -20,7 +21,11 @@ import scipy.sparse
 BYTES_PER_LINE = 35
 ENTRIES_PER_ROW = 16
 ROUNDS = 3
-READERS = {"tercet": "tercet.io.load(path, device='cpu')", "scipy": "scipy.io.mmread(path)"}
+READERS = {
+    "tercet": "tercet.io.load(path, device='cpu')",
+    "scipy": "scipy.io.mmread(path)",
+    "scipy, to CSR": "scipy.io.mmread(path).tocsr()",
+}
 PROGRAM = """
 import pathlib, sys, time, scipy.io, tercet
 def peak():
@@ -57,12 +62,12 @@ def main() -> None:
                 a = matrix(megabytes, order)
                 scipy.io.mmwrite(path, a, symmetry="general")
                 rounds = [[measure(reader, path) for reader in READERS] for _ in range(ROUNDS)]
-                (ours, peak, count), (theirs, _, _) = np.median(rounds, axis=0)
+                (ours, peak, count), (theirs, _, _), (converted, _, _) = np.median(rounds, axis=0)
                 assert count == a.nnz
                 memory = peak / (12 * a.nnz + 4 * a.shape[0])
                 size = path.stat().st_size / 1e6
                 print(f"{size:.0f} MB {label}: {ours:.2f} s, SciPy {theirs:.2f} s", end=", ")
-                print(f"{theirs / ours:.2f}x; memory {memory:.2f}x")
+                print(f"{theirs / ours:.2f}x; {converted / ours:.2f}x to CSR; memory {memory:.2f}x")
                 records.append(
                     {
                         "megabytes": size,

@@ -72,6 +72,16 @@ if(NOT TERCET_POCKETFFT_INCLUDE_DIR)
   set(TERCET_POCKETFFT_INCLUDE_DIR ${tercet_pocketfft_SOURCE_DIR})
 endif()
 
+# fast_float is only headers. It is quicker than the standard library's `from_chars`.
+find_path(TERCET_FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h)
+if(NOT TERCET_FAST_FLOAT_INCLUDE_DIR)
+  message(STATUS "fast_float is not installed; fetching it")
+  FetchContent_Declare(tercet_fast_float GIT_REPOSITORY https://github.com/fastfloat/fast_float.git
+    GIT_TAG 50a80a73ab2ab256ba1c3bf86923ddd8b4202bc7 SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(tercet_fast_float)
+  set(TERCET_FAST_FLOAT_INCLUDE_DIR ${tercet_fast_float_SOURCE_DIR}/include)
+endif()
+
 if(TERCET_BUILD_CLI)
   find_package(CLI11 2.1 QUIET)
   if(NOT TARGET CLI11::CLI11) # 2.5.0

@@ -19,3 +19,30 @@ foreach(dependency IN ITEMS fmt::fmt hwy::hwy hwy::hwy_contrib)
       DESTINATION tercet/lib COMPONENT wheel)
   endif()
 endforeach()
+
+# The licence of each library in the wheel: the first of the files that exists, which are those of a
+# fetched copy and of Debian's package.
+function(tercet_add_licence name)
+  foreach(file IN LISTS ARGN)
+    if(EXISTS ${file})
+      file(REAL_PATH ${file} file)
+      install(FILES ${file} RENAME ${name}.txt DESTINATION tercet/licenses COMPONENT wheel)
+      return()
+    endif()
+  endforeach()
+  message(WARNING "No licence text of ${name} was found; add it before passing the wheel on")
+endfunction()
+
+set(fetched ${FETCHCONTENT_BASE_DIR})
+tercet_add_licence(highway ${fetched}/hwy-src/LICENSE /usr/share/doc/libhwy-dev/copyright)
+tercet_add_licence(fmt ${fetched}/fmt-src/LICENSE /usr/share/doc/libfmt-dev/copyright)
+tercet_add_licence(fast_float ${fetched}/tercet_fast_float-src/LICENSE-MIT
+  /usr/share/doc/libfast-float-dev/copyright)
+tercet_add_licence(cli11 ${fetched}/cli11-src/LICENSE /usr/share/doc/libcli11-dev/copyright)
+tercet_add_licence(eigen ${TERCET_EIGEN_INCLUDE_DIR}/COPYING.MPL2 /usr/share/doc/libeigen3-dev/copyright)
+tercet_add_licence(pocketfft ${TERCET_POCKETFFT_INCLUDE_DIR}/LICENSE.md
+  ${TERCET_POCKETFFT_INCLUDE_DIR}/pocketfft_hdronly.h)
+get_directory_property(nanobind_package DIRECTORY python DEFINITION nanobind_DIR)
+cmake_path(GET nanobind_package PARENT_PATH nanobind_package)
+file(GLOB nanobind_licence ${nanobind_package}-*.dist-info/licenses/LICENSE)
+tercet_add_licence(nanobind ${nanobind_licence})

@@ -49,9 +49,9 @@ target_compile_definitions(tercet PRIVATE
   # One target for each vector width; the others would add build time and no speed.
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
-# Only the CPU's kernels repay the time that -O3 takes.
+# Only the CPU's kernels and the readers' inner loops repay the time that -O3 takes.
 set(glue ${sources})
-list(FILTER glue EXCLUDE REGEX "/backend/cpu/")
+list(FILTER glue EXCLUDE REGEX "/backend/cpu/|/io/(matrix_market|table)_read")
 set_property(SOURCE ${glue} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # Parsing these is half of the time of most files. A compiler cache saves more, and they defeat it.
@@ -67,6 +67,7 @@ set_property(SOURCE ${eigen_users} APPEND PROPERTY COMPILE_OPTIONS -isystem${TER
 set_property(SOURCE backend/cpu/fourier.cpp
   PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR})
 
+target_include_directories(tercet SYSTEM PRIVATE ${TERCET_FAST_FLOAT_INCLUDE_DIR})
 if(TERCET_WGPU_INCLUDE_DIR)
   target_include_directories(tercet SYSTEM PRIVATE ${TERCET_WGPU_INCLUDE_DIR})
 endif()

@@ -204,9 +204,16 @@ class Reader {
 
   template <class T>
   SparseMatrix finish(std::vector<T> values, Format format) {
-    for (i64 e = 0; e < count_; ++e) check_entry(values[e], rows_[e] == cols_[e], symmetry_);
-    return assemble({shape_, symmetry_, borrowed(rows_), borrowed(cols_), borrowed(values)},
-                    format);
+    for (i64 e = 0; e < count_ && symmetry_ != Symmetry::general; ++e) {
+      const i64 row = rows_[e];
+      const i64 col = cols_[e];
+      check_entry(values[e], row == col, symmetry_);
+      if (row == col) continue;
+      rows_.push_back(col);
+      cols_.push_back(row);
+      values.push_back(mirrored(values[e], symmetry_));
+    }
+    return assemble({shape_, borrowed(rows_), borrowed(cols_), borrowed(values)}, format);
   }
 
   TextReader& text_;

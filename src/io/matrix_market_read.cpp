@@ -28,9 +28,12 @@ struct Piece : Lines {
   std::vector<i64> rows;
   std::vector<i64> cols;
   std::vector<T> values;
+  /// As the file lists them, without their mirror images.
+  i64 entries = 0;
   Triangles triangles;
 
   void clear() {
+    entries = 0;
     rows.clear();
     cols.clear();
     values.clear();
@@ -44,8 +47,9 @@ class LineParser {
   LineParser(const Header& header, const io::LoadOptions& options)
       : header_(header), base_(options.zero_based ? 0 : 1), decimal_(decimal_of(options.decimal)) {}
 
-  void operator()(Cursor& line, Piece<T>& piece) const {
+  TERCET_INLINE void operator()(Cursor& line, Piece<T>& piece) const {
     if (!line.has_content(comment)) return;
+    ++piece.entries;
     if (header_.layout == Layout::array) {
       piece.values.push_back(read_value(line));
       return check_entry(piece.values.back(), /*diagonal=*/false, header_.symmetry);
@@ -57,13 +61,21 @@ class LineParser {
     piece.cols.push_back(col);
     if (header_.symmetry == Symmetry::general) return;
     check_entry(piece.values.back(), row == col, header_.symmetry);
-    if (row != col) piece.triangles.note(row > col, piece.lines);
+    if (row == col) return;
+    piece.triangles.note(row > col, piece.lines);
+    piece.values.push_back(mirrored(piece.values.back(), header_.symmetry));
+    piece.rows.push_back(col);
+    piece.cols.push_back(row);
   }
 
  private:
-  i64 read_index(Cursor& line, std::string_view what, i64 size) const {
+  TERCET_INLINE i64 read_index(Cursor& line, std::string_view what, i64 size) const {
     const auto index = read_number<i64>(line, what);
     if (index >= base_ && index - base_ < size) return index - base_;
+    refuse_index(index, what, size);
+  }
+
+  [[noreturn]] void refuse_index(i64 index, std::string_view what, i64 size) const {
     if (index == 0 && base_ == 1) {
       fail<BadLine>("{} 0; Matrix Market indices start at 1 (pass --zero-based to read it anyway)",
                     what);
@@ -73,7 +85,7 @@ class LineParser {
   }
 
   /// Reads the rest of the line.
-  T read_value(Cursor& line) const {
+  TERCET_INLINE T read_value(Cursor& line) const {
     T value{1};
     if constexpr (is_complex(dtype_of<T>)) {
       value.real(read_number<double>(line, "real part", decimal_));
@@ -107,11 +119,12 @@ class BodyReader {
 
  private:
   SparseMatrix read_coordinate(Format format) {
+    const i64 most = header_.entries * (header_.symmetry == Symmetry::general ? 1 : 2);
     const bool narrow = std::max(header_.rows, header_.cols) <= std::numeric_limits<i32>::max();
     const DType index = narrow ? DType::int32 : DType::int64;
-    HostVector rows(index, header_.entries, plausible());
-    HostVector cols(index, header_.entries, plausible());
-    HostVector values(dtype_of<T>, header_.entries, plausible());
+    HostVector rows(index, most, plausible());
+    HostVector cols(index, most, plausible());
+    HostVector values(dtype_of<T>, most, plausible());
     read_pieces([&](Piece<T>& piece) {
       rows.append(piece.rows);
       cols.append(piece.cols);
@@ -119,10 +132,10 @@ class BodyReader {
     });
     try {
       return assemble({{header_.rows, header_.cols},
-                       header_.symmetry,
                        rows.values(),
                        cols.values(),
-                       values.values()},
+                       values.values(),
+                       /*owned=*/true},
                       format);
     } catch (const BadLine& bad) {
       text_.fail_at(size_line_, bad.what());
@@ -171,7 +184,7 @@ class BodyReader {
     i64 entries = 0;
     parse_pieces<Piece<T>>(text_, parser_, [&](Piece<T>& piece) {
       check_triangles(piece.triangles);
-      entries += std::ssize(piece.values);
+      entries += piece.entries;
       if (!hopeless && entries <= header_.entries) keep(piece);
     });
     if (entries != header_.entries || hopeless) {

@@ -31,7 +31,9 @@ void parse_pieces(TextReader& text, const Parse& parse, const Keep& keep) {
   for (std::string_view block = text.block(); !block.empty(); block = text.block()) {
     const std::vector<std::string_view> texts = split_at_lines(block, piece_bytes);
     pieces.resize(texts.size());
-    parallel_for(std::ssize(texts), [&](i64 i) {
+    parallel_for(std::ssize(texts) + 1, [&](i64 task) {
+      if (task == 0) return text.read_ahead();
+      const i64 i = task - 1;
       // On the stack, since neighbours in the vector share a line of cache.
       Piece piece = std::move(pieces[i]);
       piece.clear();

@@ -121,9 +121,7 @@ io::Contents read_rows(TextReader& text, const Layout& layout, const io::LoadOpt
   }
   if (!layout.edges) return reshape(values, {values.size() / layout.cols, layout.cols});
   try {
-    return assemble(
-        {{order, order}, Symmetry::general, nodes[0].values(), nodes[1].values(), values},
-        options.format);
+    return assemble({{order, order}, nodes[0].values(), nodes[1].values(), values}, options.format);
   } catch (const BadLine& bad) {
     text.fail_at(layout.model_line, bad.what());
   }

@@ -134,10 +134,21 @@ void TextReader::fail_at(i64 line, std::string_view cause) const {
   fail<FormatError>("{}:{}: {}", input_.name(), line, cause);
 }
 
-void TextReader::refill() {
+i64 TextReader::fill(char* buffer) {
   const i64 kept = std::ssize(partial_);
-  if (kept > 0) std::memmove(buffer_.get(), partial_.data(), kept);
-  const i64 size = kept + input_.read(buffer_.get() + kept, block_bytes - kept);
+  if (kept > 0) std::memmove(buffer, partial_.data(), kept);
+  return kept + input_.read(buffer + kept, block_bytes - kept);
+}
+
+void TextReader::read_ahead() {
+  if (filled_ < block_bytes) return;
+  if (!ahead_) ahead_ = std::make_unique_for_overwrite<char[]>(block_bytes);
+  filled_ahead_ = fill(ahead_.get());
+}
+
+void TextReader::refill() {
+  if (filled_ahead_) buffer_.swap(ahead_);
+  const i64 size = filled_ahead_ ? *std::exchange(filled_ahead_, {}) : fill(buffer_.get());
   filled_ = size;
   if (separator_) treat_as_blank(*separator_);
   const std::string_view text(buffer_.get(), size);

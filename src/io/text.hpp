@@ -36,26 +36,29 @@ class Cursor {
  public:
   explicit Cursor(std::string_view text) : at_(text.data()), end_(text.data() + text.size()) {}
 
-  bool done() const { return at_ == end_; }
+  TERCET_INLINE bool done() const { return at_ == end_; }
   std::string_view rest() const { return {at_, end_}; }
 
   /// Skips blanks, and says whether the line has more.
-  bool has_word() {
+  TERCET_INLINE bool has_word() {
+    if (!done() && *at_ == ' ') ++at_;
+    if (!done() && *at_ > ' ') [[likely]]
+      return true;
     while (!done() && is_blank(*at_)) ++at_;
     return !done() && !ends_line(*at_);
   }
   /// Skips blanks, and says whether the line has more than a comment.
-  bool has_content(char comment) { return has_word() && *at_ != comment; }
+  TERCET_INLINE bool has_content(char comment) { return has_word() && *at_ != comment; }
 
   /// The next word of the line; empty if there is none.
-  std::string_view word() {
+  TERCET_INLINE std::string_view word() {
     has_word();
     const char* start = at_;
     while (!ends_word(at_)) ++at_;
     return {start, at_};
   }
   /// Moves to `position` if a word ends there.
-  bool finish_word(const char* position) {
+  TERCET_INLINE bool finish_word(const char* position) {
     if (!ends_word(position)) return false;
     at_ = position;
     return true;
@@ -67,7 +70,7 @@ class Cursor {
     while (end != end_ && !ends_line(*end)) ++end;
     return {at_, end};
   }
-  void next_line() {
+  TERCET_INLINE void next_line() {
     while (!done() && !ends_line(*at_)) ++at_;
     if (done()) return;
     const bool carriage_return = *at_++ == '\r';
@@ -75,7 +78,9 @@ class Cursor {
   }
 
  private:
-  bool ends_word(const char* p) const { return p == end_ || is_blank(*p) || ends_line(*p); }
+  TERCET_INLINE bool ends_word(const char* p) const {
+    return p == end_ || is_blank(*p) || ends_line(*p);
+  }
 
   const char* at_;
   const char* end_;
@@ -100,6 +105,8 @@ class TextReader {
   std::optional<Cursor> line();
   /// The next lines, valid until the next call; empty at the end. The caller counts them.
   std::string_view block();
+  /// After `block`, fetches the bytes that follow it, while other threads may read that block.
+  void read_ahead();
   void count_lines(i64 count) { line_number_ += count; }
   /// How many lines have been read.
   i64 line_number() const { return line_number_; }
@@ -110,10 +117,14 @@ class TextReader {
 
  private:
   void refill();
+  /// Moves the partial line to the start of `buffer`, reads on, and gives the bytes there.
+  i64 fill(char* buffer);
 
   Input& input_;
   std::unique_ptr<char[]> buffer_;
   i64 filled_ = 0;
+  std::unique_ptr<char[]> ahead_;
+  std::optional<i64> filled_ahead_;
   std::string_view lines_;    // whole lines not yet handed out
   std::string_view partial_;  // the start of the line after them
   i64 line_number_ = 0;

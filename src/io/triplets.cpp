@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <numeric>
 #include <vector>
 
@@ -18,6 +19,9 @@ namespace {
 
 // With more rows than this for each entry, offsets for all would be most of the memory.
 constexpr i64 most_rows_per_entry = 4;
+// A chunk and its copy fit the second-level cache, and so does a band of a matrix of 10^7 entries.
+constexpr i64 chunk_entries = i64{1} << 15;
+constexpr int band_bits = 8;
 // Below this, an insertion sort in place is the quicker.
 constexpr i64 short_row = 32;
 
@@ -46,7 +50,7 @@ void sort_row(I* cols, T* values, i64 count) {
       cols[at] = col;
       values[at] = value;
     }
-  } else if (!std::is_sorted(cols, cols + count)) {
+  } else {
     std::vector<std::pair<i64, i64>> order(count);
     for (i64 e = 0; e < count; ++e) order[e] = {cols[e], e};
     std::sort(order.begin(), order.end());
@@ -58,63 +62,110 @@ void sort_row(I* cols, T* values, i64 count) {
   }
 }
 
-/// A counting sort by rows, then a sort within each.
+/// A stable sort by rows in two steps that each stay in cache: each chunk of the triplets by bands
+/// of rows, in place, and then each band's parts of all chunks into the result.
 template <class I, class T>
 class Compressor {
  public:
   explicit Compressor(const Triplets& given)
       : given_(given),
         rows_(given.shape[0]),
-        offsets_(zeros({rows_ + 2}, {dtype_of<I>, host()})),
+        count_(given.values.size()),
+        shift_(std::max(static_cast<int>(std::bit_width(static_cast<u64>(rows_))) - band_bits, 0)),
+        bands_((rows_ >> shift_) + 1),
+        chunks_(ceil_div(count_, chunk_entries)),
+        cuts_(chunks_ * (bands_ + 1)),
+        given_rows_(host_data<I>(given.rows)),
+        given_cols_(host_data<I>(given.cols)),
+        given_values_(host_data<T>(given.values)),
+        offsets_(zeros({rows_ + 1}, {dtype_of<I>, host()})),
         starts_(host_data<I>(offsets_)) {}
 
   SparseMatrix run() {
-    each_entry([&](I row, I /*col*/, T /*value*/) { ++starts_[row + 2]; });
-    std::partial_sum(starts_, starts_ + rows_ + 2, starts_);
-    const Array indices = empty({starts_[rows_ + 1]}, {dtype_of<I>, host()});
-    const Array data = empty(indices.shape(), {dtype_of<T>, host()});
+    // Entries that come by rows stay where they are.
+    const bool in_place = given_.owned && std::is_sorted(given_rows_, given_rows_ + count_);
+    const Array indices = in_place ? given_.cols : empty({count_}, {dtype_of<I>, host()});
+    const Array data = in_place ? given_.values : empty({count_}, {dtype_of<T>, host()});
     I* cols = host_data<I>(indices);
     T* values = host_data<T>(data);
-    // Each row's cursor ends where the next row starts.
-    each_entry([&](I row, I col, T value) {
-      const I at = starts_[row + 1]++;
-      cols[at] = col;
-      values[at] = value;
-    });
-    if (sort_rows(cols, values)) sum_repeats(cols, values);
+    parallel_ranges(chunks_, 5.0 * chunk_entries,
+                    [&](i64 begin, i64 end) { sort_chunks(begin, end); });
+    std::atomic<bool> repeats = false;
+    parallel_ranges(bands_, 20.0 * static_cast<double>(count_ / bands_ + 1),
+                    [&](i64 begin, i64 end) {
+                      for (i64 band = begin; band < end; ++band) {
+                        if (fill_band(band, cols, values)) repeats = true;
+                      }
+                    });
+    if (repeats) sum_repeats(cols, values);
     const Slice used{.stop = starts_[rows_]};
     return Internals::sparse(
         Format::csr,
-        std::make_shared<Pattern>(rows_, given_.shape[1], indices.slice(0, used),
-                                  offsets_.slice(0, {.stop = -1})),
+        std::make_shared<Pattern>(rows_, given_.shape[1], indices.slice(0, used), offsets_),
         data.slice(0, used));
   }
 
  private:
+  void sort_chunks(i64 begin, i64 end) {
+    std::vector<I> rows;
+    std::vector<I> cols;
+    std::vector<T> values;
+    for (i64 chunk = begin; chunk < end; ++chunk) {
+      const i64 first = chunk * chunk_entries;
+      const i64 last = lesser(first + chunk_entries, count_);
+      i32* cuts = &cuts_[chunk * (bands_ + 1)];
+      if (std::is_sorted(given_rows_ + first, given_rows_ + last)) {
+        for (i64 band = 1; band <= bands_; ++band) {
+          cuts[band] = std::lower_bound(given_rows_ + first, given_rows_ + last, band << shift_) -
+                       (given_rows_ + first);
+        }
+        continue;
+      }
+      for (i64 e = first; e < last; ++e) ++cuts[(given_rows_[e] >> shift_) + 1];
+      // Each band's cursor ends where the next band starts.
+      std::exclusive_scan(cuts + 1, cuts + bands_ + 1, cuts + 1, 0);
+      rows.assign(given_rows_ + first, given_rows_ + last);
+      cols.assign(given_cols_ + first, given_cols_ + last);
+      values.assign(given_values_ + first, given_values_ + last);
+      for (i64 e = 0; e < last - first; ++e) {
+        const i64 at = first + cuts[(rows[e] >> shift_) + 1]++;
+        given_rows_[at] = rows[e];
+        given_cols_[at] = cols[e];
+        given_values_[at] = values[e];
+      }
+    }
+  }
+
   template <class Visit>
-  void each_entry(const Visit& visit) const {
-    const I* rows = host_data<I>(given_.rows);
-    const I* cols = host_data<I>(given_.cols);
-    const T* values = host_data<T>(given_.values);
-    const Symmetry symmetry = given_.symmetry;
-    for (i64 e = 0, count = given_.values.size(); e < count; ++e) {
-      visit(rows[e], cols[e], values[e]);
-      if (symmetry != Symmetry::general && rows[e] != cols[e])
-        visit(cols[e], rows[e], mirrored(values[e], symmetry));
+  void each_entry(i64 band, const Visit& visit) const {
+    for (i64 chunk = 0; chunk < chunks_; ++chunk) {
+      const i32* cuts = &cuts_[chunk * (bands_ + 1) + band];
+      const i64 first = chunk * chunk_entries;
+      for (i64 e = first + cuts[0], last = first + cuts[1]; e < last; ++e) visit(e);
     }
   }
 
   /// Says whether some entry is repeated.
-  bool sort_rows(I* cols, T* values) const {
-    std::atomic<bool> repeats = false;
-    const double cost = 10 * static_cast<double>(starts_[rows_]) / static_cast<double>(rows_ + 1);
-    parallel_ranges(rows_, cost + 1, [&](i64 begin, i64 end) {
-      for (i64 i = begin; i < end; ++i) {
-        I* last = cols + starts_[i + 1];
-        sort_row(cols + starts_[i], values + starts_[i], starts_[i + 1] - starts_[i]);
-        if (std::adjacent_find(cols + starts_[i], last) != last) repeats = true;
-      }
+  bool fill_band(i64 band, I* cols, T* values) const {
+    I start = 0;
+    for (i64 chunk = 0; chunk < chunks_; ++chunk) start += cuts_[chunk * (bands_ + 1) + band];
+    const i64 top = band << shift_;
+    const i64 bottom = lesser((band + 1) << shift_, rows_);
+    I* ends = starts_ + 1;
+    each_entry(band, [&](i64 e) { ++ends[given_rows_[e]]; });
+    std::exclusive_scan(ends + top, ends + bottom, ends + top, start);
+    each_entry(band, [&](i64 e) {
+      const I at = ends[given_rows_[e]]++;
+      cols[at] = given_cols_[e];
+      values[at] = given_values_[e];
     });
+    bool repeats = false;
+    for (i64 i = top; i < bottom; start = ends[i++]) {
+      if (std::adjacent_find(cols + start, cols + ends[i], std::greater_equal()) == cols + ends[i])
+        continue;
+      sort_row(cols + start, values + start, ends[i] - start);
+      repeats = repeats || std::adjacent_find(cols + start, cols + ends[i]) != cols + ends[i];
+    }
     return repeats;
   }
 
@@ -135,14 +186,23 @@ class Compressor {
 
   const Triplets& given_;
   i64 rows_;
+  i64 count_;
+  /// From a row to its band.
+  int shift_;
+  i64 bands_;
+  i64 chunks_;
+  /// For each chunk, where in it each band starts, and its length.
+  std::vector<i32> cuts_;
+  I* given_rows_;
+  I* given_cols_;
+  T* given_values_;
   Array offsets_;
   I* starts_;
 };
 
 SparseMatrix compress(Triplets triplets) {
-  const i64 most = triplets.values.size() * (triplets.symmetry == Symmetry::general ? 1 : 2);
-  const DType index =
-      choose_index_dtype("load", host(), {}, triplets.shape[0] + 2, triplets.shape[1], most);
+  const DType index = choose_index_dtype("load", host(), {}, triplets.shape[0], triplets.shape[1],
+                                         triplets.values.size());
   triplets.rows = triplets.rows.astype(index);
   triplets.cols = triplets.cols.astype(index);
   return dispatch_index(index, [&]<class I>() {
@@ -160,7 +220,6 @@ SparseMatrix assemble_scarce(const Triplets& triplets) {
   const i64 count = triplets.values.size();
   const auto [used, ranks] = unique_inverse(concat({triplets.rows, triplets.cols}));
   const SparseMatrix a = compress({{used.size(), used.size()},
-                                   triplets.symmetry,
                                    ranks.slice(0, {.stop = count}),
                                    ranks.slice(0, {.start = count}),
                                    triplets.values});
@@ -176,10 +235,10 @@ SparseMatrix assemble(Triplets triplets, Format wanted) {
   }
   if (!by_columns) return compress(std::move(triplets));
   return compress({{triplets.shape[1], triplets.shape[0]},
-                   triplets.symmetry,
                    triplets.cols,
                    triplets.rows,
-                   triplets.values})
+                   triplets.values,
+                   triplets.owned})
       .T();
 }
 

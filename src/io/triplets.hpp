@@ -42,13 +42,14 @@ void check_entry(T value, bool diagonal, Symmetry symmetry) {
 }
 
 /// Contiguous vectors on the host, with indices in range. The values are float64, complex128, int64
-/// or uint64. Under a symmetry, an entry off the diagonal also stands for its mirror image.
+/// or uint64. Assembling reorders them.
 struct Triplets {
   Shape shape;
-  Symmetry symmetry = Symmetry::general;
   Array rows;
   Array cols;
   Array values;
+  /// Whether the matrix may keep these arrays.
+  bool owned = false;
 };
 
 /// The matrix, in the format without blocks from which `wanted` is cheapest to reach. Repeated

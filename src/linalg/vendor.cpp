@@ -144,7 +144,8 @@ void vendor_eigh(const Array& a, const Array& largest, bool by_magnitude, const 
        .info = span_of(info),
        .flags = {.vectors = vectors.size() > 0, .at_once = suits_one_call(on, conjugates)}});
   if (shifts) values -= 1;
-  if (by_magnitude) {
+  // cuSOLVER leaves the values of a cluster out of order now and then.
+  if (by_magnitude || shifts) {
     const Array ascending = allocate(on, a.dtype(), values.shape());
     copy_into(values, ascending);
     const Array unscaled = allocate_filled(on, values.dtype(), info.shape(), 1);
@@ -153,7 +154,7 @@ void vendor_eigh(const Array& a, const Array& largest, bool by_magnitude, const 
                             .vectors = matrices_of(a),
                             .largest = span_of(unscaled),
                             .pending = span_of(status),
-                            .by_magnitude = true,
+                            .by_magnitude = by_magnitude,
                             .values = span_of(values),
                             .sorted_vectors = matrices_of(vectors),
                             .info = span_of(info)});

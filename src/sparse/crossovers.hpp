@@ -29,7 +29,6 @@ struct Crossover {
 /// A few very long rows leave much of the GPU idle in Tercet's kernels.
 inline constexpr std::array crossovers = {
     Crossover{SparseRoutine::spgemm, 1 << 18, 1 << 14, 256},
-    Crossover{SparseRoutine::spmv, 1 << 18, 1 << 16, 4},
 };
 
 }  // namespace tercet::detail

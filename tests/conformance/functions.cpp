@@ -44,7 +44,9 @@ const Function functions[] = {
 
 /// Both signs of many magnitudes, and the neighbours of the zeros and poles; exact in float32.
 Host arguments(bool complex) {
-  std::vector<float> sizes{1, 0.9999999F, 1.0000001F, 3.1415927F, 1.5707964F, 47.12389F, 87};
+  std::vector<float> sizes{1, 0.9999999F, 1.0000001F, 3.1415927F, 1.5707964F, 47.12389F};
+  // A part of exp(-87 + i y) is subnormal, which WebGPU may flush.
+  sizes.push_back(complex ? 80 : 87);
   for (int e = -12; e < 6; ++e) sizes.push_back(std::ldexp(1.0F + 0.05F * (e + 12), e));
   if (!complex) sizes.insert(sizes.end(), {1e-30F, 1e5F, 1e22F, 3e38F});
   std::vector<Number> values;

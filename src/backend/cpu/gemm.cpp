@@ -30,8 +30,8 @@ constexpr i64 tile_width = tile_vectors * lanes<T>;  // in real numbers
 
 // In real numbers: six rows this deep, and a panel of B, share the first-level cache.
 constexpr i64 depth_block = 256;
-// Half of a small second-level cache.
-constexpr i64 packed_b_bytes = i64{256} << 10;
+// Half of a small second-level cache; a core with AVX-512 has 1 MiB or more.
+constexpr i64 packed_b_bytes = i64{HWY_MAX_BYTES > 32 ? 512 : 256} << 10;
 // The rows of A that are copied at once, if its rows are not contiguous.
 constexpr i64 packed_a_rows = 480;
 // A result this small with a sum this long is cut along the sum to find work for the threads.
@@ -58,7 +58,9 @@ HWY_NOINLINE void multiply_tile(const Tile<R>& tile, R* c, i64 c_stride) {
 #pragma GCC unroll 8
   for (i64 i = 0; i < tile_rows; ++i) {
     a[i] = tile.a + lesser(i, tile.rows - 1) * tile.a_stride;
-    __builtin_prefetch(c + i * c_stride + tile_width<R> - 1, 1);
+#pragma GCC unroll 4
+    for (i64 j = tile_width<R> - 1; j >= 0; j -= 64 / sizeof(R))
+      __builtin_prefetch(c + i * c_stride + j, 1);
 #pragma GCC unroll 8
     for (i64 v = 0; v < tile_vectors; ++v) sums[i][v] = hn::Zero(d);
   }

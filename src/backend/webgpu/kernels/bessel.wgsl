@@ -1,4 +1,4 @@
-// Bessel functions of orders 0 and 1 in f32. The modified ones follow backend/bessel_functions.hpp.
+// Bessel functions of orders 0 and 1 in f32, by the methods of backend/bessel_functions.hpp.
 
 // (J, Y) from Hankel's expansion, for x from 10.
 fn far_bessel(order: f32, x: f32) -> vec2f {
