@@ -8,15 +8,16 @@ peak, as a multiple of the CSR matrix.
 """
 
 import argparse
+import importlib
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import scipy.io
-import scipy.sparse
+from sparse_inputs import sp
 
 BYTES_PER_LINE = 35
 ENTRIES_PER_ROW = 16
@@ -36,11 +37,11 @@ print(time.perf_counter() - start, peak() - before, a.nnz)
 """
 
 
-def matrix(megabytes: float, order: str) -> scipy.sparse.coo_array:
+def matrix(megabytes: float, order: str) -> Any:
     rng = np.random.default_rng(0)
     count = int(megabytes * 1e6 / BYTES_PER_LINE)
     n = count // ENTRIES_PER_ROW
-    a = scipy.sparse.coo_array((rng.standard_normal(count), rng.integers(0, n, (2, count))), (n, n))
+    a = sp.coo_array((rng.standard_normal(count), rng.integers(0, n, (2, count))), (n, n))
     return a.asformat(order).tocoo()
 
 
@@ -60,7 +61,7 @@ def main() -> None:
         for megabytes in options.megabytes:
             for order, label in (("csr", "by rows"), ("csc", "by columns")):
                 a = matrix(megabytes, order)
-                scipy.io.mmwrite(path, a, symmetry="general")
+                importlib.import_module("scipy.io").mmwrite(path, a, symmetry="general")
                 rounds = [[measure(reader, path) for reader in READERS] for _ in range(ROUNDS)]
                 (ours, peak, count), (theirs, _, _), (converted, _, _) = np.median(rounds, axis=0)
                 assert count == a.nnz

@@ -91,7 +91,7 @@ class Compressor {
     parallel_ranges(chunks_, 5.0 * chunk_entries,
                     [&](i64 begin, i64 end) { sort_chunks(begin, end); });
     std::atomic<bool> repeats = false;
-    parallel_ranges(bands_, 20.0 * static_cast<double>(count_ / bands_ + 1),
+    parallel_ranges(bands_, 20.0 * static_cast<double>(ceil_div(count_, bands_) + 1),
                     [&](i64 begin, i64 end) {
                       for (i64 band = begin; band < end; ++band) {
                         if (fill_band(band, cols, values)) repeats = true;

@@ -71,7 +71,10 @@ Array inv(const Array& a) {
   const Call call("inv");
   require_square("inv", a);
   const i64 n = a.shape()[-1];
-  const Array identity = eye(n, n, {factor_dtype(a.dtype()), a.device()});
+  // Each row is a window on one line with a single 1.
+  const Array line = zeros({2 * n + 1}, {factor_dtype(a.dtype()), a.device()});
+  line[n].fill(1);
+  const Array identity = view_of(line, {n, n}, {-1, 1}, n);
   if (std::optional<Array> x = solve_tiny(a, broadcast_to(identity, a.shape()))) {
     return *std::move(x);
   }

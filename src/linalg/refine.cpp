@@ -11,6 +11,7 @@
 #include "ops/reduce.hpp"
 #include "runtime/call.hpp"
 #include "tercet/factors.hpp"
+#include "tercet/fusion.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/matmul.hpp"
 
@@ -32,7 +33,7 @@ Array largest_of(const Array& x, const Axes& axes) {
 RefinedSolution refine(const Array& a, const Array& b) {
   const DType single = is_complex(a.dtype()) ? DType::complex64 : DType::float32;
   const Array scale = apply_map(MapOp::scale_to_unit, largest_of(a, {-2, -1}));
-  const Array rounded = (a * scale).astype(single);
+  const Array rounded = fuse([&] { return (a * scale).astype(single); })();
   const LuFactors factors = lu_factor(rounded);
   if (first_failure(factors.info)) return {.x = b, .converged = false};
   const Array norm =

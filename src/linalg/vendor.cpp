@@ -6,6 +6,7 @@
 #include "tercet/elementwise.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/sorting.hpp"
 
 namespace tercet::detail {
 
@@ -145,6 +146,7 @@ void vendor_eigh(const Array& a, const Array& largest, bool by_magnitude, const 
        .flags = {.vectors = vectors.size() > 0, .at_once = suits_one_call(on, conjugates)}});
   if (shifts) values -= 1;
   // cuSOLVER leaves the values of a cluster out of order now and then.
+  if (shifts && vectors.size() == 0) return copy_into(sort(values), values);
   if (by_magnitude || shifts) {
     const Array ascending = allocate(on, a.dtype(), values.shape());
     copy_into(values, ascending);

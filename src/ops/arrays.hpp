@@ -20,9 +20,10 @@ inline Backend& backend_of(const Array& x) {
   return static_cast<Backend&>(*buffer.runtime());
 }
 
-/// Whose array it is, whatever its state.
+/// As `backend_of`, but leaves a deferred array uncomputed.
 inline Backend& owner_of(const Array& x) {
-  return static_cast<Backend&>(*Internals::buffer(x)->runtime());
+  const Buffer& buffer = *Internals::buffer(x);
+  return buffer.deferred() != nullptr ? static_cast<Backend&>(*buffer.runtime()) : backend_of(x);
 }
 
 /// The size of such an array. Throws if the device can hold none.

@@ -85,7 +85,7 @@ def test_demo_obeys_the_environment(tercet):
 
 
 @pytest.mark.parametrize("command", ["factor", "eig", "solve"])
-@pytest.mark.parametrize(("name", "cause"), [("x.txt", ".mtx or .npy"), ("no/x.mtx", "No such")])
+@pytest.mark.parametrize(("name", "cause"), [("x.txt", ".mtx, .npy"), ("no/x.mtx", "No such")])
 def test_a_bad_output_is_refused_before_the_input_is_read(tercet, command, name, cause):
     message = tercet.error(command, "absent.mtx", "-o", name, status=2)
     assert cause in message

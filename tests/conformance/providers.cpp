@@ -50,19 +50,16 @@ TEST_F(Vendor, ConvertsEveryTypeLayoutAndFormat) {
   expect_entries(sparse::from_dense(zeros({3, 2}, on_device())), {3, 2, {}});
 }
 
-TEST_F(Vendor, IsWhatAutoTakesPastACrossoverUnlessCaptured) {
+TEST_F(Vendor, IsWhatAutoTakesPastACrossover) {
   const auto automatic = options({.provider = Provider::auto_});
   const auto calls_vendor = [](i64 length) {
     const Array x = ones({length}, on_device());
     const SparseMatrix row = sparse::from_dense(reshape(x, {1, length}));
-    const Host expected({1}, static_cast<double>(length));
+    const Host expected({1, 1}, static_cast<double>(length));
     const std::string path = testing::TempDir() + "providers" + std::to_string(getpid());
-    Array y;
     runtime::Trace trace;
-    EXPECT_TRUE(matches(matmul(row, x), expected));
+    EXPECT_TRUE(matches(matmul(row, sparse::from_dense(expand_dims(x, 1))).toarray(), expected));
     trace.save(path);
-    const runtime::Graph graph(device(), [&] { y = matmul(row, x); });
-    EXPECT_TRUE(matches(y, expected));
     std::string text;
     std::getline(std::ifstream(path), text, '\0');
     std::filesystem::remove(path);

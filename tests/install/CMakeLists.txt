@@ -21,12 +21,16 @@ if(TERCET_INSTALL)
   endif()
 endif()
 
-# This compiles the library again. The compiler's cache has it all, if the options are the same and
-# the folder is as deep as this build's.
-add_test(NAME install.fetch_content
-  COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} ${PROJECT_BINARY_DIR}-fetched
-    --build-generator ${CMAKE_GENERATOR} --build-noclean
-    --build-options ${toolchain} -DTERCET_SOURCE=${PROJECT_SOURCE_DIR}
-      -DCMAKE_BUILD_TYPE=${CMAKE_BUILD_TYPE} -DTERCET_WERROR=${TERCET_WERROR}
-      -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
-    --test-command consumer)
+# This compiles the library again. The compiler's cache has it all if the options are the same, the
+# folder is as deep as this build's, and a process of its own configures, since that alters the locale.
+set(fetched ${PROJECT_BINARY_DIR}-fetched)
+add_test(NAME install.fetch_content.configure
+  COMMAND ${CMAKE_COMMAND} -S ${consumer} -B ${fetched} -G ${CMAKE_GENERATOR} ${toolchain}
+    -DTERCET_SOURCE=${PROJECT_SOURCE_DIR} -DCMAKE_BUILD_TYPE=${CMAKE_BUILD_TYPE}
+    -DTERCET_WERROR=${TERCET_WERROR} -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+add_test(NAME install.fetch_content.build COMMAND ${CMAKE_COMMAND} --build ${fetched})
+add_test(NAME install.fetch_content COMMAND ${fetched}/consumer)
+set_tests_properties(install.fetch_content.configure PROPERTIES FIXTURES_SETUP fetched)
+set_tests_properties(install.fetch_content.build PROPERTIES FIXTURES_REQUIRED fetched
+  FIXTURES_SETUP built)
+set_tests_properties(install.fetch_content PROPERTIES FIXTURES_REQUIRED built)

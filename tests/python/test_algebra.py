@@ -59,3 +59,10 @@ def test_bad_arguments_are_named(put):
     ]:
         with pytest.raises(tc.ArgumentError, match=text):
             call()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_linear_adds_the_bias_and_activates(put, dtype):
+    a, b, bias = put([[1, 2], [-3, 1]], dtype), put([[1, 0], [2, -1]], dtype), put([0.5, 3], dtype)
+    y = tc.linear(a, b, bias, activation="relu")
+    assert (y.dtype, y.tolist()) == (a.dtype, [[5.5, 1], [0, 2]])
