@@ -10,21 +10,19 @@ import importlib
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import tercet as tc
 
 
-def milliseconds(call: Callable[[], object], wait: Callable[[], object]) -> float:
-    """The median of nine runs, after one to warm up."""
-    times = []
-    for _ in range(10):
-        start = time.perf_counter()
-        call()
-        wait()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:]) * 1e3
+def milliseconds(call: Callable[[], object], wait: Callable[[], object], pause: float) -> float:
+    time.sleep(pause)
+    start = time.perf_counter()
+    call()
+    wait()
+    return (time.perf_counter() - start) * 1e3
 
 
 def main() -> None:
@@ -38,13 +36,14 @@ def main() -> None:
     host = np.random.default_rng(0).standard_normal((2, args.size, args.size)).astype(args.dtype)
 
     if args.device == "cpu":
-        peer = milliseconds(lambda: host[0] @ host[1], lambda: None)
-        time.sleep(0.5)  # lets its threads stop spinning
+        pause = 0.3  # lets the other's threads stop spinning
+        time_peer = partial(milliseconds, lambda: host[0] @ host[1], lambda: None, pause)
     else:
         torch = importlib.import_module("torch")
         torch.backends.cuda.matmul.allow_tf32 = False
         left, right = torch.from_numpy(host).cuda()
-        peer = milliseconds(lambda: left @ right, torch.cuda.synchronize)
+        pause = 0
+        time_peer = partial(milliseconds, lambda: left @ right, torch.cuda.synchronize, pause)
 
     a, b = (tc.asarray(x, device=args.device) for x in host)
     with tc.options(provider="native", fallback="error"):
@@ -53,7 +52,12 @@ def main() -> None:
         error = np.abs((a @ b).numpy() @ probe - want).max() / np.abs(want).max()
         if not error < args.size * np.finfo(args.dtype).eps:
             raise SystemExit(f"wrong answer: relative error {error:.1e}")
-        ours = milliseconds(lambda: a @ b, lambda: tc.synchronize(args.device))
+        time_ours = partial(
+            milliseconds, lambda: a @ b, partial(tc.synchronize, args.device), pause
+        )
+        # In turns, so that a machine whose speed drifts slows both alike. The first warms up.
+        rounds = [(time_peer(), time_ours()) for _ in range(10)]
+        peer, ours = map(statistics.median, zip(*rounds[1:], strict=True))
     print(
         f"gemm {args.size} {args.dtype} {args.device}: {peer / ours:.2f}x  "
         f"peer {peer:.2f} ms, tercet {ours:.2f} ms ({2e-9 * args.size**3 / ours:.2f} TFLOP/s)"

@@ -34,7 +34,15 @@ class Evaluator {
  public:
   explicit Evaluator(const Fusion& fusion)
       : fusion_(fusion), room_(std::ssize(fusion.steps) * block * widest_item) {
-    for (const FusedStep& step : fusion.steps) stages_.push_back(stage_of(step));
+    for (const FusedStep& step : fusion.steps) {
+      char* values = room_of(stages_.size());
+      Stage& stage = stages_.emplace_back(stage_of(step));
+      if (step.kind != FusedStep::constant) continue;
+      // As a whole block, since the inner loops are quickest on contiguous operands.
+      stage.kernel({&fusion.constants[step.operands[0]], nullptr, values, 0, 0, 1, block});
+      stage.values = values;
+      stage.stride = 1;
+    }
   }
 
   void write(i64 first, i64 count, char* out) {
@@ -43,8 +51,7 @@ class Evaluator {
       const i64 size = lesser(block, count - done);
       char* target = out + done * itemsize(last.dtype);
       for (std::size_t s = 0; s < stages_.size(); ++s) {
-        run(s, first + done, size,
-            s + 1 == stages_.size() ? target : room_.data() + s * block * widest_item);
+        run(s, first + done, size, s + 1 == stages_.size() ? target : room_of(s));
       }
       // The last step may be an input, which is read in place.
       const Stage& result = stages_.back();
@@ -62,10 +69,12 @@ class Evaluator {
     i64 stride = 0;
   };
 
+  char* room_of(std::size_t s) const { return room_.data() + s * block * widest_item; }
+
   Stage stage_of(const FusedStep& step) const {
     switch (step.kind) {
-      case FusedStep::input: return {cast_kernel(step.dtype, step.dtype)};
-      case FusedStep::constant: return {.values = &fusion_.constants[step.operands[0]]};
+      case FusedStep::input:
+      case FusedStep::constant: return {cast_kernel(step.dtype, step.dtype)};
       case FusedStep::cast: return {cast_kernel(fusion_.operand_dtype(step), step.dtype)};
       case FusedStep::map: return {kernel_for(step.op, fusion_.operand_dtype(step))};
       case FusedStep::blend: return {.ternary = blend_kernel(step.dtype)};

@@ -29,7 +29,7 @@ template <class T>
 constexpr i64 tile_width = tile_vectors * lanes<T>;  // in real numbers
 
 // In real numbers: six rows this deep, and a panel of B, share the first-level cache.
-constexpr i64 depth_block = 256;
+constexpr i64 depth_block = HWY_MAX_BYTES > 32 ? 384 : 256;
 // Half of a small second-level cache; a core with AVX-512 has 1 MiB or more.
 constexpr i64 packed_b_bytes = i64{HWY_MAX_BYTES > 32 ? 512 : 256} << 10;
 // The rows of A that are copied at once, if its rows are not contiguous.
@@ -222,16 +222,24 @@ void multiply_packed(const Product<T>& p, const Real<T>* packed) {
   const i64 panels = ceil_div(p.c.cols, panel_cols);
   // Each tile fetches its share of the next rows of A.
   const i64 fetch_share = round_up(ceil_div(depth, panels), 64 / sizeof(R));
+  // Rows a multiple of a page apart compete for the same sets of the first-level cache.
+  const i64 a_stride = p.a.row_stride * parts<T>;
+  const bool copies_rows = a_stride * sizeof(R) % 4096 == 0 && panels >= 4;
+  HWY_ALIGN R own_rows[tile_rows][depth_block + 64 / sizeof(R)];
   Tile<R> tile{.a = nullptr,
-               .a_stride = p.a.row_stride * parts<T>,
+               .a_stride = copies_rows ? std::ssize(own_rows[0]) : a_stride,
                .rows = 0,
                .b = nullptr,
                .depth = depth,
                .alpha = imag_part(p.alpha) != 0 ? 1 : real_part(p.alpha),
                .beta = real_part(p.beta)};
   for (i64 i = 0; i < p.c.rows; i += tile_rows) {
-    tile.a = reinterpret_cast<const R*>(&p.a(i, 0));
+    const R* given = reinterpret_cast<const R*>(&p.a(i, 0));
     tile.rows = lesser(tile_rows, p.c.rows - i);
+    if (copies_rows) {
+      for (i64 r = 0; r < tile.rows; ++r) std::copy_n(given + r * a_stride, depth, own_rows[r]);
+    }
+    tile.a = copies_rows ? own_rows[0] : given;
     for (i64 panel = 0; panel < panels; ++panel) {
       const i64 j = panel * panel_cols;
       const i64 cols = lesser(panel_cols, p.c.cols - j);
@@ -239,7 +247,7 @@ void multiply_packed(const Product<T>& p, const Real<T>* packed) {
       const i64 fetch_end = lesser(depth, (panel + 1) * fetch_share);
       for (i64 k = panel * fetch_share; k < fetch_end; k += 64 / sizeof(R)) {
         for (i64 r = tile_rows; r < 2 * tile_rows; ++r) {
-          __builtin_prefetch(tile.a + r * tile.a_stride + k, 0, 2);
+          __builtin_prefetch(given + r * a_stride + k, 0, 2);
         }
       }
       tile.b = packed + panel * depth * tile_width<T>;

@@ -47,6 +47,11 @@ TernaryKernel blend_kernel(DType dtype) {
 }
 
 void CpuArrays::map(const Map& map) {
+  // Only a repeated second operand has a vector loop.
+  const bool commutes = map.op == MapOp::add || map.op == MapOp::multiply;
+  if (commutes && map.a.tensor.strides[-1] == 0 && map.b.tensor.strides[-1] != 0) {
+    return this->map({map.op, map.shape, map.out, map.b, map.a});
+  }
   const MapKernel kernel = kernel_for(map.op, map.a.tensor.dtype);
   const Strides& a = map.a.tensor.strides;
   const Strides& b = map.b.tensor.strides;
