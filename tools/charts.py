@@ -69,7 +69,9 @@ def read_run(device: str, race: Path, bench: Path | None) -> dict[str, dict[str,
             raise ValueError(f"{race} has only the peers' times")
         moved = least_bytes(row["suite"], row["case"], sizes, device)
         share = 1e-6 * moved / row["ms"]["tercet"] / bandwidth if moved and bandwidth else None
-        suites[row["suite"]][row["case"]] = Bar(row["ratio"], share)
+        # Each device has its own length of batch.
+        case = re.sub(r"^\d+x(\d+)x\1$", r"order \1", row["case"])
+        suites[row["suite"]][case] = Bar(row["ratio"], share)
     return suites
 
 
@@ -90,7 +92,7 @@ def panel(device: str, bars: dict[str, Bar], cases: list[str], low: int, high: i
     mean = statistics.geometric_mean(bar.ratio for bar in bars.values())
     bottom = TOP + LINE * len(cases)
     parts = [text(0, TOP - 8, f"{device}: geometric mean {times(mean)}", ' font-weight="bold"')]
-    step = math.ceil((high - low) / 5)
+    step = math.ceil((high - low) / (5 if high < 10 else 3))
     for power in range(-(-low // step) * step, high + 1, step):
         x, color = place(2**power), GRID if power else INK
         label = f"{2**power}x" if power >= 0 else f"1/{2**-power}"
@@ -109,6 +111,8 @@ def panel(device: str, bars: dict[str, Bar], cases: list[str], low: int, high: i
 
 def chart(suite: str, runs: dict[str, dict[str, Bar]]) -> str:
     cases = list(dict.fromkeys(case for bars in runs.values() for case in bars))
+    if suite.startswith("large"):
+        cases.sort(key=lambda case: int(case.split("x")[0]))
     every = [bar for bars in runs.values() for bar in bars.values()]
     low = min(-1, math.floor(math.log2(min(bar.ratio for bar in every))))
     high = max(1, math.ceil(math.log2(max(bar.ratio for bar in every))))

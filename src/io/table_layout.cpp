@@ -43,6 +43,16 @@ bool is_integer_text(std::string_view cell) {
   return !cell.empty() && cell.find_first_not_of("0123456789") == npos;
 }
 
+/// Also in a spelling such as "2.0" or "2e+00".
+bool is_whole(std::string_view cell) {
+  try {
+    to_number<i64>(cell, "");
+    return true;
+  } catch (const BadLine&) {
+    return false;
+  }
+}
+
 /// A number, perhaps mistyped, or what stands for a missing one.
 bool resembles_value(std::string_view cell) {
   constexpr std::string_view missing[] = {"na", "n/a", "null", "none", "-", "?"};
@@ -236,14 +246,15 @@ class Survey {
           layout_.lines_before,
           fmt::format("an edge is two nodes and perhaps a weight, not {} numbers", layout_.cols));
     }
-    for (std::size_t c = 0; c < cells_.size(); ++c) {
-      if (!fits || (c % layout_.cols < 2 && !is_integer_text(cells_[c]))) return false;
-    }
     const std::string ending = ending_of(text_.name());
-    if (ending == ".edges" || ending == ".edgelist" || ending == ".el" ||
-        std::any_of(lines_.begin(), lines_.begin() + layout_.lines_before, names_edges)) {
-      return true;
+    const bool named =
+        ending == ".edges" || ending == ".edgelist" || ending == ".el" ||
+        std::any_of(lines_.begin(), lines_.begin() + layout_.lines_before, names_edges);
+    for (std::size_t c = 0; c < cells_.size(); ++c) {
+      const bool is_node = named ? is_whole(cells_[c]) : is_integer_text(cells_[c]);
+      if (!fits || (c % layout_.cols < 2 && !is_node)) return false;
     }
+    if (named) return true;
     if (ending == ".csv" || ending == ".tsv" || layout_.delimiter == ',' ||
         layout_.delimiter == ';')
       return false;

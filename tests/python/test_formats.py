@@ -98,7 +98,7 @@ def test_an_edge_list_is_told_by_its_header_or_its_name(read):
     expected = [[0, 0, 2], [0, 0, 0], [0, 1, 0]]
     assert_array_equal(read("# FromNodeId\tToNodeId\n0\t2\n2\t1\n0\t2\n"), expected)
     assert_array_equal(read("Source,Target,Weight\n0,2,2\n2,1,1\n", "a.csv"), expected)
-    assert_array_equal(read("0 2 2.0\n2 1 1\n", "a.edges"), expected)
+    assert_array_equal(read("0.0 2e0 2.0\n2 1 1\n", "a.edges"), expected)
 
 
 def test_a_file_named_mtx_needs_its_banner(read):
