@@ -87,9 +87,11 @@ std::string excerpt(std::string_view text) {
                      text.size() > longest ? "..." : "");
 }
 
-TextReader::TextReader(Input& input)
-    : input_(input), buffer_(std::make_unique_for_overwrite<char[]>(block_bytes)) {
+TextReader::TextReader(Input& input) : input_(input) {
   settle_encoding(input);
+  constexpr i64 short_file = 4096;
+  capacity_ = std::ssize(input.peek(short_file)) < short_file ? short_file : block_bytes;
+  buffer_ = std::make_unique_for_overwrite<char[]>(capacity_);
 }
 
 std::vector<std::string_view> TextReader::look(i64 count) {
@@ -137,7 +139,7 @@ void TextReader::fail_at(i64 line, std::string_view cause) const {
 i64 TextReader::fill(char* buffer) {
   const i64 kept = std::ssize(partial_);
   if (kept > 0) std::memmove(buffer, partial_.data(), kept);
-  return kept + input_.read(buffer + kept, block_bytes - kept);
+  return kept + input_.read(buffer + kept, capacity_ - kept);
 }
 
 void TextReader::read_ahead() {

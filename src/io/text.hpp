@@ -122,6 +122,7 @@ class TextReader {
 
   Input& input_;
   std::unique_ptr<char[]> buffer_;
+  i64 capacity_ = 0;
   i64 filled_ = 0;
   std::unique_ptr<char[]> ahead_;
   std::optional<i64> filled_ahead_;

@@ -43,7 +43,9 @@ void write_events(Output& file, const Tracer::Result& trace) {
     text += fmt::format(R"({},"ph":"X","cat":"{}","name":{},"ts":{:.3f},"dur":{:.3f}}})", place,
                         slice.category, in_quotes(slice.name),
                         microseconds(slice.start - trace.start), microseconds(slice.duration));
-    if (text.size() >= piece) file.write(std::exchange(text, {}));
+    if (text.size() < piece) continue;
+    file.write(text);
+    text.clear();
   }
   file.write(text + "\n]}\n");
 }

@@ -8,10 +8,13 @@ if(NOT TERCET_BUILD_FUZZERS)
   return()
 endif()
 
-# The parsers are compiled again with the sanitizers, and the rest is the library's own objects.
+# The parsers are compiled again with the sanitizers, and the linker takes the rest from the
+# library's own objects.
 set(instrumented -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -O1 -g1 -fwrapv)
 file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
-add_executable(fuzz_files files.cpp ${parsers} $<FILTER:$<TARGET_OBJECTS:tercet>,EXCLUDE,\\.dir/io/>)
+add_library(tercet_archive STATIC $<TARGET_OBJECTS:tercet>)
+add_executable(fuzz_files files.cpp ${parsers})
+target_link_libraries(fuzz_files PRIVATE tercet_archive)
 add_executable(fuzz_messages messages.cpp ${PROJECT_SOURCE_DIR}/src/core/fail.cpp)
 foreach(target IN ITEMS fuzz_files fuzz_messages)
   tercet_configure(${target})

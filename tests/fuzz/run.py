@@ -9,6 +9,7 @@ What is found stays in the build folder, under fuzz/.
 import argparse
 import gzip
 import io
+import os
 import subprocess
 import sys
 import tarfile
@@ -89,6 +90,9 @@ def main():
     parser.add_argument("parsers", nargs="*", default=list(seeds()))
     parser.add_argument("--seconds", type=int, default=600)
     options = parser.parse_intermixed_args()
+    # After each exception, that check sweeps its whole stack: two thirds of the time.
+    others = os.environ.get("ASAN_OPTIONS", "")
+    os.environ["ASAN_OPTIONS"] = f"detect_stack_use_after_return=0:{others}"
     status = 0
     for name in options.parsers:
         corpus = options.build / "fuzz" / name
@@ -96,7 +100,12 @@ def main():
         for number, seed in enumerate(seeds()[name]):
             (corpus / f"seed{number}").write_bytes(bytes([number % 2]) + seed)
         program = options.build / "tests/fuzz" / f"fuzz_{name if name == 'messages' else 'files'}"
-        flags = [f"-max_total_time={options.seconds}", "-timeout=5", f"-artifact_prefix={corpus}-"]
+        flags = [
+            f"-max_total_time={options.seconds}",
+            "-timeout=5",
+            "-len_control=0",
+            f"-artifact_prefix={corpus}-",
+        ]
         status |= subprocess.call([program, corpus, *flags])
     sys.exit(status != 0)
 

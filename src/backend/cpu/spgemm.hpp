@@ -106,7 +106,10 @@ TERCET_INLINE Extent extent_of(const Rows<T, I>& a, const Rows<T, I>& b, i64 row
 /// Fetches the rows of B for as many later entries of A as `row` has. T is u8 for the pattern
 /// alone.
 template <class T, class I>
-[[gnu::noipa]] void fetch_later_rows(const Rows<T, I>& a, const Rows<T, I>& b, i64 row, i64 end) {
+#ifndef __clang__
+[[gnu::noipa]]
+#endif
+void fetch_later_rows(const Rows<T, I>& a, const Rows<T, I>& b, i64 row, i64 end) {
   // About one trip to memory.
   constexpr i64 ahead = 16;
   const i64 stop = lesser<i64>(a.offsets[row + 1], a.offsets[end] - 2 * ahead);
