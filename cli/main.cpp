@@ -1,13 +1,11 @@
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <new>
 
 #include "commands.hpp"
-#include "progress.hpp"
+#include "platform.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::cli {
@@ -57,12 +55,8 @@ Status run_guarded(int argc, const char* const* argv) {
 }  // namespace tercet::cli
 
 int main(int argc, char** argv) {
-  // A file past the size limit is then a failed write, which cleans up after itself.
-  std::signal(SIGXFSZ, SIG_IGN);
-  // Mesa's Vulkan layer for choosing a display's GPU complains on standard error without a desktop.
-  if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", /*replace=*/0);
+  tercet::cli::prepare_process();
   const int status = tercet::cli::run_guarded(argc, argv);
-  // A shell stops its script only for a command that the signal ended.
-  if (tercet::cli::interrupted()) std::raise(SIGINT);
+  tercet::cli::end_if_interrupted();
   return status;
 }

@@ -1,12 +1,12 @@
 #include "outputs.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
 #include <filesystem>
 
+#include "platform.hpp"
 #include "progress.hpp"
 #include "tercet/error.hpp"
 #include "tercet/manipulation.hpp"
@@ -15,17 +15,12 @@ namespace tercet::cli {
 
 namespace {
 
-bool is_standard_output(const std::string& file) {
-  struct stat named = {};
-  struct stat output = {};
-  return ::stat(file.c_str(), &named) == 0 && ::fstat(STDOUT_FILENO, &output) == 0 &&
-         named.st_dev == output.st_dev && named.st_ino == output.st_ino;
-}
-
 /// "f.mtx.gz" and "L" give "f.L.mtx.gz".
 std::string with_part(const std::string& file, const std::string& part) {
   std::filesystem::path stem = file;
-  if (::strcasecmp(stem.extension().c_str(), ".gz") == 0) stem.replace_extension();
+  for (const char* gzip : {".gz", ".GZ", ".Gz", ".gZ"}) {
+    if (file.ends_with(gzip)) stem.replace_extension();
+  }
   if (!stem.has_extension()) {
     throw ArgumentError(fmt::format(
         "-o {}: there are several results, so give a name such as out.mtx or out.npy", file));
@@ -35,6 +30,11 @@ std::string with_part(const std::string& file, const std::string& part) {
 }
 
 }  // namespace
+
+bool has_extension(const std::filesystem::path& file, std::string_view extension) {
+  return std::ranges::equal(file.extension().string(), extension, {},
+                            [](unsigned char letter) { return std::tolower(letter); });
+}
 
 Outputs::Outputs(const std::string& file, const std::vector<std::string>& parts) {
   if (file.empty()) return;

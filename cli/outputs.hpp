@@ -1,12 +1,17 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "operands.hpp"
 #include "report.hpp"
 
 namespace tercet::cli {
+
+/// Whether `file` ends in `extension`, which is in lower case, in any letter case.
+bool has_extension(const std::filesystem::path& file, std::string_view extension);
 
 /// The files that -o stands for.
 class Outputs {

@@ -1,14 +1,13 @@
 #include "plot.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <string_view>
 #include <utility>
 
+#include "outputs.hpp"
 #include "tercet/error.hpp"
 #include "tercet/io.hpp"
 
@@ -124,8 +123,7 @@ class Chart {
 
 Plot::Plot(std::string file) : file_(std::move(file)) {
   if (!wanted()) return;
-  const std::filesystem::path path = file_;
-  if (::strcasecmp(path.extension().c_str(), ".svg") != 0) {
+  if (!has_extension(file_, ".svg")) {
     throw ArgumentError(fmt::format("--plot {}: the name must end in .svg", file_));
   }
   io::check_writable(file_);

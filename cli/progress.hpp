@@ -1,10 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <csignal>
 #include <future>
 #include <string>
 #include <thread>
+
+#include "platform.hpp"
 
 namespace tercet::cli {
 
@@ -25,7 +26,7 @@ class ProgressLine {
   std::string label_;
   bool terminal_;
   std::chrono::steady_clock::time_point next_{};
-  struct sigaction previous_ = {};
+  GentleInterrupt interrupt_;
 };
 
 /// Accompanies work that cannot tell how far it is. Once that has lasted a second, a line on
@@ -42,8 +43,5 @@ class Waiting {
   std::promise<void> done_;
   std::thread clock_;
 };
-
-/// Whether Ctrl-C was pressed during an iteration.
-bool interrupted();
 
 }  // namespace tercet::cli

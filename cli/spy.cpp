@@ -1,9 +1,8 @@
 #include "tercet/spy.hpp"
 
-#include <strings.h>
-
 #include "commands.hpp"
 #include "operands.hpp"
+#include "outputs.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::cli {
@@ -15,8 +14,7 @@ constexpr std::int64_t terminal_cells = 64;
 constexpr std::int64_t file_cells = 512;
 
 void check_name(const std::filesystem::path& file) {
-  const std::string ending = file.extension().string();
-  if (::strcasecmp(ending.c_str(), ".svg") != 0 && ::strcasecmp(ending.c_str(), ".png") != 0) {
+  if (!has_extension(file, ".svg") && !has_extension(file, ".png")) {
     throw ArgumentError("-o " + file.string() + ": the name must end in .svg or .png");
   }
   io::check_writable(file);

@@ -1,11 +1,11 @@
 #include "backend/registry.hpp"
 
-#include <unistd.h>
-
 #include <array>
 #include <charconv>
+#include <cstdlib>
 
 #include "core/fail.hpp"
+#include "platform/child.hpp"
 #include "runtime/call.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/recording.hpp"
@@ -92,9 +92,13 @@ std::shared_ptr<Backend> detail::open_isolated(std::string_view name,
 
 /// What tercet-worker runs.
 extern "C" TERCET_API int tercet_serve(const char* device, int parent) {
-  Channel* channel = map_channel(channel_descriptor);
-  if (channel == nullptr) return EXIT_FAILURE;
-  close(channel_descriptor);
+  MappedChannel channel;
+  try {
+    channel = map_channel(Descriptor(handed_descriptor));
+  } catch (const Error& error) {
+    fmt::print(stderr, "{}", error.what());  // which the parent reads
+    return EXIT_FAILURE;
+  }
   Server server(*channel, parent);
   try {
     const auto [kind, index] = parse_name(device);

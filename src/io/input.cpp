@@ -1,12 +1,10 @@
 #include "io/input.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
-#include "io/file.hpp"
+#include "core/fail.hpp"
 #include "io/gzip.hpp"
+#include "platform/files.hpp"
 
 namespace tercet::detail {
 
@@ -14,33 +12,13 @@ namespace {
 
 class FileSource final : public Source {
  public:
-  explicit FileSource(const std::filesystem::path& path)
-      : path_(path),
-        // A socket cannot be opened by name.
-        file_(path == "/dev/stdin" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                   : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-    struct stat status = {};
-    if (!file_.is_open() || ::fstat(file_.number(), &status) != 0) fail_file(path, "open");
-    if (S_ISREG(status.st_mode)) left_ = status.st_size - ::lseek(file_.number(), 0, SEEK_CUR);
-  }
+  explicit FileSource(const std::filesystem::path& path) : file_(path) {}
 
-  i64 read_some(char* bytes, i64 count) override {
-    i64 got = 0;
-    while ((got = ::read(file_.number(), bytes, count)) < 0) {
-      if (errno != EINTR) fail_file(path_, "read");
-    }
-    left_ -= got;
-    return got;
-  }
-
-  std::optional<i64> bytes_left() const override {
-    return left_ >= 0 ? std::optional(left_) : std::nullopt;
-  }
+  i64 read_some(char* bytes, i64 count) override { return file_.read_some(bytes, count); }
+  std::optional<i64> bytes_left() const override { return file_.bytes_left(); }
 
  private:
-  std::filesystem::path path_;
-  Descriptor file_;
-  i64 left_ = -1;  // negative for a pipe, and once a file has outgrown its stated size
+  InputFile file_;
 };
 
 }  // namespace

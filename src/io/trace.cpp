@@ -1,11 +1,11 @@
 #include "tercet/runtime/trace.hpp"
 
-#include <unistd.h>
-
 #include <map>
 #include <optional>
 
+#include "core/fail.hpp"
 #include "io/output.hpp"
+#include "platform/system.hpp"
 #include "runtime/tracer.hpp"
 
 namespace tercet::runtime {
@@ -26,7 +26,7 @@ std::string in_quotes(std::string_view text) {
 void write_events(Output& file, const Tracer::Result& trace) {
   constexpr std::size_t piece = 1 << 16;
   const auto microseconds = [](Seconds span) { return span.count() * 1e6; };
-  const int process = getpid();
+  const int process = process_id();
   std::string text =
       fmt::format(R"({{"metadata":{{"dropped":{}}},"traceEvents":[)"
                   "\n"

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 

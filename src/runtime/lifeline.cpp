@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/platform.hpp"
+#include "platform/library.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail {

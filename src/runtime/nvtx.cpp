@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/library.hpp"
 #include "runtime/nvidia_libraries.hpp"
-#include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail::nvtx {

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <thread>
 
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail {

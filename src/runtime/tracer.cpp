@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "platform/system.hpp"
 #include "runtime/nvtx.hpp"
-#include "runtime/platform.hpp"
 
 namespace tercet::detail {
 

@@ -3,8 +3,8 @@
 #include "supervision/dispatcher.hpp"
 
 #include "core/fail.hpp"
+#include "platform/system.hpp"
 #include "runtime/internals.hpp"
-#include "runtime/platform.hpp"
 #include "runtime/tracer.hpp"
 
 namespace tercet::detail {

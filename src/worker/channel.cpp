@@ -1,28 +1,21 @@
 #include "worker/channel.hpp"
 
-#include <linux/futex.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <algorithm>
 
-#include <cerrno>
-#include <cstring>
-
+#include "platform/shared_memory.hpp"
 #include "runtime/clock.hpp"
 
 namespace tercet::detail {
 
 void Signal::set(std::uint32_t next) {
   value = next;
-  if (sleeping != 0) syscall(SYS_futex, &value, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  if (sleeping != 0) wake_sleeper(value);
 }
 
 void Signal::wait_for_change(std::uint32_t seen, bool spin) {
   if (spin && spin_until([&] { return value.load(std::memory_order_acquire) != seen; })) return;
-  const timespec limit{0, std::chrono::nanoseconds(heartbeat_period).count()};
   sleeping = 1;
-  if (value == seen) syscall(SYS_futex, &value, FUTEX_WAIT, seen, &limit, nullptr, 0);
+  if (value == seen) sleep_on(value, seen, heartbeat_period);
   sleeping = 0;
 }
 
@@ -40,18 +33,12 @@ void Channel::get(std::uint32_t position, std::span<std::byte> bytes) const {
   std::copy_n(ring.data(), bytes.size() - first, bytes.data() + first);
 }
 
-Channel* map_channel(int descriptor) {
-  struct stat status{};
-  if (fstat(descriptor, &status) != 0) return nullptr;
-  errno = EINVAL;
-  if (status.st_size != sizeof(Channel)) return nullptr;
-  void* memory = mmap(nullptr, sizeof(Channel), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  if (memory == MAP_FAILED) return nullptr;
-  madvise(memory, sizeof(Channel), MADV_DONTFORK);
-  madvise(memory, sizeof(Channel), MADV_DONTDUMP);
-  return static_cast<Channel*>(memory);
+void UnmapChannel::operator()(Channel* channel) const {
+  unmap_shared_memory(channel, sizeof(Channel));
 }
 
-void unmap_channel(Channel* channel) { munmap(channel, sizeof(Channel)); }
+MappedChannel map_channel(const Descriptor& memory) {
+  return MappedChannel(static_cast<Channel*>(map_shared_memory(memory, sizeof(Channel))));
+}
 
 }  // namespace tercet::detail

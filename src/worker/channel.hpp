@@ -9,12 +9,13 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+
+#include "platform/descriptor.hpp"
 
 namespace tercet::detail {
 
-/// The descriptor under which a worker finds the channel.
-inline constexpr int channel_descriptor = 3;
 inline constexpr std::chrono::milliseconds heartbeat_period{50};
 
 /// What stands in the ring before the body of a request, or in its place if that is in a slot.
@@ -69,9 +70,12 @@ struct Channel {
   void get(std::uint32_t position, std::span<std::byte> bytes) const;
 };
 
-/// Null, with `errno` set, unless the descriptor is of memory with a channel's size. A forked child
-/// does not inherit the mapping.
-Channel* map_channel(int descriptor);
-void unmap_channel(Channel* channel);
+struct UnmapChannel {
+  void operator()(Channel* channel) const;
+};
+using MappedChannel = std::unique_ptr<Channel, UnmapChannel>;
+
+/// Throws Unsupported unless the memory has a channel's size.
+MappedChannel map_channel(const Descriptor& memory);
 
 }  // namespace tercet::detail

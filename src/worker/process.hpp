@@ -1,12 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <string>
 #include <thread>
 
+#include "platform/child.hpp"
 #include "runtime/clock.hpp"
-#include "runtime/descriptor.hpp"
 #include "worker/channel.hpp"
 
 namespace tercet::detail {
@@ -24,12 +23,12 @@ class Process {
   Process& operator=(const Process&) = delete;
 
   Channel& channel() const { return *channel_; }
-  int pid() const { return pid_; }
+  int pid() const { return child_.pid(); }
   /// The time since its last heartbeat, during which this process has been running.
   Seconds silence() const { return heartbeat_period * missed_beats_.load(); }
 
   /// Does not wait.
-  void kill();
+  void kill() { child_.kill(); }
   /// Kills it and waits until it is gone.
   void stop();
 
@@ -38,16 +37,10 @@ class Process {
   /// Returns the cause of its end.
   std::string watch(Seconds patience);
   std::string cause_of_death(const std::string& output);
-  bool has_exited();
-  void reap();
 
-  Channel* channel_ = nullptr;
-  int pid_ = 0;
-  /// The worker's standard error.
-  Descriptor output_;
+  MappedChannel channel_;
+  Child child_;
   std::atomic<int> missed_beats_{0};
-  std::mutex mutex_;
-  bool reaped_ = false;
   std::thread thread_;
 };
 

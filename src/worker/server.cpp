@@ -1,8 +1,8 @@
 #include "worker/server.hpp"
 
-#include <unistd.h>
-
 #include <thread>
+
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 
@@ -20,20 +20,18 @@ Verdict verdict_of(const Error& error) {
 
 Server::Server(Channel& channel, int parent) : channel_(channel) {
   std::thread([this, parent] {
-    while (getppid() == parent) {
+    while (parent_process_id() == parent) {
       ++channel_.heartbeats;
       std::this_thread::sleep_for(heartbeat_period);
     }
-    _exit(1);
+    exit_at_once();
   }).detach();
 }
 
 void Server::quit(std::string_view why) {
   quitting_.lock();
   why.copy(channel_.last_words.data(), channel_.last_words.size() - 1);
-  // The parent hears this at once, while a process with a GPU takes long to end.
-  close(STDERR_FILENO);
-  _exit(1);
+  exit_at_once();
 }
 
 void Server::run(std::span<const Handler> handlers, void* driver) {

@@ -79,7 +79,7 @@ add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
 
 # WebGPU on the best adapter, which without a GPU is Mesa's software one: with all that it offers,
-# and then through a worker with WebGPU's default limits and no subgroups. That adapter is slow, so
+# and then through a worker with WebGPU's default limits. That adapter is slow, so
 # the floating types take turns.
 add_test(NAME conformance.webgpu COMMAND tercet_conformance --gtest_brief=1)
 add_test(NAME conformance.webgpu.defaults COMMAND tercet_conformance --gtest_brief=1)
@@ -87,4 +87,4 @@ set_tests_properties(conformance.webgpu conformance.webgpu.defaults PROPERTIES
   ENVIRONMENT "TERCET_TEST_DEVICE=webgpu;TERCET_TEST_REQUIRE_DEVICE=1")
 set_property(TEST conformance.webgpu APPEND PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=0)
 set_property(TEST conformance.webgpu.defaults APPEND
-  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_TEST_ISOLATED=1 TERCET_WEBGPU_DISABLE=limits,subgroups)
+  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_TEST_ISOLATED=1 TERCET_WEBGPU_DISABLE=limits)

@@ -12,6 +12,7 @@ SOURCE = ROOT / "src"
 # From the lowest.
 LAYERS = [
     "core",
+    "platform",
     "runtime",
     "worker",
     "backend",
@@ -62,6 +63,15 @@ def test_a_back_ends_headers_stay_in_its_folder():
 def test_programs_see_only_the_public_headers(folder):
     for file, name in includes(ROOT / folder):
         assert name.parts[0] == "tercet" or (file.parent / name).is_file(), (file, name)
+
+
+@pytest.mark.parametrize("folder", ["include", "src", "cli", "python/src"])
+def test_only_platform_code_includes_the_systems_headers(folder):
+    libraries = r"(hwy|fmt|fast_float|nanobind|Eigen)/|pocketfft|(zlib|mpi|wgpu|webgpu|Python)\.h"
+    for file in (ROOT / folder).rglob("*.?pp"):
+        if "platform" not in (file.parent.name, file.stem):
+            names = re.findall(r"^#include <(.+\.h|csignal)>", file.read_text(), re.MULTILINE)
+            assert [name for name in names if not re.match(libraries, name)] == [], file
 
 
 def test_the_library_exports_only_the_api():

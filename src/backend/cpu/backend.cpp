@@ -4,7 +4,7 @@
 
 #include "backend/cpu/instruction_set.hpp"
 #include "backend/registry.hpp"
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/thread_pool.hpp"
 

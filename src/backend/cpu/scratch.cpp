@@ -6,7 +6,7 @@
 
 #include "backend/registry.hpp"
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail::cpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/library.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail::cuda {

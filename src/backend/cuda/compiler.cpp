@@ -6,9 +6,9 @@
 
 #include "backend/embedded.hpp"
 #include "core/fail.hpp"
+#include "platform/library.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/nvidia_libraries.hpp"
-#include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/tracer.hpp"
 

@@ -1,7 +1,7 @@
 #include "backend/gpu/census.hpp"
 
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 

@@ -6,7 +6,7 @@
 #include "backend/registry.hpp"
 #include "backend/webgpu/graph.hpp"
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail::webgpu {
 
@@ -69,8 +69,7 @@ Census::Entry entry_for(int index, const Adapter& adapter) {
                       {"driver", adapter.driver},
                       {"largest_buffer", format_bytes(static_cast<double>(adapter.largest_buffer))},
                       {"workgroup_memory", format_bytes(adapter.workgroup_bytes)},
-                      {"float64", yes_no(adapter.doubles)},
-                      {"subgroups", yes_no(adapter.subgroups)}}},
+                      {"float64", yes_no(adapter.doubles)}}},
       [=] { return open_here(index, adapter); }};
 }
 

@@ -29,12 +29,11 @@ struct Adapter {
   std::string driver;
   bool software = false;
   bool doubles = false;
-  bool subgroups = false;
   i64 largest_buffer = 0;
   int workgroup_bytes = 0;
 
   static auto fields(auto& a) {
-    return std::tie(a.name, a.api, a.driver, a.software, a.doubles, a.subgroups, a.largest_buffer,
+    return std::tie(a.name, a.api, a.driver, a.software, a.doubles, a.largest_buffer,
                     a.workgroup_bytes);
   }
 };

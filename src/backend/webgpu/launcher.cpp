@@ -121,7 +121,6 @@ Handle Launcher::compile(i64 threads) const {
   Definitions definitions;
   definitions["THREADS"] = std::to_string(threads);
   definitions[adapter.software ? "SOFTWARE" : "REFINE"] = "1";
-  if (adapter.subgroups) definitions["SUBGROUPS"] = "1";
   const std::string computed = computed_ ? computed_(definitions) : "";
   definitions.insert(definitions_.begin(), definitions_.end());
   define_traits(definitions, "", dtype_);

@@ -74,20 +74,10 @@ fn to_bfloat16(x: f32) -> u32 {
 
 var<workgroup> scan_sums: array<u32, THREADS>;
 
-// The sum over the threads before this one, and over all of them.
+// The sum over the threads before this one, and over all of them. It uses no subgroups, since WGSL
+// does not say which threads form one.
 fn scan_group(value: u32) -> vec2u {
   workgroupBarrier();  // the last call's sums may still be being read
-#if SUBGROUPS
-  let width = i32(subgroupAdd(1u));
-  let through = subgroupInclusiveAdd(value);
-  if thread % width == width - 1 { scan_sums[thread / width] = through; }
-  workgroupBarrier();
-  var sums = vec2u(through - value, 0);
-  for (var other = 0; other * width < THREADS; other++) {
-    sums += vec2u(u32(other < thread / width), 1) * scan_sums[other];
-  }
-  return sums;
-#else
   // First within runs of 16 threads, then over the runs.
   scan_sums[thread] = value;
   workgroupBarrier();
@@ -104,5 +94,4 @@ fn scan_group(value: u32) -> vec2u {
   }
 #end
   return sums;
-#end
 }

@@ -155,6 +155,11 @@ fn special_beta(a: f32, b: f32) -> f32 {
     if is_pole(small) || (large < 0 && is_pole(large)) { return real_nan(); }
     if large == 0 { return with_sign(real_infinity(), sign_bit(large)); }
     if is_pole(sum) { return 0; }
+    if sum > 20 && is_finite(sum) {
+      let power = special_gammaln(small) + (0.5 - large) * real_log1p(quotient(small, large)) +
+                  small * (1 - real_log(sum)) + stirling_error(large) - stirling_error(sum);
+      return with_sign(shifted_exp(power, 0), gamma_is_negative(small));
+    }
     let size = shifted_exp(special_gammaln(a) + special_gammaln(b) - special_gammaln(sum), 0);
     return with_sign(size, (gamma_is_negative(a) != gamma_is_negative(b)) != gamma_is_negative(sum));
   }

@@ -44,7 +44,8 @@ struct Report {
     error = type;
     message = text_of(text);
     // A destroyed device makes every later object invalid without calling the loss callback.
-    lost = message.find("evice is lost") != std::string::npos;
+    // What follows "wgsl:" is a shader's own text.
+    lost = message.find("evice is lost") < message.find("wgsl:");
   }
 };
 

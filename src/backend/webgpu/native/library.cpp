@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
-#include "runtime/platform.hpp"
+#include "platform/library.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail::webgpu {
@@ -41,7 +41,11 @@ Api load() {
   for (const std::string& name : candidates()) {
     std::string error;
     const auto library = SharedLibrary::open(name, error);
-    if (!library) continue;
+    if (!library) {
+      if (environment("TERCET_WGPU"))
+        problem = fmt::format("wgpu-native was not found ({})", error);
+      continue;
+    }
     decltype(&wgpuGetVersion) version = nullptr;
     library->bind(version, "wgpuGetVersion");
     if (version() >> 24 != required_major) {
@@ -83,7 +87,6 @@ NativeAdapter inspect(WGPUAdapter handle, const WGPUAdapterInfo& info) {
   };
   Adapter& facts = adapter.facts;
   facts.doubles = take(WGPUNativeFeature_ShaderF64, "float64");
-  facts.subgroups = take(WGPUNativeFeature_Subgroup, "subgroups");
 
   WGPULimits offered{};
   wgpu().AdapterGetLimits(handle, &offered);

@@ -1,9 +1,7 @@
 #pragma once
 
-// What the runtime needs from the operating system.
+// The machine, its memory, and this process.
 
-#include <filesystem>
-#include <optional>
 #include <string>
 
 #include "core/number.hpp"
@@ -20,6 +18,12 @@ std::string processor_name();
 void* reserve_host_memory(i64 bytes);
 void release_host_memory(void* memory, i64 bytes);
 
+int process_id();
+int parent_process_id();
+/// Ends the process with a failure, without running destructors. Standard error is closed first,
+/// which its reader hears at once, while a process with a GPU takes long to end.
+[[noreturn]] void exit_at_once();
+
 /// How many forks lie between the process that loaded the library and this one.
 int fork_depth();
 /// Why `what` cannot be used in a forked child.
@@ -35,30 +39,5 @@ inline void spin_pause() {
   asm volatile("yield");
 #endif
 }
-
-/// The file that holds this code.
-const std::filesystem::path& library_path();
-inline std::filesystem::path library_directory() { return library_path().parent_path(); }
-
-/// A shared library, which stays loaded for the life of the process.
-class SharedLibrary {
- public:
-  /// Loads it, or puts the loader's reason in `error`.
-  static std::optional<SharedLibrary> open(const std::string& name, std::string& error);
-
-  /// Throws Unsupported if the library lacks the function.
-  template <class Function>
-  void bind(Function*& function, const char* symbol) const {
-    function = reinterpret_cast<Function*>(find(symbol));
-  }
-  const std::string& name() const { return name_; }
-
- private:
-  SharedLibrary(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
-  void* find(const char* symbol) const;
-
-  void* handle_;
-  std::string name_;
-};
 
 }  // namespace tercet::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <utility>
 
 namespace tercet::detail {
@@ -20,7 +18,7 @@ class Descriptor {
   int number() const { return number_; }
   bool is_open() const { return number_ >= 0; }
   /// False, with `errno` set, if the system reports a failure.
-  bool close() { return !is_open() || ::close(std::exchange(number_, -1)) == 0; }
+  bool close();
 
  private:
   int number_;

@@ -1,6 +1,5 @@
-#include "runtime/platform.hpp"
+#include "platform/system.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -10,8 +9,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "core/fail.hpp"
-
 namespace tercet::detail {
 
 namespace {
@@ -20,16 +17,7 @@ constexpr i64 cache_line = 64;
 constexpr i64 huge_page = i64{2} << 20;
 
 std::atomic<int> forks{0};
-const int fork_counter = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-
-// Found at load time, since the loader's name for it may be relative to the working directory.
-const std::filesystem::path& own_path = *new std::filesystem::path([] {
-  Dl_info info{};
-  if (dladdr(&fork_counter, &info) == 0 || info.dli_fname == nullptr)
-    return std::filesystem::path();
-  std::error_code ignored;
-  return std::filesystem::weakly_canonical(info.dli_fname, ignored);
-}());
+[[maybe_unused]] const int fork_counter = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
 }  // namespace
 
@@ -39,9 +27,11 @@ int usable_cores() {
       sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
   i64 quota = 0;
   i64 period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = lesser(cores, ceil_div(quota, period));
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
   }
+  if (quota > 0 && period > 0) cores = lesser(cores, ceil_div(quota, period));
   return static_cast<int>(larger<i64>(cores, 1));
 }
 
@@ -83,6 +73,15 @@ void release_host_memory(void* memory, i64 bytes) {
   munmap(memory, round_up(bytes, huge_page));
 }
 
+int process_id() { return getpid(); }
+
+int parent_process_id() { return getppid(); }
+
+void exit_at_once() {
+  close(STDERR_FILENO);
+  _exit(EXIT_FAILURE);
+}
+
 int fork_depth() { return forks.load(std::memory_order_relaxed); }
 
 std::string refusal_after_fork(const std::string& what) {
@@ -91,21 +90,5 @@ std::string refusal_after_fork(const std::string& what) {
 }
 
 void on_fork(void (*before)(), void (*after)()) { pthread_atfork(before, after, after); }
-
-const std::filesystem::path& library_path() { return own_path; }
-
-std::optional<SharedLibrary> SharedLibrary::open(const std::string& name, std::string& error) {
-  if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    return SharedLibrary(handle, name);
-  }
-  error = dlerror();
-  return std::nullopt;
-}
-
-void* SharedLibrary::find(const char* symbol) const {
-  void* address = dlsym(handle_, symbol);
-  if (address == nullptr) fail<Unsupported>("{} is too old: it lacks {}", name_, symbol);
-  return address;
-}
 
 }  // namespace tercet::detail

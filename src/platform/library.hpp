@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tercet::detail {
+
+/// The file that holds this code.
+const std::filesystem::path& library_path();
+inline std::filesystem::path library_directory() { return library_path().parent_path(); }
+
+/// The files of the shared libraries that the process has loaded.
+std::vector<std::string> loaded_libraries();
+
+/// A shared library, which stays loaded for the life of the process.
+class SharedLibrary {
+ public:
+  /// Loads it, or puts the loader's reason in `error`.
+  static std::optional<SharedLibrary> open(const std::string& name, std::string& error);
+
+  /// Throws Unsupported if the library lacks the function.
+  template <class Function>
+  void bind(Function*& function, const char* symbol) const {
+    function = reinterpret_cast<Function*>(find(symbol));
+  }
+  const std::string& name() const { return name_; }
+
+ private:
+  SharedLibrary(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
+  void* find(const char* symbol) const;
+
+  void* handle_;
+  std::string name_;
+};
+
+}  // namespace tercet::detail
