@@ -24,6 +24,20 @@ tercet_configure(tercet_python)
 # Under nanobind's -Os, copying an Array is a large part of a small operation.
 set_property(SOURCE src/elementwise.cpp PROPERTY COMPILE_OPTIONS -O2)
 target_link_libraries(tercet_python PRIVATE tercet::tercet)
+
+# The elementwise functions are bound as the headers declare them.
+function(bind_declarations output)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/include/tercet/ OUTPUT_VARIABLE headers)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/bind_elementwise.cmake)
+  add_custom_command(OUTPUT ${output} DEPENDS ${headers} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} "-DHEADERS=${headers}" -P ${script})
+endfunction()
+bind_declarations(elementwise.inc elementwise.hpp math.hpp)
+bind_declarations(special.inc special.hpp)
+add_custom_target(tercet_python_declarations DEPENDS elementwise.inc special.inc)
+add_dependencies(tercet_python tercet_python_declarations)
+target_include_directories(tercet_python SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 set_target_properties(tercet_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tercet

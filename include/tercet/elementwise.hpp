@@ -26,29 +26,42 @@ class Operand {
   Scalar scalar_ = 0;
 };
 
+/// a + b.
 TERCET_API Array add(Operand a, Operand b);
+/// a - b.
 TERCET_API Array subtract(Operand a, Operand b);
+/// a * b.
 TERCET_API Array multiply(Operand a, Operand b);
-/// True division: integers give float64.
+/// a / b; integers give float64.
 TERCET_API Array divide(Operand a, Operand b);
-/// NaN if either is NaN.
+/// The larger of each pair; NaN if either is NaN.
 TERCET_API Array maximum(Operand a, Operand b);
-/// NaN if either is NaN.
+/// The smaller of each pair; NaN if either is NaN.
 TERCET_API Array minimum(Operand a, Operand b);
+/// a == b.
 TERCET_API Array equal(Operand a, Operand b);
+/// a != b.
 TERCET_API Array not_equal(Operand a, Operand b);
+/// a < b.
 TERCET_API Array less(Operand a, Operand b);
+/// a <= b.
 TERCET_API Array less_equal(Operand a, Operand b);
+/// a > b.
 TERCET_API Array greater(Operand a, Operand b);
+/// a >= b.
 TERCET_API Array greater_equal(Operand a, Operand b);
 
+/// -x.
 TERCET_API Array negative(const Array& x);
-/// Real for complex input, without overflow in between.
+/// Absolute values; real for complex input, without overflow in between.
 TERCET_API Array abs(const Array& x);
+/// Complex conjugates.
 TERCET_API Array conj(const Array& x);
-/// The principal root; integers give float64.
+/// Principal square roots; NaN of a negative real number. Integers give float64.
 TERCET_API Array sqrt(const Array& x);
+/// Whether each value is neither infinite nor NaN.
 TERCET_API Array isfinite(const Array& x);
+/// Whether each value is NaN.
 TERCET_API Array isnan(const Array& x);
 
 inline Array operator+(Operand a, Operand b) { return add(a, b); }

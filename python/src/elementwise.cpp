@@ -7,98 +7,45 @@
 #include "calls.hpp"
 #include "tercet/fusion.hpp"
 #include "tercet/math.hpp"
+#include "tercet/special.hpp"
 
 namespace tercet::python {
 
 namespace {
 
-struct Unary {
-  const char* name;
-  Array (*function)(const Array&);
-  const char* doc;
-  const char* method = nullptr;
-};
+using Unary = Array (*)(const Array&);
+using Binary = Array (*)(Operand, Operand);
 
-struct Binary {
+struct Operator {
+  /// Without underscores, as in "truediv".
   const char* name;
-  Array (*function)(Operand, Operand);
-  const char* doc;
-  /// The operator's name without underscores, as in "truediv".
-  const char* method = nullptr;
+  Binary function;
   /// Set for arithmetic, which also has a reflected operator.
   void (*in_place)(const Array&, Operand) = nullptr;
 };
 
-constexpr Unary unary_functions[] = {
-    {"negative", negative, "-x.", "__neg__"},
-    {"abs", abs, "Absolute values; real for complex input.", "__abs__"},
-    {"conj", conj, "Complex conjugates.", "conj"},
-    {"sqrt", sqrt, "Square roots; NaN of a negative real number."},
-    {"isfinite", isfinite, "Whether each value is neither infinite nor NaN."},
-    {"isnan", isnan, "Whether each value is NaN."},
-    {"exp", exp, "e to the power x."},
-    {"expm1", expm1, "exp(x) - 1, accurate near 0."},
-    {"log", log, "Natural logarithms."},
-    {"log1p", log1p, "log(1 + x), accurate near 0."},
-    {"log2", log2, "Logarithms to base 2."},
-    {"log10", log10, "Logarithms to base 10."},
-    {"sin", sin, "Sines."},
-    {"cos", cos, "Cosines."},
-    {"tan", tan, "Tangents."},
-    {"sinh", sinh, "Hyperbolic sines."},
-    {"cosh", cosh, "Hyperbolic cosines."},
-    {"tanh", tanh, "Hyperbolic tangents."},
-    {"asin", asin, "Inverse sines."},
-    {"acos", acos, "Inverse cosines."},
-    {"atan", atan, "Inverse tangents."},
-    {"asinh", asinh, "Inverse hyperbolic sines."},
-    {"acosh", acosh, "Inverse hyperbolic cosines."},
-    {"atanh", atanh, "Inverse hyperbolic tangents."},
-    {"square", square, "x * x."},
-    {"reciprocal", reciprocal, "1 / x; integers give float64."},
-    {"sign", sign, "-1, 0, 1 or NaN; x / |x| of a complex number."},
-    {"signbit", signbit, "Whether each sign bit is set."},
-    {"isinf", isinf, "Whether each value is infinite."},
-    {"ceil", ceil, "Rounded up."},
-    {"floor", floor, "Rounded down."},
-    {"trunc", trunc, "Rounded toward zero."},
-    {"round", round, "Rounded to the nearest integer; halves to the even one."},
-    {"logical_not", logical_not, "Whether each value is zero."},
-    {"bitwise_invert", bitwise_invert, "~x.", "__invert__"},
-    {"positive", [](const Array& x) { return x.copy(); }, "+x: a copy.", "__pos__"},
+constexpr Operator operators[] = {
+    {"add", add, operator+=},
+    {"sub", subtract, operator-=},
+    {"mul", multiply, operator*=},
+    {"truediv", divide, operator/=},
+    {"floordiv", floor_divide, floor_divide_in_place},
+    {"mod", remainder, operator%=},
+    {"pow", pow, pow_in_place},
+    {"and", bitwise_and, operator&=},
+    {"or", bitwise_or, operator|=},
+    {"xor", bitwise_xor, operator^=},
+    {"lshift", bitwise_left_shift, operator<<=},
+    {"rshift", bitwise_right_shift, operator>>=},
+    {"eq", equal},
+    {"ne", not_equal},
+    {"lt", less},
+    {"le", less_equal},
+    {"gt", greater},
+    {"ge", greater_equal},
 };
 
-constexpr Binary binary_functions[] = {
-    {"add", add, "x1 + x2.", "add", operator+=},
-    {"subtract", subtract, "x1 - x2.", "sub", operator-=},
-    {"multiply", multiply, "x1 * x2.", "mul", operator*=},
-    {"divide", divide, "x1 / x2; integers give float64.", "truediv", operator/=},
-    {"maximum", maximum, "The larger of each pair; NaN if either is NaN."},
-    {"minimum", minimum, "The smaller of each pair; NaN if either is NaN."},
-    {"equal", equal, "x1 == x2.", "eq"},
-    {"not_equal", not_equal, "x1 != x2.", "ne"},
-    {"less", less, "x1 < x2.", "lt"},
-    {"less_equal", less_equal, "x1 <= x2.", "le"},
-    {"greater", greater, "x1 > x2.", "gt"},
-    {"greater_equal", greater_equal, "x1 >= x2.", "ge"},
-    {"pow", pow, "x1 ** x2.", "pow", pow_in_place},
-    {"floor_divide", floor_divide, "x1 // x2; an integer over zero gives 0.", "floordiv",
-     floor_divide_in_place},
-    {"remainder", remainder, "x1 % x2, with the sign of x2.", "mod", operator%=},
-    {"bitwise_and", bitwise_and, "x1 & x2.", "and", operator&=},
-    {"bitwise_or", bitwise_or, "x1 | x2.", "or", operator|=},
-    {"bitwise_xor", bitwise_xor, "x1 ^ x2.", "xor", operator^=},
-    {"bitwise_left_shift", bitwise_left_shift, "x1 << x2.", "lshift", operator<<=},
-    {"bitwise_right_shift", bitwise_right_shift, "x1 >> x2.", "rshift", operator>>=},
-    {"logical_and", logical_and, "Whether both are nonzero."},
-    {"logical_or", logical_or, "Whether either is nonzero."},
-    {"logical_xor", logical_xor, "Whether exactly one is nonzero."},
-    {"atan2", atan2, "The angle of each point (x2, x1)."},
-    {"hypot", hypot, "sqrt(x1² + x2²), without overflow in between."},
-    {"copysign", copysign, "The magnitude of x1 with the sign of x2."},
-    {"logaddexp", logaddexp, "log(exp(x1) + exp(x2)), without overflow in between."},
-    {"nextafter", nextafter, "The number next to x1 toward x2."},
-};
+Array positive(const Array& x) { return x.copy(); }
 
 /// `object` as an operand; `held` keeps the copy of one that had to be converted.
 Operand to_operand(nb::handle object, nb::handle beside, std::optional<Array>& held) {
@@ -107,20 +54,33 @@ Operand to_operand(nb::handle object, nb::handle beside, std::optional<Array>& h
   return held.emplace(to_array(object, beside));
 }
 
-nb::object apply(const Binary& op, nb::handle a, nb::handle b) {
+nb::object apply(Binary function, nb::handle a, nb::handle b) {
   std::optional<Array> held_a;
   std::optional<Array> held_b;
   Operand left = to_operand(a, b, held_a);
   const Operand right = to_operand(b, a, held_b);
   if (left.array() == nullptr && right.array() == nullptr) left = held_a.emplace(to_array(a));
-  return nb::cast(without_gil([&] { return op.function(left, right); }));
+  return nb::cast(without_gil([&] { return function(left, right); }));
+}
+
+/// The first that is an Array, if any is; the others go to its device.
+nb::handle first_array(nb::handle a, nb::handle b, nb::handle c) {
+  return get_if<Array>(a) != nullptr ? a : get_if<Array>(b) != nullptr ? b : c;
+}
+
+Array incomplete_beta(nb::handle a, nb::handle b, nb::handle x) {
+  const nb::handle beside = first_array(a, b, x);
+  std::optional<Array> held[3];
+  const Operand first = to_operand(a, beside, held[0]);
+  const Operand second = to_operand(b, beside, held[1]);
+  const Operand limit = first.array() != nullptr || second.array() != nullptr
+                            ? to_operand(x, beside, held[2])
+                            : held[2].emplace(to_array(x));
+  return without_gil([&] { return special::betainc(first, second, limit); });
 }
 
 Array choose(nb::handle condition, nb::handle a, nb::handle b) {
-  nb::handle beside = condition;
-  for (const nb::handle x : {a, b}) {
-    if (get_if<Array>(beside) == nullptr) beside = x;
-  }
+  const nb::handle beside = first_array(condition, a, b);
   const Array mask = to_array(condition, beside);
   std::optional<Array> held_a;
   std::optional<Array> held_b;
@@ -140,17 +100,55 @@ Array clipped(nb::handle object, nb::handle min, nb::handle max) {
   return without_gil([&] { return clip(x, low, high); });
 }
 
-void def_operators(ArrayClass& array, const Binary& op) {
+auto on_any_object(Unary function) {
+  return [function](nb::handle object) {
+    const Array x = to_array(object);
+    return without_gil([&] { return function(x); });
+  };
+}
+
+void def(nb::module_& m, const char* name, Unary function, const char* doc) {
+  m.def(name, on_any_object(function), positional(), doc);
+}
+
+void def(nb::module_& m, const char* name, Binary function, const char* doc) {
+  const auto call = [function](nb::handle a, nb::handle b) { return apply(function, a, b); };
+  m.def(name, call, positional(), positional(), doc);
+}
+
+/// Each function is listed in `__all__`, from which the package takes its names.
+void list_functions(nb::module_& m) {
+  nb::list names;
+  for (const auto& [name, value] : nb::borrow<nb::dict>(m.attr("__dict__"))) {
+    if (PyCallable_Check(value.ptr()) != 0) names.append(name);
+  }
+  m.attr("__all__") = names;
+}
+
+void bind_standard(nb::module_ m) {
+#include <elementwise.inc>
+  def(m, "positive", positive, "+x, a copy.");
+  list_functions(m);
+}
+
+void bind_special(nb::module_ m) {
+#include <special.inc>
+  m.def("betainc", incomplete_beta, positional(), positional(), positional(),
+        "The regularized incomplete beta function of (a, b, x).");
+  list_functions(m);
+}
+
+void def_operators(ArrayClass& array, const Operator& op) {
   const auto def = [&](const char* prefix, auto function) {
     const auto call = [function](nb::handle self, nb::handle other) -> nb::object {
       if (!is_dense_operand(other)) return nb::not_implemented();
       return function(self, other);
     };
-    array.def((std::string(prefix) + op.method + "__").c_str(), call, nb::is_operator());
+    array.def((std::string(prefix) + op.name + "__").c_str(), call, nb::is_operator());
   };
-  def("__", [&op](nb::handle self, nb::handle other) { return apply(op, self, other); });
+  def("__", [&op](nb::handle self, nb::handle other) { return apply(op.function, self, other); });
   if (op.in_place == nullptr) return;
-  def("__r", [&op](nb::handle self, nb::handle other) { return apply(op, other, self); });
+  def("__r", [&op](nb::handle self, nb::handle other) { return apply(op.function, other, self); });
   def("__i", [&op](nb::handle self, nb::handle other) {
     const Array target = to_output(self, "self");
     std::optional<Array> held;
@@ -163,19 +161,14 @@ void def_operators(ArrayClass& array, const Binary& op) {
 }  // namespace
 
 void bind_elementwise(nb::module_& m, ArrayClass& array) {
-  for (const Unary& op : unary_functions) {
-    const auto call = [&op](nb::handle object) {
-      const Array x = to_array(object);
-      return without_gil([&] { return op.function(x); });
-    };
-    m.def(op.name, call, positional(), op.doc);
-    if (op.method != nullptr) array.def(op.method, call, op.doc);
-  }
-  for (const Binary& op : binary_functions) {
-    const auto call = [&op](nb::handle a, nb::handle b) { return apply(op, a, b); };
-    m.def(op.name, call, positional(), positional(), op.doc);
-    if (op.method != nullptr) def_operators(array, op);
-  }
+  bind_standard(m.def_submodule("elementwise"));
+  bind_special(m.def_submodule("special"));
+  for (const Operator& op : operators) def_operators(array, op);
+  array.def("__neg__", on_any_object(negative));
+  array.def("__pos__", on_any_object(positive));
+  array.def("__abs__", on_any_object(abs));
+  array.def("__invert__", on_any_object(bitwise_invert));
+  array.def("conj", on_any_object(conj), "Complex conjugates.");
   m.def("where", choose, positional(), positional(), positional(),
         "x1 where the condition holds, else x2. All three broadcast.");
   const char* clip_doc = "minimum(maximum(x, min), max); a bound of None does not apply.";

@@ -15,7 +15,6 @@
 #include "preconditioners.hpp"
 #include "random.hpp"
 #include "selection.hpp"
-#include "special.hpp"
 #include "tercet/options.hpp"
 
 NB_MODULE(_core, m) {
@@ -68,7 +67,6 @@ NB_MODULE(_core, m) {
   bind_random(m.def_submodule("random"));
   bind_float8(m);
   bind_preconditioners(m.def_submodule("preconditioners"));
-  bind_special(m.def_submodule("special"));
   bind_io(m);
   bind_dlpack(m, array);
 }

@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tercet._convert import ArrayLike, asarray, result_type
-from tercet._core import Array, equal, selection
+from tercet._core import Array, selection
+from tercet._core.elementwise import equal
 from tercet._dtypes import DTypeLike
 from tercet._errors import ArgumentError, describe
 

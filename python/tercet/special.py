@@ -1,43 +1,4 @@
 """Special functions of real values, under SciPy's names."""
 
-from tercet._core.special import (
-    beta,
-    betainc,
-    digamma,
-    erf,
-    erfc,
-    erfinv,
-    gamma,
-    gammainc,
-    gammaincc,
-    gammaln,
-    i0,
-    i1,
-    j0,
-    j1,
-    k0,
-    k1,
-    y0,
-    y1,
-)
-
-__all__ = [
-    "beta",
-    "betainc",
-    "digamma",
-    "erf",
-    "erfc",
-    "erfinv",
-    "gamma",
-    "gammainc",
-    "gammaincc",
-    "gammaln",
-    "i0",
-    "i1",
-    "j0",
-    "j1",
-    "k0",
-    "k1",
-    "y0",
-    "y1",
-]
+from tercet._core.special import *  # noqa: F403
+from tercet._core.special import __all__ as __all__  # type: ignore[attr-defined]

@@ -1,0 +1,22 @@
+# Writes OUTPUT, with a call of `def` for each elementwise function of one or two operands that
+# HEADERS declare. The comment on a declaration becomes the docstring.
+
+set(operands "const Array& x|Operand [a-z], Operand [a-z]")
+set(pattern "((///[^\n]*\n)*)TERCET_API Array ([a-z0-9_]+)\\((${operands})\\)")
+set(calls "")
+foreach(header IN LISTS HEADERS)
+  file(READ "${header}" text)
+  string(REGEX MATCH "namespace ([a-z:]+)" scope "${text}")
+  set(scope ${CMAKE_MATCH_1})
+  string(REPLACE ";" "<semicolon>" text "${text}")
+  string(REGEX MATCHALL "${pattern}" declarations "${text}")
+  foreach(declaration IN LISTS declarations)
+    string(REGEX MATCH "${pattern}" declaration "${declaration}")
+    set(name ${CMAKE_MATCH_3})
+    string(REPLACE "/// " "" doc "${CMAKE_MATCH_1}")
+    string(STRIP "${doc}" doc)
+    string(APPEND calls "def(m, \"${name}\", ${scope}::${name}, R\"doc(${doc})doc\");\n")
+  endforeach()
+endforeach()
+string(REPLACE "<semicolon>" ";" calls "${calls}")
+file(WRITE "${OUTPUT}" "${calls}")
