@@ -9,6 +9,16 @@
 
 namespace tercet::detail {
 
+namespace {
+
+// A share of a batch has enough matrices to fill a vector's lanes, and enough entries to keep a
+// processor or a GPU busy for much longer than its calls take.
+constexpr i64 least_share = 16;
+constexpr i64 least_cpu_entries = i64{1} << 16;
+constexpr i64 least_gpu_entries = i64{1} << 25;
+
+}  // namespace
+
 DType factor_dtype(DType dtype) {
   return is_floating(dtype) ? result_type(dtype, DType::float32) : DType::float64;
 }
@@ -17,6 +27,25 @@ Array factor_input(std::string_view operation, const Array& a) {
   require_matrices(operation, a);
   require_provider(operation);
   return flatten_batch(a.astype(factor_dtype(a.dtype())));
+}
+
+std::vector<Slice> batch_shares(const Array& a, i64 copies) {
+  const i64 batch = a.shape()[0];
+  const bool cpu = backend_of(a).kind() == DeviceKind::cpu;
+  const i64 most =
+      lesser(batch / least_share, a.size() / (cpu ? least_cpu_entries : least_gpu_entries));
+  const i64 count = std::clamp<i64>(most, 1, 2 * copies);
+  std::vector<Slice> shares(count);
+  for (i64 i = 0; i < count; ++i) shares[i] = {batch * i / count, batch * (i + 1) / count};
+  return shares;
+}
+
+void split_shares(const Array& a, i64 copies, FunctionRef<void(i64, i64)> work) {
+  for (const Slice& share : batch_shares(a, copies)) {
+    const i64 start = share.start.value_or(0);
+    backend_of(a).dense().split_batch(a.slice(0, share).shape()[0],
+                                      [&](i64 first, i64 count) { work(start + first, count); });
+  }
 }
 
 void subtract_product(Backend& on, const Matrices& a, const Matrices& b, const Matrices& c) {
@@ -66,6 +95,12 @@ RightHandSides::RightHandSides(std::string_view operation, const Array& a, const
   const Shape shape = extend(*batch, {columns.shape()[-2], columns.shape()[-1]});
   values_ = allocate(backend_of(b), factor_dtype(b.dtype()), shape);
   copy_into(broadcast_to(columns, shape), values_);
+}
+
+RightHandSides RightHandSides::share(const Slice& range) const {
+  RightHandSides part = *this;
+  part.values_ = flatten_batch(values_).slice(0, range);
+  return part;
 }
 
 Array RightHandSides::repeated(const Array& x) const {

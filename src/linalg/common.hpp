@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/function_ref.hpp"
 #include "ops/arrays.hpp"
 
 namespace tercet::detail {
@@ -18,6 +20,14 @@ Array factor_input(std::string_view operation, const Array& a);
 
 /// Where a recursion cuts `size`: near the middle, at a multiple of `leaf`.
 inline i64 split_point(i64 size, i64 leaf) { return ceil_div(ceil_div(size, leaf), 2) * leaf; }
+
+/// Ranges that cover the batch of `a` [batch, m, n], for work that needs `copies` copies of its
+/// matrices. Those of one range take about half the room of `a`, unless a range that short would
+/// leave the device idle.
+std::vector<Slice> batch_shares(const Array& a, i64 copies);
+
+/// As `DenseKernels::split_batch`, within one of those ranges at a time.
+void split_shares(const Array& a, i64 copies, FunctionRef<void(i64, i64)> work);
 
 /// `c -= a b`; any of the sizes may be 0.
 void subtract_product(Backend& on, const Matrices& a, const Matrices& b, const Matrices& c);
@@ -46,6 +56,8 @@ class RightHandSides {
 
   /// `x`, which has the batch dimensions of `a` and two more, repeated to [batch, m, n].
   Array repeated(const Array& x) const;
+  /// A view of a range of the flattened batch.
+  RightHandSides share(const Slice& range) const;
   Matrices matrices() const { return matrices_of(values_); }
   /// The values, without the dimension that a vector was given.
   Array result() const { return vector_ ? values_.select(-1, 0) : values_; }

@@ -91,7 +91,7 @@ int halvings(double ratio, int most) {
 }
 
 std::vector<int> count_squarings(const Array& a, const std::vector<Array>& powers,
-                                 const std::vector<double>& norms, const Approximant& pade) {
+                                 std::span<const double> norms, const Approximant& pade) {
   const std::vector<double> fourth = one_norms(powers[1]);
   const std::vector<double> sixth = one_norms(powers[2]);
   std::vector<int> enough(norms.size());
@@ -119,7 +119,7 @@ std::vector<int> count_squarings(const Array& a, const std::vector<Array>& power
 }
 
 /// r(a) = (v - u)⁻¹ (v + u), where u has the odd terms of the numerator and v the even ones.
-Array evaluate(const Array& a, const std::vector<Array>& powers, int degree) {
+Array evaluate(Array a, std::vector<Array> powers, int degree) {
   std::array<double, 14> coefficients{1};
   for (int k = 0; k < degree; ++k) {
     coefficients[k + 1] = coefficients[k] * (degree - k) / ((2 * degree - k) * (k + 1));
@@ -136,12 +136,14 @@ Array evaluate(const Array& a, const std::vector<Array>& powers, int degree) {
     return total;
   };
   const Array u = matmul(a, in_squares(1));
+  a = Array();
   const Array v = in_squares(0);
+  powers.clear();
   const Array numerator = v + u;
   v -= u;
   if (std::optional<Array> x = solve_tiny(v, numerator)) return *std::move(x);
-  const RightHandSides x("expm", a, numerator);
-  substitute_lu(lu_factor(v), x);
+  const RightHandSides x("expm", v, numerator);
+  substitute_lu(consume_lu("expm", contiguous(v)), x);
   return x.result();
 }
 
@@ -160,27 +162,11 @@ Array square_each(Array x, const std::vector<int>& squarings) {
   return x;
 }
 
-}  // namespace
-
-Array expm(const Array& a) {
-  const Call call("expm");
-  require_square("expm", a);
-  Array x = factor_input("expm", a);
-  if (a.size() == 0) return allocate(backend_of(a), x.dtype(), a.shape());
-
-  // The doubling keeps 2^-s a normal number.
-  const Array sizes = matrix_norm(x, {.ord = 1});
-  const Array info = isfinite(sizes * 2).astype(DType::int32) - 1;
-  if (const auto failure = first_failure(reshape(info, a.shape().first(-2)))) {
-    failure->raise("expm", "is not finite, or its norm overflows");
-  }
-  const std::vector<double> norms = sizes.to_vector<double>();
-  const double largest = std::ranges::max(norms);
-  const Approximant pade = choose_approximant(x.dtype(), largest);
-
+/// Of `x` [batch, n, n], whose 1-norms are given.
+Array exponential(Array x, std::span<const double> norms, const Approximant& pade) {
   std::vector<Array> powers = even_powers(x, pade.degree);
   std::vector<int> squarings(norms.size());
-  if (largest > pade.reach) {
+  if (std::ranges::max(norms) > pade.reach) {
     squarings = count_squarings(x, powers, norms, pade);
     const Array scale = per_matrix(x, squarings, [](int s) { return std::ldexp(1.0, -s); });
     x = x * scale;
@@ -194,7 +180,35 @@ Array expm(const Array& a) {
       }
     }
   }
-  return reshape(square_each(evaluate(x, powers, pade.degree), squarings), a.shape());
+  return square_each(evaluate(std::move(x), std::move(powers), pade.degree), squarings);
+}
+
+}  // namespace
+
+Array expm(const Array& a) {
+  const Call call("expm");
+  require_square("expm", a);
+  const Array x = factor_input("expm", a);
+  if (a.size() == 0) return allocate(backend_of(a), x.dtype(), a.shape());
+
+  // The doubling keeps 2^-s a normal number.
+  const Array sizes = matrix_norm(x, {.ord = 1});
+  const Array info = isfinite(sizes * 2).astype(DType::int32) - 1;
+  if (const auto failure = first_failure(reshape(info, a.shape().first(-2)))) {
+    failure->raise("expm", "is not finite, or its norm overflows");
+  }
+  const std::vector<double> norms = sizes.to_vector<double>();
+  const Approximant pade = choose_approximant(x.dtype(), std::ranges::max(norms));
+
+  const std::vector<Slice> shares = batch_shares(x, 8);
+  if (shares.size() == 1) return reshape(exponential(x, norms, pade), a.shape());
+  const Array result = allocate(backend_of(a), x.dtype(), x.shape());
+  for (const Slice& share : shares) {
+    const Array part = x.slice(0, share);
+    const std::span own = std::span(norms).subspan(share.start.value_or(0), part.shape()[0]);
+    copy_into(exponential(part, own, pade), result.slice(0, share));
+  }
+  return reshape(result, a.shape());
 }
 
 }  // namespace tercet::linalg

@@ -46,19 +46,37 @@ void BlockReflectors::apply(bool adjoint, const Matrices& c) const {
   }
 }
 
+// The zeros of c spare most of Vᴴ c when it is tall.
+void BlockReflectors::extend_q(i64 first, const Matrices& v, const Matrices& c) const {
+  const i64 width = v.cols;
+  const Matrices w = scratch(0, width, c.cols);
+  on_.dense().gemm(
+      {v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
+  if (c.cols > width) {
+    on_.dense().gemm({v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+  }
+  subtract(v, t_of(first, width), w, c);
+}
+
 void BlockReflectors::form_q(const Matrices& q) const {
   for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
+    extend_q(first, v_of(first, lesser(t_.rows, t_.cols - first)), q.from(first, first));
+  }
+}
+
+void BlockReflectors::form_q_in_place() const {
+  const Array panel = allocate(on_, v_.dtype, {v_.batch, v_.rows, t_.rows});
+  for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
     const i64 width = lesser(t_.rows, t_.cols - first);
-    const Matrices v = v_of(first, width);
-    const Matrices c = q.from(first, first);
-    // So far c = [I 0; 0 Q22], which spares most of Vᴴ c when it is tall.
-    const Matrices w = scratch(0, width, c.cols);
-    on_.dense().gemm(
-        {v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
-    if (c.cols > width) {
-      on_.dense().gemm({v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
-    }
-    subtract(v, t_of(first, width), w, c);
+    const Matrices c = v_.from(first, first);
+    const Matrices v = matrices_of(panel).block(0, 0, c.rows, width);
+    copy_into(on_, v_of(first, width), v);
+    fill_with(on_, c.row_range(0, width), 0);
+    fill_with(on_, c.from(width, 0).col_range(0, width), 0);
+    Matrices diagonal = c.block(0, 0, width, 1);
+    diagonal.row_stride += c.col_stride;
+    fill_with(on_, diagonal, 1);
+    extend_q(first, v, c);
   }
 }
 

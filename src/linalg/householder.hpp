@@ -28,9 +28,13 @@ class BlockReflectors {
   void apply(bool adjoint, const Matrices& c) const;
   /// The same for a `q` that starts as the identity.
   void form_q(const Matrices& q) const;
+  /// Overwrites `v`, which has k columns, with the first k of Q.
+  void form_q_in_place() const;
 
  private:
   Matrices scratch(i64 which, i64 rows, i64 cols) const;
+  /// Applies the block `v` from `first` on to `c`, which is [I 0; 0 Q22].
+  void extend_q(i64 first, const Matrices& v, const Matrices& c) const;
   /// c -= V T w.
   void subtract(const Matrices& v, const Matrices& t, const Matrices& w, const Matrices& c) const;
 

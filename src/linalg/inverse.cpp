@@ -16,23 +16,24 @@ using namespace detail;
 
 namespace {
 
-LuFactors square_lu(std::string_view operation, const Array& a) {
+/// The determinants; or, if `logarithm` is given, their signs, and it gets the rest.
+Array multiply_pivots(std::string_view operation, const Array& a, Array* logarithm) {
   require_square(operation, a);
-  require_provider(operation);
-  return lu_factor(a);
-}
-
-/// The determinants; or, if `logarithm` is given, their signs.
-Array multiply_pivots(const LuFactors& factors, const Array* logarithm) {
-  Backend& on = backend_of(factors.lu);
-  Array value = allocate(on, factors.lu.dtype(), factors.swaps.shape());
-  if (factors.lu.size() > 0) {
-    on.factor().determinant({matrices_of(factors.lu), span_of(factors.swaps), span_of(value),
-                             logarithm != nullptr ? span_of(*logarithm) : Span{}});
+  const Array input = factor_input(operation, a);
+  Backend& on = backend_of(a);
+  Array value = allocate(on, input.dtype(), a.shape().first(-2));
+  if (logarithm != nullptr) *logarithm = allocate(on, real_dtype(value.dtype()), value.shape());
+  if (a.size() == 0) {
+    fill_with(value, 1);
+    if (logarithm != nullptr) fill_with(*logarithm, 0);
     return value;
   }
-  fill_with(value, 1);
-  if (logarithm != nullptr) fill_with(*logarithm, 0);
+  for (const Slice& share : batch_shares(input, 1)) {
+    const auto part = [&](const Array& x) { return span_of(reshape(x, {-1}).slice(0, share)); };
+    const LuFactors factors = lu_factor(input.slice(0, share));
+    on.factor().determinant({matrices_of(factors.lu), span_of(factors.swaps), part(value),
+                             logarithm != nullptr ? part(*logarithm) : Span{}});
+  }
   return value;
 }
 
@@ -78,24 +79,21 @@ Array inv(const Array& a) {
   if (std::optional<Array> x = solve_tiny(a, broadcast_to(identity, a.shape()))) {
     return *std::move(x);
   }
-  const LuFactors factors = square_lu("inv", a);
-  const RightHandSides x("inv", factors.lu, identity);
-  substitute_lu(factors, x);
-  require_regular("inv", factors.info);
+  const RightHandSides x("inv", a, identity);
+  require_regular("inv", solve_by_lu("inv", a, x));
   return x.result();
 }
 
 Array det(const Array& a) {
   const Call call("det");
-  return multiply_pivots(square_lu("det", a), nullptr);
+  return multiply_pivots("det", a, nullptr);
 }
 
 SlogdetResult slogdet(const Array& a) {
   const Call call("slogdet");
-  const LuFactors factors = square_lu("slogdet", a);
-  const Array logarithm =
-      allocate(backend_of(a), real_dtype(factors.lu.dtype()), factors.swaps.shape());
-  return {multiply_pivots(factors, &logarithm), logarithm};
+  Array logarithm;
+  const Array sign = multiply_pivots("slogdet", a, &logarithm);
+  return {sign, logarithm};
 }
 
 }  // namespace tercet::linalg

@@ -70,10 +70,12 @@ BunchKaufman factor(std::string_view operation, const Array& a, bool hermitian) 
                      .width = panel,
                      .hermitian = hermitian});
     };
-    if (panel == n) {
-      factor_range(0, from.batch);
+    if (panel < n) {
+      split_shares(input, 2, factor_range);
     } else {
-      on.dense().split_batch(from.batch, factor_range);
+      for (const Slice& share : batch_shares(input, 2)) {
+        factor_range(share.start.value_or(0), input.slice(0, share).shape()[0]);
+      }
     }
   }
   const Array below = bands.select(-2, 1).slice(-1, {0, -1});

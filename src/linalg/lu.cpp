@@ -63,12 +63,15 @@ class RecursiveLu {
   Blocking blocking_;
 };
 
-LuFactors factor(std::string_view operation, const Array& a) {
+LuFactors factor(std::string_view operation, const Array& a, bool may_overwrite = false) {
   const Array input = factor_input(operation, a);
   Backend& on = backend_of(a);
   const Shape batch = a.shape().first(-2);
   const Matrices from = matrices_of(input);
-  const LuFactors factors{allocate(on, input.dtype(), a.shape()),
+  const Blocking blocking = from.empty() ? Blocking{} : on.dense().blocking(from);
+  const bool by_vendor = !from.empty() && vendor_takes(on, DenseRoutine::lu, from);
+  const bool in_place = may_overwrite && !by_vendor && !blocking.small_lu;
+  const LuFactors factors{in_place ? a : allocate(on, input.dtype(), a.shape()),
                           allocate(on, DType::int64, extend(batch, {lesser(from.rows, from.cols)})),
                           allocate(on, DType::int64, batch), allocate(on, DType::int32, batch)};
   if (from.empty()) {
@@ -79,14 +82,13 @@ LuFactors factor(std::string_view operation, const Array& a) {
 
   const Matrices lu = matrices_of(factors.lu);
   const Matrices pivots = matrices_of(expand_dims(factors.pivots, -2));
-  const Blocking blocking = on.dense().blocking(from);
-  if (vendor_takes(on, DenseRoutine::lu, from)) {
+  if (by_vendor) {
     vendor_lu(input, flatten_batch(factors.lu), factors.pivots);
   } else if (blocking.small_lu) {
     on.dense().lu_small(from, lu, pivots);
   } else {
     on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
-      copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
+      if (!in_place) copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
       RecursiveLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
           .run();
     });
@@ -116,12 +118,6 @@ void permute_rows(const RightHandSides& x, const LuFactors& factors) {
   backend_of(pivots).dense().swap_rows(x.matrices(), matrices_of(pivots), 0);
 }
 
-Array substitute(const RightHandSides& x, const LuFactors& factors) {
-  require_regular("solve", factors.info);
-  substitute_lu(factors, x);
-  return x.result();
-}
-
 }  // namespace
 
 LuFactors lu_factor(const Array& a, const LuOptions& options) {
@@ -148,7 +144,9 @@ Array LuFactors::solve(const Array& b) const {
   require_provider("solve");
   const RightHandSides x("solve", lu, b);
   require_consistent("solve", *this);
-  return substitute(x, *this);
+  require_regular("solve", info);
+  substitute_lu(*this, x);
+  return x.result();
 }
 
 Array solve(const Array& a, const Array& b) {
@@ -156,7 +154,8 @@ Array solve(const Array& a, const Array& b) {
   require_square("solve", a);
   if (std::optional<Array> x = solve_tiny(a, b)) return *std::move(x);
   const RightHandSides x("solve", a, b);
-  return substitute(x, factor("solve", a));
+  require_regular("solve", solve_by_lu("solve", a, x));
+  return x.result();
 }
 
 }  // namespace tercet::linalg
@@ -179,6 +178,27 @@ void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x) {
     solve_blocked(on, {.a = a, .b = b, .lower = true, .unit_diagonal = true}, leaf);
     solve_blocked(on, {.a = a, .b = b, .lower = false}, leaf);
   });
+}
+
+Array solve_by_lu(std::string_view operation, const Array& a, const RightHandSides& x) {
+  const Array input = factor_input(operation, a);
+  const std::vector<Slice> shares = batch_shares(input, 1);
+  if (shares.size() == 1 || input.shape()[0] != x.matrices().batch) {
+    const linalg::LuFactors factors = linalg::factor(operation, reshape(input, a.shape()));
+    substitute_lu(factors, x);
+    return factors.info;
+  }
+  const Array info = allocate(backend_of(a), DType::int32, {input.shape()[0]});
+  for (const Slice& share : shares) {
+    const linalg::LuFactors factors = linalg::factor(operation, input.slice(0, share));
+    substitute_lu(factors, x.share(share));
+    copy_into(factors.info, info.slice(0, share));
+  }
+  return reshape(info, a.shape().first(-2));
+}
+
+linalg::LuFactors consume_lu(std::string_view operation, const Array& a) {
+  return linalg::factor(operation, a, /*may_overwrite=*/true);
 }
 
 }  // namespace tercet::detail

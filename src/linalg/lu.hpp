@@ -9,6 +9,12 @@ namespace tercet::detail {
 /// and does not wait.
 void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x);
 
+/// Overwrites `x` with the solutions for square `a`, and gives the `info` of its LU. Does not wait.
+Array solve_by_lu(std::string_view operation, const Array& a, const RightHandSides& x);
+
+/// `lu_factor` of a contiguous `a` in its `factor_dtype`, which it may overwrite.
+linalg::LuFactors consume_lu(std::string_view operation, const Array& a);
+
 /// `solve` for square `a`, in one allocation and one kernel. Gives nothing unless the operands are
 /// plain and tiny, on the CPU, and every matrix is regular.
 std::optional<Array> solve_tiny(const Array& a, const Array& b);

@@ -37,16 +37,20 @@ void factor_flat(const Array& a, const QrResult& result) {
   }
   const Array all_q = flatten_batch(result.Q);
   const Array all_r = flatten_batch(result.R);
-  on.dense().split_batch(from.batch, [&](i64 first, i64 count) {
+  // Where Q takes the place of V, a copy of one block of V is all that is needed.
+  const bool in_place = all_q.shape() == a.shape() && from.cols > 2 * blocking.qr_block;
+  split_shares(a, 4, [&](i64 first, i64 count) {
     const Slice range{first, first + count};
     const Array q = all_q.slice(0, range);
-    const Array v = allocate(on, from.dtype, {count, from.rows, from.cols});
+    const Array v = in_place ? q : allocate(on, from.dtype, {count, from.rows, from.cols});
     const Array t =
         allocate(on, from.dtype, block_factors_shape(from.batch_range(first, count), blocking));
     factor_householder(a.slice(0, range), v, t, all_r.slice(0, range), blocking, q.size() > 0);
     if (q.size() == 0) return;
+    const BlockReflectors reflectors(on, matrices_of(v), matrices_of(t), q.shape()[-1]);
+    if (in_place) return reflectors.form_q_in_place();
     fill_identity(q);
-    BlockReflectors(on, matrices_of(v), matrices_of(t), q.shape()[-1]).form_q(matrices_of(q));
+    reflectors.form_q(matrices_of(q));
   });
 }
 
@@ -64,7 +68,11 @@ void factor_tree(const Array& a, const QrResult& result, i64 leaf_rows, QrMode m
   };
 
   const Array blocks = by_leaf(a, leaf_rows);
-  const QrResult low = allocate_results(blocks, mode);
+  const Array q = flatten_batch(result.Q);
+  // The leaves' Q go where the whole one will be, if they are contiguous there.
+  const bool in_place = mode == QrMode::reduced && (batch == 1 || covered == m);
+  QrResult low = allocate_results(blocks, in_place ? QrMode::r : mode);
+  if (in_place) low.Q = by_leaf(q, leaf_rows);
   factor_flat(flatten_batch(blocks), low);
   const Array stacked = allocate(backend_of(a), a.dtype(), {batch, leaves * n + m - covered, n});
   copy_into(low.R.slice(-2, {0, n}), by_leaf(stacked, n));
@@ -72,14 +80,21 @@ void factor_tree(const Array& a, const QrResult& result, i64 leaf_rows, QrMode m
   const QrResult high = allocate_results(stacked, mode);
   factor_tree(stacked, high, leaf_rows, mode);
 
-  const Array q = flatten_batch(result.Q);
   const Array r = flatten_batch(result.R);
   const i64 inner = high.R.shape()[1];
   copy_into(high.R, r.slice(1, {0, inner}));
   fill_with(r.slice(1, {inner}), 0);
   if (mode == QrMode::r) return;
   const Array mixed = q.slice(2, {0, inner});
-  matmul(low.Q.slice(-1, {0, n}), by_leaf(high.Q, n), {.out = by_leaf(mixed, leaf_rows)});
+  if (in_place) {
+    const Array own = flatten_batch(low.Q);
+    const Array turns = flatten_batch(by_leaf(high.Q, n));
+    for (const Slice& share : batch_shares(own, 4)) {
+      matmul(own.slice(0, share), turns.slice(0, share), {.out = own.slice(0, share)});
+    }
+  } else {
+    matmul(low.Q.slice(-1, {0, n}), by_leaf(high.Q, n), {.out = by_leaf(mixed, leaf_rows)});
+  }
   copy_into(high.Q.slice(1, {leaves * n}), mixed.slice(1, {covered}));
   if (mode == QrMode::reduced) return;
 

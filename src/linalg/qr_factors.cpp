@@ -1,5 +1,7 @@
 // QR that keeps its reflectors, with or without column pivoting.
 
+#include <array>
+
 #include "backend/array_kernels.hpp"
 #include "backend/factor_kernels.hpp"
 #include "core/fail.hpp"
@@ -7,6 +9,7 @@
 #include "linalg/triangular.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
+#include "ops/selection.hpp"
 #include "runtime/call.hpp"
 #include "tercet/factors.hpp"
 #include "tercet/manipulation.hpp"
@@ -75,12 +78,7 @@ Householder factor_pivoted(const Array& a, const Shape& batch) {
   const i64 steps = lesser(from.rows, from.cols);
   const Array order = allocate(on, DType::int64, extend(batch, {from.cols}));
   if (from.empty()) {
-    // The sums of the ones before each column number the columns.
-    const Array numbers = allocate_filled(on, DType::int64, {order.size() > 0 ? from.cols : 0}, 1);
-    if (order.size() > 0) {
-      on.arrays().scan(span_of(numbers));
-      order.assign(numbers);
-    }
+    if (order.size() > 0) order.assign(counting(on, from.cols));
     Householder factors = factor_plain(a, batch);
     factors.order = order;
     return factors;
@@ -148,6 +146,16 @@ Householder factor(std::string_view operation, const Array& a, bool pivoting) {
   return {tall.v, tall.t, square.r, square.order, form_q(square, QrMode::reduced)};
 }
 
+PivotedQrResult pivoted_factors(const Array& a, QrMode mode) {
+  const Householder factors = factor("pivoted_qr", a, /*pivoting=*/true);
+  Array r = factors.r;
+  if (mode == QrMode::complete && r.shape() != a.shape()) {
+    r = allocate_filled(backend_of(a), r.dtype(), a.shape(), 0);
+    copy_into(factors.r, r.slice(-2, {0, factors.r.shape()[-2]}));
+  }
+  return {form_q(factors, mode), r, *factors.order};
+}
+
 }  // namespace
 
 struct QrFactors::State : Householder {};
@@ -201,13 +209,23 @@ Array QrFactors::apply(const Array& c, const ApplyOptions& options) const {
 
 PivotedQrResult pivoted_qr(const Array& a, const QrOptions& options) {
   const Call call("pivoted_qr");
-  const Householder factors = factor("pivoted_qr", a, /*pivoting=*/true);
-  Array r = factors.r;
-  if (options.mode == QrMode::complete && r.shape() != a.shape()) {
-    r = allocate_filled(backend_of(a), r.dtype(), a.shape(), 0);
-    copy_into(factors.r, r.slice(-2, {0, factors.r.shape()[-2]}));
+  const Array input = factor_input("pivoted_qr", a);
+  const std::vector<Slice> shares = batch_shares(input, 4);
+  if (shares.size() == 1) return pivoted_factors(reshape(input, a.shape()), options.mode);
+  std::array<Array, 3> whole;
+  for (const Slice& share : shares) {
+    const auto [q, r, p] = pivoted_factors(input.slice(0, share), options.mode);
+    const std::array parts{q, r, p};
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      Shape shape = parts[i].shape();
+      shape[0] = input.shape()[0];
+      if (share.start == 0) whole[i] = allocate(backend_of(a), parts[i].dtype(), shape);
+      copy_into(parts[i], whole[i].slice(0, share));
+    }
   }
-  return {form_q(factors, options.mode), r, *factors.order};
+  const Shape batch = a.shape().first(-2);
+  return {with_batch(whole[0], batch), with_batch(whole[1], batch),
+          reshape(whole[2], extend(batch, {a.shape()[-1]}))};
 }
 
 }  // namespace tercet::linalg

@@ -33,11 +33,11 @@ Array largest_of(const Array& x, const Axes& axes) {
 RefinedSolution refine(const Array& a, const Array& b) {
   const DType single = is_complex(a.dtype()) ? DType::complex64 : DType::float32;
   const Array scale = apply_map(MapOp::scale_to_unit, largest_of(a, {-2, -1}));
-  const Array rounded = fuse([&] { return (a * scale).astype(single); })();
-  const LuFactors factors = lu_factor(rounded);
-  if (first_failure(factors.info)) return {.x = b, .converged = false};
   const Array norm =
-      matrix_norm(rounded, {.ord = INFINITY, .keepdims = true}).astype(scale.dtype());
+      largest_of(fuse([&] { return sum(abs(a * scale), {Axes{-1}, true}); })(), {-2});
+  const LuFactors factors =
+      consume_lu("solve_refined", contiguous(fuse([&] { return (a * scale).astype(single); })()));
+  if (first_failure(factors.info)) return {.x = b, .converged = false};
   const Array allowed = norm * (std::sqrt(a.shape()[-1]) * epsilon(a.dtype()) / 2);
 
   const Array unit = column_scales(b);
@@ -47,7 +47,7 @@ RefinedSolution refine(const Array& a, const Array& b) {
   double last = std::numeric_limits<double>::max();
   for (int iterations = 0;; ++iterations) {
     const Array lift = column_scales(residual);
-    const RightHandSides step("solve_refined", rounded, (residual * lift).astype(single));
+    const RightHandSides step("solve_refined", factors.lu, (residual * lift).astype(single));
     substitute_lu(factors, step);
     x += step.result().astype(b.dtype()) / lift * scale;
     residual = target - matmul(a, x);

@@ -16,6 +16,10 @@ using namespace detail;
 
 namespace {
 
+// Holding Q while R is decomposed would take a matrix that is nearly square past four times its
+// size in workspace. From this order on it is factored again instead, for a twentieth more time.
+constexpr i64 least_waiting_order = 512;
+
 /// The columns of A V are orthogonal, so their QR factorization gives U, but for its signs, and
 /// completes it where columns vanish.
 void svd_jacobi(const Array& a, const Array& u, const Array& s, const Array& vh,
@@ -42,21 +46,49 @@ void svd_square(const Array& a, const Array& u, const Array& s, const Array& vh,
   svd_condensed(a, u, s, vh, info);
 }
 
-/// `a` [batch, m, n] has m > n. It is Q R, and R is square. `u` and `vh` have any strides.
-void svd_tall(Array a, const Array& u, const Array& s, const Array& vh, const Array& info) {
+/// `a` [batch, m, n] times `scale`, in new memory.
+Array scaled(const Array& a, const Array& scale) {
+  Array work = allocate(backend_of(a), a.dtype(), a.shape());
+  apply_map(MapOp::multiply, a, scale, &work);
+  return work;
+}
+
+struct Sides {
+  Array u;
+  Array vh;
+};
+
+/// Of `a` [batch, m, n] times `scale`, where m != n. The matrix or its transpose is Q R, and R is
+/// square. The larger side is made last, when the workspace of R's decomposition is free again.
+Sides svd_oblong(const Array& a, const Array& scale, SingularVectors vectors, const Array& s,
+                 const Array& info) {
   using linalg::QrMode;
   Backend& on = backend_of(a);
-  const i64 n = a.shape()[2];
-  const QrMode shape = u.shape()[2] > n ? QrMode::complete : QrMode::reduced;
-  const auto [q, full_r] = linalg::qr(a, {u.size() == 0 ? QrMode::r : shape});
-  a = Array();
-  const Array r = contiguous(full_r.slice(1, {0, n}));
-  if (u.size() == 0) return svd_square(r, u, s, vh, info);
-  const Array right = vh.is_contiguous() ? vh : allocate(on, r.dtype(), r.shape());
+  const bool wide = a.shape()[1] < a.shape()[2];
+  const Array tall = wide ? a.mT() : a;
+  const i64 batch = tall.shape()[0];
+  const i64 m = tall.shape()[1];
+  const i64 n = tall.shape()[2];
+  const bool wanted = vectors != SingularVectors::none;
+  const QrMode mode = vectors == SingularVectors::full ? QrMode::complete : QrMode::reduced;
+  const bool q_waits = n >= least_waiting_order && m < n + n / 4;
+  auto [q, r] = linalg::qr(scaled(tall, scale), {wanted && !q_waits ? mode : QrMode::r});
+  r = contiguous(r.slice(1, {0, n}));
+  if (!wanted) {
+    const Sides none{allocate(on, a.dtype(), {batch, a.shape()[1], 0}),
+                     allocate(on, a.dtype(), {batch, 0, a.shape()[2]})};
+    svd_square(r, none.u, s, none.vh, info);
+    return none;
+  }
+  Array right = allocate(on, r.dtype(), r.shape());
   svd_square(r, r, s, right, info);
-  if (!vh.is_contiguous()) copy_into(right, vh);
+  if (wide) right = contiguous(right.mT());
+  if (q_waits) q = linalg::qr(scaled(tall, scale), {mode}).Q;
+  const Array side = allocate(on, a.dtype(), wide ? q.mT().shape() : q.shape());
+  const Array u = wide ? side.mT() : side;
   on.dense().gemm({matrices_of(q).col_range(0, n), matrices_of(r), matrices_of(u).col_range(0, n)});
   copy_into(q.slice(2, {.start = n}), u.slice(2, {.start = n}));
+  return wide ? Sides{right, side} : Sides{side, right};
 }
 
 }  // namespace
@@ -74,9 +106,13 @@ ScaledSvd detail::scaled_svd(std::string_view operation, const Array& a, Singula
   const i64 k = lesser(m, n);
   const bool full = vectors == SingularVectors::full;
   const i64 kept = vectors == SingularVectors::none ? 0 : k;
-  ScaledSvd result{allocate(on, dtype, extend(batch, {m, full ? m : kept})),
+  const Shape u_shape = extend(batch, {m, full ? m : kept});
+  const Shape vh_shape = extend(batch, {full ? n : kept, n});
+  const bool by_vendor = a.size() > 0 && vendor_takes(on, DenseRoutine::svd, matrices_of(input));
+  const bool oblong = a.size() > 0 && !by_vendor && m != n;
+  ScaledSvd result{oblong ? Array() : allocate(on, dtype, u_shape),
                    allocate(on, real_dtype(dtype), extend(batch, {k})),
-                   allocate(on, dtype, extend(batch, {full ? n : kept, n})),
+                   oblong ? Array() : allocate(on, dtype, vh_shape),
                    allocate_filled(on, DType::int32, batch, 0),
                    {}};
   if (a.size() == 0) {
@@ -91,25 +127,18 @@ ScaledSvd detail::scaled_svd(std::string_view operation, const Array& a, Singula
   const Array largest = apply_reduction(ReduceOp::max_abs, input, {Axes{1, 2}, /*keepdims=*/true});
   const Array scale = apply_map(MapOp::scale_to_unit, largest);
   result.scale = reshape(scale, extend(batch, {1}));
-  const auto scaled = [&](const Array& x) {
-    Array work = allocate(on, dtype, x.shape());
-    apply_map(MapOp::multiply, x, scale, &work);
-    return work;
-  };
-  const Array u = flatten_batch(result.u);
   const Array s = reshape(result.s, {-1, k});
-  const Array vh = flatten_batch(result.vh);
   const Array info = reshape(result.info, {-1});
-  if (vendor_takes(on, DenseRoutine::svd, matrices_of(input))) {
+  const auto [u, vh] = oblong ? svd_oblong(input, scale, vectors, s, info)
+                              : Sides{flatten_batch(result.u), flatten_batch(result.vh)};
+  if (oblong) {
+    result.u = reshape(u, u_shape);
+    result.vh = reshape(vh, vh_shape);
+  } else if (by_vendor) {
     vendor_svd(input, largest, scale, u, s, vh, info);
-  } else if (m == n && kept > 0) {
-    svd_square(apply_map(MapOp::multiply, input, scale, &u), u, s, vh, info);
-  } else if (m == n) {
-    svd_square(scaled(input), u, s, vh, info);
-  } else if (m > n) {
-    svd_tall(scaled(input), u, s, vh, info);
   } else {
-    svd_tall(scaled(input.mT()), vh.mT(), s, u.mT(), info);
+    svd_square(kept > 0 ? apply_map(MapOp::multiply, input, scale, &u) : scaled(input, scale), u, s,
+               vh, info);
   }
   on.spectral().finish_spectrum({.largest = span_of(largest),
                                  .unscale = unscale,
