@@ -46,6 +46,7 @@ class HostVector {
           empty({std::min(promised_, growth * (size_ + count))}, {storage_.dtype(), host()});
       larger.slice(0, {.stop = size_}).assign(values());
       storage_ = larger;
+      data_ = host_data<void>(storage_);
     }
     size_ += count;
     return storage_.slice(0, {size_ - count, size_});
@@ -56,11 +57,25 @@ class HostVector {
     if (!more.empty()) extend(std::ssize(more)).assign(borrowed(more));
   }
 
+  /// Sets the values from `first` on, which `extend` has added. Threads may set different ones.
+  template <Element T>
+  void set(i64 first, const std::vector<T>& given) const {
+    if constexpr (same_type<T, i64>) {
+      if (storage_.dtype() == DType::int32) {
+        std::ranges::transform(given, static_cast<i32*>(data_) + first,
+                               [](i64 x) { return static_cast<i32>(x); });
+        return;
+      }
+    }
+    std::ranges::copy(given, static_cast<T*>(data_) + first);
+  }
+
  private:
   // Each value is copied a third of a time more, on average.
   static constexpr i64 growth = 4;
 
   Array storage_;
+  void* data_ = host_data<void>(storage_);
   i64 promised_;
   i64 size_ = 0;
 };

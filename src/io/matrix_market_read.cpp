@@ -31,8 +31,11 @@ struct Piece : Lines {
   /// As the file lists them, without their mirror images.
   i64 entries = 0;
   Triangles triangles;
+  /// Where its values go among all; nowhere if the file has too many.
+  std::optional<i64> start;
 
   void clear() {
+    start.reset();
     entries = 0;
     rows.clear();
     cols.clear();
@@ -125,11 +128,7 @@ class BodyReader {
     HostVector rows(index, most, plausible());
     HostVector cols(index, most, plausible());
     HostVector values(dtype_of<T>, most, plausible());
-    read_pieces([&](Piece<T>& piece) {
-      rows.append(piece.rows);
-      cols.append(piece.cols);
-      values.append(piece.values);
-    });
+    read_pieces(values, &rows, &cols);
     try {
       return assemble({{header_.rows, header_.cols},
                        rows.values(),
@@ -144,7 +143,7 @@ class BodyReader {
 
   Array read_array() {
     HostVector values(dtype_of<T>, header_.entries, plausible());
-    read_pieces([&](Piece<T>& piece) { values.append(piece.values); });
+    read_pieces(values);
     if (header_.symmetry != Symmetry::general) return unfold(values.values());
     return reshape(values.values(), {header_.cols, header_.rows}).T();
   }
@@ -178,14 +177,24 @@ class BodyReader {
     return bytes && header_.entries <= (*bytes + 1) / (2 * (indices + parts));
   }
 
-  /// Hands the pieces to `keep` in order. Entries that cannot match the header are only counted.
-  void read_pieces(FunctionRef<void(Piece<T>&)> keep) {
+  /// Entries that cannot match the header are only counted.
+  void read_pieces(HostVector& values, HostVector* rows = nullptr, HostVector* cols = nullptr) {
     const bool hopeless = text_.bytes_left() && !plausible();
     i64 entries = 0;
-    parse_pieces<Piece<T>>(text_, parser_, [&](Piece<T>& piece) {
+    const auto make_room = [&](Piece<T>& piece) {
       check_triangles(piece.triangles);
       entries += piece.entries;
-      if (!hopeless && entries <= header_.entries) keep(piece);
+      if (hopeless || entries > header_.entries) return;
+      piece.start = values.size();
+      for (HostVector* part : {&values, rows, cols}) {
+        if (part != nullptr) part->extend(std::ssize(piece.values));
+      }
+    };
+    parse_pieces<Piece<T>>(text_, parser_, make_room, [&](const Piece<T>& piece) {
+      if (!piece.start) return;
+      values.set(*piece.start, piece.values);
+      if (rows != nullptr) rows->set(*piece.start, piece.rows);
+      if (cols != nullptr) cols->set(*piece.start, piece.cols);
     });
     if (entries != header_.entries || hopeless) {
       text_.fail_at(

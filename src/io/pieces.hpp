@@ -22,9 +22,10 @@ struct Lines {
 
 /// Calls `parse(cursor, piece)` on each line that is left, which may throw BadLine, and then
 /// `keep(piece)` on each piece in order, while `text` has counted the lines before that piece.
-/// A piece is used again after its `clear()`.
-template <class Piece, class Parse, class Keep>
-void parse_pieces(TextReader& text, const Parse& parse, const Keep& keep) {
+/// If there is a `store(piece)`, it follows on any thread. A piece is used again after its
+/// `clear()`.
+template <class Piece, class Parse, class Keep, class... Store>
+void parse_pieces(TextReader& text, const Parse& parse, const Keep& keep, const Store&... store) {
   // About a millisecond of parsing, and 64 tasks to a block.
   constexpr i64 piece_bytes = TextReader::block_bytes / 64;
   std::vector<Piece> pieces;
@@ -53,6 +54,7 @@ void parse_pieces(TextReader& text, const Parse& parse, const Keep& keep) {
       text.count_lines(piece.lines);
       if (piece.error) text.fail_at(text.line_number(), *piece.error);
     }
+    (parallel_for(std::ssize(pieces), [&](i64 i) { store(pieces[i]); }), ...);
   }
 }
 

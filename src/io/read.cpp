@@ -109,7 +109,8 @@ class Chooser {
 
  private:
   bool is_asked_for(path file) const {
-    for (int endings = 0; endings < 3; ++endings, file.replace_extension()) {
+    const int spellings = lowercase(file.extension().string()) == ".gz" ? 3 : 2;
+    for (int endings = 0; endings < spellings; ++endings, file.replace_extension()) {
       if (file == *options_.member || file.filename() == *options_.member) return true;
     }
     return false;

@@ -148,7 +148,7 @@ class Survey {
       if (row.empty() || numbers_columns(row, index, delimiter)) return false;
       // An empty corner stands above the labels of the rows.
       const Row names = split(header, delimiter);
-      const bool labelled = names.size() == row.size() && names[0].empty() && !row[0].empty();
+      const bool labelled = names.size() >= row.size() && names[0].empty() && !row[0].empty();
       const i64 labels = std::min(std::max<i64>(options_.skip_columns, labelled), std::ssize(row));
       const auto first =
           std::find_if(row.begin() + labels, row.end(), [](auto cell) { return !cell.empty(); });
@@ -167,7 +167,11 @@ class Survey {
   void check_titles(const std::vector<i64>& above) const {
     for (const i64 i : above) {
       const Row row = split(lines_[i], layout_.delimiter);
-      if (!resembles_row(row) || numbers_columns(row, i, layout_.delimiter)) continue;
+      const auto note = std::ranges::find_if_not(row, is_number);
+      const bool annotated =
+          note != row.begin() && note != row.end() && !note->empty() && is_void(*note);
+      if (!(annotated || resembles_row(row)) || numbers_columns(row, i, layout_.delimiter))
+        continue;
       fail_at(
           i,
           fmt::format(
@@ -208,7 +212,7 @@ class Survey {
     layout_.decimal = decimal_of(options_.decimal);
     if (options_.decimal) return;
     // A comma in the only column may as well start a second one.
-    if (layout_.cols == 1 && layout_.delimiter == ' ' && !options_.delimiter) {
+    if (layout_.labels + layout_.cols == 1 && layout_.delimiter == ' ' && !options_.delimiter) {
       layout_.delimiter = ',';
       return;
     }

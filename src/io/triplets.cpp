@@ -94,7 +94,7 @@ class Compressor {
     parallel_ranges(bands_, 20.0 * static_cast<double>(ceil_div(count_, bands_) + 1),
                     [&](i64 begin, i64 end) {
                       for (i64 band = begin; band < end; ++band) {
-                        if (fill_band(band, cols, values)) repeats = true;
+                        if (fill_band(band, in_place, cols, values)) repeats = true;
                       }
                     });
     if (repeats) sum_repeats(cols, values);
@@ -146,19 +146,25 @@ class Compressor {
   }
 
   /// Says whether some entry is repeated.
-  bool fill_band(i64 band, I* cols, T* values) const {
+  bool fill_band(i64 band, bool in_place, I* cols, T* values) const {
     I start = 0;
     for (i64 chunk = 0; chunk < chunks_; ++chunk) start += cuts_[chunk * (bands_ + 1) + band];
     const i64 top = band << shift_;
     const i64 bottom = lesser((band + 1) << shift_, rows_);
     I* ends = starts_ + 1;
-    each_entry(band, [&](i64 e) { ++ends[given_rows_[e]]; });
-    std::exclusive_scan(ends + top, ends + bottom, ends + top, start);
-    each_entry(band, [&](i64 e) {
-      const I at = ends[given_rows_[e]]++;
-      cols[at] = given_cols_[e];
-      values[at] = given_values_[e];
-    });
+    if (in_place) {
+      each_entry(band, [&](i64 e) { ends[given_rows_[e]] = static_cast<I>(e + 1); });
+      const auto later = [](I a, I b) { return larger(a, b); };  // for the empty rows
+      std::inclusive_scan(ends + top, ends + bottom, ends + top, later, start);
+    } else {
+      each_entry(band, [&](i64 e) { ++ends[given_rows_[e]]; });
+      std::exclusive_scan(ends + top, ends + bottom, ends + top, start);
+      each_entry(band, [&](i64 e) {
+        const I at = ends[given_rows_[e]]++;
+        cols[at] = given_cols_[e];
+        values[at] = given_values_[e];
+      });
+    }
     bool repeats = false;
     for (i64 i = top; i < bottom; start = ends[i++]) {
       if (std::adjacent_find(cols + start, cols + ends[i], std::greater_equal()) == cols + ends[i])

@@ -70,3 +70,23 @@ def test_a_notebook_gets_a_picture(device):
 def test_a_misspelt_option_is_refused(tmp_path):
     with pytest.raises(TypeError, match="skiprows"):
         tc.io.load(tmp_path / "a.csv", skiprows=1)
+
+
+def test_a_first_row_with_a_comment_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "t.txt").write_text("1 2 3 4 # the very first row of all\n5 6 7 8\n")
+    with pytest.raises(tc.FormatError, match=r"t\.txt:1: .* neither a header nor a row"):
+        tc.io.load(tmp_path / "t.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"), [(",a,b\n0,1.5,\n1,2.5,\n", {}), ("a 1.5\nb 2.5\n", {"skip_columns": 1})]
+)
+def test_labels_are_dropped_beside_a_single_column(tmp_path, text, options):
+    (tmp_path / "t.txt").write_text(text)
+    assert tc.io.load(tmp_path / "t.txt", **options).tolist() == [[1.5], [2.5]]
+
+
+def test_a_member_is_not_found_by_a_part_of_its_name(tmp_path):
+    np.savez(tmp_path / "z.npz", **{"w": np.ones(1), "w.grad": np.zeros(1)})
+    assert tc.io.load(tmp_path / "z.npz", member="w").tolist() == [1]
+    assert tc.io.load(tmp_path / "z.npz", member="w.grad").tolist() == [0]
