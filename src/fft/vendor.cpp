@@ -5,19 +5,12 @@
 #include "backend/fourier_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/map.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/call.hpp"
 #include "runtime/settings.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::detail {
-
-namespace {
-
-bool is_aligned(const Array& x) {
-  return (Internals::buffer(x)->address() + x.offset() * itemsize(x.dtype())) % 16 == 0;
-}
-
-}  // namespace
 
 bool vendor_transforms(Backend& on) {
   if (settings().provider != Provider::vendor) return false;

@@ -169,6 +169,10 @@ bool vendor_takes(Backend& on, const DenseWork& work, std::string_view beyond) {
                     operation != nullptr ? operation : "dense algebra", obstacle);
 }
 
+bool is_aligned(const Array& x) {
+  return (Internals::buffer(x)->address() + x.offset() * itemsize(x.dtype())) % 16 == 0;
+}
+
 Array allocate_by_columns(Backend& on, DType dtype, i64 batch, i64 rows, i64 cols) {
   require_vendor_sizes(rows, cols);
   return allocate(on, dtype, {batch, cols, rows}).mT();

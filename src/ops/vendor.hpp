@@ -51,4 +51,7 @@ void vendor_gemm(Backend& on, const Gemm& gemm);
 /// `b` may be empty.
 void vendor_solve(Backend& on, const TriangularSolve& solve);
 
+/// Whether `x` starts at a multiple of 16 bytes, which cuFFT and cuSPARSE assume.
+bool is_aligned(const Array& x);
+
 }  // namespace tercet::detail

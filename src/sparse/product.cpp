@@ -98,6 +98,10 @@ SparseMatrix multiply_once(std::string_view operation, const Factors& factors,
                            const FactorValues& values, Format format) {
   const char* beyond = factors.mask ? "mask" : values.ring != Ring::plus_times ? "semiring" : "";
   const Pattern& right = *factors.right.pattern;
+  // cuSPARSE multiplies with these only from CUDA 13 on.
+  if (right.indices().dtype() == DType::int64 && current_options().provider == Provider::auto_) {
+    beyond = "int64 indices";
+  }
   const double mean_length =
       static_cast<double>(factors.right.nnz()) / static_cast<double>(larger<i64>(right.rows(), 1));
   const SparseWork work{SparseRoutine::spgemm, factors.rows(), factors.left.nnz(),

@@ -5,6 +5,7 @@
 #include "backend/sparse_vendor.hpp"
 #include "backend/structure_kernels.hpp"
 #include "core/fail.hpp"
+#include "ops/vendor.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 #include "sparse/crossovers.hpp"
@@ -31,11 +32,12 @@ void run(Backend& on, const SparseTask& task) {
 /// Runs a routine that gives a dense matrix, which it gets as zeros in rows.
 void run_into(SparseTask task, const Array& out) {
   Backend& on = backend_of(out);
-  const Array c = out.is_contiguous() ? out : allocate(on, out.dtype(), out.shape());
+  const bool direct = out.is_contiguous() && is_aligned(out);
+  const Array c = direct ? out : allocate(on, out.dtype(), out.shape());
   fill_with(c, 0);
   task.c = dense(c);
   run(on, task);
-  if (!out.is_contiguous()) copy_into(c, out);
+  if (!direct) copy_into(c, out);
 }
 
 /// Runs a routine that finds a pattern.
@@ -98,7 +100,7 @@ void vendor_to_dense(const SparseRows& a, const Array& out) {
 }
 
 void vendor_multiply_dense(const SparseRows& a, const Array& b, const Array& out) {
-  const Array right = contiguous(b);
+  const Array right = is_aligned(b) ? contiguous(b) : contiguous(b.copy());
   run_into({b.shape()[1] == 1 ? SparseRoutine::spmv : SparseRoutine::spmm, {a}, dense(right)}, out);
 }
 

@@ -80,7 +80,7 @@ void CudaBackend::release(const Block& block) noexcept {
 }
 
 Handle CudaBackend::load(CudaSession& session, const Kernel& kernel, i64 argument_bytes) {
-  return session.kernel(kernel.instance, [&] {
+  const auto compile = [&] {
     const std::string name = "tercet_" + kernel.instance.substr(0, kernel.instance.find('<'));
     const std::string text = fmt::format(
         "namespace tercet::detail::cuda {{\n"
@@ -93,7 +93,8 @@ Handle CudaBackend::load(CudaSession& session, const Kernel& kernel, i64 argumen
         kernel.instance, argument_bytes, kernel.threads, name);
     const std::string path = fmt::format("backend/cuda/kernels/{}.cu", kernel.file);
     return session.command(&Driver::load, compiler_.compile(path, text, counters()), name);
-  });
+  };
+  return with_room([&] { return session.kernel(kernel.instance, compile); });
 }
 
 void CudaBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
@@ -116,7 +117,9 @@ std::shared_ptr<Queue> CudaBackend::new_queue() { return make_queue(*this); }
 
 std::shared_ptr<Queue> CudaBackend::foreign_queue(std::uintptr_t handle) {
   if (capabilities().isolated) return Runtime::foreign_queue(handle);
-  if (handle == 0 || handle == default_stream) return default_queue_;
+  // This one is another stream in each thread. The legacy stream keeps order with them all.
+  constexpr Handle per_thread_stream = 2;
+  if (handle == 0 || handle == default_stream || handle == per_thread_stream) return default_queue_;
   return make_queue(*this, handle);
 }
 

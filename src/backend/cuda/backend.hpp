@@ -28,6 +28,16 @@ class CudaBackend final : public Backend {
     return std::static_pointer_cast<CudaSession>(life().current());
   }
 
+  /// Runs a command that allocates outside the pool, and does nothing if it cannot.
+  auto with_room(const auto& command) {
+    try {
+      return command();
+    } catch (const OutOfMemory&) {
+      pool().empty_cache();
+      return command();
+    }
+  }
+
   /// Compiles and loads the kernel on first use.
   Handle load(CudaSession& session, const Kernel& kernel, i64 argument_bytes);
 

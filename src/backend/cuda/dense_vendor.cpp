@@ -34,7 +34,7 @@ class Caller {
                           : is_in_cublas(call.routine, call.flags.at_once) ? "cuBLAS"
                                                                            : "cuSOLVER";
     session.traced(library, call.stream, [&] {
-      while (const i64 needed = session.command(&Driver::run_dense, call)) {
+      while (const i64 needed = attempt(session, call)) {
         if (needed <= call.workspace_bytes) {
           session.lose(fmt::format("{} asked for room for {}", library, needed));
         }
@@ -56,6 +56,17 @@ class Caller {
   }
 
  private:
+  /// The libraries allocate too. A routine that failed may have overwritten its operands, so it
+  /// is not repeated, but the caller's next try finds the pool emptied.
+  i64 attempt(CudaSession& session, const DenseCall& call) {
+    try {
+      return session.command(&Driver::run_dense, call);
+    } catch (const OutOfMemory&) {
+      on_.pool().empty_cache();
+      throw;
+    }
+  }
+
   Address room(i64 bytes) {
     kept_.push_back(on_.allocate(bytes));
     return launcher_.write(Span{kept_.back().get(), 0, DType::uint8, bytes});
@@ -81,16 +92,8 @@ class Caller {
 }  // namespace
 
 std::string CudaDenseVendor::obstacle(DenseRoutine routine) {
-  const std::scoped_lock lock(mutex_);
-  std::optional<std::string>& known = obstacles_[is_in_cublas(routine, /*at_once=*/false) ? 1 : 0];
-  if (known) return *known;
-  const Stopwatch::Lap lap(on_.counters().compiling);
-  try {
-    on_.session()->command(&Driver::load_dense, routine);
-    return known.emplace();
-  } catch (const Unsupported& error) {
-    return known.emplace(error.what());
-  }
+  return obstacles_[is_in_cublas(routine, /*at_once=*/false) ? 1 : 0].find(on_, &Driver::load_dense,
+                                                                           routine);
 }
 
 void CudaDenseVendor::run(const DenseTask& task) {

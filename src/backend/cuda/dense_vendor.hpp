@@ -1,10 +1,9 @@
 #pragma once
 
 #include <array>
-#include <mutex>
-#include <optional>
 
 #include "backend/cuda/backend.hpp"
+#include "backend/cuda/obstacle.hpp"
 #include "backend/dense_vendor.hpp"
 
 namespace tercet::detail::cuda {
@@ -20,9 +19,8 @@ class CudaDenseVendor final : public Family<DenseVendor, CudaBackend> {
   void run(const DenseTask& task) override;
 
  private:
-  std::mutex mutex_;
   /// To cuSOLVER, and to cuBLAS.
-  std::array<std::optional<std::string>, 2> obstacles_;
+  std::array<Obstacle, 2> obstacles_;
 };
 
 }  // namespace tercet::detail::cuda

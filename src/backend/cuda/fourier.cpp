@@ -43,17 +43,7 @@ void CudaFourier::run_pass(const FourierPass& pass) {
                   .writes_across = pass.writes_across()});
 }
 
-std::string CudaFourier::vendor_obstacle() {
-  const std::scoped_lock lock(mutex_);
-  if (obstacle_) return *obstacle_;
-  const Stopwatch::Lap lap(on_.counters().compiling);
-  try {
-    on_.session()->command(&Driver::load_fourier);
-    return obstacle_.emplace();
-  } catch (const Unsupported& error) {
-    return obstacle_.emplace(error.what());
-  }
-}
+std::string CudaFourier::vendor_obstacle() { return obstacle_.find(on_, &Driver::load_fourier); }
 
 void CudaFourier::run_vendor(const VendorTransform& job) {
   refuse_capture("it calls cuFFT");
@@ -66,7 +56,8 @@ void CudaFourier::run_vendor(const VendorTransform& job) {
                    .stream = stream_of(*on_.current_queue(), session)};
   std::shared_ptr<Buffer> workspace;
   session.traced("cuFFT", call.stream, [&] {
-    while (const i64 needed = session.command(&Driver::run_fourier, call)) {
+    const auto run = [&] { return session.command(&Driver::run_fourier, call); };
+    while (const i64 needed = on_.with_room(run)) {
       if (needed <= call.workspace_bytes) {
         session.lose(fmt::format("cuFFT asked for room for {}", needed));
       }

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
-
 #include "backend/cuda/backend.hpp"
+#include "backend/cuda/obstacle.hpp"
 #include "backend/fourier_kernels.hpp"
 
 namespace tercet::detail::cuda {
@@ -16,8 +14,7 @@ struct CudaFourier final : Family<FourierKernels, CudaBackend> {
   void run_vendor(const VendorTransform& job) override;
 
  private:
-  std::mutex mutex_;
-  std::optional<std::string> obstacle_;
+  Obstacle obstacle_;
 };
 
 }  // namespace tercet::detail::cuda

@@ -47,17 +47,7 @@ class Running {
 
 }  // namespace
 
-std::string CudaSparseVendor::obstacle() {
-  const std::scoped_lock lock(mutex_);
-  if (obstacle_) return *obstacle_;
-  const Stopwatch::Lap lap(on_.counters().compiling);
-  try {
-    on_.session()->command(&Driver::load_sparse);
-    return obstacle_.emplace();
-  } catch (const Unsupported& error) {
-    return obstacle_.emplace(error.what());
-  }
-}
+std::string CudaSparseVendor::obstacle() { return obstacle_.find(on_, &Driver::load_sparse); }
 
 void CudaSparseVendor::run(const SparseTask& task, Room room) {
   refuse_capture("it calls cuSPARSE");

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
-
 #include "backend/cuda/backend.hpp"
+#include "backend/cuda/obstacle.hpp"
 #include "backend/sparse_vendor.hpp"
 
 namespace tercet::detail::cuda {
@@ -16,8 +14,7 @@ class CudaSparseVendor final : public Family<SparseVendor, CudaBackend> {
   void run(const SparseTask& task, Room room) override;
 
  private:
-  std::mutex mutex_;
-  std::optional<std::string> obstacle_;
+  Obstacle obstacle_;
 };
 
 }  // namespace tercet::detail::cuda

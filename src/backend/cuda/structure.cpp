@@ -86,7 +86,7 @@ void CudaStructure::reduce_runs(const RunReduction& reduction) {
 void CudaStructure::draw_integers(u64 seed, i64 bound, Span out) {
   Launcher launcher(on_);
   launcher.launch(typed("structure", "draw_integers", out), grid_of(out.size),
-                  DrawArgs{seed, bound, out.size, launcher.write(out)});
+                  IntegerDrawArgs{seed, bound, out.size, launcher.write(out)});
 }
 
 void CudaStructure::find_levels(const LevelSearch& search) {

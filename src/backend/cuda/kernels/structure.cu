@@ -92,7 +92,7 @@ TERCET_INLINE void reduce_runs(const RunArgs& args) {
 }
 
 template <class T>
-TERCET_INLINE void draw_integers(const DrawArgs& args) {
+TERCET_INLINE void draw_integers(const IntegerDrawArgs& args) {
   const i64 i = grid_thread_id();
   if (i < args.size) at<T>(args.out)[i] = random_below(args.seed, i, args.bound);
 }

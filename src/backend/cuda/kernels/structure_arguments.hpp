@@ -64,7 +64,7 @@ struct RunArgs {
   i64 full_length;
 };
 
-struct DrawArgs {
+struct IntegerDrawArgs {
   u64 seed;
   i64 bound;
   i64 size;
