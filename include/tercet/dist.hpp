@@ -75,7 +75,8 @@ struct Traffic {
 ///
 /// Operands are on that device and may have any strides; results are new arrays. The ranks first
 /// compare their calls, and any difference is an ArgumentError. NCCL then queues the transfer on
-/// the current stream. MPI waits for it, and takes a GPU's data through host memory.
+/// the current stream. MPI waits for it, and takes a GPU's data through host memory. With NCCL,
+/// the ranks must also release it together.
 class TERCET_API Communicator {
  public:
   /// See `from_mpi` in interop/mpi.hpp, and `alone`.
@@ -102,7 +103,8 @@ class TERCET_API Communicator {
   /// Only the two ranks take part. Waits until the other has called `receive`.
   void send(const Array& x, int to) const;
   Array receive(int from) const;
-  /// Both at once, so that a ring of ranks cannot wait for itself.
+  /// Both at once, so that a ring of ranks cannot wait for itself. `to` and `from` must call it
+  /// too.
   Array send_receive(const Array& x, int to, int from) const;
 
   void barrier() const;

@@ -47,8 +47,8 @@ struct Progress {
   double target = 0;
 };
 
-/// An exception from any of these ends the solve and reaches the caller. If one rank has a
-/// `callback` or an `interrupt`, all must.
+/// An exception from any of these ends the solve and reaches the caller. If one rank has an
+/// `interrupt`, all must.
 struct Hooks {
   /// Gets each iterate; that of each restart, for `gmres` and `lgmres`. It makes the method wait at
   /// every iteration.
@@ -74,6 +74,7 @@ struct SolveOptions {
 
 struct SolveResult {
   /// The solution; after a failure, the iterate with the least residual of those that were kept.
+  /// When `cg` is cut short it gives its last iterate, which has the least error.
   Array x;
   Status status = Status::converged;
   /// Steps of the method; for `gmres` and `lgmres`, inner ones.

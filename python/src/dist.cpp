@@ -160,7 +160,8 @@ void bind_communicator(nb::module_& m) {
       .def("send", send, positional(), named("dest"), "Waits until `dest` has called `receive`.")
       .def("receive", receive, named("source"), "The array that `source` sends.")
       .def("send_receive", send_receive, positional(), named("dest"), named("source"),
-           "Both at once, so that a ring of ranks cannot wait for itself.")
+           "Both at once, so that a ring of ranks cannot wait for itself. Its peers must call it "
+           "too.")
       .def(
           "barrier", [](Self comm) { without_gil([&] { comm.barrier(); }); },
           "Waits for every rank.")

@@ -12,7 +12,8 @@ std::optional<dist::Communicator> everyone;
 
 class Mpi final : public testing::Environment {
   void SetUp() override {
-    MPI_Init(nullptr, nullptr);
+    int level = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level);
     // The ranks share few cores, so one may be far behind another.
     everyone = new_world({.device = device(), .grace = 60});
   }

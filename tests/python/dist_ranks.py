@@ -76,7 +76,10 @@ def check_solvers(comm, rng):
         (linalg.cg, 2, None),
     ]:
         scaled = operator if factor == 1 else factor * operator
-        x, info = method(scaled, own_rows(comm, b), rtol=1e-9, M=m)
+        seen = []
+        callback = seen.append if comm.rank == 0 else None
+        x, info = method(scaled, own_rows(comm, b), rtol=1e-9, M=m, callback=callback)
+        assert bool(seen) == (comm.rank == 0)
         assert info == 0
         assert_allclose(factor * whole @ comm.all_gather(x).numpy(), b, atol=1e-7)
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// A program that includes this header links MPI itself: version 3 or later, of any make.
+// A program that includes this header links MPI itself: version 3 or later, of any make. Start it
+// with MPI_THREAD_FUNNELED if only the main thread uses communicators, else MPI_THREAD_MULTIPLE.
 
 #include <mpi.h>
 
@@ -22,7 +23,7 @@ class MpiTransport final : public Transport {
  public:
   /// Every rank of `comm` calls this.
   explicit MpiTransport(MPI_Comm comm) {
-    if (!running()) throw ArgumentError("MPI is not running; call MPI_Init first");
+    if (!running()) throw ArgumentError("MPI is not running; call MPI_Init_thread first");
     int between_groups = 0;
     if (comm == MPI_COMM_NULL) throw ArgumentError("the MPI communicator is null");
     check(MPI_Comm_test_inter(comm, &between_groups));

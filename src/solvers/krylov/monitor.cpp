@@ -34,7 +34,11 @@ constexpr i64 question_period = 8;
 }  // namespace
 
 Monitor::Monitor(Engine& engine, const Problem& problem, const solvers::Hooks& hooks, i64 limit)
-    : engine_(engine), ranks_(problem.a), hooks_(hooks), limit_(limit) {}
+    : engine_(engine),
+      ranks_(problem.a),
+      hooks_(hooks),
+      limit_(limit),
+      waits_(total(ranks_, hooks.callback ? 1 : 0) > 0) {}
 
 void Monitor::start(int exponent, double norm) {
   exponent_ = exponent;
@@ -75,7 +79,7 @@ std::optional<Status> Monitor::must_end() {
 
 bool Monitor::proceeds(FunctionRef<Array()> iterate, FunctionRef<std::optional<Status>()> check,
                        i64 most) {
-  if (!hooks_.callback && ++queued_ < batch(std::min<i64>(most, log_length / 2))) return true;
+  if (!waits_ && ++queued_ < batch(std::min<i64>(most, log_length / 2))) return true;
   queued_ = 0;
   const Engine::Report report = engine_.report();
   for (const double estimate : report.log) note(estimate);

@@ -44,6 +44,8 @@ class Monitor {
   const LinearOperator& ranks_;
   const solvers::Hooks& hooks_;
   i64 limit_;
+  /// Whether any rank has a callback. All must then wait alike, so that their sums pair up.
+  bool waits_;
   int exponent_ = 0;
   double goal_ = 0;
   std::vector<double> estimates_;
