@@ -51,6 +51,7 @@ struct PadOptions {
 };
 
 /// `x` with entries before and after each axis; `widths` has a pair for each axis, or one for all.
+/// Every mode but `constant` waits, to upload its indices.
 TERCET_API Array pad(const Array& x,
                      const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
                      const PadOptions& options = {});

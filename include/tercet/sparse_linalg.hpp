@@ -11,7 +11,7 @@
 
 namespace tercet::solvers {
 
-/// What `linalg::norm` gives for the dense matrix. Does not wait.
+/// What `linalg::norm` gives for the dense matrix, but orders ±2 are Unsupported. Does not wait.
 TERCET_API Array norm(const SparseMatrix& a, const linalg::NormOptions& options = {});
 
 struct TriangleOptions {

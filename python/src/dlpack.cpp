@@ -83,10 +83,10 @@ Device decode(nb::dlpack::device given) {
   throw nb::buffer_error(("Tercet has no device of DLPack type " + std::to_string(type)).c_str());
 }
 
-Device device_from_pair(nb::handle pair) {
+nb::dlpack::device to_dlpack_device(nb::handle pair) {
   const Shape values = to_shape(pair, "a DLPack device");
   if (values.size() != 2) refuse("a DLPack device", "a pair (type, index)", pair);
-  return decode(nb::dlpack::device{static_cast<int>(values[0]), static_cast<int>(values[1])});
+  return {static_cast<int>(values[0]), static_cast<int>(values[1])};
 }
 
 /// What a consumer holds until it calls the deleter, from any thread and without the GIL.
@@ -150,7 +150,11 @@ std::optional<Stream> consumer_stream(const Device& device, nb::handle stream) {
 
 nb::object export_capsule(const Array& self, nb::handle stream, nb::handle max_version,
                           nb::handle dl_device, nb::handle copy) {
-  const Device device = dl_device.is_none() ? self.device() : device_from_pair(dl_device);
+  const Device device = dl_device.is_none() ? self.device() : decode(to_dlpack_device(dl_device));
+  if (!dl_device.is_none() &&
+      to_dlpack_device(dl_device).device_type != encode(device).device_type) {
+    throw nb::buffer_error("Tercet exports neither pinned nor managed memory");
+  }
   const std::optional<bool> copies = unless_none(to_flag, copy);
   const bool moves = device != self.device();
   if (moves && copies == false) {
@@ -215,7 +219,9 @@ Array import_capsule(nb::handle capsule) {
 
 void bind_dlpack(nb::module_& m, ArrayClass& array) {
   m.def("import_capsule", import_capsule, positional());
-  m.def("dlpack_device", device_from_pair, positional());
+  m.def(
+      "dlpack_device", [](nb::handle pair) { return decode(to_dlpack_device(pair)); },
+      positional());
   array
       .def("__dlpack__", export_capsule, nb::kw_only(), optional("stream"), optional("max_version"),
            optional("dl_device"), optional("copy"))

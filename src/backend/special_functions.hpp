@@ -114,6 +114,11 @@ inline double beta(double a, double b) {
     if (small == floor(small) || (large < 0 && large == floor(large))) return undefined();
     if (large == 0) return gamma_sign(small) * gamma_sign(sum) / large;
     if (sum <= 0 && sum == floor(sum)) return 0;
+    if (sum > 20 && is_finite(sum)) {  // the logarithms of gamma(large) and gamma(sum) would cancel
+      return gamma_sign(small) *
+             exp(gammaln(small) + (0.5 - large) * log1p(small / large) + small * (1 - log(sum)) +
+                 stirling_error(large) - stirling_error(sum));
+    }
     return gamma_sign(a) * gamma_sign(b) * gamma_sign(sum) *
            exp(gammaln(a) + gammaln(b) - gammaln(sum));
   }

@@ -6,7 +6,9 @@
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "runtime/call.hpp"
+#include "runtime/recording.hpp"
 #include "tercet/fft.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet::fft {
 
@@ -22,6 +24,7 @@ Array frequencies(const char* name, i64 n, double d, bool half, const ArrayOptio
   if (!is_floating(dtype) || is_complex(dtype)) {
     fail("{}: gives real floating-point values, not {}", name, to_string(dtype));
   }
+  refuse_capture();
   const i64 size = half ? n / 2 + 1 : n;
   const Array host = empty({size}, {DType::float64, Device("cpu")});
   auto* values = reinterpret_cast<double*>(Internals::buffer(host)->address());
@@ -39,11 +42,7 @@ Array shifted(const char* name, const Array& x, const std::optional<Axes>& axes,
   for (int i = 0; i < count; ++i) {
     const int d = axes ? normalize_axis(name, (*axes)[i], x.ndim()) : i;
     const i64 n = x.shape()[d];
-    const i64 shift = back ? n - n / 2 : n / 2;
-    const Array rolled = allocate(backend_of(x), x.dtype(), x.shape());
-    copy_into(result.slice(d, {0, n - shift}), rolled.slice(d, {shift, n}));
-    copy_into(result.slice(d, {n - shift, n}), rolled.slice(d, {0, shift}));
-    result = rolled;
+    result = roll(result, {back ? n - n / 2 : n / 2}, Axes{d});
   }
   return result;
 }

@@ -100,6 +100,16 @@ HeldInput prepare(const Operand& operand, DType dtype, const Array& out, bool ma
   return {x, {tensor_of(x)}};
 }
 
+/// For uint64 and a signed type, which would round in their common type, float64.
+Array compare_across_signs(MapOp op, const Array& a, const Array& b) {
+  const bool left = is_signed_integer(a.dtype());
+  const bool if_negative =
+      op == MapOp::not_equal || (left ? op == MapOp::less || op == MapOp::less_equal
+                                      : op == MapOp::greater || op == MapOp::greater_equal);
+  return where(less(left ? a : b, 0), if_negative,
+               apply_map(op, a.astype(DType::uint64), b.astype(DType::uint64)));
+}
+
 }  // namespace
 
 Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out) {
@@ -119,6 +129,10 @@ Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Arra
   DType given = info.gives == Gives::real ? real_dtype(dtype) : dtype;
   if (info.gives == Gives::boolean) given = DType::bool_;
 
+  if (given == DType::bool_ && out == nullptr && is_floating(dtype) && is_integer(first.dtype()) &&
+      is_integer(last.dtype()) && first.dtype() != last.dtype()) {
+    return compare_across_signs(op, first, last);
+  }
   if (op == MapOp::pow && b.array() == nullptr) {
     const std::complex<double> power = b.scalar().value();
     if (is_integer(dtype) && power.real() < 0) {

@@ -29,6 +29,8 @@ struct Operation {
   bool needs_lapack = false;
   /// Whether it works in float64 whatever it is given.
   bool needs_doubles = false;
+  /// Whether it takes a GPU's operands to the CPU.
+  bool detours = false;
   /// Its row of the elementwise table.
   std::optional<MapOp> map{};
 };
@@ -37,6 +39,9 @@ constexpr Operation provided(std::string_view name) { return {name, Takes::anyth
 constexpr Operation factoring(std::string_view name) { return {name, Takes::anything, true, true}; }
 constexpr Operation in_lapack(std::string_view name) {
   return {name, Takes::anything, true, true, true};
+}
+constexpr Operation detouring(std::string_view name) {
+  return {.name = name, .has_providers = true, .factors = true, .detours = true};
 }
 constexpr Operation refining(std::string_view name) {
   return {.name = name, .has_providers = true, .needs_doubles = true};
@@ -135,7 +140,7 @@ constexpr std::array table = {provided("matmul"),
                               factoring("chebyshev"),
                               factoring("ilu0"),
                               factoring("ic0"),
-                              factoring("spilu"),
+                              detouring("spilu"),
                               factoring("multigrid"),
                               factoring("eigsh"),
                               factoring("eigs"),
@@ -252,6 +257,7 @@ std::vector<std::string> operations() {
 bool supports(std::string_view operation, DType dtype, const Device& device) {
   const auto* found = std::ranges::find(table, operation, &Operation::name);
   if (found == table.end()) fail("supports: unknown operation '{}'; see operations()", operation);
+  if (found->detours && device.kind() != DeviceKind::cpu) return false;
   if (found->needs_lapack) {
     return device.kind() == DeviceKind::cpu && settings().provider != Provider::native &&
            host::schur_obstacle().empty();

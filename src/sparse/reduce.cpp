@@ -137,6 +137,10 @@ Array solvers::norm(const SparseMatrix& a, const linalg::NormOptions& options) {
   if (axes.empty()) return linalg::norm(a.toarray(), options);
   if (axes.size() == 1) return line_norms(a, axes[0], options.ord.value_or(2), options.keepdims);
   if (!options.ord) return linalg::norm(all_values(a), options);
+  if (std::abs(*options.ord) == 2) {
+    fail<Unsupported>("norm: ord {} needs singular values; use svds, or the dense matrix's norm",
+                      *options.ord);
+  }
   // The sums by row or by column, as a dense matrix, have the same norm.
   const i64 summed = options.axis.value_or(axes)[std::isinf(*options.ord) ? 1 : 0];
   return linalg::norm(line_norms(a, normalize_axis("norm", summed, 2), 1, true), options);

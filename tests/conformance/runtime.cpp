@@ -80,7 +80,8 @@ TEST(Devices, SayWhatTheySupport) {
     const bool integral = name.starts_with("bitwise") || name == "bincount";
     const bool on_host = lapack_only.contains(name);
     if (on_host && device().kind() == DeviceKind::cpu) continue;  // it depends on the machine
-    EXPECT_EQ(supports(name, integral ? int32 : float32, device()), !on_host) << name;
+    const bool detours = name == "spilu" && device().kind() != DeviceKind::cpu;
+    EXPECT_EQ(supports(name, integral ? int32 : float32, device()), !on_host && !detours) << name;
   }
   EXPECT_FALSE(supports("bitwise_and", float32, device()));
   EXPECT_FALSE(supports("max", complex64, device()));

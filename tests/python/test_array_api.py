@@ -240,3 +240,12 @@ with pytest.raises(BufferError):
 print(np.asarray(x).shape)
 """
     assert run(program, **emulated) == "(4, 6)\n"
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+def test_signed_and_unsigned_integers_compare_exactly(put, name):
+    compare = getattr(operator, name)
+    signed = np.array([[-1], [0], [2**53 + 1], [2**63 - 1]])
+    unsigned = np.array([0, 2**53, 2**53 + 1, 2**63, 2**64 - 1], "uint64")
+    for a, b in [(signed, unsigned), (unsigned, signed)]:
+        assert compare(put(a), put(b)).tolist() == compare(a, b).tolist()

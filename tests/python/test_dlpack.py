@@ -74,3 +74,8 @@ def test_numpy_can_ask_for_the_values_of_any_device(put):
     assert_array_equal(np.asarray(x, dtype=int), np.array([[1, 3], [2, 4]]), strict=True)
     np.array(x)[0, 0] = 9
     assert float(x[0, 0]) == 1
+
+
+def test_pinned_memory_is_not_promised():
+    with pytest.raises(BufferError, match="pinned"):
+        tc.ones(2, device="cpu").__dlpack__(dl_device=(3, 0))

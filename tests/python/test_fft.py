@@ -53,3 +53,8 @@ with tc.options(provider="vendor"):
         tc.fft.rfft(tc.asarray([1.0], device="cuda"))
 """
     assert run(program, **emulated, TERCET_CUFFT="libabsent.so") == "False\n"
+
+
+def test_a_graph_cannot_capture_frequencies(device):
+    with pytest.raises(tc.Unsupported, match="host memory"):
+        tc.runtime.Graph(device, lambda: tc.fft.fftfreq(4, device=device))

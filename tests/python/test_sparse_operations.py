@@ -194,3 +194,9 @@ def test_a_2_4_matrix_multiplies_on_either_side(put):
     assert_same(tc.matmul(a, x, out=put(np.ones((4, 4)), "float16"), beta=2), pruned @ x + 2)
     with pytest.raises(tc.ArgumentError, match="more than two"):
         tc.sparse.compress_2_4(weights)
+
+
+@pytest.mark.parametrize("ord", [2, -2])
+def test_a_norm_of_singular_values_is_refused(device, ord):
+    with pytest.raises(tc.Unsupported, match="needs singular values"):
+        tc.sparse.linalg.norm(tc.sparse.eye_array(100, device=device), ord)

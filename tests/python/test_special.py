@@ -38,3 +38,9 @@ def test_numbers_lists_and_arrays_mix(put, device):
     assert found.device == device
     np.testing.assert_allclose(found.numpy(), [0.25, 0.5], rtol=1e-6)
     assert float(tc.special.beta(2, 3)) == pytest.approx(1 / 12)
+
+
+def test_beta_of_a_negative_and_a_large_number(put):
+    b = np.array([25, 1e5, 1e7, 1e17], "float32")
+    want = -2 * np.sqrt(np.pi) * scipy.special.poch(b.astype(float) - 0.5, 0.5)
+    np.testing.assert_allclose(tc.special.beta(-0.5, put(b)).numpy(), want, rtol=1e-5)
