@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "commands.hpp"
 #include "operands.hpp"
 #include "tercet/tercet.hpp"
@@ -9,19 +7,6 @@ namespace tercet::cli {
 namespace {
 
 std::int64_t count_true(const Array& flags) { return sum(flags).item<std::int64_t>(); }
-
-/// A stored zero needs no partner across the diagonal.
-SparseMatrix without_zeros(const SparseMatrix& a) {
-  const SparseMatrix kept = sparse::from_dense(reshape(a.data(), {1, a.nnz()}));
-  const auto pick = [at = kept.indices().to_vector<std::int64_t>()](const Array& indices) {
-    const auto every = indices.to_vector<std::int64_t>();
-    std::vector<std::int64_t> picked;
-    picked.reserve(at.size());
-    for (const std::int64_t i : at) picked.push_back(every[i]);
-    return asarray(picked, {std::ssize(picked)}, {.device = indices.device()});
-  };
-  return sparse::coo_array(kept.data(), pick(a.row()), pick(a.col()), a.shape());
-}
 
 /// The strongest symmetry that holds exactly between values and those across the diagonal.
 std::string_view symmetry_between(const Array& values, const Array& across) {
@@ -36,7 +21,8 @@ std::string_view symmetry_of(const Matrix& matrix) {
   const Shape shape = shape_of(matrix);
   if (shape[-2] != shape[-1]) return "general";
   if (const auto* dense = std::get_if<Array>(&matrix)) return symmetry_between(*dense, dense->mT());
-  const SparseMatrix a = without_zeros(std::get<SparseMatrix>(matrix));
+  // A stored zero needs no partner across the diagonal.
+  const SparseMatrix a = sparse::prune(std::get<SparseMatrix>(matrix));
   const SparseMatrix t = a.T();
   if (!all(equal(a.row(), t.row()) * equal(a.col(), t.col())).item<bool>()) return "general";
   return symmetry_between(a.data(), t.data());

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "calls.hpp"
+#include "tercet/linalg.hpp"
 
 namespace tercet::python {
 
@@ -18,6 +19,12 @@ auto on_pair(nb::handle first, nb::handle second, Options... options) {
   const Array a = to_array(first, second);
   const Array b = to_array(second, first);
   return without_gil([&] { return Function(a, b, options...); });
+}
+
+inline linalg::QrMode to_mode(nb::handle mode) {
+  using enum linalg::QrMode;
+  return to_choice<linalg::QrMode>(mode, "mode",
+                                   {{"reduced", reduced}, {"complete", complete}, {"r", r}});
 }
 
 void bind_algebra(nb::module_ m);

@@ -10,12 +10,6 @@ namespace {
 
 using namespace linalg;
 
-QrMode to_mode(nb::handle mode) {
-  return to_choice<QrMode>(
-      mode, "mode",
-      {{"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r}});
-}
-
 nb::object order_of(const QrFactors& f) { return f.P() ? nb::cast(Array(*f.P())) : nb::none(); }
 
 Array form_q(const QrFactors& f, nb::handle mode) {

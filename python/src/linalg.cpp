@@ -2,30 +2,14 @@
 
 #include "tercet/linalg.hpp"
 
-#include "arguments.hpp"
+#include "algebra.hpp"
 #include "bindings.hpp"
-#include "calls.hpp"
 
 namespace tercet::python {
 
 namespace {
 
 using namespace linalg;
-
-/// Calls `function(a, options...)` without the GIL.
-template <class Function, class... Options>
-auto on_array(Function function, nb::handle object, const Options&... options) {
-  const Array a = to_array(object);
-  return without_gil([&] { return function(a, options...); });
-}
-
-/// Calls `function(a, b, options...)` without the GIL.
-template <class Function, class... Options>
-Array on_system(Function function, nb::handle matrix, nb::handle right, const Options&... options) {
-  const Array a = to_array(matrix, right);
-  const Array b = to_array(right, matrix);
-  return without_gil([&] { return function(a, b, options...); });
-}
 
 template <Array (LuFactors::*Method)(const Array&) const>
 Array with_factors(const LuFactors& factors, nb::handle right) {
@@ -58,20 +42,17 @@ void bind_lu(nb::module_& m) {
       });
   m.def(
       "lu_factor",
-      [](nb::handle a, bool check) { return on_array(lu_factor, a, LuOptions{check}); },
+      [](nb::handle a, bool check) { return on_array<lu_factor>(a, LuOptions{check}); },
       positional(), nb::arg());
 }
 
 nb::tuple call_cholesky_ex(nb::handle a) {
-  auto [l, info] = on_array(cholesky_ex, a);
+  auto [l, info] = on_array<cholesky_ex>(a);
   return nb::make_tuple(std::move(l), std::move(info));
 }
 
 nb::tuple call_qr(nb::handle a, nb::handle mode) {
-  const QrOptions options{to_choice<QrMode>(
-      mode, "mode",
-      {{"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r}})};
-  auto [q, r] = on_array(qr, a, options);
+  auto [q, r] = on_array<qr>(a, QrOptions{to_mode(mode)});
   return nb::make_tuple(std::move(q), std::move(r));
 }
 
@@ -79,14 +60,13 @@ Array call_solve_triangular(nb::handle a, nb::handle b, nb::handle trans, bool l
   const auto how = to_choice<Transpose>(
       trans, "trans",
       {{"N", Transpose::none}, {"T", Transpose::transpose}, {"C", Transpose::adjoint}});
-  return on_system(solve_triangular, a, b, TriangularOptions{how, lower, unit});
+  return on_pair<solve_triangular>(a, b, TriangularOptions{how, lower, unit});
 }
 
 template <Array (*Norm)(const Array&, const NormOptions&)>
 Array call_norm(nb::handle x, nb::handle ord, nb::handle axis, nb::handle keepdims) {
-  return on_array(Norm, x,
-                  NormOptions{unless_none(to_real, ord, "ord"), unless_none(to_shape, axis, "axis"),
-                              to_flag(keepdims)});
+  return on_array<Norm>(x, NormOptions{unless_none(to_real, ord, "ord"),
+                                       unless_none(to_shape, axis, "axis"), to_flag(keepdims)});
 }
 
 }  // namespace
@@ -94,9 +74,9 @@ Array call_norm(nb::handle x, nb::handle ord, nb::handle axis, nb::handle keepdi
 void bind_linalg(nb::module_& m) {
   const auto any = positional();
   bind_lu(m);
-  m.def("solve", [](nb::handle a, nb::handle b) { return on_system(solve, a, b); }, any, any);
+  m.def("solve", [](nb::handle a, nb::handle b) { return on_pair<solve>(a, b); }, any, any);
   m.def("solve_triangular", call_solve_triangular, any, any, any, nb::arg(), nb::arg());
-  m.def("cholesky", [](nb::handle a) { return on_array(cholesky, a); }, any);
+  m.def("cholesky", [](nb::handle a) { return on_array<cholesky>(a); }, any);
   m.def("cholesky_ex", call_cholesky_ex, any);
   m.def("qr", call_qr, any, any);
   m.def(

@@ -29,10 +29,6 @@ nb::object multiply(const Factor& a, const Factor& b, const MatmulOptions& optio
   return std::visit(
       [&]<class A, class B>(const A& x, const B& y) {
         if constexpr (std::is_same_v<A, SparseMatrix> && std::is_same_v<B, SparseMatrix>) {
-          if (options.out) {
-            throw ArgumentError(
-                "matmul: a product of two sparse matrices cannot go to a dense out");
-          }
           return nb::cast(without_gil([&] { return matmul(x, y); }));
         } else {
           return nb::cast(without_gil([&] { return matmul(x, y, options); }));

@@ -2,8 +2,7 @@
 
 #include "nonsymmetric.hpp"
 
-#include "arguments.hpp"
-#include "calls.hpp"
+#include "algebra.hpp"
 #include "tercet/nonsymmetric.hpp"
 
 namespace tercet::python {
@@ -12,19 +11,6 @@ namespace {
 
 using namespace linalg;
 
-template <auto Function>
-auto of_one(nb::handle object) {
-  const Array a = to_array(object);
-  return without_gil([&] { return Function(a); });
-}
-
-template <auto Function>
-Array of_two(nb::handle first, nb::handle second) {
-  const Array a = to_array(first, second);
-  const Array q = to_array(second, first);
-  return without_gil([&] { return Function(a, q); });
-}
-
 SchurOutput to_schur_output(nb::handle object) {
   using enum SchurOutput;
   return to_choice<SchurOutput>(
@@ -32,7 +18,7 @@ SchurOutput to_schur_output(nb::handle object) {
 }
 
 nb::tuple call_eig(nb::handle a) {
-  auto [values, vectors] = of_one<eig>(a);
+  auto [values, vectors] = on_array<eig>(a);
   return nb::make_tuple(std::move(values), std::move(vectors));
 }
 
@@ -71,14 +57,14 @@ Array call_sylvester(nb::handle first, nb::handle second, nb::handle right) {
 void bind_nonsymmetric(nb::module_ m) {
   const auto any = positional();
   m.def("eig", call_eig, any);
-  m.def("eigvals", of_one<eigvals>, any);
+  m.def("eigvals", on_array<eigvals>, any);
   m.def("schur", call_schur, any, any, any);
   m.def("qz", call_qz, any, any, any);
-  m.def("sqrtm", of_one<sqrtm>, any);
-  m.def("logm", of_one<logm>, any);
+  m.def("sqrtm", on_array<sqrtm>, any);
+  m.def("logm", on_array<logm>, any);
   m.def("solve_sylvester", call_sylvester, any, any, any);
-  m.def("solve_continuous_lyapunov", of_two<solve_continuous_lyapunov>, any, any);
-  m.def("solve_discrete_lyapunov", of_two<solve_discrete_lyapunov>, any, any);
+  m.def("solve_continuous_lyapunov", on_pair<solve_continuous_lyapunov>, any, any);
+  m.def("solve_discrete_lyapunov", on_pair<solve_discrete_lyapunov>, any, any);
 }
 
 }  // namespace tercet::python

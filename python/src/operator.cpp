@@ -52,10 +52,6 @@ nb::object matrix_of(const LinearOperator& a) {
 
 }  // namespace
 
-LinearOperator to_operator(nb::handle object, nb::handle beside) {
-  return nb::cast<LinearOperator>(from_python(python_half, "native")(object, beside));
-}
-
 nb::object operator_object(const LinearOperator& a) {
   return from_python(python_half, "NativeOperator")(LinearOperator(a));
 }

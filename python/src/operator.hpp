@@ -13,9 +13,6 @@ namespace tercet::python {
 
 namespace nb = nanobind;
 
-/// Whatever `aslinearoperator` takes. One from the host goes to the device of `beside`, if that is
-/// an array, a matrix or an operator of Tercet's. It may be used and destroyed without the GIL.
-solvers::LinearOperator to_operator(nb::handle object, nb::handle beside = nb::none());
 /// A `sparse.linalg.LinearOperator`.
 nb::object operator_object(const solvers::LinearOperator& a);
 

@@ -2,22 +2,14 @@
 
 #include "tercet/spectral.hpp"
 
-#include "arguments.hpp"
+#include "algebra.hpp"
 #include "bindings.hpp"
-#include "calls.hpp"
 
 namespace tercet::python {
 
 namespace {
 
 using namespace linalg;
-
-/// Calls `function(a, options...)` without the GIL.
-template <class Function, class... Options>
-auto on_array(Function function, nb::handle object, const Options&... options) {
-  const Array a = to_array(object);
-  return without_gil([&] { return function(a, options...); });
-}
 
 template <class... Arrays>
 nb::tuple tuple_of(const Arrays&... arrays) {
@@ -59,12 +51,12 @@ nb::tuple call_eigh_ex(nb::handle a, const nb::tuple& given) {
 }
 
 nb::tuple call_svd(nb::handle a, nb::handle full) {
-  const auto [u, s, vh] = on_array(svd, a, SvdOptions{to_flag(full)});
+  const auto [u, s, vh] = on_array<svd>(a, SvdOptions{to_flag(full)});
   return tuple_of(u, s, vh);
 }
 
 nb::tuple call_svd_ex(nb::handle a, nb::handle full) {
-  const auto [u, s, vh, info] = on_array(svd_ex, a, SvdOptions{to_flag(full)});
+  const auto [u, s, vh, info] = on_array<svd_ex>(a, SvdOptions{to_flag(full)});
   return tuple_of(u, s, vh, info);
 }
 
@@ -73,12 +65,12 @@ nb::tuple call_randomized_svd(nb::handle a, nb::handle rank, nb::handle oversamp
   const RandomizedSvdOptions options{to_integer(oversamples, "oversamples"),
                                      to_int(iterations, "iterations"),
                                      static_cast<std::uint64_t>(to_integer(seed, "seed"))};
-  const auto [u, s, vh] = on_array(randomized_svd, a, to_integer(rank, "rank"), options);
+  const auto [u, s, vh] = on_array<randomized_svd>(a, to_integer(rank, "rank"), options);
   return tuple_of(u, s, vh);
 }
 
 Array call_pinv(nb::handle a, nb::handle rtol) {
-  return on_array(pinv, a, PinvOptions{unless_none(to_real, rtol, "rtol")});
+  return on_array<pinv>(a, PinvOptions{unless_none(to_real, rtol, "rtol")});
 }
 
 nb::tuple call_lstsq(nb::handle matrix, nb::handle right, nb::handle rcond) {
@@ -90,35 +82,33 @@ nb::tuple call_lstsq(nb::handle matrix, nb::handle right, nb::handle rcond) {
 }
 
 Array call_matrix_rank(nb::handle a, nb::handle rtol, nb::handle tol) {
-  return on_array(
-      matrix_rank, a,
-      MatrixRankOptions{unless_none(to_real, rtol, "rtol"), unless_none(to_real, tol, "tol")});
+  return on_array<matrix_rank>(
+      a, MatrixRankOptions{unless_none(to_real, rtol, "rtol"), unless_none(to_real, tol, "tol")});
 }
 
 Array call_cond(nb::handle a, nb::handle p) {
   using enum MatrixNorm;
-  return on_array(cond, a,
-                  CondOptions{to_choice<MatrixNorm>(p, "p",
-                                                    {{"2", two},
-                                                     {"-2", minus_two},
-                                                     {"1", one},
-                                                     {"-1", minus_one},
-                                                     {"inf", infinity},
-                                                     {"-inf", minus_infinity},
-                                                     {"fro", frobenius},
-                                                     {"nuc", nuclear}})});
+  return on_array<cond>(a, CondOptions{to_choice<MatrixNorm>(p, "p",
+                                                             {{"2", two},
+                                                              {"-2", minus_two},
+                                                              {"1", one},
+                                                              {"-1", minus_one},
+                                                              {"inf", infinity},
+                                                              {"-inf", minus_infinity},
+                                                              {"fro", frobenius},
+                                                              {"nuc", nuclear}})});
 }
 
 nb::tuple call_polar(nb::handle a, nb::handle side) {
   const PolarOptions options{
       to_choice<PolarSide>(side, "side", {{"right", PolarSide::right}, {"left", PolarSide::left}})};
-  const auto [u, p] = on_array(polar, a, options);
+  const auto [u, p] = on_array<polar>(a, options);
   return tuple_of(u, p);
 }
 
 Array call_nuclear_norm(nb::handle x, nb::handle axis, nb::handle keepdims) {
-  return on_array(nuclear_norm, x,
-                  NuclearNormOptions{unless_none(to_shape, axis, "axis"), to_flag(keepdims)});
+  return on_array<nuclear_norm>(
+      x, NuclearNormOptions{unless_none(to_shape, axis, "axis"), to_flag(keepdims)});
 }
 
 }  // namespace
@@ -130,7 +120,7 @@ void bind_spectral(nb::module_ m) {
   m.def("eigvalsh", with_eigh_options<eigvalsh>, any, nb::arg());
   m.def("svd", call_svd, any, any);
   m.def("svd_ex", call_svd_ex, any, any);
-  m.def("svdvals", [](nb::handle a) { return on_array(svdvals, a); }, any);
+  m.def("svdvals", [](nb::handle a) { return on_array<svdvals>(a); }, any);
   m.def("randomized_svd", call_randomized_svd, any, any, any, any, any);
   m.def("pinv", call_pinv, any, any);
   m.def("lstsq", call_lstsq, any, any, any);

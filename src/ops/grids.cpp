@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "backend/array_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
+#include "ops/selection.hpp"
 #include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
@@ -27,17 +27,10 @@ Scalar scalar_of(Wide x) {
   return x < 0 ? Scalar(static_cast<i64>(x)) : Scalar(static_cast<u64>(x));
 }
 
-/// 0, 1, ..., count - 1, as int64.
-Array positions(Backend& on, i64 count) {
-  Array x = allocate_filled(on, DType::int64, {count}, 1);
-  if (count > 0) on.arrays().scan(span_of(x));
-  return x;
-}
-
 /// start + i step in double precision: on the CPU, for a device that lacks it.
 Array progression(const Device& device, Scalar start, Scalar step, i64 count) {
   Backend& on = backend_of(backend_of(device).holds(DType::float64) ? device : Device("cpu"));
-  Array x = positions(on, count).astype(result_type(start.dtype(), step.dtype()));
+  Array x = counting(on, count).astype(result_type(start.dtype(), step.dtype()));
   // i step may overflow though the sum does not.
   if (std::isfinite(std::abs(step.value()) * static_cast<double>(count))) {
     x *= step;
@@ -101,7 +94,7 @@ Array arange(Scalar start, Scalar stop, Scalar step, const ArrayOptions& options
   require_representable("arange", scalar_of(exact_value(start) + (count - 1) * exact_value(step)),
                         dtype);
   // In wrapping arithmetic, which serves uint64 too.
-  const Array x = positions(backend_of(device), count);
+  const Array x = counting(backend_of(device), count);
   if (step.bits() != 1) x *= static_cast<i64>(step.bits());
   if (start.bits() != 0) x += static_cast<i64>(start.bits());
   return x.astype(dtype);

@@ -6,6 +6,7 @@
 #include "ops/arrays.hpp"
 #include "ops/checks.hpp"
 #include "ops/reduce.hpp"
+#include "ops/selection.hpp"
 #include "runtime/call.hpp"
 #include "tercet/manipulation.hpp"
 
@@ -14,8 +15,6 @@ namespace tercet {
 using namespace detail;
 
 namespace {
-
-Array flattened(const Array& x) { return reshape(x, {x.size()}); }
 
 /// A new array with `count` copies of `x` along dimension `d`.
 Array tile_along(const Array& x, int d, i64 count) {
@@ -97,7 +96,7 @@ Array concat(const std::vector<Array>& arrays, std::optional<int> axis) {
   if (arrays.empty()) fail("concat: needs at least one array");
   if (!axis) {
     std::vector<Array> vectors = arrays;
-    for (Array& x : vectors) x = flattened(x);
+    for (Array& x : vectors) x = raveled(x);
     return concat(vectors, 0);
   }
   const Call call("concat");
@@ -142,7 +141,7 @@ Array stack(const std::vector<Array>& arrays, int axis) {
 }
 
 Array roll(const Array& x, const Shape& shifts, const std::optional<Axes>& axes) {
-  if (!axes) return reshape(roll(flattened(x), shifts, Axes{0}), x.shape());
+  if (!axes) return reshape(roll(raveled(x), shifts, Axes{0}), x.shape());
   const Call call("roll");
   if (shifts.size() != 1 && shifts.size() != axes->size()) {
     fail("roll: {} shifts do not go with {} axes", shifts.size(), axes->size());

@@ -22,28 +22,6 @@ namespace {
 constexpr i64 fetch_ahead_bytes = 512;
 
 template <class T>
-HWY_INLINE Pack<T> load_pack(const T* from) {
-  const auto* numbers = reinterpret_cast<const Real<T>*>(from);
-  Pack<T> pack;
-  if constexpr (complex_type<T>) {
-    hn::LoadInterleaved2(Tag<T>(), numbers, pack.re, pack.im);
-  } else {
-    pack.re = hn::LoadU(Tag<T>(), numbers);
-  }
-  return pack;
-}
-
-template <class T>
-HWY_INLINE void store_pack(Pack<T> pack, T* to) {
-  auto* numbers = reinterpret_cast<Real<T>*>(to);
-  if constexpr (complex_type<T>) {
-    hn::StoreInterleaved2(pack.re, pack.im, Tag<T>(), numbers);
-  } else {
-    hn::StoreU(pack.re, Tag<T>(), numbers);
-  }
-}
-
-template <class T>
 class Pass {
  public:
   explicit Pass(const KrylovJob& job)

@@ -57,6 +57,26 @@ HWY_INLINE Pack<T> splat(T x) {
 }
 
 template <class T>
+HWY_INLINE Pack<T> load_pack(const T* from) {
+  Pack<T> pack;
+  if constexpr (complex_type<T>) {
+    hn::LoadInterleaved2(Tag<T>(), &from->re, pack.re, pack.im);
+  } else {
+    pack.re = hn::LoadU(Tag<T>(), from);
+  }
+  return pack;
+}
+
+template <class T>
+HWY_INLINE void store_pack(Pack<T> pack, T* to) {
+  if constexpr (complex_type<T>) {
+    hn::StoreInterleaved2(pack.re, pack.im, Tag<T>(), &to->re);
+  } else {
+    hn::StoreU(pack.re, Tag<T>(), to);
+  }
+}
+
+template <class T>
 HWY_INLINE T get_lane(const Pack<T>& pack, i64 lane) {
   const auto* numbers = reinterpret_cast<const Real<T>*>(&pack);
   if constexpr (complex_type<T>) {

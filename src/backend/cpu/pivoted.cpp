@@ -17,26 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-HWY_INLINE Pack<T> load_pack(const T* from) {
-  Pack<T> pack;
-  if constexpr (complex_type<T>) {
-    hn::LoadInterleaved2(Tag<T>(), &from->re, pack.re, pack.im);
-  } else {
-    pack.re = hn::LoadU(Tag<T>(), from);
-  }
-  return pack;
-}
-
-template <class T>
-HWY_INLINE void store_pack(Pack<T> pack, T* to) {
-  if constexpr (complex_type<T>) {
-    hn::StoreInterleaved2(pack.re, pack.im, Tag<T>(), &to->re);
-  } else {
-    hn::StoreU(pack.re, Tag<T>(), to);
-  }
-}
-
 struct VectorThread : OneThread {
   template <class T>
   static HWY_NOINLINE void subtract_columns(T* out, const T* columns, i64 stride, const T* factors,
