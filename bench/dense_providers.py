@@ -75,6 +75,8 @@ def run(op: str, a: tc.Array) -> object:
 def measure(op: str, a: tc.Array, provider: Provider, device: str) -> float:
     loops = provider == "vendor" and op == "svd" and device != "cpu" and a.shape[-1] > 32
     part = a[:MOST_LOOPED_SVDS] if loops and a.ndim == 3 else a
+    if device == "cpu":
+        time.sleep(0.3)  # lets the last provider's threads stop spinning
     with tc.options(provider=provider, fallback="error"):
         return milliseconds(partial(run, op, part), device) * a.size / part.size
 
