@@ -8,10 +8,10 @@ namespace {
 using interop::from_eigen;
 using interop::to_eigen;
 
-const ArrayOptions on_cpu{.device = "cpu"};
+ArrayOptions on_cpu() { return {.device = "cpu"}; }
 
 TEST(Eigen, MapsShareTheMemoryOfAnyView) {
-  const Array x = asarray({1.0, 2.0, 3.0, 4.0, 5.0, 6.0}, {2, 3}, on_cpu);
+  const Array x = asarray({1.0, 2.0, 3.0, 4.0, 5.0, 6.0}, {2, 3}, on_cpu());
   auto flipped = to_eigen<double>(flip(x.mT(), Axes{0}));
   EXPECT_EQ(flipped(0, 1), 6);
   flipped(2, 0) = 7;
@@ -23,7 +23,7 @@ TEST(Eigen, MapsShareTheMemoryOfAnyView) {
 
 TEST(Eigen, ArraysShareTheMemoryOfAnyBlock) {
   Eigen::Matrix3d m = Eigen::Matrix3d::Zero();
-  from_eigen(m.block(0, 1, 3, 2)).assign(asarray({1.0, 2.0}, {2}, on_cpu));
+  from_eigen(m.block(0, 1, 3, 2)).assign(asarray({1.0, 2.0}, {2}, on_cpu()));
   EXPECT_EQ(m(2, 2), 2);
   EXPECT_EQ(from_eigen(m.row(1)).to_vector<double>(), (std::vector{0.0, 1.0, 2.0}));
   EXPECT_TRUE(from_eigen(std::as_const(m)).read_only());
@@ -31,7 +31,7 @@ TEST(Eigen, ArraysShareTheMemoryOfAnyBlock) {
 
 TEST(Eigen, SparseMatricesGoBothWays) {
   const SparseMatrix a =
-      sparse::from_dense(asarray({0.0, 2.0, 3.0, 0.0, 0.0, 4.0}, {2, 3}, on_cpu));
+      sparse::from_dense(asarray({0.0, 2.0, 3.0, 0.0, 0.0, 4.0}, {2, 3}, on_cpu()));
   const auto map = to_eigen<double>(a);
   EXPECT_EQ(map.coeff(1, 2), 4);
   EXPECT_TRUE(
