@@ -42,7 +42,6 @@ inline constexpr std::array dense_crossovers = {
     DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 512, 0},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::fused_gemm, all_floating, 1024, 0},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::solve_triangular, fulls, 512, 512},
-    DenseCrossover{DeviceKind::cpu, DenseRoutine::eigh, fulls, 1024, 0},
 };
 
 }  // namespace tercet::detail

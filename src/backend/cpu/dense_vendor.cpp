@@ -140,7 +140,7 @@ void svd(const DenseCall& call) {
 
 std::string CpuDenseVendor::obstacle(DenseRoutine /*routine*/) { return lapack::obstacle(); }
 
-DenseTraits CpuDenseVendor::traits() { return {.repeatable = lapack::is_repeatable()}; }
+DenseTraits CpuDenseVendor::traits() { return {}; }
 
 void CpuDenseVendor::run(const DenseTask& task) {
   refuse_capture("it calls BLAS or LAPACK");
