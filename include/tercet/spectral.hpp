@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <variant>
 
 #include "tercet/linalg.hpp"
 
@@ -63,9 +65,17 @@ struct RandomizedSvdOptions {
 TERCET_API SvdResult randomized_svd(const Array& a, std::int64_t rank,
                                     const RandomizedSvdOptions& options = {});
 
+/// One number for every matrix, or a real array that broadcasts to the batch. None may be negative.
+struct Tolerance {
+  Tolerance(double number) : value(number) {}
+  Tolerance(Array each) : value(std::move(each)) {}
+
+  std::variant<double, Array> value;
+};
+
 struct PinvOptions {
   /// Singular values up to this times the largest count as zero; max(m, n) eps if unset.
-  std::optional<double> rtol{};
+  std::optional<Tolerance> rtol{};
 };
 
 /// The pseudoinverse [..., n, m] of each matrix.
@@ -96,9 +106,9 @@ TERCET_API LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions&
 /// At most one of the two may be set.
 struct MatrixRankOptions {
   /// Singular values up to this times the largest count as zero; max(m, n) eps if both are unset.
-  std::optional<double> rtol{};
+  std::optional<Tolerance> rtol{};
   /// Singular values up to this count as zero.
-  std::optional<double> tol{};
+  std::optional<Tolerance> tol{};
 };
 
 /// int64 [...]: the numerical rank of each matrix.

@@ -69,8 +69,16 @@ nb::tuple call_randomized_svd(nb::handle a, nb::handle rank, nb::handle oversamp
   return tuple_of(u, s, vh);
 }
 
+std::optional<Tolerance> to_tolerance(nb::handle object, nb::handle a, std::string_view name) {
+  if (object.is_none()) return std::nullopt;
+  const bool each = nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) ||
+                    get_if<Array>(object) != nullptr ||
+                    nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0))) > 0;
+  return each ? Tolerance(to_array(object, a)) : Tolerance(to_real(object, name));
+}
+
 Array call_pinv(nb::handle a, nb::handle rtol) {
-  return on_array<pinv>(a, PinvOptions{unless_none(to_real, rtol, "rtol")});
+  return on_array<pinv>(a, PinvOptions{to_tolerance(rtol, a, "rtol")});
 }
 
 nb::tuple call_lstsq(nb::handle matrix, nb::handle right, nb::handle rcond) {
@@ -83,7 +91,7 @@ nb::tuple call_lstsq(nb::handle matrix, nb::handle right, nb::handle rcond) {
 
 Array call_matrix_rank(nb::handle a, nb::handle rtol, nb::handle tol) {
   return on_array<matrix_rank>(
-      a, MatrixRankOptions{unless_none(to_real, rtol, "rtol"), unless_none(to_real, tol, "tol")});
+      a, MatrixRankOptions{to_tolerance(rtol, a, "rtol"), to_tolerance(tol, a, "tol")});
 }
 
 Array call_cond(nb::handle a, nb::handle p) {

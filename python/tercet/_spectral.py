@@ -165,12 +165,17 @@ def randomized_svd(
 
 
 def pinv(
-    a: ArrayLike, rcond: float | None = None, hermitian: bool = False, *, rtol: float | None = None
+    a: ArrayLike,
+    rcond: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
 ) -> Array:
     """The pseudoinverse of each matrix of `a` [..., m, n]. Waits.
 
     Singular values up to `rtol`, or its older name `rcond`, times the largest count as zero. The
-    default is the array API's, max(m, n) eps. NumPy's hint `hermitian` changes nothing.
+    default is the array API's, max(m, n) eps; an array gives each matrix its own. NumPy's hint
+    `hermitian` changes nothing.
     """
     if rcond is not None and rtol is not None:
         raise ArgumentError("pinv: rcond and rtol cannot both be set")
@@ -187,11 +192,16 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> LstsqResult
 
 
 def matrix_rank(
-    A: ArrayLike, tol: float | None = None, hermitian: bool = False, *, rtol: float | None = None
+    A: ArrayLike,
+    tol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
 ) -> Array:
     """How many singular values of each matrix are above `tol`, or `rtol` times the largest. Waits.
 
-    The default is an `rtol` of max(m, n) eps. NumPy's hint `hermitian` changes nothing.
+    The default is an `rtol` of max(m, n) eps; an array gives each matrix its own tolerance. NumPy's
+    hint `hermitian` changes nothing.
     """
     x = asarray(A)
     return spectral.matrix_rank(x.reshape(1, x.size) if x.ndim < 2 else x, rtol, tol)

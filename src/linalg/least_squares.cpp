@@ -1,6 +1,7 @@
 // What inverts the singular values above a threshold, or counts them.
 
 #include "core/fail.hpp"
+#include "core/layout.hpp"
 #include "linalg/svd.hpp"
 #include "ops/checks.hpp"
 #include "ops/map.hpp"
@@ -17,16 +18,39 @@ using namespace detail;
 
 namespace {
 
-void require_tolerance(std::string_view operation, std::string_view name,
-                       std::optional<double> value) {
-  if (value && !(*value >= 0))
-    fail("{}: {} must not be negative or NaN: {}", operation, name, *value);
+void require_tolerance(std::string_view operation, std::string_view name, const Array& a,
+                       const std::optional<Tolerance>& tolerance) {
+  if (!tolerance) return;
+  if (const auto* number = std::get_if<double>(&tolerance->value)) {
+    if (!(*number >= 0)) fail("{}: {} must not be negative or NaN: {}", operation, name, *number);
+    return;
+  }
+  const auto& each = std::get<Array>(tolerance->value);
+  require_matrices(operation, a);
+  require_same_device(operation, a, each);
+  if (is_complex(each.dtype()))
+    fail("{}: {} must be real, not {}", operation, name, to_string(each.dtype()));
+  const Shape batch = a.shape().first(a.ndim() - 2);
+  if (try_broadcast(each.shape(), batch) != batch) {
+    fail("{}: {} of shape {} does not broadcast to the batch of {}", operation, name,
+         to_string(each.shape()), to_string(a.shape()));
+  }
+  if (!all(greater_equal(each, 0)).item<bool>())
+    fail("{}: {} must not be negative or NaN", operation, name);
+}
+
+/// The tolerance in a form that broadcasts against the singular values `s`, held in `held`.
+Operand beside(const Array& s, const Tolerance& tolerance, std::optional<Array>& held) {
+  if (const auto* number = std::get_if<double>(&tolerance.value)) return *number;
+  return held.emplace(expand_dims(std::get<Array>(tolerance.value).astype(s.dtype()), -1));
 }
 
 /// Whether each singular value of `a` is above `relative` times the largest.
-Array significant(const Array& a, const Array& s, std::optional<double> relative) {
+Array significant(const Array& a, const Array& s, const std::optional<Tolerance>& relative) {
   const auto order = static_cast<double>(larger(a.shape()[-2], a.shape()[-1]));
-  return greater(s, s.slice(-1, {0, 1}) * relative.value_or(order * epsilon(s.dtype())));
+  std::optional<Array> held;
+  const Operand factor = beside(s, relative.value_or(order * epsilon(s.dtype())), held);
+  return greater(s, multiply(s.slice(-1, {0, 1}), factor));
 }
 
 /// [..., k, 1]: the reciprocals of the values that are kept, and zeros.
@@ -41,7 +65,7 @@ Array count_kept(const Array& kept) { return sum(kept, {Axes{-1}}); }
 
 Array pinv(const Array& a, const PinvOptions& options) {
   const Call call("pinv");
-  require_tolerance("pinv", "rtol", options.rtol);
+  require_tolerance("pinv", "rtol", a, options.rtol);
   const ScaledSvd f = checked_svd("pinv", a, SingularVectors::reduced);
   f.vh *= reciprocals(f.s, significant(a, f.s, options.rtol));
   Array inverse = matmul(adjoint_of(f.vh), adjoint_of(f.u));
@@ -52,9 +76,10 @@ Array pinv(const Array& a, const PinvOptions& options) {
 LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions& options) {
   const Call call("lstsq");
   require_matrices("lstsq", a);
-  std::optional<double> rcond = options.rcond;
-  if (rcond && *rcond < 0) rcond = epsilon(factor_dtype(a.dtype()));
-  require_tolerance("lstsq", "rcond", rcond);
+  std::optional<Tolerance> rcond;
+  if (options.rcond)
+    rcond.emplace(*options.rcond < 0 ? epsilon(factor_dtype(a.dtype())) : *options.rcond);
+  require_tolerance("lstsq", "rcond", a, rcond);
   const Array given = RightHandSides("lstsq", a, b).result();
   const Array right = b.ndim() == 1 ? expand_dims(given, -1) : given;
   const ScaledSvd f = checked_svd("lstsq", a, SingularVectors::reduced);
@@ -82,11 +107,12 @@ LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions& options) {
 Array matrix_rank(const Array& a, const MatrixRankOptions& options) {
   const Call call("matrix_rank");
   if (options.tol && options.rtol) fail("matrix_rank: tol and rtol cannot both be set");
-  require_tolerance("matrix_rank", "tol", options.tol);
-  require_tolerance("matrix_rank", "rtol", options.rtol);
+  require_tolerance("matrix_rank", "tol", a, options.tol);
+  require_tolerance("matrix_rank", "rtol", a, options.rtol);
   const ScaledSvd f = checked_svd("matrix_rank", a, SingularVectors::none);
-  return count_kept(options.tol ? greater(f.s / f.scale, *options.tol)
-                                : significant(a, f.s, options.rtol));
+  if (!options.tol) return count_kept(significant(a, f.s, options.rtol));
+  std::optional<Array> held;
+  return count_kept(greater(f.s / f.scale, beside(f.s, *options.tol, held)));
 }
 
 }  // namespace tercet::linalg

@@ -199,6 +199,24 @@ TEST(LeastSquares, GivesTheShortestSolutionAtAnyRankAndScale) {
   EXPECT_ERROR(ArgumentError, "rtol", pinv(line, {-1}));
 }
 
+TEST(LeastSquares, TakesAToleranceForEachMatrix) {
+  for (const DType dtype : dtypes()) {
+    const Array a = upload({{3, 2, 2}, {4, 0, 0, 1, 4, 0, 0, 1, 4, 0, 0, 1}}, dtype, next_layout());
+    const Array each = upload({{3}, {0.125, 0.5, 2}}, float32, next_layout());
+    EXPECT_EQ(integers(matrix_rank(a, {.rtol = each})), Sizes({2, 1, 0}));
+    EXPECT_EQ(integers(matrix_rank(a, {.tol = each})), Sizes({2, 2, 1}));
+    EXPECT_EQ(integers(matrix_rank(a, {.rtol = each.slice(0, {1, 2})})), Sizes({1, 1, 1}));
+    const Host inverses({3, 2, 2}, {0.25, 0, 0, 1, 0.25, 0, 0, 0, 0, 0, 0, 0});
+    EXPECT_TRUE(matches(pinv(a, {each}), inverses, tolerance(2, dtype)));
+
+    EXPECT_ERROR(ArgumentError, "broadcast", pinv(a, {each.slice(0, {0, 2})}));
+    EXPECT_ERROR(ArgumentError, "broadcast", pinv(a.select(0, 0), {each}));
+    EXPECT_ERROR(ArgumentError, "negative", pinv(a, {each - 1}));
+    EXPECT_ERROR(ArgumentError, "NaN", matrix_rank(a, {.tol = each * not_a_number}));
+    EXPECT_ERROR(ArgumentError, "real", pinv(a, {each.astype(complex64)}));
+  }
+}
+
 TEST(Svd, GivesNormsAndConditionNumbersAtAnyScale) {
   for (const DType dtype : dtypes()) {
     for (const double scale : extreme_scales(dtype)) {

@@ -68,6 +68,18 @@ def test_tolerances_cut_the_spectrum(put, assert_close):
         tc.linalg.matrix_rank(put(a), 1, rtol=1)
 
 
+def test_each_matrix_may_have_its_own_tolerance(put, assert_close):
+    a = np.stack([np.diag([4.0, 2.0, 0.1])] * 2)
+    each = np.array([0.01, 0.6])
+    for given in (each, each.tolist(), put(each)):
+        assert_close(tc.linalg.pinv(put(a), rtol=given), np.linalg.pinv(a, each))
+        assert tc.linalg.matrix_rank(put(a), rtol=given).tolist() == [3, 1]
+        assert tc.linalg.matrix_rank(put(a), tol=given).tolist() == [3, 2]
+    assert tc.linalg.matrix_rank(put(a), rtol=np.float32(0.6)).tolist() == [1, 1]
+    with pytest.raises(tc.ArgumentError, match="rtol must be a number"):
+        tc.linalg.pinv(put(a), rtol="small")
+
+
 @pytest.mark.parametrize("p", [None, 2, -2, 1, -1, np.inf, -np.inf, "fro", "nuc"])
 def test_cond_has_numpys_orders(put, random, dtype, assert_close, p):
     a = random((3, 4, 4), dtype) + 4 * np.eye(4, dtype=dtype)
