@@ -68,11 +68,14 @@ std::string to_text(nb::handle object, std::string_view name) {
   return std::string(text);
 }
 
+bool is_sequence(nb::handle object) {
+  return nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object) ||
+         (PySequence_Check(object.ptr()) != 0 && !nb::isinstance<nb::str>(object) &&
+          to_flag(nb::getattr(object, "ndim", nb::int_(1))));
+}
+
 Shape to_shape(nb::handle object, std::string_view name) {
-  const bool sequence = nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object) ||
-                        (PySequence_Check(object.ptr()) != 0 && !nb::isinstance<nb::str>(object) &&
-                         to_flag(nb::getattr(object, "ndim", nb::int_(1))));
-  if (!sequence) return {to_integer(object, name)};
+  if (!is_sequence(object)) return {to_integer(object, name)};
   Shape shape;
   for (const nb::handle size : object) shape.push_back(to_integer(size, name));
   return shape;

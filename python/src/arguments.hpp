@@ -41,6 +41,9 @@ auto unless_none(Convert convert, nb::handle object, const More&... more) {
   return object.is_none() ? std::nullopt : std::optional(convert(object, more...));
 }
 
+/// Whether it holds several values: not a string, nor an array without dimensions.
+bool is_sequence(nb::handle object);
+
 bool to_flag(nb::handle object);
 std::int64_t to_integer(nb::handle object, std::string_view name);
 int to_int(nb::handle object, std::string_view name);

@@ -71,9 +71,7 @@ nb::tuple call_randomized_svd(nb::handle a, nb::handle rank, nb::handle oversamp
 
 std::optional<Tolerance> to_tolerance(nb::handle object, nb::handle a, std::string_view name) {
   if (object.is_none()) return std::nullopt;
-  const bool each = nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object) ||
-                    get_if<Array>(object) != nullptr ||
-                    nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0))) > 0;
+  const bool each = get_if<Array>(object) != nullptr || is_sequence(object);
   return each ? Tolerance(to_array(object, a)) : Tolerance(to_real(object, name));
 }
 
