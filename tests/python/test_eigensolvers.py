@@ -190,7 +190,9 @@ def test_svds_gives_ascending_triplets(matrix, dtype, shape, which):
     assert_allclose(u.conj().T @ a, s[:, None] * vh, **near)
 
 
-def test_svds_does_not_lose_small_values_to_squaring(random):
+@pytest.mark.parametrize("seed", [7, 145])
+def test_svds_does_not_lose_small_values_to_squaring(seed):
+    random = np.random.default_rng(seed).standard_normal
     values = 10.0 ** -np.r_[0, 3, 6, 9, np.linspace(10, 11, 76)]
     a = np.linalg.qr(random((120, 80))).Q * values @ np.linalg.qr(random((80, 80))).Q
     u, s, vh = la.svds(a, 5, return_singular_vectors="u")

@@ -39,6 +39,8 @@ constexpr int most_stalls = 2;
 constexpr double tightening = 0.01;
 // A locked pair passes its error on to the others, and so may use only this much of its allowance.
 constexpr double lock_margin = 0.25;
+// Of the largest eigenvalue that is not locked. A vector's error grows with the inverse of this.
+constexpr double least_locked_share = 1e-4;
 
 i64 basis_size(const KrylovOptions& options, i64 n) {
   const i64 k = options.k;
@@ -225,7 +227,6 @@ class Iteration {
       basis_.purify();
       good = judge();
     }
-    const Verdict& verdict = outcome_.verdict;
     accepted_.clear();
     restarted_ = false;
 
@@ -237,7 +238,7 @@ class Iteration {
       return false;
     }
     i64 firm = 0;
-    while (firm < good && verdict.residuals[firm] <= lock_margin * verdict.allowed[firm]) ++firm;
+    while (firm < good && may_lock(firm)) ++firm;
     if (spent || (firm <= most_locked_ && ++stalls_ > most_stalls)) {
       outcome_.failure = explain(spent, good);
       return true;
@@ -248,6 +249,14 @@ class Iteration {
     locked_ = form_.whole(firm) == firm ? firm : firm - 1;
     basis_.start(locked_, basis_.sum(locked_, wanted()));
     return false;
+  }
+
+  /// A judge may mix the vectors, and so pass one that this start's rounding has spoilt. A pair
+  /// that is dwarfed therefore waits until the larger ones are locked.
+  bool may_lock(i64 j) const {
+    const bool dwarfed = options_.which == Which::largest_magnitude &&
+                         std::abs(values_[j]) < least_locked_share * active_norm_;
+    return !dwarfed && outcome_.verdict.residuals[j] <= lock_margin * outcome_.verdict.allowed[j];
   }
 
   /// Gives the count of leading pairs that pass.
