@@ -21,8 +21,6 @@ TERCET_FROM_LIBRARY_1(exp)
 TERCET_FROM_LIBRARY_1(expm1)
 TERCET_FROM_LIBRARY_1(log)
 TERCET_FROM_LIBRARY_1(log1p)
-TERCET_FROM_LIBRARY_1(log2)
-TERCET_FROM_LIBRARY_1(log10)
 TERCET_FROM_LIBRARY_1(sin)
 TERCET_FROM_LIBRARY_1(cos)
 TERCET_FROM_LIBRARY_1(tan)
@@ -43,7 +41,11 @@ TERCET_FROM_LIBRARY_2(copysign)
 TERCET_FROM_LIBRARY_2(fmod)
 TERCET_FROM_LIBRARY_2(hypot)
 TERCET_FROM_LIBRARY_2(nextafter)
+namespace library {
+TERCET_FROM_LIBRARY_1(log2)
+TERCET_FROM_LIBRARY_1(log10)
 TERCET_FROM_LIBRARY_2(pow)
+}  // namespace library
 #undef TERCET_FROM_LIBRARY_1
 #undef TERCET_FROM_LIBRARY_2
 
@@ -73,6 +75,45 @@ TERCET_INLINE bool isinf(T x) {
 
 TERCET_INLINE bool signbit(float x) { return from_bits<u32>(x) >> 31 != 0; }
 TERCET_INLINE bool signbit(double x) { return from_bits<u64>(x) >> 63 != 0; }
+
+// CUDA's library can be an ulp off where the result is exact, as in log2(8) and pow(4, 3).
+
+/// `base` to a whole power, if its products are exact; else 0.
+inline double exact_power(double base, double power) {
+  if (!(magnitude(power) <= 1024) || power != rint(power)) return 0;
+  const auto times = [](double a, double b) {
+    const double product = a * b;
+    // Near underflow, the fused remainder could vanish though it is not zero.
+    return magnitude(product) >= 0x1p-960 && TERCET_MATH(fma)(a, b, -product) == 0 ? product : 0;
+  };
+  double result = 1;
+  for (auto count = static_cast<u32>(magnitude(power)); count != 0; count /= 2) {
+    if (base == 0) return 0;
+    if (count % 2 != 0) result = times(result, base);
+    base = times(base, base);
+  }
+  return power < 0 && result != 0 ? 1 / result : result;
+}
+
+TERCET_INLINE float pow(float a, float b) { return library::pow(a, b); }
+
+TERCET_INLINE double pow(double a, double b) {
+  if (b == 0.5 && a > 0) return sqrt(a);
+  const double exact = exact_power(a, b);
+  return exact != 0 ? exact : library::pow(a, b);
+}
+
+template <class R>
+TERCET_INLINE R whole_if_exact(R logarithm, R x, double base) {
+  const R whole = rint(logarithm);
+  const bool near = whole != logarithm && magnitude(whole - logarithm) < static_cast<R>(0x1p-14);
+  return near && static_cast<R>(exact_power(base, whole)) == x ? whole : logarithm;
+}
+
+TERCET_INLINE float log2(float x) { return whole_if_exact(library::log2(x), x, 2); }
+TERCET_INLINE double log2(double x) { return whole_if_exact(library::log2(x), x, 2); }
+TERCET_INLINE float log10(float x) { return whole_if_exact(library::log10(x), x, 10); }
+TERCET_INLINE double log10(double x) { return whole_if_exact(library::log10(x), x, 10); }
 
 template <class T>
 TERCET_INLINE T sign(T x) {

@@ -84,6 +84,13 @@ def test_functions_hit_exact_values(put, device, real):
     skip_unless_supported("cos", real, device)
     powers = np.arange(-100, 100, dtype=real)
     assert_same(tc.log2(put(2**powers)), powers)
+    assert_same(tc.pow(2, put(powers)), 2**powers)
+    if device.kind != "webgpu":
+        whole = np.arange(200, dtype=real)
+        assert_same(put(-whole) ** 3, -whole * whole * whole)
+        assert_same(put(whole * whole) ** 0.5, whole)
+        digits = np.arange(-10, 11, dtype=real)
+        assert_same(tc.log10(put([float(f"1e{k:.0f}") for k in digits], real)), digits)
     for name, x in [("cos", 0), ("exp", 0), ("cosh", 0), ("sin", np.pi / 2), ("tanh", 30)]:
         assert getattr(tc, name)(put(x, real)).item() == 1
 
