@@ -14,17 +14,22 @@ using namespace detail;
 
 namespace {
 
+/// Factors the leading square of `a`, and solves for the rows below it.
 void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
-  if (a.rows <= blocking.cholesky_leaf) return on.dense().cholesky_small(a, a);
-  const i64 n1 = split_point(a.rows, blocking.cholesky_leaf);
-  const Matrices a11 = a.block(0, 0, n1, n1);
-  const Matrices a21 = a.block(n1, 0, a.rows - n1, n1);
-  const Matrices a22 = a.from(n1, n1);
-  factor_lower(on, a11, blocking);
-  // L21 L11ᴴ = A21, transposed: conj(L11) L21ᵀ = A21ᵀ.
-  solve_blocked(on, {a11.adjoint().transposed(), a21.transposed()}, blocking.triangular_leaf);
-  on.dense().gemm({a21, a21.adjoint(), a22, -1, 1, /*lower_only=*/true});
-  factor_lower(on, a22, blocking);
+  if (a.cols <= blocking.cholesky_leaf) {
+    const Matrices a11 = a.row_range(0, a.cols);
+    on.dense().cholesky_small(a11, a11);
+    // L21 L11ᴴ = A21, transposed: conj(L11) L21ᵀ = A21ᵀ.
+    return solve_blocked(on, {a11.adjoint().transposed(), a.from(a.cols, 0).transposed()},
+                         blocking.triangular_leaf);
+  }
+  const i64 n1 = split_point(a.cols, blocking.cholesky_leaf);
+  const Matrices below = a.block(n1, 0, a.rows - n1, n1);
+  const Matrices rest = a.from(n1, n1);
+  factor_lower(on, a.col_range(0, n1), blocking);
+  on.dense().gemm(
+      {below, below.row_range(0, rest.cols).adjoint(), rest, -1, 1, /*lower_only=*/true});
+  factor_lower(on, rest, blocking);
 }
 
 }  // namespace

@@ -41,6 +41,7 @@ void for_each_shape(bool rectangles, const std::function<void(const Shape&, DTyp
             {3, 150, 40},
             {40, 600},
             {1025, 40},
+            {2050, 35},
             {20011, 19}})) {
     run(shape, false);
   }

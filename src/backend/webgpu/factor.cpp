@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "backend/gpu/dense_plans.hpp"
 #include "backend/webgpu/dense_kernels.hpp"
@@ -20,8 +21,26 @@ constexpr i64 panel_width = 16;
 constexpr i64 panel_message = 2 * panel_width + 1;
 // Up to here one group finishes a column sooner than a dispatch can start.
 constexpr i64 most_single_rows = 512;
-constexpr i64 least_slab_rows = 256;
-constexpr i64 triangular_order = 16;
+constexpr i64 least_slab_rows = 64;
+constexpr i64 least_triangular_order = 16;
+// What a thread's registers hold of a right-hand side, and of the rows of a panel.
+constexpr i64 most_side_bytes = 256;
+constexpr i64 most_panel_bytes = 512;
+// As STRIP in lu.wgsl.
+constexpr i64 swap_strip = 32;
+
+/// A software adapter is slow to compile a long kernel, and gains nothing by it.
+i64 largest_triangular_order(const Adapter& adapter, DType dtype) {
+  return lesser(most_side_bytes / itemsize(dtype), adapter.software ? 32 : team_threads);
+}
+
+/// The rows of a panel that one group holds in registers, if its memory can pass them through.
+i64 most_held_rows(const Adapter& adapter, DType dtype) {
+  const i64 row_bytes = panel_width * itemsize(dtype);
+  const i64 bytes_per_thread = row_bytes + 3 * itemsize(dtype) + 16;  // with its bid and target
+  if (group_threads * bytes_per_thread > adapter.workgroup_bytes) return 0;
+  return group_threads * (adapter.software ? 2 : most_panel_bytes / row_bytes);
+}
 
 /// A padded square, and two lines to broadcast.
 i64 tile_bytes(i64 order, DType dtype) { return order * (order + 3) * itemsize(dtype); }
@@ -40,25 +59,34 @@ void launch_small(WebgpuBackend& on, std::string_view file, std::string_view ker
       .run_groups(ceil_div(a.batch, teams), teams * order);
 }
 
-void launch_panel(WebgpuBackend& on, std::string_view file, std::string_view kernel,
-                  const Matrices& a, const Matrices& first, const Matrices& second, i64 first_row) {
+void launch_panel(WebgpuBackend& on, std::string_view file, const Matrices& a,
+                  const Matrices& first, const Matrices& second, i64 first_row) {
+  const bool pivots = first.dtype == DType::int64;
+  const auto launcher = [&](std::string_view kernel) {
+    Launcher made(on, file, kernel, a.dtype);
+    made.write("a", a)
+        .write("first", first, pivots ? Use::indices : Use::values)
+        .write("second", second)
+        .value("first_row", first_row);
+    return made;
+  };
+  if (a.rows <= most_held_rows(on.adapter(), a.dtype)) {
+    return launcher(pivots ? "lu_rows" : "qr_rows")
+        .define("ROWS", static_cast<i64>(std::bit_ceil<u64>(ceil_div(a.rows, group_threads))))
+        .run_groups(a.batch);
+  }
   const i64 most_slabs = larger<i64>(group_threads / a.batch, 1);
   const i64 wanted = a.rows <= most_single_rows ? 1 : lesser(a.rows / least_slab_rows, most_slabs);
   const i64 slab_rows = ceil_div(a.rows, wanted);
   const i64 slabs = ceil_div(a.rows, slab_rows);
-  const bool pivots = first.dtype == DType::int64;
   Workspace workspace(on);
   const Span messages = workspace.take(a.dtype, 2 * a.batch * slabs * panel_message);
   const Span bid_rows = pivots ? workspace.take(DType::int32, 2 * a.batch * slabs) : Span{};
   const i64 steps = slabs == 1 ? a.cols + 1 : 1;
   for (i64 step = 0; step <= a.cols; step += steps) {
-    Launcher(on, file, kernel, a.dtype)
-        .write("a", a)
-        .write("first", first, pivots ? Use::indices : Use::values)
-        .write("second", second)
+    launcher(pivots ? "lu_panel" : "qr_panel")
         .write("messages", messages)
         .write("bid_rows", bid_rows)
-        .value("first_row", first_row)
         .value("slabs", slabs)
         .value("slab_rows", slab_rows)
         .value("first_step", step)
@@ -80,10 +108,11 @@ Blocking WebgpuDense::blocking(const Matrices& a) {
   const auto jacobi_fits = [&](i64 order) {
     return 2 * tile_bytes(order, a.dtype) + 8 * order + 64 <= room;
   };
+  const i64 triangular = largest_triangular_order(on_.adapter(), a.dtype);
   const i64 even = round_up(a.rows, 2);
   const i64 jacobi_tile = jacobi_fits(32) ? 32 : 16;
-  return {.triangular_leaf = triangular_order,
-          .cholesky_leaf = whole ? small : lesser<i64>(small, 32),
+  return {.triangular_leaf = triangular,
+          .cholesky_leaf = whole ? small : lesser(small, larger<i64>(triangular, 32)),
           .lu_panel = panel_width,
           .qr_panel = panel_width,
           .qr_block = lesser(a.rows, a.cols) <= 1024 ? 2 * panel_width : 8 * panel_width,
@@ -98,8 +127,10 @@ void WebgpuDense::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
 
 void WebgpuDense::solve_triangular(const TriangularSolve& solve) {
   const auto [a, b, lower, unit_diagonal] = as_lower(solve);
+  const i64 order = power_of_two(a.rows, least_triangular_order, team_threads);
   Launcher(on_, "triangular", "solve_lower", b.dtype)
-      .define("ORDER", triangular_order)
+      .define("ORDER", order)
+      .define("PHASES", order / least_triangular_order)
       .read("a", a)
       .write("b", b)
       .value("unit_diagonal", i64{unit_diagonal})
@@ -134,15 +165,15 @@ void WebgpuDense::lu_small(const Matrices& a, const Matrices& lu, const Matrices
 }
 
 void WebgpuDense::lu_panel(const Matrices& a, const Matrices& pivots, i64 first) {
-  launch_panel(on_, "lu", "lu_panel", a, pivots, {}, first);
+  launch_panel(on_, "lu", a, pivots, {}, first);
 }
 
 void WebgpuDense::swap_rows(const Matrices& a, const Matrices& pivots, i64 first) {
-  Launcher(on_, "lu", "swap_rows", a.dtype)
-      .write("a", a)
-      .read("pivots", pivots, Use::indices)
-      .value("first_row", first)
-      .run_groups(ceil_div(a.batch * a.cols, team_threads), team_threads);
+  const bool in_runs = a.cols >= swap_strip / 2 || a.batch <= group_threads;
+  Launcher launcher(on_, "lu", in_runs ? "swap_row_runs" : "swap_rows", a.dtype);
+  launcher.write("a", a).read("pivots", pivots, Use::indices).value("first_row", first);
+  if (in_runs) return launcher.run_groups(a.batch * ceil_div(a.cols, swap_strip));
+  launcher.run_groups(ceil_div(a.batch * a.cols, team_threads), team_threads);
 }
 
 void WebgpuDense::qr_small(const Matrices& a, const Matrices& q, const Matrices& r) {
@@ -150,7 +181,7 @@ void WebgpuDense::qr_small(const Matrices& a, const Matrices& q, const Matrices&
 }
 
 void WebgpuDense::qr_panel(const Matrices& a, const Matrices& r, const Matrices& t) {
-  launch_panel(on_, "qr", "qr_panel", a, r, t, 0);
+  launch_panel(on_, "qr", a, r, t, 0);
 }
 
 }  // namespace tercet::detail::webgpu

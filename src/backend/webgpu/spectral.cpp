@@ -12,8 +12,9 @@ namespace {
 
 // With no more rows left than this, one group finishes a step sooner than a dispatch can start.
 constexpr i64 most_single_rows = 64;
-constexpr i64 condense_threads = 128;
-constexpr i64 tile_rows = 16;
+// Short tiles and large groups spread a few large matrices over the device.
+constexpr i64 short_tile_rows = 8;
+constexpr i64 tall_tile_rows = 16;
 // A thread owns a slot, and small groups spread few slots over more of the device.
 constexpr i64 merge_threads = 64;
 
@@ -31,6 +32,8 @@ void WebgpuSpectral::condense(const Condensation& job) {
   Workspace workspace(on_);
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * a.rows);
   const i64 steps = job.hermitian ? a.rows : 2 * a.rows - 1;
+  const bool spreads = a.rows > most_single_rows && a.batch * short_tile_rows <= a.rows;
+  const i64 tile_rows = spreads ? short_tile_rows : tall_tile_rows;
   for (i64 step = 0; step < steps; ++step) {
     const i64 rest = a.rows - step / (job.hermitian ? 1 : 2);
     const bool last = rest <= most_single_rows;
@@ -46,7 +49,7 @@ void WebgpuSpectral::condense(const Condensation& job) {
         .value("blocks", blocks)
         .value("first_step", step)
         .value("last_step", last ? steps - 1 : step)
-        .run_groups(a.batch * blocks, condense_threads);
+        .run_groups(a.batch * blocks, spreads ? group_threads : group_threads / 2);
     if (last) return;
   }
 }

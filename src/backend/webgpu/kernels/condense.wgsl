@@ -48,9 +48,8 @@ struct Factors {
 
 // The last step's v and w at one index.
 fn pending(i: i32) -> Factors {
-  if turn == 0 { return Factors(); }
-  let v = vectors_get(vector_place(turn + 1, 0, i));
-  let x = vectors_get(vector_place(turn + 1, 1, i));
+  let v = select(vectors_get(vector_place(turn + 1, 0, i)), T(), turn == 0);
+  let x = select(vectors_get(vector_place(turn + 1, 1, i)), T(), turn == 0);
 #if HERMITIAN
   return Factors(v, plus_product(x, conjugate(v), from_real(-alpha)));
 #else
@@ -120,12 +119,20 @@ fn take_step() {
     let i = tile + row;
     let own = pending(min(i, n - 1));
     var sum = T();
-    for (var k = first + lane; i < n && k < n; k += ACROSS) {
-      let col = pending(k);
-      let entry = updated(i, k, own, col);
-      let v = select(times(updated(head, k, top, col), h.scale), from_real(1), k == first);
-      a_set(matrix * args.a.batch_stride + entry_place(i, k), entry);
-      sum = plus_product(sum, entry, conjugate(v));
+    // The loads of four entries are in flight together.
+    for (var k = first + lane; i < n && k < n; k += 4 * ACROSS) {
+#for I 4
+      let k$I = min(k + $I * ACROSS, n - 1);
+      let col$I = pending(k$I);
+      let entry$I = updated(i, k$I, own, col$I);
+      let v$I = select(times(updated(head, k$I, top, col$I), h.scale), from_real(1), k$I == first);
+#end
+#for I 4
+      if k + $I * ACROSS < n {
+        a_set(matrix * args.a.batch_stride + entry_place(i, k$I), entry$I);
+        sum = plus_product(sum, entry$I, conjugate(v$I));
+      }
+#end
     }
     sum = sum_threads(sum, select(row, row * ACROSS, side == 1), select(TILE, 1, side == 1), ACROSS);
     if i < n && lane == 0 { vectors_set(vector_place(turn, 1, i), times(conjugate(h.tau), sum)); }

@@ -16,6 +16,28 @@ fn better(a: Bid, b: Bid) -> Bid {
 
 fn multiplier(entry: T, pivot: T) -> T { return select(divided(entry, pivot), entry, is_zero(pivot)); }
 
+var<workgroup> bids: array<Bid, THREADS + 16>;
+// The pivot's row of a panel.
+var<workgroup> upper: array<T, 16>;
+
+// For a group of 256 threads.
+fn best_of_group(own: Bid) -> Bid {
+  bids[thread] = own;
+  workgroupBarrier();
+  var best = no_bid();
+  if thread < 16 {
+#for I 16
+    best = better(best, bids[16 * $I + thread]);
+#end
+    bids[THREADS + thread] = best;
+  }
+  workgroupBarrier();
+#for I 16
+  best = better(best, bids[THREADS + $I]);
+#end
+  return best;
+}
+
 #kernel lu_small
 #include team
 // A thread owns a column. Each finds the pivot for itself, which saves a reduction.
@@ -48,26 +70,6 @@ fn run() {
 #kernel lu_panel
 #include panel
 // A thread owns rows. A group's message is its best row, then row j if it has that, then its bid.
-
-var<workgroup> bids: array<Bid, THREADS + 16>;
-var<workgroup> upper: array<T, WIDTH>;
-
-fn best_of_group(own: Bid) -> Bid {
-  bids[thread] = own;
-  sync_storage();
-  var best = no_bid();
-  if thread < 16 {
-#for I 16
-    best = better(best, bids[16 * $I + thread]);
-#end
-    bids[THREADS + thread] = best;
-  }
-  workgroupBarrier();
-#for I 16
-  best = better(best, bids[THREADS + $I]);
-#end
-  return best;
-}
 
 fn exchange_rows(j: i32) {
   var bid = no_bid();
@@ -107,6 +109,7 @@ fn panel_step(j: i32) {
     if j > 0 { eliminate(i, j - 1); }
     if j < args.a.cols { bid = better(bid, bid_of(a_at(panel_matrix(), i, j), i)); }
   }
+  storageBarrier();
   bid = best_of_group(bid);
   if j == args.a.cols || thread >= args.a.cols { return; }
   let number = message_number(j, slab());
@@ -118,8 +121,90 @@ fn panel_step(j: i32) {
   }
 }
 
+#kernel lu_rows
+#include held_rows
+// A row stays with its thread, and only its position changes.
+fn run() {
+  let cols = args.a.cols;
+  load_rows();
+  for (var j = 0; j < cols; j++) {
+    var bid = no_bid();
+#for Q ROWS
+    if position$Q >= j { bid = better(bid, bid_of(row$Q[0], position$Q)); }
+#end
+    let pivot = best_of_group(bid).row;
+    if thread == 0 { first_put(group, 0, j, args.first_row + pivot); }
+#for Q ROWS
+    if position$Q == pivot {
+#for I 16
+      upper[$I] = row$Q[$I];
+#end
+    }
+    position$Q = select(select(position$Q, pivot, position$Q == j), j, position$Q == pivot);
+#end
+    workgroupBarrier();
+#for I 16
+    let upper$I = upper[$I];
+#end
+#for Q ROWS
+    let factor$Q = select(row$Q[0], multiplier(row$Q[0], upper0), position$Q > j);
+    let left$Q = select(0, cols - j, position$Q > j);
+#for I 16
+    if $I > 0 {
+      row$Q[($I + 15) % 16] = select(row$Q[$I], plus_product(row$Q[$I], -factor$Q, upper$I), $I < left$Q);
+    }
+#end
+    row$Q[15] = factor$Q;
+#end
+  }
+  store_rows();
+}
+
+#kernel swap_row_runs
+// A group owns a strip of columns, and makes a run of exchanges at once. It follows each row that
+// the run touches back to where its values were, and loads all of those before it stores any.
+
+const STRIP = 32;
+const RUN = 64;
+const STEP = THREADS / STRIP;
+var<workgroup> others: array<i32, RUN>;
+var<workgroup> moves: array<vec2i, 2 * RUN>;  // from, to
+
+fn run() {
+  let strips = ceil_div(args.a.cols, STRIP);
+  let matrix = group / strips;
+  let column = group % strips * STRIP + (thread & (STRIP - 1));
+  let line = thread >> 5;
+  for (var start = 0; start < args.pivots.cols; start += RUN) {
+    let top = args.first_row + start;
+    let count = min(RUN, args.pivots.cols - start);
+    if thread < RUN { others[thread] = select(top + thread, pivots_at(matrix, 0, start + min(thread, count - 1)), thread < count); }
+    storageBarrier();
+    workgroupBarrier();
+    if thread < 2 * RUN {
+      let row = select(others[thread & (RUN - 1)], top + thread, thread < RUN);
+      var source = row;
+#for K 64
+      source = select(select(source, top + 63 - $K, source == others[63 - $K]), others[63 - $K], source == top + 63 - $K);
+#end
+      moves[thread] = vec2i(source, row);
+    }
+    workgroupBarrier();
+#for I 16
+    let move$I = moves[$I * STEP + line];
+    let moved$I = move$I.x != move$I.y && column < args.a.cols;
+    var held$I = T();
+    if moved$I { held$I = a_at(matrix, move$I.x, column); }
+#end
+    storageBarrier();
+#for I 16
+    if moved$I { a_put(matrix, move$I.y, column, held$I); }
+#end
+  }
+}
+
 #kernel swap_rows
-// A thread owns a column.
+// For many narrow matrices. A thread owns a column.
 fn run() {
   let matrix = grid_thread() / args.a.cols;
   if matrix >= args.a.batch { return; }
