@@ -3,6 +3,7 @@
 // Where the provider `auto` takes a vendor's dense routine. `bench/dense_providers.py` measures it.
 
 #include <array>
+#include <cmath>
 
 #include "ops/vendor.hpp"
 
@@ -27,6 +28,8 @@ struct DenseCrossover {
   i64 least_order;
   /// Vendors mostly loop over a batch, so each matrix needs this much more of an order.
   i64 order_per_matrix;
+  /// Of the batch times the cube of the order.
+  double least_work = 0;
 
   bool covers(DeviceKind kind, const DenseWork& work) const {
     const DTypes own = is_complex(work.dtype)         ? complexes
@@ -34,12 +37,13 @@ struct DenseCrossover {
                        : work.dtype == DType::float32 ? floats
                                                       : halves;
     return work.routine == routine && kind == device && (dtypes & own) != 0 &&
-           work.order >= larger(least_order, order_per_matrix * work.batch);
+           work.order >= larger(least_order, order_per_matrix * work.batch) &&
+           static_cast<double>(work.batch) * std::pow(work.order, 3) >= least_work;
   }
 };
 
 inline constexpr std::array dense_crossovers = {
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 512, 0},
+    DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 25, 0, 0x1p27},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::fused_gemm, all_floating, 1024, 0},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::solve_triangular, fulls, 512, 512},
 };

@@ -66,6 +66,40 @@ TEST(Elementwise, BroadcastsInEveryLayout) {
   }
 }
 
+// A GPU takes long loops in aligned runs, with what is left over apart.
+TEST(Elementwise, LongLoopsMatchWhereverTheyStartAndEnd) {
+  constexpr i64 side = 264;
+  for (const DType dtype : cases<DType>({float32}, {float64, complex64, float16, int8})) {
+    const Host a = random_integers({side * side}, dtype);
+    const Host b = random_integers({side * side}, dtype);
+    const Array x = upload(a, dtype);
+    const Array y = upload(b, dtype);
+    for (const i64 start : {0, 1}) {
+      const Slice part{start, side * side - 5};
+      Host expected({side * side - 5 - start});
+      for (i64 i = 0; i < expected.shape[0]; ++i) {
+        const Number value = a.values[start + i];
+        expected.values[i] = value == b.values[start + i] ? 9 : 2.0 * value;
+      }
+      poison_pool(expected.shape, dtype);
+      const Array left = x.slice(0, part);
+      EXPECT_TRUE(matches(where(equal(left, y.slice(0, part)), 9, left * 2), expected));
+    }
+    for (const i64 cols : {side, side - 1}) {
+      const Array square = reshape(x, {side, side}).slice(1, {0, cols});
+      Host expected({side, cols});
+      for (i64 i = 0; i < side; ++i) {
+        for (i64 j = 0; j < cols; ++j) {
+          expected(i, j) = (a.values[i * side + j] - b.values[j]) * b.values[i];
+        }
+      }
+      const Array result = square - y.slice(0, {0, cols});
+      result *= reshape(y.slice(0, {0, side}), {side, 1});
+      EXPECT_TRUE(matches(result.astype(complex64), expected));
+    }
+  }
+}
+
 TEST(Elementwise, HandlesSpecialValues) {
   const Array x = upload({{3}, {-4, not_a_number, infinity}}, float64);
   EXPECT_TRUE(matches(sqrt(abs(x)), {{3}, {2, not_a_number, infinity}}));

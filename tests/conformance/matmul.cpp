@@ -44,6 +44,23 @@ TEST(Matmul, IsExactOnBothSidesOfEachTile) {
   }
 }
 
+TEST(Matmul, IsExactOnBatchesOfSmallMatrices) {
+  using Size = std::array<i64, 4>;
+  for (const auto& [batch, m, k, n] :
+       cases<Size>({{131, 3, 3, 3}, {17, 13, 24, 23}},
+                   {{600, 1, 5, 1}, {5, 24, 24, 24}, {5, 24, 25, 24}, {3, 48, 50, 47}})) {
+    for (const DType dtype : dtypes()) {
+      const Host a = random_integers({batch, m, k}, dtype);
+      const Host b = random_integers({batch, k, n}, dtype);
+      Host expected({batch, m, n});
+      for (i64 i = 0; i < batch; ++i) expected.set_matrix(i, product(a.matrix(i), b.matrix(i)));
+      const Array out = poisoned(expected.shape, dtype, next_layout());
+      matmul(upload(a, dtype, next_layout()), upload(b, dtype), {.out = out});
+      EXPECT_TRUE(matches(out, expected));
+    }
+  }
+}
+
 TEST(Matmul, IsExactInEachPairOfLayouts) {
   for (const DType dtype : dtypes()) {
     const Host a = random_integers({37, 21}, dtype);

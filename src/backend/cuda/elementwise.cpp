@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <string>
 
 #include "backend/cuda/array_kernels.hpp"
 #include "backend/cuda/kernels/blend_arguments.hpp"
@@ -11,42 +13,100 @@ namespace {
 
 static_assert(most_dimensions == max_ndim);
 
-LoopOperand operand(Address data, const Strides& strides, Constant constant = {}) {
-  LoopOperand result{data, {}, constant};
-  std::ranges::copy(strides, result.strides);
-  return result;
-}
+// A shorter loop is over before memory is its limit, and so is not worth a second kernel.
+constexpr i64 least_count_in_runs = i64{1} << 16;
+// Each element of a run has its own copy of the function's code.
+constexpr i64 longest_run = 8;
 
-LoopArgs loop_args(Launcher& launcher, const Shape& shape, const Tensor& out, const Input& a,
-                   const Input& b) {
-  LoopArgs args{element_count(shape),
-                shape.size(),
-                {},
-                operand(launcher.write(out), out.strides),
-                operand(launcher.read(a.tensor), a.tensor.strides, a.constant),
-                operand(launcher.read(b.tensor), b.tensor.strides, b.constant)};
-  std::ranges::copy(shape, args.shape);
-  return args;
-}
+/// A loop over a result and up to three inputs, of which the last is a blend's condition.
+class Loop {
+ public:
+  Loop(CudaBackend& on, const Shape& shape, const Tensor& out, const Input& a, const Input& b = {},
+       const Tensor& condition = {})
+      : launcher_(on),
+        args_{{element_count(shape),
+               shape.size(),
+               {},
+               operand(launcher_.write(out), out.strides),
+               operand(launcher_.read(a.tensor), a.tensor.strides, a.constant),
+               operand(launcher_.read(b.tensor), b.tensor.strides, b.constant)},
+              operand(launcher_.read(condition), condition.strides)},
+        operands_{{{&args_.values.out, itemsize(out.dtype)},
+                   {&args_.values.a, itemsize(a.tensor.dtype)},
+                   {&args_.values.b, itemsize(b.tensor.dtype)},
+                   {&args_.condition, 1}}} {
+    std::ranges::copy(shape, args_.values.shape);
+  }
 
-void launch_loop(Launcher& launcher, const Kernel& kernel, const Shape& shape, const Tensor& out,
-                 const Input& a, const Input& b = {}) {
-  const LoopArgs args = loop_args(launcher, shape, out, a, b);
-  launcher.launch(kernel, grid_of(ceil_div(args.count, items_per_thread)), args);
-}
+  /// `instance` lacks its last argument, the length of a run, and its closing bracket.
+  void launch(const std::string& instance) {
+    LoopArgs& loop = args_.values;
+    const i64 run = longest_aligned_run();
+    if (run == 1) return launch_runs(instance, 1);
+    const int last = loop.rank - 1;
+    const i64 rest = loop.count % run;
+    loop.count /= run;
+    loop.shape[last] /= run;
+    for (const auto& [x, size] : operands_) x->strides[last] *= run;
+    launch_runs(instance, run);
+    if (rest == 0) return;
+    for (const auto& [x, size] : operands_) {
+      x->data += loop.count * x->strides[0] * size;
+      x->strides[0] /= run;
+    }
+    loop.count = loop.shape[0] = rest;
+    launch_runs(instance, 1);
+  }
 
-Kernel copy_kernel(DType from, DType to) {
-  if (from == to) return kernel("elementwise", "copy<{0}, {0}>", size_name(to));
-  return kernel("elementwise", "copy<{}, {}>", type_name(from), type_name(to));
+ private:
+  static LoopOperand operand(Address data, const Strides& strides, Constant constant = {}) {
+    LoopOperand result{data, {}, constant};
+    if (data != 0) std::ranges::copy(strides, result.strides);
+    return result;
+  }
+
+  /// Only a loop of one dimension may have elements left over.
+  i64 longest_aligned_run() const {
+    const LoopArgs& loop = args_.values;
+    const int last = loop.rank - 1;
+    if (loop.count < least_count_in_runs || loop.out.strides[last] != 1) return 1;
+    i64 run = longest_run;
+    i64 starts = last > 0 ? loop.shape[last] : 0;  // in elements
+    for (const auto& [x, size] : operands_) {
+      if (x->data != 0) run = lesser(run, 16 / size);
+      if (x->strides[last] == 0) continue;
+      if (x->strides[last] != 1 || x->data % size != 0) return 1;
+      starts |= static_cast<i64>(x->data / size);
+      for (int d = 0; d < last; ++d) starts |= x->strides[d];
+    }
+    return starts % run == 0 ? run : 1;
+  }
+
+  void launch_runs(const std::string& instance, i64 run) {
+    const Kernel chosen = kernel("elementwise", "{}, {}>", instance, run);
+    const Grid grid = grid_of(ceil_div(args_.values.count, runs_per_thread(static_cast<int>(run))));
+    if (args_.condition.data != 0) return launcher_.launch(chosen, grid, args_);
+    launcher_.launch(chosen, grid, args_.values);
+  }
+
+  Launcher launcher_;
+  BlendArgs args_;
+  /// Each with the size of its elements.
+  std::array<std::pair<LoopOperand*, i64>, 4> operands_;
+};
+
+std::string copy_instance(DType from, DType to) {
+  if (from == to) return fmt::format("copy<{0}, {0}", size_name(to));
+  return fmt::format("copy<{}, {}", type_name(from), type_name(to));
 }
 
 }  // namespace
 
 void CudaArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) {
-  Launcher launcher(on_);
   if (!wants_tiled_transpose(shape, from, to)) {
-    return launch_loop(launcher, copy_kernel(from.dtype, to.dtype), shape, to, {from});
+    return Loop(on_, shape, to, {from}).launch(copy_instance(from.dtype, to.dtype));
   }
+  Launcher launcher(on_);
   const Matrices target = as_matrices(shape, to);
   const int side = itemsize(to.dtype) <= 4 ? transpose_side : transpose_side / 2;
   launcher.launch(kernel("elementwise", "transpose<{}, {}>", size_name(to.dtype), side),
@@ -56,29 +116,22 @@ void CudaArrays::copy(const Shape& shape, const Tensor& from, const Tensor& to) 
 }
 
 void CudaArrays::fill(const Shape& shape, Constant value, const Tensor& to) {
-  Launcher launcher(on_);
-  launch_loop(launcher, copy_kernel(to.dtype, to.dtype), shape, to, {.constant = value});
+  Loop(on_, shape, to, {.constant = value}).launch(copy_instance(to.dtype, to.dtype));
 }
 
 void CudaArrays::map(const Map& map) {
-  Launcher launcher(on_);
-  launch_loop(
-      launcher,
-      kernel("elementwise", "map<{}_map, {}>", info_of(map.op).name, type_name(map.a.tensor.dtype)),
-      map.shape, map.out, map.a, map.b);
+  Loop(on_, map.shape, map.out, map.a, map.b)
+      .launch(fmt::format("map<{}_map, {}", info_of(map.op).name, type_name(map.a.tensor.dtype)));
 }
 
 void CudaArrays::blend(const Blend& blend) {
-  Launcher launcher(on_);
-  const BlendArgs args{loop_args(launcher, blend.shape, blend.out, blend.a, blend.b),
-                       operand(launcher.read(blend.condition), blend.condition.strides)};
-  launcher.launch(kernel("elementwise", "blend<{}>", size_name(blend.out.dtype)),
-                  grid_of(ceil_div(args.values.count, items_per_thread)), args);
+  Loop(on_, blend.shape, blend.out, blend.a, blend.b, blend.condition)
+      .launch(fmt::format("blend<{}", size_name(blend.out.dtype)));
 }
 
 void CudaArrays::reduce(const Reduce& reduce) {
   Launcher launcher(on_);
-  const int lanes = reduction_lanes(reduce.in.rows, reduce.in.cols);
+  const int lanes = reduction_threads(reduce.in.rows, reduce.in.cols);
   launcher.launch(kernel("elementwise", "reduce<{}_reduction, {}, {}>", name_of(reduce.op),
                          type_name(reduce.in.dtype), lanes),
                   grid_of(reduce.out.size * lanes),

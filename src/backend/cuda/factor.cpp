@@ -164,11 +164,11 @@ void CudaDense::split_batch(i64 batch, FunctionRef<void(i64, i64)> work) {
 void CudaDense::solve_triangular(const TriangularSolve& solve) {
   const auto [a, b, lower, unit_diagonal] = as_lower(solve);
   Launcher launcher(on_);
-  launcher.launch(
-      with_threads(triangular_threads, kernel("triangular", "solve_lower<{}, {}>",
-                                              type_name(b.dtype), a.rows <= 8 ? 8 : warp_size)),
-      {b.batch * ceil_div(b.cols, triangular_threads)},
-      TriangularArgs{launcher.read(a), launcher.write(b), unit_diagonal});
+  launcher.launch(with_threads(triangular_threads,
+                               kernel("triangular", "solve_lower<{}, {}>", type_name(b.dtype),
+                                      power_of_two(a.rows, 8, warp_size))),
+                  {b.batch * ceil_div(b.cols, triangular_threads)},
+                  TriangularArgs{launcher.read(a), launcher.write(b), unit_diagonal});
 }
 
 void CudaDense::check_diagonal(const DiagonalCheck& check) {

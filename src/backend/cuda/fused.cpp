@@ -50,7 +50,7 @@ void CudaArrays::fused(const Fusion& fusion) {
   args.cols = reduction.cols;
   args.chunk = reduction.chunk;
   args.outputs = fusion.out.size;
-  const int lanes = reduction_lanes(reduction.rows, reduction.cols);
+  const int lanes = reduction_threads(reduction.rows, reduction.cols);
   launcher.launch(
       kernel("fused", "fused_reduce<{}, {}_reduction, {}>", chain, name_of(reduction.op), lanes),
       grid_of(args.outputs * lanes), args);

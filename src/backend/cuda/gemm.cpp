@@ -21,6 +21,9 @@ constexpr int most_stages = 3;
 // In a shorter sum, large tiles leave a multiprocessor idle while they start and end.
 constexpr i64 least_wide_depth = 512;
 
+// Up to this size in each dimension, operands come from the cache as quickly as from shared memory.
+constexpr i64 most_small_size = 24;
+
 Runs runs_of(CudaBackend& on, const Matrices& band) {
   if (has_aligned_rows(on, band)) return Runs::along;
   return has_aligned_rows(on, band.transposed()) ? Runs::across : Runs::none;
@@ -78,6 +81,11 @@ void CudaDense::gemm(const Gemm& gemm) {
                       .activation = gemm.activation,
                       .aligned = has_aligned_rows(on_, plan.c)};
   const std::string_view out = type_name(plan.c.dtype);
+  if (!halves && std::max({plan.c.rows, plan.c.cols, plan.a.cols}) <= most_small_size) {
+    const i64 team = ceil_div(plan.c.rows, small_rows) * ceil_div(plan.c.cols, small_cols);
+    return launcher.launch(kernel("gemm", "gemm_small<{}>", out),
+                           {ceil_div(plan.c.batch, block_threads / team)}, args);
+  }
   Runs of_a = runs_of(on_, plan.a);
   Runs of_b = runs_of(on_, plan.b.transposed());
   const bool has_runs = of_a != Runs::none && of_b != Runs::none;

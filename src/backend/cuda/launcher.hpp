@@ -22,6 +22,12 @@ struct Grid {
 /// Enough blocks of `block_threads` for that many threads.
 inline Grid grid_of(i64 threads) { return {ceil_div(threads, block_threads)}; }
 
+/// As `reduction_lanes`, but a block for a line that would keep a warp waiting on many loads in
+/// turn.
+constexpr int reduction_threads(i64 rows, i64 cols) {
+  return cols == 1 && rows >= i64{8} * block_threads ? block_threads : reduction_lanes(rows, cols);
+}
+
 /// Queues kernels on the current stream. An address can only be had through `read` or `write`,
 /// which order the stream after the buffer's other uses.
 class Launcher {

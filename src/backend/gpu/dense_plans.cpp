@@ -33,7 +33,9 @@ GemmPlan plan_gemm(const Gemm& gemm, int widest_tile, int multiprocessors) {
                 .tile = power_of_two(side, 16, widest_tile),
                 .splits = 1,
                 .split_depth = depth};
-  const i64 long_splits = larger<i64>(depth / (4 * least_split_depth), 1);
+  // Their partial results are no larger than an operand.
+  const i64 long_depth = larger(4 * least_split_depth, lesser(c.rows, c.cols));
+  const i64 long_splits = larger<i64>(depth / long_depth, 1);
   while (plan.tile > 32 && plan.blocks() * long_splits < multiprocessors) plan.tile /= 2;
   const i64 wanted = lesser(2 * i64{multiprocessors} / plan.blocks(), depth / least_split_depth);
   plan.split_depth = round_up(ceil_div(depth, larger<i64>(wanted, 1)), 16);

@@ -52,6 +52,8 @@ struct LoopArgs {
   LoopOperand b;
 };
 
+constexpr int runs_per_thread(int run) { return run == 1 ? items_per_thread : 2; }
+
 inline constexpr int transpose_side = 64;
 
 struct CopyArgs {

@@ -1,4 +1,5 @@
-// A thread owns a few elements of the output, a block apart, and loads them all before it stores.
+// A thread owns a few runs of the output, a block apart, and loads them all before it stores. A run
+// is one element, or up to 16 aligned bytes of them; a loop's last dimension counts runs.
 
 #include "backend/cuda/kernels/blend_arguments.hpp"
 #include "backend/cuda/kernels/reduce.cuh"
@@ -15,7 +16,7 @@ struct Place {
 
 /// `condition` holds the strides of a fourth operand, if there is one.
 template <class Index>
-TERCET_INLINE Place place_of(const LoopArgs& args, Index index, const i64* condition = nullptr) {
+TERCET_INLINE Place divide_out(const LoopArgs& args, Index index, const i64* condition) {
   Place place{};
 #pragma unroll 1
   for (int d = args.rank - 1; d >= 0; --d) {
@@ -30,77 +31,90 @@ TERCET_INLINE Place place_of(const LoopArgs& args, Index index, const i64* condi
   return place;
 }
 
-template <class T>
-TERCET_INLINE T fetch(const LoopOperand& operand, i64 offset) {
-  return operand.data != 0 ? at<T>(operand.data)[offset] : operand.constant.as<T>();
+TERCET_INLINE Place place_of(const LoopArgs& args, i64 i, const i64* condition) {
+  if (args.rank == 1) {
+    return {i * args.out.strides[0], i * args.a.strides[0], i * args.b.strides[0],
+            condition != nullptr ? i * condition[0] : 0};
+  }
+  // A 32-bit division is several times quicker.
+  return args.count >> 32 == 0 ? divide_out(args, static_cast<u32>(i), condition)
+                               : divide_out(args, i, condition);
 }
 
-template <class T, int Inputs, class Apply>
-TERCET_INLINE void each_element(const LoopArgs& args, Apply apply) {
-  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
-  Place places[items_per_thread];
-  T a[items_per_thread];
-  T b[items_per_thread];
+/// A run of neighbours, or of one value if the operand stands still along the last dimension.
+template <class T, int Run>
+struct Fetched {
+  T values[Run];
+
+  TERCET_INLINE void load(const LoopOperand& operand, int rank, i64 offset) {
+    if constexpr (Run > 1) {
+      if (operand.strides[rank - 1] != 0) {
+        const auto line = *reinterpret_cast<const Line<T, Run>*>(at<T>(operand.data) + offset);
 #pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    const i64 i = lesser(first + item * block_threads, args.count - 1);
-    if (args.rank == 1) {
-      places[item] = {i * args.out.strides[0], i * args.a.strides[0], i * args.b.strides[0], 0};
+        for (int e = 0; e < Run; ++e) values[e] = line[e];
+        return;
+      }
+    }
+    const T value = operand.data != 0 ? at<T>(operand.data)[offset] : operand.constant.as<T>();
+#pragma unroll
+    for (int e = 0; e < Run; ++e) values[e] = value;
+  }
+};
+
+/// Stores `apply(a, b, condition)`, which reads the first `Inputs` of the three.
+template <class T, int Inputs, int Run, class Apply>
+TERCET_INLINE void each_element(const LoopArgs& args, const LoopOperand* condition, Apply apply) {
+  using Out = decltype(apply(T{}, T{}, u8{}));
+  constexpr int items = runs_per_thread(Run);
+  const i64 first = block_id() * (block_threads * items) + thread_id();
+  Place places[items];
+  Fetched<T, Run> a[items];
+  Fetched<T, Run> b[items];
+  Fetched<u8, Run> marks[items];
+#pragma unroll
+  for (int item = 0; item < items; ++item) {
+    places[item] = place_of(args, lesser(first + item * block_threads, args.count - 1),
+                            Inputs == 3 ? condition->strides : nullptr);
+  }
+#pragma unroll
+  for (int item = 0; item < items; ++item) {
+    if (first + item * block_threads >= args.count) break;
+    a[item].load(args.a, args.rank, places[item].a);
+    if constexpr (Inputs > 1) b[item].load(args.b, args.rank, places[item].b);
+    if constexpr (Inputs > 2) marks[item].load(*condition, args.rank, places[item].condition);
+  }
+#pragma unroll
+  for (int item = 0; item < items; ++item) {
+    if (first + item * block_threads >= args.count) break;
+    Line<Out, Run> results;
+#pragma unroll
+    for (int e = 0; e < Run; ++e) {
+      results[e] = apply(a[item].values[e], (Inputs > 1 ? b : a)[item].values[e],
+                         Inputs > 2 ? marks[item].values[e] : u8{});
+    }
+    Out* const target = at<Out>(args.out.data) + places[item].out;
+    if constexpr (Run > 1) {
+      *reinterpret_cast<Line<Out, Run>*>(target) = results;
     } else {
-      // A 32-bit division is several times quicker.
-      places[item] =
-          args.count >> 32 == 0 ? place_of(args, static_cast<u32>(i)) : place_of(args, i);
+      *target = results[0];
     }
-  }
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    if (first + item * block_threads >= args.count) break;
-    a[item] = fetch<T>(args.a, places[item].a);
-    b[item] = Inputs == 2 ? fetch<T>(args.b, places[item].b) : a[item];
-  }
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    if (first + item * block_threads >= args.count) break;
-    at<decltype(apply(a[0], b[0]))>(args.out.data)[places[item].out] = apply(a[item], b[item]);
   }
 }
 
-template <class From, class To>
+template <class From, class To, int Run>
 TERCET_INLINE void copy(const LoopArgs& args) {
-  each_element<From, 1>(args, [](From x, From) { return convert<To>(x); });
+  each_element<From, 1, Run>(args, nullptr, [](From x, From, u8) { return convert<To>(x); });
 }
 
-template <class Op, class T>
+template <class Op, class T, int Run>
 TERCET_INLINE void map(const LoopArgs& args) {
-  each_element<T, Op::inputs>(args, [](T a, T b) { return Op::apply(a, b); });
+  each_element<T, Op::inputs, Run>(args, nullptr, [](T a, T b, u8) { return Op::apply(a, b); });
 }
 
-template <class T>
+template <class T, int Run>
 TERCET_INLINE void blend(const BlendArgs& args) {
-  const LoopArgs& loop = args.values;
-  const i64* steps = args.condition.strides;
-  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
-  i64 targets[items_per_thread];
-  T chosen[items_per_thread];
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    const i64 i = lesser(first + item * block_threads, loop.count - 1);
-    Place place{i * loop.out.strides[0], i * loop.a.strides[0], i * loop.b.strides[0],
-                i * steps[0]};
-    if (loop.rank > 1) {
-      place = loop.count >> 32 == 0 ? place_of(loop, static_cast<u32>(i), steps)
-                                    : place_of(loop, i, steps);
-    }
-    const T a = fetch<T>(loop.a, place.a);
-    const T b = fetch<T>(loop.b, place.b);
-    chosen[item] = at<u8>(args.condition.data)[place.condition] != 0 ? a : b;
-    targets[item] = place.out;
-  }
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    if (first + item * block_threads >= loop.count) break;
-    at<T>(loop.out.data)[targets[item]] = chosen[item];
-  }
+  each_element<T, 3, Run>(args.values, &args.condition,
+                          [](T a, T b, u8 mark) { return mark != 0 ? a : b; });
 }
 
 /// `from` is contiguous down its columns and `to` along its rows; a block turns a square around

@@ -28,6 +28,10 @@ struct GemmArgs {
   bool aligned;
 };
 
+/// The entries of C that a thread of `gemm_small` owns.
+inline constexpr int small_rows = 4;
+inline constexpr int small_cols = 2;
+
 /// How a `TileProduct` copies an operand: element by element, or 16 aligned bytes at a time along
 /// the depth or across it.
 enum class Runs : u8 { none, along, across };

@@ -4,7 +4,7 @@
 
 namespace tercet::detail::cuda {
 
-/// `Lanes` lanes own one output: a warp for a line, a single lane for one of many columns.
+/// `Lanes` threads own one output: a block or a warp for a line, and one for one of many columns.
 /// `line(matrix, row, col)` gives a function of i, which reads the value i rows further down.
 template <class Op, int Lanes, class Line>
 TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Address out,
@@ -23,8 +23,19 @@ TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Add
   for (int i = lane + Lanes; i < count; i += Lanes) {
     result = Op::Join::apply(result, Op::Each::apply(value(i)));
   }
+  if constexpr (Lanes > warp_size) {
+    __shared__ Line<u8, Lanes * sizeof(result)> room;
+    auto* const results = reinterpret_cast<decltype(result)*>(room.values);
+    results[lane] = result;
+    __syncthreads();
+    if (lane >= warp_size) return;
 #pragma unroll
-  for (int step = Lanes / 2; step > 0; step /= 2) {
+    for (int other = warp_size; other < Lanes; other += warp_size) {
+      if (lane + other < count) result = Op::Join::apply(result, results[lane + other]);
+    }
+  }
+#pragma unroll
+  for (int step = lesser(Lanes, warp_size) / 2; step > 0; step /= 2) {
     const auto other = from_lane(result, lane + step);
     if (lane + step < count) result = Op::Join::apply(result, other);
   }
