@@ -25,7 +25,8 @@ QrResult allocate_results(const Array& a, QrMode mode) {
           allocate(on, dtype, extend(batch, {inner, n}))};
 }
 
-// The next two factor `a` [batch, m, n] into contiguous results, whose shapes tell the mode.
+// The next two factor `a` [batch, m, n] into results with contiguous rows, whose shapes tell the
+// mode.
 
 void factor_flat(const Array& a, const QrResult& result) {
   if (a.size() == 0) return fill_identity(result.Q);
@@ -37,6 +38,12 @@ void factor_flat(const Array& a, const QrResult& result) {
   }
   const Array all_q = flatten_batch(result.Q);
   const Array all_r = flatten_batch(result.R);
+  if (from.cols > from.rows && all_q.size() > 0 && from.rows > 2 * blocking.qr_block) {
+    // The leading square decides Q, and needs no copy of the rest.
+    factor_flat(a.slice(2, {0, from.rows}), {all_q, all_r.slice(2, {0, from.rows})});
+    return on.dense().gemm({matrices_of(all_q).adjoint(), from.from(0, from.rows),
+                            matrices_of(all_r).from(0, from.rows)});
+  }
   // Where Q takes the place of V, a copy of one block of V is all that is needed.
   const bool in_place = all_q.shape() == a.shape() && from.cols > 2 * blocking.qr_block;
   split_shares(a, 4, [&](i64 first, i64 count) {

@@ -21,6 +21,9 @@ using namespace detail;
 
 namespace {
 
+// Q is multiplied in place in this many parts, of which each needs a copy.
+constexpr i64 turned_parts = 4;
+
 /// Each array has the batch dimensions of the input. See `BlockReflectors` for `v` and `t`.
 struct Householder {
   Array v;
@@ -89,11 +92,15 @@ Householder factor_pivoted(const Array& a, const Shape& batch) {
   const Array taus = allocate(on, from.dtype, {from.batch, steps});
   apply_map(MapOp::multiply, a, scales, &packed);
   on.factor().pivoted_qr({matrices_of(packed), span_of(scales), span_of(taus), span_of(order)});
-  const Array r = triu(packed.slice(1, {0, steps}));
+  // The larger of the two factors stays where it is.
+  const bool wide = from.cols > steps;
+  const Array r = wide ? packed : triu(packed.slice(1, {0, steps}));
+  const Array v = wide ? allocate(on, from.dtype, {from.batch, steps, steps}).mT() : packed;
+  const Matrices columns = matrices_of(packed).transposed();
+  on.arrays().copy_triangle(columns.row_range(0, steps), matrices_of(v).transposed(),
+                            Triangle::upper, 1);
+  if (wide) on.arrays().copy_triangle(columns, columns, Triangle::lower, 0);
   r /= scales;
-  const Array v = packed.slice(2, {0, steps});
-  const Matrices rows = matrices_of(v).transposed();
-  on.arrays().copy_triangle(rows, rows, Triangle::upper, 1);
   fill_with(diagonal(v), 1);
   return {with_batch(v, batch), with_batch(block_factors(v, taus), batch), with_batch(r, batch),
           order};
@@ -134,6 +141,22 @@ Array form_q(const Householder& factors, QrMode mode) {
   return result;
 }
 
+/// As `form_q` for the reduced mode, in the place of V.
+Array consume_for_q(const Householder& factors) {
+  const Array& q = factors.v;
+  Backend& on = backend_of(q);
+  on.dense().split_batch(matrices_of(q).batch, [&](i64 first, i64 count) {
+    const auto part = [&](const Array& x) { return matrices_of(x).batch_range(first, count); };
+    BlockReflectors(on, part(q), part(factors.t), q.shape()[-1]).form_q_in_place();
+  });
+  const i64 step = ceil_div(q.shape()[-2], turned_parts);
+  for (i64 top = 0; factors.turn && top < q.shape()[-2]; top += step) {
+    const Array rows = q.slice(-2, {top, top + step});
+    matmul(rows, *factors.turn, {.out = rows});
+  }
+  return q;
+}
+
 Householder factor(std::string_view operation, const Array& a, bool pivoting) {
   const Array input = factor_input(operation, a);
   const Shape batch = a.shape().first(-2);
@@ -153,7 +176,9 @@ PivotedQrResult pivoted_factors(const Array& a, QrMode mode) {
     r = allocate_filled(backend_of(a), r.dtype(), a.shape(), 0);
     copy_into(factors.r, r.slice(-2, {0, factors.r.shape()[-2]}));
   }
-  return {form_q(factors, mode), r, *factors.order};
+  const bool in_place = mode == QrMode::reduced && a.size() > 0 &&
+                        (factors.turn || factors.t.shape()[-1] > 2 * factors.t.shape()[-2]);
+  return {in_place ? consume_for_q(factors) : form_q(factors, mode), r, *factors.order};
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ BATCH = (3, 167, 32, 32)
     [
         *((name, (512, 32, 32)) for name in OPERATIONS if name != "solve, refined"),
         *((name, (1024, 1024)) for name in ("qr", "solve, refined", "eigh", "svd")),
-        ("qr", (65536, 64)),
+        *((name, shape) for name in ("qr", "qr, pivoted") for shape in ((65536, 64), (1024, 1300))),
+        ("qr, pivoted", (1024, 1024)),
         ("svd", (1100, 1024)),
         ("svd", (1024, 1300)),
     ],
@@ -62,6 +63,16 @@ def test_the_shares_of_a_pivoted_qr_are_joined(put, random, assert_close, mode):
     q, r, p = (x.numpy() for x in linalg.qr(put(a), mode, pivoting=True))
     assert_close(q @ r, np.take_along_axis(a, p[..., None, :], -1))
     assert_array_equal(linalg.qr(put(a), "r", pivoting=True)[1].numpy(), p)
+
+
+@pytest.mark.parametrize("shape", [(2, 150, 140), (2, 140, 150), (2, 301, 140)])
+@pytest.mark.parametrize("pivoting", [False, True])
+def test_q_is_formed_in_place(put, random, assert_close, dtype, shape, pivoting):
+    a = random(shape, dtype)
+    q, r, *order = (x.numpy() for x in linalg.qr(put(a), pivoting=pivoting))
+    assert_close(q @ r, np.take_along_axis(a, order[0][:, None], -1) if pivoting else a)
+    assert_close(q.conj().mT @ q, np.stack([np.eye(140, dtype=dtype)] * 2))
+    assert_array_equal(r, np.triu(r))
 
 
 @pytest.mark.parametrize("shape", [(2, 530, 513), (513, 530)])
