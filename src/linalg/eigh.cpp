@@ -183,15 +183,11 @@ void solve_generalized(const Array& a, const Array& l, const EighOptions& option
                        const EighStatusResult& result) {
   Backend& on = backend_of(a);
   const Matrices factor = matrices_of(l);
-  const i64 leaf = on.dense().blocking(factor).triangular_leaf;
   const auto solve = [&](const Matrices& t, const Array& x, bool lower) {
     if (vendor_takes(on, DenseRoutine::solve_triangular, t)) {
       return vendor_solve(on, {t, matrices_of(x), lower});
     }
-    on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
-      solve_blocked(
-          on, {t.batch_range(first, count), matrices_of(x).batch_range(first, count), lower}, leaf);
-    });
+    solve_batch(on, {t, matrices_of(x), lower});
   };
   Array reduced = both_triangles(a);
   solve(factor, reduced, /*lower=*/true);

@@ -58,13 +58,8 @@ Array cho_solve(const Array& factor, const Array& b, const ChoSolveOptions& opti
     vendor_solve(on, {.a = lower.adjoint(), .b = x.matrices(), .lower = false});
     return x.result();
   }
-  const i64 leaf = on.dense().blocking(lower).triangular_leaf;
-  on.dense().split_batch(lower.batch, [&](i64 first, i64 count) {
-    const Matrices l = lower.batch_range(first, count);
-    const Matrices sides = x.matrices().batch_range(first, count);
-    solve_blocked(on, {.a = l, .b = sides, .lower = true}, leaf);
-    solve_blocked(on, {.a = l.adjoint(), .b = sides, .lower = false}, leaf);
-  });
+  solve_batch(on, {.a = lower, .b = x.matrices(), .lower = true});
+  solve_batch(on, {.a = lower.adjoint(), .b = x.matrices(), .lower = false});
   return x.result();
 }
 

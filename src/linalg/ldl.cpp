@@ -121,12 +121,8 @@ Array LdlFactors::solve(const Array& b) const {
   const Array order = x.repeated(expand_dims(factors.order, -2));
   const Array permuted = allocate(on, sides.dtype, {sides.batch, sides.rows, sides.cols});
   const Matrices y = matrices_of(permuted);
-  const i64 leaf = on.dense().blocking(matrices_of(l)).triangular_leaf;
   const auto substitute = [&](const Matrices& t, bool lower) {
-    on.dense().split_batch(y.batch, [&](i64 first, i64 count) {
-      solve_blocked(on, {t.batch_range(first, count), y.batch_range(first, count), lower, true},
-                    leaf);
-    });
+    solve_batch(on, {t, y, lower, /*unit_diagonal=*/true});
   };
   on.factor().permute_rows({sides, matrices_of(order), y});
   substitute(matrices_of(l), true);

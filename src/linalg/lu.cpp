@@ -171,13 +171,8 @@ void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x) {
     vendor_solve(on, {.a = lu, .b = x.matrices(), .lower = true, .unit_diagonal = true});
     return vendor_solve(on, {.a = lu, .b = x.matrices(), .lower = false});
   }
-  const i64 leaf = on.dense().blocking(lu).triangular_leaf;
-  on.dense().split_batch(lu.batch, [&](i64 first, i64 count) {
-    const Matrices a = lu.batch_range(first, count);
-    const Matrices b = x.matrices().batch_range(first, count);
-    solve_blocked(on, {.a = a, .b = b, .lower = true, .unit_diagonal = true}, leaf);
-    solve_blocked(on, {.a = a, .b = b, .lower = false}, leaf);
-  });
+  solve_batch(on, {.a = lu, .b = x.matrices(), .lower = true, .unit_diagonal = true});
+  solve_batch(on, {.a = lu, .b = x.matrices(), .lower = false});
 }
 
 Array solve_by_lu(std::string_view operation, const Array& a, const RightHandSides& x) {

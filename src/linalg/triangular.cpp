@@ -27,6 +27,18 @@ void detail::solve_blocked(Backend& on, const TriangularSolve& solve, i64 leaf) 
   solve_blocked(on, {a.block(second, second, n2, n2), b2, lower, unit}, leaf);
 }
 
+void detail::solve_batch(Backend& on, const TriangularSolve& solve) {
+  if (solve.b.empty()) return;
+  const i64 leaf = on.dense().blocking(solve.a).triangular_leaf;
+  if (solve.a.rows <= leaf) return on.dense().solve_triangular(solve);
+  on.dense().split_batch(solve.a.batch, [&](i64 first, i64 count) {
+    solve_blocked(on,
+                  {solve.a.batch_range(first, count), solve.b.batch_range(first, count),
+                   solve.lower, solve.unit_diagonal},
+                  leaf);
+  });
+}
+
 Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularOptions& options) {
   const Call call("solve_triangular");
   constexpr std::string_view name = "solve_triangular";
@@ -50,13 +62,7 @@ Array linalg::solve_triangular(const Array& a, const Array& b, const TriangularO
     vendor_solve(on, {t, x.matrices(), lower, options.unit_diagonal});
     return x.result();
   }
-  const i64 leaf = on.dense().blocking(t).triangular_leaf;
-  on.dense().split_batch(t.batch, [&](i64 first, i64 count) {
-    solve_blocked(on,
-                  {t.batch_range(first, count), x.matrices().batch_range(first, count), lower,
-                   options.unit_diagonal},
-                  leaf);
-  });
+  solve_batch(on, {t, x.matrices(), lower, options.unit_diagonal});
   return x.result();
 }
 

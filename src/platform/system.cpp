@@ -35,6 +35,14 @@ int usable_cores() {
   return static_cast<int>(larger<i64>(cores, 1));
 }
 
+i64 second_level_cache() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  return larger<i64>(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+#else
+  return 0;
+#endif
+}
+
 i64 usable_memory() {
   i64 bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const char* file :

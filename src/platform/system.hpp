@@ -12,6 +12,8 @@ namespace tercet::detail {
 int usable_cores();
 /// Physical memory, within the container's limit.
 i64 usable_memory();
+/// The second-level cache of a core, in bytes; 0 if the system does not say.
+i64 second_level_cache();
 std::string processor_name();
 
 /// Host memory aligned to a cache line, on huge pages if it is large; null if there is none.

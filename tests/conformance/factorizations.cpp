@@ -40,6 +40,7 @@ void for_each_shape(bool rectangles, const std::function<void(const Shape&, DTyp
             {257, 70},
             {3, 150, 40},
             {40, 600},
+            {2, 70, 90},
             {1025, 40},
             {2050, 35},
             {20011, 19}})) {
@@ -351,7 +352,7 @@ TEST(Solve, FactorsSolveVectorsAndBroadcastBatches) {
 }
 
 TEST(Solve, TriangularReadsOnlyItsTriangle) {
-  for (const i64 n : cases<i64>({7, 70}, {1, 16, 17, 32, 33, 64, 65, 129})) {
+  for (const i64 n : cases<i64>({7, 70}, {1, 16, 17, 32, 33, 64, 65, 128, 129})) {
     for (const DType dtype : dtypes(n == 7)) {
       for (int variant = 0; variant < 12; ++variant) {
         const TriangularOptions options{static_cast<Transpose>(variant / 4), variant % 2 == 1,

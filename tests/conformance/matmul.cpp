@@ -61,6 +61,22 @@ TEST(Matmul, IsExactOnBatchesOfSmallMatrices) {
   }
 }
 
+TEST(Matmul, ASmallProductHasTheSameBitsInEachLayout) {
+  if (device().kind() != DeviceKind::cpu) GTEST_SKIP() << "only the CPU packs by layout";
+  const auto native = options({.provider = Provider::native});
+  for (const DType dtype : {float32, float64}) {
+    for (i64 n = 1; n <= 70; ++n) {
+      const Array a = upload(random({7, 9}, dtype), dtype);
+      const Host b = random({9, n}, dtype);
+      const Host c = random({7, n}, dtype);
+      const auto product_by = [&](Layout layout) {
+        return bytes_of(matmul(a, upload(b, dtype, layout), {upload(c, dtype), 0.3, -1.7}));
+      };
+      EXPECT_EQ(product_by(Layout::contiguous), product_by(Layout::strided)) << n;
+    }
+  }
+}
+
 TEST(Matmul, IsExactInEachPairOfLayouts) {
   for (const DType dtype : dtypes()) {
     const Host a = random_integers({37, 21}, dtype);

@@ -13,7 +13,7 @@ Blocking CpuDense::blocking(const Matrices& a) {
   const i64 small_order = fills_lanes ? 48 : 16;
   const bool small = a.rows * a.cols <= small_order * small_order && a.rows <= 4 * small_order;
   const i64 order = lesser(a.rows, a.cols);
-  return {.triangular_leaf = tallest_leaf,
+  return {.triangular_leaf = tallest_triangle,
           .cholesky_leaf = fills_lanes && a.rows <= 64 ? 64 : tallest_leaf,
           .lu_panel = widest_panel,
           .qr_panel = widest_panel,

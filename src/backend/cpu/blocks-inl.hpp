@@ -13,6 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 
+/// The vectors across a register tile of six rows. With a row of the right operand and one value of
+/// the left, they fill 16 or 32 registers.
+inline constexpr i64 tile_vectors = HWY_MAX_BYTES > 32 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
 /// The side of the squares that are transposed in registers.
 template <class T>
 inline constexpr i64 square_side =

@@ -8,9 +8,11 @@
 #include <cmath>
 
 #include "backend/cpu/dense_kernels.hpp"
+#include "backend/cpu/gemm_small.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "core/dispatch.hpp"
+#include "platform/system.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/gemm.cpp"
@@ -22,22 +24,24 @@ HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-// The register tile: its sums, a row of B and one value of A fill 16 or 32 registers.
 constexpr i64 tile_rows = 6;
-constexpr i64 tile_vectors = HWY_MAX_BYTES > 32 || HWY_ARCH_ARM_A64 ? 4 : 2;
 template <class T>
 constexpr i64 tile_width = tile_vectors * lanes<T>;  // in real numbers
 
 // In real numbers: six rows this deep, and a panel of B, share the first-level cache.
 constexpr i64 depth_block = HWY_MAX_BYTES > 32 ? 384 : 256;
-// Half of a small second-level cache; a core with AVX-512 has 1 MiB or more.
-constexpr i64 packed_b_bytes = i64{HWY_MAX_BYTES > 32 ? 512 : 256} << 10;
 // The rows of A that are copied at once, if its rows are not contiguous.
 constexpr i64 packed_a_rows = 480;
 // A result this small with a sum this long is cut along the sum to find work for the threads.
 constexpr i64 small_result = i64{128} * 128;
 constexpr i64 split_depth = 2048;
 constexpr i64 most_splits = 64;
+
+/// Half of the second-level cache. Where that is very large, cores share it.
+i64 packed_b_bytes() {
+  static const i64 bytes = std::clamp<i64>(second_level_cache() / 2, 256 << 10, 1 << 20);
+  return bytes;
+}
 
 template <class R>
 struct Tile {
@@ -179,6 +183,10 @@ void pack_b(const Product<T>& p, Real<T>* packed) {
     if (b.col_stride == 1) {
       j = b.cols / panel_cols * panel_cols;
       for (i64 k = 0; k < b.rows; ++k) {
+        // The processor is slow to notice that each row is read.
+        for (i64 col = 0; col < j; col += 64 / sizeof(T)) {
+          __builtin_prefetch(&b(lesser(k + 4, b.rows - 1), col));
+        }
         for (i64 panel = 0; panel * panel_cols < j; ++panel) {
           copy_line(&b(k, panel * panel_cols), packed + panel * panel_size + k * panel_cols,
                     panel_cols);
@@ -286,7 +294,7 @@ void multiply_serial(Product<T> p) {
   const i64 step = ceil_div(p.a.cols, ceil_div(p.a.cols * parts<T>, depth_block));
   const i64 depth = step * parts<T>;
   constexpr i64 panel_cols = tile_width<T> / parts<T>;
-  const i64 most_cols = packed_b_bytes / (larger<i64>(depth, 64) * sizeof(T));
+  const i64 most_cols = packed_b_bytes() / (larger<i64>(depth, 64) * sizeof(T));
   const i64 col_block = round_up(ceil_div(p.c.cols, ceil_div(p.c.cols, most_cols)), panel_cols);
   const bool copies_a = p.a.col_stride != 1;
   const i64 row_block = copies_a ? lesser(packed_a_rows, p.c.rows) : p.c.rows;
@@ -411,7 +419,10 @@ namespace tercet::detail::cpu {
 
 HWY_EXPORT(run_gemm);
 
-void CpuDense::gemm(const Gemm& gemm) { HWY_DYNAMIC_DISPATCH(run_gemm)(gemm); }
+void CpuDense::gemm(const Gemm& gemm) {
+  if (is_small(gemm)) return multiply_small(gemm);
+  HWY_DYNAMIC_DISPATCH(run_gemm)(gemm);
+}
 
 }  // namespace tercet::detail::cpu
 #endif

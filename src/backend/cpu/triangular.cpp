@@ -1,5 +1,5 @@
-// A strip of right-hand sides is copied into vectors, one side in each lane, and substituted
-// row by row.
+// A strip of right-hand sides is copied into vectors, one side in each lane, and substituted a
+// few rows at a time, which share each load of the rows that are done.
 
 #include "backend/cpu/dense_kernels.hpp"
 #include "backend/cpu/host_views.hpp"
@@ -15,37 +15,61 @@ HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Enough independent sums to hide the latency of a multiply-add.
+// A tile's sums, a row that is done and one entry of the triangle fill the registers.
 template <class T>
-constexpr i64 strip_packs = 8 / parts<T>;
+constexpr i64 strip_packs = tile_vectors / parts<T>;
+template <class T>
+constexpr i64 tile_rows = complex_type<T> ? 4 : 6;
 
 template <class T, i64 Width>
 HWY_NOINLINE void solve_strip(const TriangularSolve& solve, Matrix<T> a, Matrix<T> b) {
-  Pack<T> x[tallest_leaf][Width];
-  const PackedRows<T> rows{&x[0][0], Width};
+  constexpr i64 tile = tile_rows<T>;
+  Pack<T> held[tallest_triangle][Width];
+  const PackedRows<T> rows{&held[0][0], Width};
   rows.load(b, Width);
-  const auto entry = [&](i64 i, i64 j) {
-    return solve.a.conjugated ? conjugate(a(i, j)) : a(i, j);
-  };
+  // An upper triangle is a lower one, read backwards.
   const i64 n = a.rows;
-  for (i64 step = 0; step < n; ++step) {
-    const i64 i = solve.lower ? step : n - 1 - step;
-    Pack<T> sums[Width];
+  const i64 step = solve.lower ? 1 : -1;
+  const i64 first = solve.lower ? 0 : n - 1;
+  a = {&a(first, first), n, n, step * a.row_stride, step * a.col_stride};
+  const auto x = [&](i64 i) { return held[first + step * i]; };
+  const auto entry = [&, conjugates = solve.a.conjugated](const T* line, i64 j) {
+    return splat(conjugates ? conjugate(line[j * a.col_stride]) : line[j * a.col_stride]);
+  };
+  for (i64 top = 0; top < n; top += tile) {
+    const T* lines[tile];
+    Pack<T> sums[tile][Width];
 #pragma GCC unroll 8
-    for (i64 v = 0; v < Width; ++v) sums[v] = x[i][v];
-    for (i64 done = 0; done < step; ++done) {
-      const i64 j = solve.lower ? done : n - 1 - done;
-      const Pack<T> factor = splat(entry(i, j));
-#pragma GCC unroll 8
-      for (i64 v = 0; v < Width; ++v) sums[v] = minus_product(sums[v], factor, x[j][v]);
+    for (i64 i = 0; i < tile; ++i) {
+      lines[i] = &a(lesser(top + i, n - 1), 0);
+#pragma GCC unroll 4
+      for (i64 v = 0; v < Width; ++v) sums[i][v] = x(lesser(top + i, n - 1))[v];
     }
-    if (!solve.unit_diagonal) {
-      const Divisor<T> pivot(splat(entry(i, i)));
+    for (i64 j = 0; j < top; ++j) {
 #pragma GCC unroll 8
-      for (i64 v = 0; v < Width; ++v) sums[v] = pivot.divide(sums[v]);
+      for (i64 i = 0; i < tile; ++i) {
+        const Pack<T> factor = entry(lines[i], j);
+#pragma GCC unroll 4
+        for (i64 v = 0; v < Width; ++v) sums[i][v] = minus_product(sums[i][v], factor, x(j)[v]);
+      }
     }
 #pragma GCC unroll 8
-    for (i64 v = 0; v < Width; ++v) x[i][v] = sums[v];
+    for (i64 j = 0; j < tile; ++j) {
+      if (top + j >= n) break;
+      if (!solve.unit_diagonal) {
+        const Divisor<T> pivot(entry(lines[j], top + j));
+#pragma GCC unroll 4
+        for (i64 v = 0; v < Width; ++v) sums[j][v] = pivot.divide(sums[j][v]);
+      }
+#pragma GCC unroll 4
+      for (i64 v = 0; v < Width; ++v) x(top + j)[v] = sums[j][v];
+#pragma GCC unroll 8
+      for (i64 i = j + 1; i < tile; ++i) {
+        const Pack<T> factor = entry(lines[i], top + j);
+#pragma GCC unroll 4
+        for (i64 v = 0; v < Width; ++v) sums[i][v] = minus_product(sums[i][v], factor, sums[j][v]);
+      }
+    }
   }
   rows.store(b);
 }
@@ -55,7 +79,7 @@ void solve_as(const TriangularSolve& solve) {
   constexpr i64 strip = strip_packs<T> * lanes<T>;
   const Matrices& b = solve.b;
   const i64 strips = ceil_div(b.cols, strip);
-  const auto cost = static_cast<double>(b.rows * (b.rows + 30) * parts<T>);
+  const auto cost = static_cast<double>(b.rows * (b.rows + 30) * parts<T>) / 2;
   parallel_ranges(b.batch * strips, cost, [&](i64 begin, i64 end) {
     for (i64 task = begin; task < end; ++task) {
       const i64 first = task % strips * strip;
@@ -65,7 +89,7 @@ void solve_as(const TriangularSolve& solve) {
       if (cols <= lanes<T>) {
         solve_strip<T, 1>(solve, a, sides);
       } else if (cols <= strip / 2) {
-        solve_strip<T, strip_packs<T> / 2>(solve, a, sides);
+        solve_strip<T, larger<i64>(strip_packs<T> / 2, 1)>(solve, a, sides);
       } else {
         solve_strip<T, strip_packs<T>>(solve, a, sides);
       }
