@@ -43,7 +43,7 @@ struct DenseCrossover {
 };
 
 inline constexpr std::array dense_crossovers = {
-    DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 25, 0, 0x1p27},
+    DenseCrossover{DeviceKind::cuda, DenseRoutine::gemm, all_floating, 21, 0, 0x1p26},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::fused_gemm, all_floating, 1024, 0},
     DenseCrossover{DeviceKind::cuda, DenseRoutine::solve_triangular, fulls, 512, 512},
 };

@@ -124,9 +124,9 @@ TEST_F(DenseVendor, IsWhatAutoTakesPastACrossoverUnlessCaptured) {
   const Array unit = eye(512, 512, on_device());
   EXPECT_TRUE(calls("cuBLAS", [&] { matmul(unit, unit); }));
   if (small()) return;
-  const Array many = ones({512, 64, 64}, on_device());
+  const Array many = ones({256, 64, 64}, on_device());
   EXPECT_TRUE(calls("cuBLAS", [&] { matmul(many, many); }));
-  EXPECT_FALSE(calls("cuBLAS", [&] { matmul(many.slice(0, {0, 511}), many.slice(0, {0, 511})); }));
+  EXPECT_FALSE(calls("cuBLAS", [&] { matmul(many.slice(0, {0, 255}), many.slice(0, {0, 255})); }));
   EXPECT_FALSE(calls("cuBLAS", [&] { runtime::Graph(device(), [&] { matmul(unit, unit); }); }));
 }
 

@@ -34,6 +34,8 @@ def test_poles_and_nan_are_scipys(put, name):
 
 
 def test_numbers_lists_and_arrays_mix(put, device):
+    if not tc.supports("betainc", "float64", device):
+        pytest.skip("a list of numbers is float64")
     found = tc.special.betainc(2, [1.0, 2.0], put([0.5, 0.5], "float32").astype("float32"))
     assert found.device == device
     np.testing.assert_allclose(found.numpy(), [0.25, 0.5], rtol=1e-6)

@@ -6,9 +6,9 @@ namespace tercet::detail::cuda {
 
 /// `Lanes` threads own one output: a block or a warp for a line, and one for one of many columns.
 /// `line(matrix, row, col)` gives a function of i, which reads the value i rows further down.
-template <class Op, int Lanes, class Line>
+template <class Op, int Lanes, class Reader>
 TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Address out,
-                                 Line line) {
+                                 Reader line) {
   const i64 output = grid_thread_id() / Lanes;
   if (output >= outputs) return;
   const i64 node = output / cols;
