@@ -42,6 +42,14 @@ std::optional<SharedLibrary> SharedLibrary::open(const std::string& name, std::s
   return std::nullopt;
 }
 
+std::optional<SharedLibrary> SharedLibrary::open_first(const std::vector<std::string>& names,
+                                                       std::string& error) {
+  for (const std::string& name : names) {
+    if (auto library = open(name, error)) return library;
+  }
+  return std::nullopt;
+}
+
 void* SharedLibrary::find(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   if (address == nullptr) fail<Unsupported>("{} is too old: it lacks {}", name_, symbol);

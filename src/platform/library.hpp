@@ -19,6 +19,9 @@ class SharedLibrary {
  public:
   /// Loads it, or puts the loader's reason in `error`.
   static std::optional<SharedLibrary> open(const std::string& name, std::string& error);
+  /// The first of them that loads; else `error` has the reason for the last.
+  static std::optional<SharedLibrary> open_first(const std::vector<std::string>& names,
+                                                 std::string& error);
 
   /// Throws Unsupported if the library lacks the function.
   template <class Function>

@@ -29,13 +29,10 @@ std::vector<std::string> candidates() {
 
 Api load() {
   Api api;
-  for (const std::string& name : candidates()) {
-    std::string error;
-    const auto library = SharedLibrary::open(name, error);
-    if (!library) continue;
+  std::string error;
+  if (const auto library = SharedLibrary::open_first(candidates(), error)) {
     library->bind(api.push, "nvtxRangePushA");
     library->bind(api.pop, "nvtxRangePop");
-    break;
   }
   return api;
 }

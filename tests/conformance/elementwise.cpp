@@ -100,6 +100,18 @@ TEST(Elementwise, LongLoopsMatchWhereverTheyStartAndEnd) {
   }
 }
 
+TEST(Elementwise, BitsDoNotDependOnAlignment) {
+  constexpr i64 count = 70000;
+  for (const DType dtype : cases<DType>({complex64}, {float32})) {
+    const Array shifted = upload(random({count + 1}, dtype), dtype).slice(0, {.start = 1});
+    const Array aligned = shifted.copy();
+    const Array other = upload(random({count}, dtype), dtype);
+    EXPECT_TRUE(bytes_of(shifted * other) == bytes_of(aligned * other));
+    EXPECT_TRUE(bytes_of(shifted / other) == bytes_of(aligned / other));
+    EXPECT_TRUE(bytes_of(exp(shifted)) == bytes_of(exp(aligned)));
+  }
+}
+
 TEST(Elementwise, HandlesSpecialValues) {
   const Array x = upload({{3}, {-4, not_a_number, infinity}}, float64);
   EXPECT_TRUE(matches(sqrt(abs(x)), {{3}, {2, not_a_number, infinity}}));

@@ -9,6 +9,7 @@
 #include "backend/krylov_kernels.hpp"
 #include "core/fail.hpp"
 #include "ops/arrays.hpp"
+#include "solvers/krylov/engine.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/matmul.hpp"
@@ -27,8 +28,6 @@ constexpr double negligible = 2;
 constexpr int start_attempts = 3;
 // Products whose size is within this factor of 1 have squares, and noise, in range of a float32.
 constexpr double safe_size = 0x1p12;
-// Rows are an odd count of these apart, so that they do not fall in one set of a cache.
-constexpr i64 row_step = 64;
 
 // The scalars that a pass reads.
 constexpr int one_place = free_place;
@@ -57,11 +56,6 @@ std::optional<krylov::Band> band_of(const LinearOperator& op) {
   return a != nullptr && a->format() == Format::csr ? krylov::Band::of(*a) : std::nullopt;
 }
 
-Array allocate_rows(const LinearOperator& op, i64 count) {
-  const i64 stride = (ceil_div(op.rows(), row_step) | 1) * row_step;
-  return zeros({count, stride}, {op.dtype(), op.device()}).slice(1, {0, op.rows()});
-}
-
 }  // namespace
 
 Basis::Basis(const KrylovProblem& problem, i64 capacity, u64 seed)
@@ -69,11 +63,14 @@ Basis::Basis(const KrylovProblem& problem, i64 capacity, u64 seed)
       band_(band_of(problem.op)),
       capacity_(capacity),
       eps_(epsilon(problem.op.dtype())),
-      rows_(allocate_rows(problem.op, capacity + (problem.inner ? 2 : 1))),
+      rows_(krylov::allocate_rows(backend_of(problem.op.device()), problem.op.dtype(),
+                                  capacity + (problem.inner ? 2 : 1), problem.op.rows())),
       h_(capacity + 1, capacity),
       random_(seed),
       partial_sums_(empty({most_sums * KrylovJob::most_parts(problem.op.rows())},
-                          {rows_.dtype(), rows_.device()})) {}
+                          {rows_.dtype(), rows_.device()})) {
+  fill_with(rows_, 0);
+}
 
 void Basis::run(const VectorProgram& pass, const BandView& band) const {
   backend_of(rows_).krylov().iterate({.vectors = matrices_of(rows_),
