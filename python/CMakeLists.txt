@@ -19,7 +19,7 @@ find_package(nanobind 3.1 CONFIG REQUIRED HINTS ${nanobind_hints})
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tercet)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 # The stable ABI takes effect in wheels for Python 3.12 and later.
-nanobind_add_module(tercet_python STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(tercet_python STABLE_ABI NB_DOMAIN tercet NB_SUPPRESS_WARNINGS ${sources})
 tercet_configure(tercet_python)
 # Under nanobind's -Os, copying an Array is a large part of a small operation.
 set_property(SOURCE src/elementwise.cpp PROPERTY COMPILE_OPTIONS -O2)

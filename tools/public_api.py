@@ -28,12 +28,6 @@ MODULES = (
 
 def parameters(function: object) -> list[str]:
     """As `0:name` if it can be given by position or name, `0:` if by position, else `:name`."""
-    signatures = getattr(function, "__nb_signature__", None)
-    if signatures is not None:
-        # nanobind's text has the parameters, with annotations and references to defaults.
-        text = re.sub(r"\[[^()]*?\]+", "", signatures[0][0].partition("(")[2].rpartition(") ->")[0])
-        names = re.findall(r"(?:^|, )(\*{0,2}\w+(?=:|,|$| =)|[*/](?=,|$))", text)
-        function = eval(f"lambda {', '.join(names)}: 0")
     try:
         found = inspect.signature(function).parameters.values()  # type: ignore[arg-type]
     except (TypeError, ValueError):

@@ -32,5 +32,7 @@ void bind_supervision(nb::module_ m);
 void bind_linalg(nb::module_& m);
 void bind_io(nb::module_& m);
 void bind_dlpack(nb::module_& m, ArrayClass& array);
+/// After all else is bound.
+void describe_signatures(nb::module_& m, ArrayClass& array);
 
 }  // namespace tercet::python

@@ -69,4 +69,5 @@ NB_MODULE(_core, m) {
   bind_preconditioners(m.def_submodule("preconditioners"));
   bind_io(m);
   bind_dlpack(m, array);
+  describe_signatures(m, array);
 }
