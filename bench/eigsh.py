@@ -3,11 +3,13 @@
     python bench/eigsh.py DEVICE [-k 10] [--matrices FOLDER] [--large]
 
 Each gets the same matrix and its own defaults, which ask for what rounding allows. A time is the
-least of up to three runs. Tercet's eigenvalues and residuals are checked first.
+least of up to three runs. Tercet's eigenvalues and residuals are checked first. A CuPy call
+that outlasts five seconds is stopped, and its case is left out of the mean.
 """
 
 import argparse
 import importlib
+import signal
 import statistics
 import sys
 import time
@@ -24,6 +26,8 @@ import tercet as tc
 Case = tuple[str, Any, dict[str, Any]]
 # A case is run again only while it has taken less than this many seconds.
 BUDGET = 1.5
+# CuPy can take minutes to give up on a tolerance that it cannot reach.
+CUPY_SECONDS = 5
 
 
 def poisson(*sides: int) -> Any:
@@ -64,7 +68,19 @@ def on_cupy(a: Any, k: int, options: dict[str, Any]) -> Callable[[], Any] | None
     except ImportError:
         return None
     placed = sparse.csr_matrix(a)
-    return None if "sigma" in options else lambda: eigsh(placed, k, **options)[0].get()
+
+    def stop(*_: object) -> None:
+        raise TimeoutError
+
+    def call() -> Any:
+        signal.signal(signal.SIGALRM, stop)
+        signal.alarm(CUPY_SECONDS)
+        try:
+            return eigsh(placed, k, **options)[0].get()
+        finally:
+            signal.alarm(0)
+
+    return None if "sigma" in options else call
 
 
 def main() -> None:
@@ -90,7 +106,11 @@ def main() -> None:
             sys.exit(f"wrong answer on {name}: the residual is too large")
 
         cupy = on_cupy(a, args.k, options) if args.device != "cpu" else None
-        peer, want = best(cupy or (lambda: scipy_eigsh(a, args.k, **options)[0]))  # noqa: B023
+        try:
+            peer, want = best(cupy or (lambda: scipy_eigsh(a, args.k, **options)[0]))  # noqa: B023
+        except TimeoutError:
+            print(f"{name:30}         cupy stopped, tercet {ours:.3f} s", flush=True)
+            continue
         time.sleep(0.3)  # lets its threads stop spinning
         agree = np.abs(np.sort(want) - w).max() < 1e-10 * size
         ratios.append(peer / ours)

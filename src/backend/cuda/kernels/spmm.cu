@@ -47,6 +47,27 @@ struct Strip {
     }
   }
 
+  /// Adds the first `batch` of `count` entries, `step` apart. In place of one that is missing it
+  /// loads row 0 of B, since loads without a condition are in flight together.
+  TERCET_INLINE void add(Sums& sums, const I* indices, const auto* values, I count,
+                         int step) const {
+    I columns[batch];
+    T factors[batch];
+    Sums rows[batch];
+#pragma unroll
+    for (int e = 0; e < batch; ++e) {
+      columns[e] = e * step < count ? load_constant(indices + e * step) : 0;
+      if (e * step < count) factors[e] = value_at(values + e * step);
+    }
+#pragma unroll
+    for (int e = 0; e < batch; ++e) rows[e] = load(columns[e]);
+#pragma unroll
+    for (int e = 0; e < batch * Run; ++e) {
+      if (e / Run * step >= count) continue;
+      sums[e % Run] = accumulate<Ring>(sums[e % Run], factors[e / Run], rows[e / Run][e % Run]);
+    }
+  }
+
   /// Takes `count` entries from `first` on, `step` apart.
   TERCET_INLINE Sums sum(i64 first, I count, int step) const {
     const I* indices = a.indices + first;
@@ -54,20 +75,10 @@ struct Strip {
     Sums sums;
 #pragma unroll
     for (int e = 0; e < Run; ++e) sums[e] = Ring::template identity<T>();
+    // Two batches of whole runs would take registers from other blocks.
+#pragma unroll(Run == 1 ? 2 : 1)
     for (; count > 0; count -= batch * step, indices += batch * step, values += batch * step) {
-      T factors[batch];
-      Sums rows[batch];
-#pragma unroll
-      for (int e = 0; e < batch; ++e) {
-        if (e * step >= count) continue;
-        factors[e] = value_at(values + e * step);
-        rows[e] = load(load_constant(indices + e * step));
-      }
-#pragma unroll
-      for (int e = 0; e < batch * Run; ++e) {
-        if (e / Run * step >= count) continue;
-        sums[e % Run] = accumulate<Ring>(sums[e % Run], factors[e / Run], rows[e / Run][e % Run]);
-      }
+      add(sums, indices, values, count, step);
     }
     return sums;
   }
@@ -130,14 +141,23 @@ TERCET_INLINE void multiply_dense(const OrderedSpmmArgs& args) {
   for (int e = 0; e < Run; ++e) sums[e] = join_lanes<group, Across>(sums[e], add);
   if (row < c.rows && inside && place == 0 && !is_long) strip.store(output(row), sums);
 
-  if (__syncthreads_or(is_long) == 0) return;
-  for (i64 i = top; i < lesser(top + block_rows, c.rows); ++i) {
-    const I entries = offsets[i + 1] - offsets[i];
-    if (entries <= long_row || entries > args.most_whole) continue;
-    const int slot = thread_id() / Across;
-    sums = strip.sum(i64{offsets[i]} + slot, entries - slot, block_threads / Across);
-    sums = join_block<Ring, Across>(sums);
-    if (thread_id() < Across && inside) strip.store(output(i), sums);
+  const bool asks = is_long && length <= args.most_whole && thread_id() % group == 0 &&
+                    (!RowPerBlock || thread_id() == 0);
+  if (__syncthreads_or(asks) == 0) return;
+  __shared__ u32 askers[block_warps];
+  const u32 votes = __ballot_sync(all_lanes, asks);
+  if (lane_id() == 0) askers[warp_id()] = votes;
+  __syncthreads();
+#pragma unroll 1
+  for (int warp = 0; warp < block_warps; ++warp) {
+    for (u32 left = askers[warp]; left != 0; left &= left - 1) {
+      const i64 i = top + (warp * warp_size + __ffs(left) - 1) / group;
+      const int slot = thread_id() / Across;
+      sums = strip.sum(i64{offsets[i]} + slot, offsets[i + 1] - offsets[i] - slot,
+                       block_threads / Across);
+      sums = join_block<Ring, Across>(sums);
+      if (thread_id() < Across && inside) strip.store(output(i), sums);
+    }
   }
 }
 

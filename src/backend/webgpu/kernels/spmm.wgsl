@@ -121,6 +121,9 @@ const LONG_ROW = $MOST_LANE_ENTRIES * ALONG;
 #end
 
 var<workgroup> has_long_row: i32;
+// Which of the group's rows it takes together: first a word for each, then a bit.
+var<workgroup> shared_rows: array<u32, THREADS>;
+var<workgroup> shared_bits: array<u32, THREADS / 32>;
 
 fn run() {
   let strips = ceil_div(args.c.cols, ACROSS * RUN);
@@ -137,9 +140,19 @@ fn run() {
   join_and_store(ALONG, row, row < args.c.rows && !is_long);
 
   if workgroupUniformLoad(&has_long_row) == 0 { return; }
-  for (var i = top; i < min(top + GROUP_ROWS, args.c.rows); i++) {
-    let entries = offsets_get(i + 1) - offsets_get(i);
-    if entries > LONG_ROW && entries <= args.most_whole {
+  let leads = thread % (THREADS / GROUP_ROWS) == 0;
+  shared_rows[thread] = u32(leads && is_long && end - begin <= args.most_whole);
+  workgroupBarrier();
+  if thread < THREADS / 32 {
+    var bits = 0u;
+#for I 32
+    bits |= shared_rows[32 * thread + $I] << $I;
+#end
+    shared_bits[thread] = bits;
+  }
+  for (var word = 0; word < THREADS / 32; word++) {
+    for (var left = workgroupUniformLoad(&shared_bits[word]); left != 0; left &= left - 1) {
+      let i = top + (32 * word + i32(firstTrailingBit(left))) / (THREADS / GROUP_ROWS);
       sum_entries(offsets_get(i) + thread / ACROSS, offsets_get(i + 1), THREADS / ACROSS);
       join_and_store(THREADS / ACROSS, i, true);
     }
