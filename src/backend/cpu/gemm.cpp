@@ -28,8 +28,10 @@ constexpr i64 tile_rows = 6;
 template <class T>
 constexpr i64 tile_width = tile_vectors * lanes<T>;  // in real numbers
 
-// In real numbers: six rows this deep, and a panel of B, share the first-level cache.
+// In real numbers: six rows this deep stay in the first-level cache.
 constexpr i64 depth_block = HWY_MAX_BYTES > 32 ? 384 : 256;
+// The rows of B that pass while one comes from the second-level cache.
+constexpr i64 fetched_rows = 6;
 // The rows of A that are copied at once, if its rows are not contiguous.
 constexpr i64 packed_a_rows = 480;
 // A result this small with a sum this long is cut along the sum to find work for the threads.
@@ -52,6 +54,8 @@ struct Tile {
   i64 depth;
   R alpha;
   R beta;
+  /// A row of A that a later tile reads, to be fetched a little at a time.
+  const R* ahead;
 };
 
 template <class R>
@@ -69,9 +73,16 @@ HWY_NOINLINE void multiply_tile(const Tile<R>& tile, R* c, i64 c_stride) {
     for (i64 v = 0; v < tile_vectors; ++v) sums[i][v] = hn::Zero(d);
   }
   const R* b = tile.b;
+  const R* ahead = tile.ahead;
   const i64 depth = tile.depth;
 #pragma GCC unroll 4
   for (i64 k = 0; k < depth; ++k, b += tile_width<R>) {
+    __builtin_prefetch(ahead + k, 0, 2);
+    if constexpr (HWY_MAX_BYTES > 32) {  // a panel this wide outgrows the first-level cache
+#pragma GCC unroll 4
+      for (i64 v = 0; v < tile_vectors; ++v)
+        __builtin_prefetch(b + fetched_rows * tile_width<R> + v * lanes<R>);
+    }
     Vec<R> row[tile_vectors];
 #pragma GCC unroll 8
     for (i64 v = 0; v < tile_vectors; ++v) row[v] = hn::Load(d, b + v * lanes<R>);
@@ -228,8 +239,6 @@ void multiply_packed(const Product<T>& p, const Real<T>* packed) {
   constexpr i64 panel_cols = tile_width<T> / parts<T>;
   const i64 depth = p.a.cols * parts<T>;
   const i64 panels = ceil_div(p.c.cols, panel_cols);
-  // Each tile fetches its share of the next rows of A.
-  const i64 fetch_share = round_up(ceil_div(depth, panels), 64 / sizeof(R));
   // Rows a multiple of a page apart compete for the same sets of the first-level cache.
   const i64 a_stride = p.a.row_stride * parts<T>;
   const bool copies_rows = a_stride * sizeof(R) % 4096 == 0 && panels >= 4;
@@ -240,24 +249,26 @@ void multiply_packed(const Product<T>& p, const Real<T>* packed) {
                .b = nullptr,
                .depth = depth,
                .alpha = imag_part(p.alpha) != 0 ? 1 : real_part(p.alpha),
-               .beta = real_part(p.beta)};
+               .beta = real_part(p.beta),
+               .ahead = nullptr};
   for (i64 i = 0; i < p.c.rows; i += tile_rows) {
     const R* given = reinterpret_cast<const R*>(&p.a(i, 0));
     tile.rows = lesser(tile_rows, p.c.rows - i);
     if (copies_rows) {
       for (i64 r = 0; r < tile.rows; ++r) std::copy_n(given + r * a_stride, depth, own_rows[r]);
     }
+    // Each tile fetches one of the next rows of A, and these are the rest.
+    for (i64 k = 0; panels < tile_rows && k < depth; k += 64 / sizeof(R)) {
+      for (i64 r = panels; r < tile_rows; ++r) {
+        __builtin_prefetch(given + (tile_rows + r) * a_stride + k, 0, 2);
+      }
+    }
     tile.a = copies_rows ? own_rows[0] : given;
     for (i64 panel = 0; panel < panels; ++panel) {
       const i64 j = panel * panel_cols;
       const i64 cols = lesser(panel_cols, p.c.cols - j);
       if (!p.writes_some(i, j, tile.rows, cols)) continue;
-      const i64 fetch_end = lesser(depth, (panel + 1) * fetch_share);
-      for (i64 k = panel * fetch_share; k < fetch_end; k += 64 / sizeof(R)) {
-        for (i64 r = tile_rows; r < 2 * tile_rows; ++r) {
-          __builtin_prefetch(given + r * a_stride + k, 0, 2);
-        }
-      }
+      tile.ahead = given + (tile_rows + panel % tile_rows) * a_stride;
       tile.b = packed + panel * depth * tile_width<T>;
       if (tile.rows == tile_rows && cols == panel_cols && p.c.col_stride == 1 &&
           p.writes(i, j + cols - 1) && p.writes(i + tile_rows - 1, j)) {
