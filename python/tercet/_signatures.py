@@ -1,4 +1,4 @@
-"""What `inspect.signature` says of the compiled functions, which nanobind describes only as text."""
+"""What `inspect.signature` says of the compiled functions, which nanobind gives only as text."""
 
 import ast
 import re
