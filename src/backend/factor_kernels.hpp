@@ -33,7 +33,8 @@ struct PivotedQr {
 struct LdlPanel {
   /// The lower triangle, stored by columns without gaps.
   Matrices a{};
-  /// Contiguous; the identity before the first panel.
+  /// Contiguous, and may lie where `a` does: only the part below the diagonal is used, which is
+  /// zero before the first panel.
   Matrices l{};
   /// [batch, n, width + 1] or wider, stored as `a`: columns of L D, and zeros for those not taken.
   Matrices w{};

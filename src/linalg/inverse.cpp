@@ -16,6 +16,18 @@ using namespace detail;
 
 namespace {
 
+// Below this order the extra calls cost more than the zeros of the identity save.
+constexpr i64 least_order_in_place = 256;
+
+/// A vendor's triangular solve is faster whole, so it gets the identity.
+bool inverts_in_place(const Array& a) {
+  if (a.size() == 0 || a.shape()[-1] < least_order_in_place) return false;
+  require_provider("inv");
+  const i64 n = a.shape()[-1];
+  return !vendor_takes(backend_of(a), {DenseRoutine::solve_triangular, factor_dtype(a.dtype()),
+                                       a.size() / (n * n), n});
+}
+
 /// The determinants; or, if `logarithm` is given, their signs, and it gets the rest.
 Array multiply_pivots(std::string_view operation, const Array& a, Array* logarithm) {
   require_square(operation, a);
@@ -66,6 +78,12 @@ Array cho_solve(const Array& factor, const Array& b, const ChoSolveOptions& opti
 Array inv(const Array& a) {
   const Call call("inv");
   require_square("inv", a);
+  if (inverts_in_place(a)) {
+    const LuFactors factors = lu_factor(a);
+    invert_lu(factors);
+    require_regular("inv", factors.info);
+    return factors.lu;
+  }
   const i64 n = a.shape()[-1];
   // Each row is a window on one line with a single 1.
   const Array line = zeros({2 * n + 1}, {factor_dtype(a.dtype()), a.device()});

@@ -1,14 +1,16 @@
 // Bunch and Kaufman's factorization, in panels. Each exchange is applied to all of L, so a solve is
 // one permutation, two triangular solves, and a tridiagonal one with D.
 
+#include "backend/array_kernels.hpp"
 #include "backend/factor_kernels.hpp"
-#include "linalg/householder.hpp"
+#include "linalg/common.hpp"
 #include "linalg/triangular.hpp"
 #include "linalg/tridiagonal.hpp"
 #include "ops/checks.hpp"
 #include "runtime/call.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/factors.hpp"
+#include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::linalg {
@@ -28,24 +30,34 @@ Matrices mirrored(const Matrices& a, bool hermitian) {
   return hermitian ? a.adjoint() : a.transposed();
 }
 
-/// Factors one range of the batch. `job` has all but `a` and `w`, and the widest panel.
+/// Updates what is left after a panel. Its first column leaves out the panel's extra one: that is
+/// zero, or else is the column itself, which is done.
+void update_rest(Backend& on, const LdlPanel& job) {
+  const i64 next = job.first + job.width;
+  const i64 rest = job.a.rows - next;
+  const Matrices l = mirrored(job.l.block(next, job.first, rest, job.width + 1), job.hermitian);
+  subtract_product(on, job.w.block(next, 0, rest, job.width), l.block(0, 0, job.width, 1),
+                   job.a.block(next, next, rest, 1));
+  if (rest == 1) return;
+  on.dense().gemm({job.w.from(next + 1, 0), l.from(0, 1), job.a.from(next + 1, next + 1), -1, 1,
+                   /*lower_only=*/true});
+}
+
+/// Factors one range of the batch, and leaves zeros on the diagonal of L. Until then, the matrix
+/// lies there and above. `job` has all but `a` and `w`, and the widest panel.
 void factor_panels(Backend& on, const Matrices& from, LdlPanel job) {
   const i64 n = from.rows;
   const i64 panel = job.width;
-  const Array a = allocate(on, from.dtype, {from.batch, n, n});
   const Array w = allocate(on, from.dtype, {from.batch, panel + 1, n});
-  job.a = matrices_of(a).transposed();
+  job.a = job.l.transposed();
   job.w = matrices_of(w).transposed();
-  copy_into(on, from, job.a);
+  on.arrays().copy_triangle(from.transposed(), job.l, Triangle::upper, 0);
   for (; job.first < n; job.first += panel) {
     job.width = lesser(panel, n - job.first);
     on.factor().ldl_panel(job);
-    const i64 next = job.first + panel;
-    if (next >= n) return;
-    const Matrices l = job.l.block(next, job.first, n - next, panel + 1);
-    on.dense().gemm({job.w.from(next, 0), mirrored(l, job.hermitian), job.a.from(next, next), -1, 1,
-                     /*lower_only=*/true});
+    if (job.first + panel < n) update_rest(on, job);
   }
+  on.arrays().copy_triangle(job.l, job.l, Triangle::lower, -1);
 }
 
 BunchKaufman factor(std::string_view operation, const Array& a, bool hermitian) {
@@ -58,7 +70,6 @@ BunchKaufman factor(std::string_view operation, const Array& a, bool hermitian) 
   const Array l = allocate(on, from.dtype, a.shape());
   const Array bands = allocate_filled(on, from.dtype, extend(batch, {2, n}), 0);
   const Array order = allocate(on, DType::int64, extend(batch, {1, n}));
-  fill_identity(l);
   if (!from.empty()) {
     const i64 panel = lesser(on.factor().factor_blocking(from).ldl_panel, n);
     const auto factor_range = [&](i64 first, i64 count) {
@@ -77,6 +88,7 @@ BunchKaufman factor(std::string_view operation, const Array& a, bool hermitian) 
         factor_range(share.start.value_or(0), input.slice(0, share).shape()[0]);
       }
     }
+    fill_with(diagonal(l), 1);
   }
   const Array below = bands.select(-2, 1).slice(-1, {0, -1});
   const Array above = hermitian && is_complex(from.dtype) ? conj(below) : below;

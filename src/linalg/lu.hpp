@@ -12,6 +12,10 @@ void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x);
 /// Overwrites `x` with the solutions for square `a`, and gives the `info` of its LU. Does not wait.
 Array solve_by_lu(std::string_view operation, const Array& a, const RightHandSides& x);
 
+/// Overwrites square factors that are not empty, as `lu_factor` gave them, with the inverses.
+/// Checks nothing and does not wait.
+void invert_lu(const linalg::LuFactors& factors);
+
 /// `lu_factor` of a contiguous `a` in its `factor_dtype`, which it may overwrite.
 linalg::LuFactors consume_lu(std::string_view operation, const Array& a);
 

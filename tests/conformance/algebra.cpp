@@ -44,6 +44,32 @@ TEST(Inverse, InvertsAndSolvesWithCholeskyFactors) {
   }
 }
 
+TEST(Inverse, InvertsLargeMatricesInPlace) {
+  for (const Shape& shape :
+       cases<Shape>({{257, 257}}, {{255, 255}, {2, 1, 256, 256}, {290, 290}})) {
+    for (const DType dtype : dtypes(shape.size() == 4)) {
+      SCOPED_TRACE(describe(shape, dtype));
+      const i64 n = shape[-1];
+      const Host a = random(shape, dtype);
+      const Array x = upload(a, dtype, next_layout());
+      const Host before = download(x);
+      poison_pool(shape, dtype);
+      const Host inverses = download(inv(x));
+      ASSERT_EQ(inverses.shape, shape);
+      EXPECT_TRUE(matches(x, before));
+      for (i64 i = 0; i < a.batch(); ++i) {
+        // With its factor of n, the bound would let a wrong matrix pass in float32.
+        EXPECT_LE(distance(product(a.matrix(i), inverses.matrix(i)), identity(n)),
+                  tolerance(1, dtype) * frobenius(a.matrix(i)) * frobenius(inverses.matrix(i)));
+      }
+    }
+  }
+  Host pair({2, 256, 256});
+  for (const i64 i : {0, 1}) pair.set_matrix(i, identity(256));
+  pair.values.back() = 0;
+  expect_failure([&] { inv(upload(pair, float64)); }, 1, 256);
+}
+
 TEST(Inverse, NamesTheMatrixThatFails) {
   const Array a = upload({{3, 2, 2}, {1, 0, 0, 1, 1, 2, 0, 0, not_a_number, 0, 0, 1}}, float64);
   EXPECT_ERROR(LinAlgError, "inv: matrix 1 is singular", inv(a));

@@ -21,6 +21,7 @@ BATCH = (3, 167, 32, 32)
     [
         *((name, (512, 32, 32)) for name in OPERATIONS if name != "solve, refined"),
         *((name, (1024, 1024)) for name in ("qr", "solve, refined", "eigh", "svd")),
+        *((name, (1024, 1024)) for name in ("ldl_factor", "inv")),
         *((name, shape) for name in ("qr", "qr, pivoted") for shape in ((65536, 64), (1024, 1300))),
         ("qr, pivoted", (1024, 1024)),
         ("svd", (1100, 1024)),

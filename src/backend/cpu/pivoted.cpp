@@ -156,9 +156,31 @@ FactorBlocking CpuFactor::factor_blocking(const Matrices& a) {
   return {.ldl_panel = a.rows <= 512 ? 32 : 64, .tree_leaf = leaf, .tree_qr = a.rows >= 8 * leaf};
 }
 
+namespace {
+
+/// For matrices that are stored by columns.
+template <class T>
+void permute_each_column(const RowPermutation& job) {
+  const Matrices& to = job.to;
+  parallel_ranges(to.batch * to.cols, static_cast<double>(to.rows) + 5, [&](i64 begin, i64 end) {
+    for (i64 column = begin; column < end; ++column) {
+      const i64 index = column / to.cols;
+      const Matrix<i64> order = matrix<i64>(job.order, index);
+      const T* source = &matrix<T>(job.from, index)(0, column % to.cols);
+      T* target = &matrix<T>(to, index)(0, column % to.cols);
+      for (i64 i = 0; i < to.rows; ++i) {
+        target[job.inverse ? order(0, i) : i] = source[job.inverse ? i : order(0, i)];
+      }
+    }
+  });
+}
+
+}  // namespace
+
 void CpuFactor::permute_rows(const RowPermutation& job) {
   const Matrices& to = job.to;
   dispatch_float(to.dtype, [&]<class T>() {
+    if (job.from.row_stride == 1 && to.row_stride == 1) return permute_each_column<T>(job);
     parallel_ranges(to.batch * to.rows, static_cast<double>(to.cols) + 5, [&](i64 begin, i64 end) {
       for (i64 row = begin; row < end; ++row) {
         const i64 index = row / to.rows;
