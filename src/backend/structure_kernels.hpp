@@ -143,6 +143,14 @@ class StructureKernels {
   virtual void expand_ranges(Span offsets, Span starts, Span owners, Span members) = 0;
   virtual void search(const Search& search) = 0;
   virtual void merge(const Merge& merge) = 0;
+  /// Whether the device adds matrices of `dtype` by walking their rows side by side, which takes
+  /// the place of `search` and `merge`. The next two are not called otherwise.
+  virtual bool adds_rows(DType /*dtype*/) const { return false; }
+  /// Writes the int64 length of each row of the union. No graph records it.
+  virtual void count_union(const SparseRows& /*a*/, const SparseRows& /*b*/, Span /*counts*/) {}
+  /// Writes the indices and values of `c`, which has its offsets: a + b, or a - b.
+  virtual void add_rows(const SparseRows& /*a*/, const SparseRows& /*b*/, bool /*subtracts*/,
+                        const SparseRows& /*c*/) {}
   virtual void reduce_runs(const RunReduction& reduction) = 0;
   /// Fills the int64 `out` with `random_below(seed, i, bound)`.
   virtual void draw_integers(u64 seed, i64 bound, Span out) = 0;

@@ -35,6 +35,33 @@ SparseMatrix in_common_blocks(const SparseMatrix& c, const SparseMatrix& a, cons
   return alike ? c.asformat(a.format(), {.blocksize = a.blocksize()}) : c;
 }
 
+DType union_index_dtype(MapOp op, const SparseMatrix& a, i64 nnz) {
+  return result_type(a.index_dtype(),
+                     choose_index_dtype(info_of(op).name, a.device(), {}, a.rows(), a.cols(), nnz));
+}
+
+bool adds_by_rows(const SparseMatrix& a, const SparseMatrix& b) {
+  return a.dtype() == b.dtype() && backend_of(a.data()).structure().adds_rows(a.dtype()) &&
+         Internals::pattern(a)->affords_offsets() && Internals::pattern(b)->affords_offsets();
+}
+
+/// `op` is `add` or `subtract`.
+SparseMatrix add_by_rows(MapOp op, const SparseMatrix& a, const SparseMatrix& b) {
+  Backend& on = backend_of(a.data());
+  const Pattern& left = *Internals::pattern(a);
+  const Array offsets = allocate(on, DType::int64, {left.rows() + 1});
+  on.structure().count_union(rows_of(a), rows_of(b), span_of(offsets));
+  const i64 nnz = scan_to_total(offsets);
+  const DType index_dtype = union_index_dtype(op, a, nnz);
+  const auto pattern = std::make_shared<Pattern>(
+      left.rows(), left.cols(), allocate(on, index_dtype, {nnz}), offsets.astype(index_dtype));
+  const Array values = allocate(on, a.dtype(), {nnz});
+  on.structure().add_rows(rows_of(aligned(a, a.format(), index_dtype)),
+                          rows_of(aligned(b, a.format(), index_dtype)), op == MapOp::subtract,
+                          rows_of(*pattern, span_of(values)));
+  return Internals::sparse(a.format(), pattern, values);
+}
+
 /// For operands that are aligned.
 SparseMatrix over_union(MapOp op, const SparseMatrix& a, const SparseMatrix& b) {
   Backend& on = backend_of(a.data());
@@ -45,15 +72,14 @@ SparseMatrix over_union(MapOp op, const SparseMatrix& a, const SparseMatrix& b) 
   if (a.nnz() == 0) {
     return b.with_values(apply_map(op, allocate_filled(on, a.dtype(), {}, 0), b.data()));
   }
+  if (adds_by_rows(a, b)) return add_by_rows(op, a, b);
   const Pattern& left = *Internals::pattern(a);
   const Pattern& right = *Internals::pattern(b);
   const Array added = allocate(on, DType::int64, {b.nnz() + 1});
   const Array b_in_a = search(left.positions(), right.positions(), on, true, all_but_last(added));
   const Array a_in_b = search(right.positions(), left.positions(), on);
   const i64 nnz = a.nnz() + scan_to_total(added);
-  const DType index_dtype =
-      result_type(a.index_dtype(),
-                  choose_index_dtype(info_of(op).name, a.device(), {}, a.rows(), a.cols(), nnz));
+  const DType index_dtype = union_index_dtype(op, a, nnz);
   if (index_dtype != a.index_dtype()) {
     return over_union(op, aligned(a, a.format(), index_dtype), aligned(b, a.format(), index_dtype));
   }

@@ -172,6 +172,23 @@ TEST(SparseOperations, AddAndMultiplyAcrossFormats) {
   EXPECT_ERROR(ArgumentError, "factors of shape [3]", scale_rows(a, upload(Host({2}), float64)));
 }
 
+TEST(SparseOperations, AddRowsThatAreAlikeDisjointOrEmpty) {
+  const Shape shape{small() ? 40 : 3000, 50};
+  // Row i has every k-th column, or none, where k comes round at another rate in each matrix.
+  const auto strided = [&](i64 period, i64 start) {
+    return tabulate(shape, [=](i64 i, i64 j) -> Number {
+      const i64 step = i % period;
+      return step > 0 && j % step == start % step ? static_cast<double>(i % 7 + j + 1) : 0;
+    });
+  };
+  const Host x = strided(4, 0);
+  const Host y = strided(5, 3);
+  const SparseMatrix difference = matrix_of(x) - matrix_of(y);
+  EXPECT_TRUE(holds(difference, added(x, scaled(y, -1))));
+  EXPECT_EQ(difference.nnz(), matrix_of(added(x, y)).nnz());
+  EXPECT_TRUE(holds(matrix_of(x) + matrix_of(y), added(x, y)));
+}
+
 /// `join` of each row, starting from its first value.
 Host along_rows(const Host& a, Number (*join)(Number, Number)) {
   Host result({a.rows()});

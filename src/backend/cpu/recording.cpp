@@ -93,6 +93,15 @@ struct RecordedSelection final : Family<SelectionKernels, CpuBackend> {
 struct RecordedStructure final : Family<StructureKernels, CpuBackend> {
   using Family::Family;
   TERCET_OVERRIDE_STRUCTURE_KERNELS;
+  bool adds_rows(DType dtype) const override { return CpuStructure().adds_rows(dtype); }
+  void count_union(const SparseRows& a, const SparseRows& b, Span counts) override {
+    refuse_capture();
+    CpuStructure().count_union(a, b, counts);
+  }
+  void add_rows(const SparseRows& a, const SparseRows& b, bool subtracts,
+                const SparseRows& c) override {
+    CpuStructure().add_rows(a, b, subtracts, c);
+  }
 };
 
 struct RecordedPrecondition final : Family<PreconditionKernels, CpuBackend> {
