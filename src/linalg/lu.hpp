@@ -13,7 +13,7 @@ void substitute_lu(const linalg::LuFactors& factors, const RightHandSides& x);
 Array solve_by_lu(std::string_view operation, const Array& a, const RightHandSides& x);
 
 /// Overwrites square factors that are not empty, as `lu_factor` gave them, with the inverses.
-/// Checks nothing and does not wait.
+/// Waits, but does not check that they are regular.
 void invert_lu(const linalg::LuFactors& factors);
 
 /// `lu_factor` of a contiguous `a` in its `factor_dtype`, which it may overwrite.

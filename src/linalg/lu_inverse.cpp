@@ -88,16 +88,11 @@ class PanelInverse {
 
 /// int64 [batch, 1, n]: the row that the exchanges bring to each place.
 Array order_of(const linalg::LuFactors& factors) {
-  const Array pivots = flatten_batch(expand_dims(factors.pivots, -2));
-  Backend& on = backend_of(pivots);
-  // Rows are exchanged in a floating type, and float32 counts those of any matrix that fits.
-  const Array numbers = allocate(on, DType::float32, pivots.shape());
-  const Array line = arange(0, pivots.shape()[2], 1, {DType::float32, pivots.device()});
-  copy_into(broadcast_to(line, numbers.shape()), numbers);
-  Matrices column = matrices_of(numbers).transposed();
-  column.col_stride = 1;
-  on.dense().swap_rows(column, matrices_of(pivots), 0);
-  return numbers.astype(DType::int64);
+  const Array& lu = factors.lu;
+  // Rows are exchanged in the factors' type, and float32 counts those of any matrix that fits.
+  const Array numbers = arange(0, lu.shape()[-1], 1, {real_dtype(lu.dtype()), lu.device()});
+  const Array order = real(factors.permute(numbers.astype(lu.dtype()))).astype(DType::int64);
+  return reshape(order, {-1, 1, numbers.size()});
 }
 
 }  // namespace
