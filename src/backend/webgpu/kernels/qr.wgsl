@@ -1,5 +1,16 @@
 #include reflector
 
+// Sixteen partial sums for each of a panel's sixteen columns.
+var<workgroup> partial: array<T, THREADS>;
+
+fn sum_of_partials(index: i32) -> T {
+  var sum = T();
+#for I 16
+  sum += partial[16 * $I + index];
+#end
+  return sum;
+}
+
 #kernel qr_small
 #include team
 // A thread owns a column, and forms each reflector for itself. Column k stays as it was at step
@@ -79,18 +90,9 @@ fn run() {
 // The dot products of the current column with every column give its norm, its effect on the later
 // ones and its column of T. Arrays of WIDTH are in the order of the registers.
 
-var<workgroup> partial: array<T, THREADS>;
 var<workgroup> heads: array<T, WIDTH>;
 // As `heads`, and then the scale of the reflector.
 var<workgroup> weights: array<T, WIDTH + 1>;
-
-fn sum_of_lines(index: i32) -> T {
-  var sum = T();
-#for I 16
-  sum += partial[$I * WIDTH + index];
-#end
-  return sum;
-}
 
 fn sum_dot_products(j: i32) {
   var dots = array<T, WIDTH>();
@@ -123,8 +125,8 @@ fn run() {
     sum_dot_products(j);
     var tau = T();
     if thread < WIDTH {
-      let h = reflector_of(heads[0], real_part(sum_of_lines(0)));
-      let w = times(conjugate(h.tau), plus_product(heads[thread], conjugate(h.scale), sum_of_lines(thread)));
+      let h = reflector_of(heads[0], real_part(sum_of_partials(0)));
+      let w = times(conjugate(h.tau), plus_product(heads[thread], conjugate(h.scale), sum_of_partials(thread)));
       tau = h.tau;
       weights[thread] = w;
       if thread == 0 { weights[WIDTH] = h.scale; }
@@ -166,18 +168,9 @@ fn run() {
 // row j if it has that.
 
 const SLOTS = THREADS / WIDTH;
-var<workgroup> partial: array<T, THREADS>;
 var<workgroup> weights: array<T, WIDTH>;
 
 fn column() -> i32 { return thread % WIDTH; }
-
-fn sum_of_slots(column: i32) -> T {
-  var sum = T();
-#for I 16
-  sum += partial[$I * WIDTH + column];
-#end
-  return sum;
-}
 
 // Applies reflector j to the later columns, and gives its scale.
 fn reflect_columns(j: i32) -> T {
@@ -189,9 +182,9 @@ fn reflect_columns(j: i32) -> T {
   partial[thread] = sum;
   workgroupBarrier();
   let row = message_number(j, 0) * MESSAGE + WIDTH;
-  let h = reflector_of(messages_get(row + j), real_part(sum_of_slots(j)));
+  let h = reflector_of(messages_get(row + j), real_part(sum_of_partials(j)));
   let own = messages_get(row + column());
-  let w = times(conjugate(h.tau), plus_product(own, conjugate(h.scale), sum_of_slots(column())));
+  let w = times(conjugate(h.tau), plus_product(own, conjugate(h.scale), sum_of_partials(column())));
   if thread < WIDTH { weights[thread] = w; }
   workgroupBarrier();
 
@@ -245,6 +238,6 @@ fn panel_step(j: i32) {
   sync_storage();
   if j == args.a.cols || thread >= WIDTH { return; }
   let message = message_number(j, slab()) * MESSAGE;
-  messages_set(message + thread, sum_of_slots(thread));
+  messages_set(message + thread, sum_of_partials(thread));
   if slab() == 0 { messages_set(message + WIDTH + thread, a_at(matrix, j, min(thread, args.a.cols - 1))); }
 }
