@@ -26,7 +26,7 @@ import tercet as tc
 Case = tuple[str, Any, dict[str, Any]]
 # A case is run again only while it has taken less than this many seconds.
 BUDGET = 1.5
-# CuPy can take minutes to give up on a tolerance that it cannot reach.
+# A peer that does not converge must not hold up the other cases.
 CUPY_SECONDS = 5
 
 
