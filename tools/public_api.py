@@ -20,12 +20,15 @@ MODULES = (
     ".fft",
     ".io",
     ".linalg",
+    ".nn",
     ".ops",
     ".random",
     ".runtime",
     ".sparse",
+    ".sparse.csgraph",
     ".sparse.linalg",
     ".special",
+    ".tensor",
 )
 
 

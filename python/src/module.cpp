@@ -46,7 +46,9 @@ NB_MODULE(_core, m) {
   bind_dist(m.def_submodule("dist"));
   bind_fft(m.def_submodule("fft"));
   bind_io(m.def_submodule("io"));
+  bind_nn(m.def_submodule("nn"));
   bind_ops(m.def_submodule("ops"));
   bind_random(m.def_submodule("random"));
   bind_special(m.def_submodule("special"));
+  bind_tensor(m.def_submodule("tensor"));
 }

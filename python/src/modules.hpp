@@ -41,11 +41,14 @@ void bind_supervision(nanobind::handle m);
 
 // The modules of these names.
 void bind_autodiff(nanobind::handle m);
+void bind_csgraph(nanobind::handle m);
 void bind_dist(nanobind::handle m);
 void bind_fft(nanobind::handle m);
 void bind_io(nanobind::handle m);
+void bind_nn(nanobind::handle m);
 void bind_ops(nanobind::handle m);
 void bind_random(nanobind::handle m);
 void bind_special(nanobind::handle m);
+void bind_tensor(nanobind::handle m);
 
 }  // namespace tercet::python

@@ -13,11 +13,13 @@ from tercet import (
     fft,
     io,
     linalg,
+    nn,
     ops,
     random,
     runtime,
     sparse,
     special,
+    tensor,
 )
 from tercet._convert import asarray, from_dlpack, result_type
 from tercet._core import *  # noqa: F403
@@ -31,7 +33,7 @@ __array_api_version__ = _inspection.API_VERSIONS[-1]
 newaxis = None
 
 __all__ = ["autodiff", "dist", "fft", "io", "linalg", "ops", "random", "runtime", "sparse"]
-__all__ += ["special"]
+__all__ += ["nn", "special", "tensor"]
 __all__ += ["__array_api_version__", "__version__", "e", "inf", "nan", "newaxis", "pi"]
 __all__ += ["asarray", "from_dlpack", "fuse", "options", "result_type"]
 __all__ += _core.__all__

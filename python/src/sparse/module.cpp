@@ -10,6 +10,7 @@ void bind_sparse(nb::module_& m) {
   bind_matrix_construction(sparse);
   bind_matrix_operations(sparse);
   bind_products(sparse);
+  bind_csgraph(sparse.def_submodule("csgraph"));
 
   const nb::module_ solvers = sparse.def_submodule("linalg");
   bind_operator(solvers);

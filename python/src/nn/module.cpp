@@ -1,0 +1,10 @@
+// `tercet.nn`.
+
+#include "binding/function.hpp"
+#include "modules.hpp"
+
+namespace tercet::python {
+
+void bind_nn(nb::handle m) { m.attr("__all__") = nb::list(); }
+
+}  // namespace tercet::python
