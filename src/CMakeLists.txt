@@ -4,7 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 set(kernel_patterns core/number.hpp backend/math/*.hpp)
 if(TERCET_WITH_CUDA)
   list(APPEND kernel_patterns
-    backend/cuda/*.cu backend/cuda/*.cuh backend/cuda/common/arguments.hpp backend/gpu/sizes.hpp)
+    backend/cuda/*.cu backend/cuda/*.cuh backend/cuda/common/arguments.hpp backend/gpu/sizes.hpp
+    backend/gpu/boxes.hpp)
 endif()
 if(TERCET_WITH_WEBGPU)
   list(APPEND kernel_patterns backend/webgpu/*.wgsl)

@@ -23,6 +23,8 @@ namespace {
 constexpr i64 least_share = 16;
 constexpr i64 least_cpu_entries = i64{1} << 16;
 constexpr i64 least_gpu_entries = i64{1} << 25;
+// A GPU tests more than these for zeros in less time than the host takes to fetch and read them.
+constexpr i64 most_downloaded_codes = 16384;
 
 Array mirror_lower(const OpContext& call, const Array& a) {
   Array full = call.allocate();
@@ -105,9 +107,15 @@ Failure failure_at(const Shape& batch, i64 batch_index, i64 info) {
   return {batch_index, info, "matrix " + name};
 }
 
+std::vector<i32> download_codes(const Array& codes) {
+  const bool many = codes.size() > most_downloaded_codes && backend_of(codes).capabilities().queues;
+  if (many && !any(codes).item<bool>()) return {};
+  return codes.to_vector<i32>();
+}
+
 std::optional<Failure> first_failure(const Array& info) {
   if (inferring()) return std::nullopt;
-  const std::vector<i32> codes = info.to_vector<i32>();
+  const std::vector<i32> codes = download_codes(info);
   const auto found = std::ranges::find_if(codes, [](i32 code) { return code != 0; });
   if (found == codes.end()) return std::nullopt;
   return failure_at(info.shape(), found - codes.begin(), *found);

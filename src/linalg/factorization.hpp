@@ -70,6 +70,9 @@ struct Failure {
 /// That of place `batch_index` in the flattened `batch`.
 Failure failure_at(const Shape& batch, i64 batch_index, i64 info);
 
+/// Waits for int32 statuses. It may give none if they are all 0.
+std::vector<i32> download_codes(const Array& codes);
+
 /// Waits for `info`, which has the shape of the batch. Finds none while shapes are inferred.
 std::optional<Failure> first_failure(const Array& info);
 

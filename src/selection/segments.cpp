@@ -8,9 +8,12 @@
 #include "reduction/reduce.hpp"
 #include "selection/derivative.hpp"
 #include "selection/unchecked.hpp"
+#include "tercet/elementwise.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
-#include "tercet/sorting.hpp"
+#include "tercet/math.hpp"
+#include "tercet/rearrange.hpp"
+#include "tercet/reduction.hpp"
 
 namespace tercet {
 
@@ -26,6 +29,13 @@ Scalar neutral_extreme(ReduceOp op, DType dtype) {
   const u64 highest = ~u64{0} >> (64 - 8 * itemsize(dtype) + i64{is_signed_integer(dtype)});
   if (!lowest) return highest;
   return is_signed_integer(dtype) ? static_cast<i64>(~highest) : 0;
+}
+
+/// Whether the ids are found to be in order. Waits, where that may save several passes of a sort.
+bool ascends(const Array& ids, i64 segments) {
+  constexpr i64 one_pass = 256;
+  return segments > one_pass && ids.size() > 1 &&
+         all(greater_equal(ids.slice(0, {1}), ids.slice(0, {0, -1}))).item<bool>();
 }
 
 void segments_shape(OpContext& call, const Array& x, const Array& ids, std::optional<i64> count,
@@ -60,15 +70,15 @@ Array run_segments(const OpContext& call, const Array& x, const Array& ids,
     call.on().run(JoinSegments{op, span_of(values), span_of(rows), span_of(joined)});
     return joined.astype(call.result_dtype());
   }
-  const Array order = argsort(ids);
-  const Array offsets = searchsorted(take_trusted(ids, order).astype(DType::int64),
-                                     counting(backend_of(x), segments + 1));
-  const Array terms = take_trusted(x, order).astype(working);
+  const auto [order, offsets] = group_by(ids, segments, ascends(ids, segments));
+  const Array terms = (order ? take_trusted(x, *order) : x).astype(working);
   const Array result = reshape(reduce_segments(op, around_axes(terms, 0), offsets),
                                with_axes(x.shape(), 0, 1, {segments}));
   if (op != ReduceOp::sum) {
-    scatter(result, {equal(offsets.slice(0, {1}), offsets.slice(0, {0, -1}))},
-            allocate_filled(backend_of(x), x.dtype(), {}, neutral_extreme(op, x.dtype())));
+    Shape column{segments};
+    while (column.size() < x.ndim()) column.push_back(1);
+    const Array empty = reshape(equal(offsets.slice(0, {1}), offsets.slice(0, {0, -1})), column);
+    return where(empty, allocate_filled(call.on(), x.dtype(), {}, neutral_extreme(op, x.dtype())), result);
   }
   return result.astype(call.result_dtype());
 }

@@ -27,10 +27,8 @@ Array put_in_zeros(const Array& listed, const Array& indices, i64 size, bool add
 
 /// The same for a vector of indices, on any device.
 Array sum_sorted(const Array& listed, const Array& indices, i64 size) {
-  const Array order = argsort(indices);
-  const Array offsets =
-      searchsorted(take_trusted(indices, order), counting(backend_of(listed), size + 1));
-  const Array terms = take_trusted(listed, order, 1).astype(sum_dtype(listed.dtype()));
+  const auto [order, offsets] = group_by(indices, size);
+  const Array terms = take_trusted(listed, *order, 1).astype(sum_dtype(listed.dtype()));
   return reduce_segments(ReduceOp::sum, terms, offsets);
 }
 

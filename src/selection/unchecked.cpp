@@ -5,6 +5,7 @@
 #include "array/shortcuts.hpp"
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/selection.hpp"
+#include "backend/interface/sparse.hpp"
 #include "backend/interface/structure.hpp"
 #include "core/fail.hpp"
 #include "op/apply.hpp"
@@ -138,6 +139,24 @@ Array partial_results(ReduceOp op, const Array& values, i64 longest) {
   return tree;
 }
 
+Groups group_by(const Array& ids, i64 count, bool ascending) {
+  Backend& on = backend_of(ids);
+  Array keys = contiguous(ids.astype(DType::int64));
+  Groups groups{std::nullopt, allocate_filled(on, DType::int64, {count + 1}, 0)};
+  if (keys.size() == 0) return groups;
+  if (!ascending) {
+    // Narrow keys halve what each pass of the sort moves.
+    const bool narrow = larger(count, keys.size()) <= std::numeric_limits<i32>::max();
+    const Array sortable = narrow ? contiguous(ids.astype(DType::int32)) : keys;
+    const Array order = allocate(on, sortable.dtype(), keys.shape());
+    on.run(SortOrder{span_of(sortable), count, span_of(order)});
+    groups.order = order.astype(DType::int64);
+    keys = take_trusted(keys, *groups.order);
+  }
+  on.run(CompressRows{span_of(keys), span_of(groups.offsets)});
+  return groups;
+}
+
 Array reduce_segments(ReduceOp op, const Array& x, const Array& offsets) {
   Backend& on = backend_of(x);
   const i64 rows = x.shape()[1];
@@ -147,10 +166,13 @@ Array reduce_segments(ReduceOp op, const Array& x, const Array& offsets) {
   // Each column's runs follow those of the one before.
   const Array values = contiguous(raveled(x.mT()));
   const Array out = allocate(on, x.dtype(), shape);
-  const Array firsts = expand_dims(counting(on, shape[0] * shape[1]), 1) * rows;
-  const Array starts = concat({raveled(firsts + offsets.slice(0, {0, -1})),
-                               allocate_filled(on, DType::int64, {1}, values.size())},
-                              0);
+  Array starts = contiguous(offsets);
+  if (const i64 columns = shape[0] * shape[1]; columns > 1) {
+    starts = allocate_filled(on, DType::int64, {out.size() + 1}, values.size());
+    const Array firsts = allocate(on, DType::int64, {columns, 1});
+    on.run(MapIndices{{}, {.scale = rows}, span_of(firsts)});
+    copy_into(raveled(firsts + offsets.slice(0, {0, -1})), starts.slice(0, {0, -1}));
+  }
   const Array tree = partial_results(op, values, rows);
   on.run(RunReduction{op, span_of(values), span_of(tree), span_of(starts), 1, span_of(out)});
   return contiguous(out.mT());

@@ -3,6 +3,7 @@
 // What indexing, sorting and statistics share. Nothing here checks its arguments, unless that is
 // its job.
 
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -27,6 +28,15 @@ void put_trusted(const Array& x, const Array& indices, const Array& values);
 /// The least and greatest of integers, which saturate to int64; 0 and -1 if there are none. Throws
 /// IndexError for another dtype. Waits, unless shapes are being inferred: then there are none.
 std::pair<i64, i64> index_bounds(std::string_view operation, const Array& indices);
+
+struct Groups {
+  /// int64: the stable order of the ids, unless that is theirs.
+  std::optional<Array> order;
+  /// int64: where each id starts in that order, and the count of them all.
+  Array offsets;
+};
+/// Of a vector of integers in [0, count), which may be known to be `ascending`. Does not wait.
+Groups group_by(const Array& ids, i64 count, bool ascending = false);
 
 /// See `RunReduction::tree`. No run is longer than `longest`.
 Array partial_results(ReduceOp op, const Array& values, i64 longest);

@@ -1,5 +1,6 @@
-// Sets, as the runs of a sort.
+// Sets, as the runs of a sort or as the bins of a count.
 
+#include "backend/interface/shortcuts.hpp"
 #include "op/apply.hpp"
 #include "selection/derivative.hpp"
 #include "selection/unchecked.hpp"
@@ -25,12 +26,36 @@ struct Wanted {
   bool counts = false;
 };
 
+/// The values and counts of a vector of integers, by counting, if they span few numbers.
+std::optional<UniqueResult> count_unique(const Array& x) {
+  // A shorter vector is sorted in less time than the bounds take to come back from a GPU.
+  constexpr i64 least_counted = 4096;
+  if (!is_integer(x.dtype()) || x.dtype() == DType::uint64 || x.size() < least_counted ||
+      x.size() >= CountBins::too_many) {
+    return std::nullopt;
+  }
+  const auto [least, greatest] = index_bounds("unique", x);
+  if (static_cast<u64>(greatest) - static_cast<u64>(least) >= static_cast<u64>(x.size() / 2)) {
+    return std::nullopt;
+  }
+  const Array wide = x.astype(x.dtype() == DType::int32 ? DType::int32 : DType::int64);
+  const Array bins = contiguous(least == 0 ? wide : wide - least);
+  const Array counts = allocate(backend_of(x), DType::int64, {greatest - least + 1});
+  backend_of(x).run(CountBins{span_of(bins), span_of(counts)});
+  const Array found = marked_positions(counts.astype(DType::bool_));
+  UniqueResult result;
+  result.values = (found + least).astype(x.dtype());
+  result.counts = take_trusted(counts, found);
+  return result;
+}
+
 UniqueResult find_unique(const Array& x, Wanted wanted) {
   Backend& on = backend_of(x);
   const Array flat = raveled(x);
   const auto indices = [&](const Shape& shape) { return allocate(on, DType::int64, shape); };
   if (x.size() == 0) return {flat.copy(), indices({0}), indices(x.shape()), indices({0})};
 
+  if (const auto counted = wanted.positions ? std::nullopt : count_unique(flat)) return *counted;
   const bool ordered = wanted.positions || is_complex(x.dtype());
   const Array order = ordered ? order_of(flat) : Array();
   const Array sorted = ordered ? take_trusted(flat, order) : sort(flat);

@@ -112,7 +112,7 @@ void stack_shape(OpContext& call, const std::vector<SparseMatrix>& parts, const 
   gives_stack(call, layout.shape, options);
 }
 
-/// The stack of canonical parts with `nnz` entries in all, on a device that walks rows.
+/// The stack of canonical parts with `nnz` entries in all, if the device can join their rows.
 std::optional<SparseMatrix> place_by_rows(const OpContext& call,
                                           const std::vector<SparseMatrix>& parts,
                                           const Layout& layout, i64 nnz,
@@ -121,7 +121,7 @@ std::optional<SparseMatrix> place_by_rows(const OpContext& call,
   const Format stored = is_blocked(options.format) ? Format::csr : options.format;
   const i64 rows = layout.shape[by_columns ? 1 : 0];
   const i64 cols = layout.shape[by_columns ? 0 : 1];
-  if (nnz == 0 || !affords_offsets(rows, nnz) || !call.on().run(WalksRows{})) return std::nullopt;
+  if (nnz == 0 || !affords_offsets(rows, nnz)) return std::nullopt;
   const DType index_dtype =
       choose_index_dtype(call.name(), *options.device, options.index_dtype, rows, cols, nnz);
   std::vector<PlacedRows> placed;
@@ -139,6 +139,7 @@ std::optional<SparseMatrix> place_by_rows(const OpContext& call,
     const auto [top, left] = layout.corners[i];
     placed.push_back({part, by_columns ? left : top, by_columns ? top : left});
   }
+  if (!stacks_rows(placed)) return std::nullopt;
   return stack_rows(placed, rows, cols).matrix(stored).asformat(options.format);
 }
 

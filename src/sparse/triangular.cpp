@@ -81,6 +81,14 @@ void require_read_triangle(std::string_view operation, const SparseMatrix& a, bo
 
 TriangleAnalysis::TriangleAnalysis(const SparseMatrix& a, const solvers::TriangleOptions& given)
     : options(given), pattern(Internals::pattern(a.asformat(Format::csr))) {
+  TriangleLevels& own = *this;
+  own = *pattern->levels(options.lower, options.unit_diagonal).get([&] {
+    find_levels(a);
+    return std::make_shared<const TriangleLevels>(own);
+  });
+}
+
+void TriangleAnalysis::find_levels(const SparseMatrix& a) {
   const i64 n = a.rows();
   const Array rows = count_up(backend_of(a.data()), a.index_dtype(), n);
   const Positions on_diagonal{.rows = span_of(rows), .indices = span_of(rows)};

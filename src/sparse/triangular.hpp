@@ -9,10 +9,7 @@
 namespace tercet::detail {
 
 /// The rows of one triangle of a square pattern, sorted into levels and stages.
-struct TriangleAnalysis {
-  solvers::TriangleOptions options;
-  /// By rows.
-  std::shared_ptr<const Pattern> pattern;
+struct TriangleLevels {
   /// The exact search for each row's diagonal entry.
   Array diagonal;
   Array order;
@@ -22,8 +19,15 @@ struct TriangleAnalysis {
   /// Off the diagonal: in that triangle, and in the other.
   i64 entries = 0;
   i64 unread = 0;
+};
 
-  /// Waits. Throws LinAlgError if a diagonal entry that is needed is not stored.
+/// Those levels with their pattern, which keeps them for the next analysis.
+struct TriangleAnalysis : TriangleLevels {
+  solvers::TriangleOptions options;
+  /// By rows.
+  std::shared_ptr<const Pattern> pattern;
+
+  /// Waits the first time. Throws LinAlgError if a diagonal entry that is needed is not stored.
   TriangleAnalysis(const SparseMatrix& a, const solvers::TriangleOptions& given);
 
   SparseTriangle triangle(const Span& values) const {
@@ -32,6 +36,7 @@ struct TriangleAnalysis {
   Levels schedule() const { return {span_of(order), span_of(starts), stages, entries}; }
 
  private:
+  void find_levels(const SparseMatrix& a);
   void sort_by_level(const SparseMatrix& a);
 };
 

@@ -254,18 +254,18 @@ Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptio
       const bool halves = method == QuantileMethod::midpoint || below.back() == above.back();
       shares.push_back(halves ? 0.5 : place - std::floor(place));
     }
+    // An upload waits for the device, so both come before the sort.
+    below.insert(below.end(), above.begin(), above.end());
+    const Array places = asarray(below, {2, shape[0]}, {.device = x.device()});
+    for (i64 i = 0; i < shape[0]; ++i) shares.push_back(1 - shares[i]);
+    const DType mixed_dtype = sum_dtype(fraction_dtype(x.dtype()));
+    const Array weights = mixes ? asarray(shares, {2, shape[0], 1}, {mixed_dtype, x.device()}) : Array();
     const Array sorted = sort(lines).mT();
-    const auto rows_at = [&](const std::vector<i64>& places) {
-      return take_trusted(sorted, asarray(places, {shape[0]}, {.device = x.device()}));
-    };
-    Array result = rows_at(below);
+    Array result = take_trusted(sorted, places[0]);
     if (mixes) {
       const Array low = as_fractions(result);
-      const Array high = as_fractions(rows_at(above));
-      const ArrayOptions like{low.dtype(), x.device()};
-      const Array high_shares = asarray(shares, {shape[0], 1}, like);
-      for (double& share : shares) share = 1 - share;
-      const Array mixed = low * asarray(shares, {shape[0], 1}, like) + high * high_shares;
+      const Array high = as_fractions(take_trusted(sorted, places[1]));
+      const Array mixed = low * weights[1] + high * weights[0];
       bound(mixed, MapOp::maximum, low);
       bound(mixed, MapOp::minimum, high);
       result = mixed.astype(fraction_dtype(x.dtype()));

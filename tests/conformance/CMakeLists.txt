@@ -39,6 +39,13 @@ foreach(shard 0 1)
   set_tests_properties(conformance.cuda.emulated.${shard} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
+# The products, which take other kernels on Hopper.
+add_test(NAME conformance.cuda.hopper COMMAND tercet_conformance --gtest_brief=1
+  --gtest_filter=Matmul.*:HalfProduct.*:Linear.*:ThinOnGpu.*Products*:TensorCores.*)
+set(environment ${emulated} EMULATOR_HOPPER=1 TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
+                TERCET_TEST_SMALL=1)
+set_tests_properties(conformance.cuda.hopper PROPERTIES ENVIRONMENT "${environment}")
+
 # Again through a worker, with the kernels compiled by now.
 add_test(NAME conformance.cuda.isolated COMMAND tercet_conformance --gtest_brief=1)
 set(environment ${emulated} TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1

@@ -21,6 +21,7 @@
 #include <utility>
 #include <vector>
 
+#include "architecture.hpp"
 #include "temporary_folder.hpp"
 #include "threads.hpp"
 
@@ -229,9 +230,22 @@ int cuDeviceGetName(char* name, int room, int /*device*/) {
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  if (attribute == 75) return answer(value, emulator::architecture() / 10);
+  if (attribute == 76) return answer(value, emulator::architecture() % 10);
   const std::map<int, unsigned> known = {
-      {16, multiprocessors}, {75, 8}, {76, 6}, {97, shared_bytes}};
+      {16, multiprocessors}, {97, shared_bytes}};
   return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
+}
+
+int cuTensorMapEncodeTiled(emulator::TensorMap* map, int /*type*/, unsigned /*rank*/,
+                           const char* address, const std::uint64_t* sizes,
+                           const std::uint64_t* strides, const unsigned* box) {
+  if ((reinterpret_cast<std::uintptr_t>(address) | strides[0] | strides[1]) % 16 != 0 ||
+      (strides[0] | strides[1]) >> 40 != 0 || box[0] != 64 || box[1] > 256) {
+    return invalid_value;
+  }
+  *map = {address, sizes[0], sizes[1], sizes[2], strides[0], strides[1], box[1]};
+  return 0;
 }
 
 int cuCtxSynchronize() {

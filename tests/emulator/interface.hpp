@@ -27,6 +27,17 @@ struct Host {
   void (*yield)();
 };
 
+/// Matrices of 16-bit elements, in boxes with rows of 128 bytes.
+struct TensorMap {
+  const char* address;
+  unsigned long cols;
+  unsigned long rows;
+  unsigned long batch;
+  unsigned long row_bytes;
+  unsigned long batch_bytes;
+  unsigned box_rows;
+};
+
 /// Runs one thread of a kernel on its argument.
 using Entry = void (*)(const Host* host, const void* argument);
 

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "architecture.hpp"
 #include "temporary_folder.hpp"
 
 namespace {
@@ -129,7 +130,7 @@ int nvrtcGetNumSupportedArchs(int* count) {
 }
 
 int nvrtcGetSupportedArchs(int* architectures) {
-  *architectures = 86;
+  *architectures = emulator::architecture();
   return 0;
 }
 

@@ -76,6 +76,71 @@ void mma(const Word (&a)[4], const Word (&b)[2], Sum (&c)[4]) {
   host->exchange(0);
 }
 
+/// An `mbarrier`.
+struct PhaseBarrier {
+  int bytes;
+  unsigned char arrivals;
+  unsigned char missing;
+  unsigned char phase;
+
+  void start(unsigned char count) { *this = {0, count, count, 0}; }
+
+  void arrive(int threads, int more_bytes) {
+    missing -= threads;
+    bytes += more_bytes;
+    if (missing != 0 || bytes != 0) return;
+    missing = arrivals;
+    phase ^= 1;
+  }
+
+  void wait(unsigned parity) const {
+    while (static_cast<const volatile unsigned char&>(phase) == parity) host->yield();
+  }
+};
+
+/// The element at an address of shared memory, under the swizzle of 128 bytes.
+template <class T>
+T& swizzled(unsigned address) {
+  return *reinterpret_cast<T*>(shared_memory() + (address ^ address / 128 % 8 * 16));
+}
+
+/// `cp.async.bulk.tensor`, which ends at once. Gives the count of bytes.
+inline unsigned copy_box(unsigned to, const void* from, unsigned matrix, unsigned row,
+                         unsigned col) {
+  const auto& map = *static_cast<const TensorMap*>(from);
+  if (matrix >= map.batch) __builtin_trap();
+  for (unsigned e = 0; e < map.box_rows * 64; ++e) {
+    const unsigned i = row + e / 64;
+    const unsigned j = col + e % 64;
+    const auto* line = reinterpret_cast<const unsigned short*>(
+        map.address + matrix * map.batch_bytes + i * map.row_bytes);
+    swizzled<unsigned short>(to + 2 * e) = i < map.rows && j < map.cols ? line[j] : 0;
+  }
+  return map.box_rows * 128;
+}
+
+/// `wgmma.m64n256k16`, from the PTX ISA's layouts for operands in shared memory. It ends at once.
+template <class T>
+void wgmma(unsigned long a, bool a_across, unsigned long b, bool b_across, float (&c)[128]) {
+  const auto load = [](unsigned long operand, bool across, unsigned row, float (&terms)[16]) {
+    const auto field = [&](int first) -> unsigned { return (operand >> first) % (1 << 14) * 16; };
+    for (unsigned k = 0; k < 16; ++k) {
+      const unsigned place = across ? row / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + row % 64 * 2
+                                    : row / 8 * field(32) + row % 8 * 128 + k * 2;
+      terms[k] = float(swizzled<T>(field(0) + place));
+    }
+  };
+  float rows[2][16];
+  for (unsigned r = 0; r < 2; ++r) {
+    load(a, a_across, host->current->thread.x / 32 % 4 * 16 + lane() / 4 + 8 * r, rows[r]);
+  }
+  for (unsigned e = 0; e < 64; ++e) {
+    float column[16];
+    load(b, b_across, e / 2 * 8 + lane() % 4 * 2 + e % 2, column);
+    for (unsigned k = 0; k < 32; ++k) c[e / 2 * 4 + k / 16 * 2 + e % 2] += rows[k / 16][k % 16] * column[k % 16];
+  }
+}
+
 template <class Argument>
 Argument argument_of(void (*)(Argument));
 
@@ -84,7 +149,9 @@ constexpr Kernel describe() {
   using Argument = decltype(argument_of(Function));
   return {[](const Host* running, const void* argument) {
             host = running;
-            Function(*static_cast<const Argument*>(argument));
+            Argument aligned;
+            __builtin_memcpy(&aligned, argument, sizeof aligned);
+            Function(aligned);
           },
           sizeof(Argument)};
 }

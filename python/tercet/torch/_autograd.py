@@ -120,13 +120,22 @@ def _autograd_kernel(
     return [*results, kept] if keep and kept is not None else list(results)
 
 
+def _innermost_level(x: Tensor) -> int:
+    """Of the older batching, or 0. The thread that runs a GPU's backward pass is not told it."""
+    level = 0
+    while _C._functorch.is_legacy_batchedtensor(x):
+        level += 1
+        x = torch._remove_batch_dim(x, level, 1, 0)
+    return level
+
+
 def _batched_gradients_kernel(
     operands: list[Tensor], call: str, keep: Sequence[int] = (), ticket: Tensor | None = None
 ) -> list[Tensor]:
     """For the older batching, which `is_grads_batched` and `vectorize` still use."""
-    level = _C._vmapmode_increment_nesting() - 1
-    _C._vmapmode_decrement_nesting()
-    mapped = tuple(i for i, x in enumerate(operands) if _C._functorch.is_legacy_batchedtensor(x))
+    levels = [_innermost_level(x) for x in operands]
+    level = max(levels)
+    mapped = tuple(i for i, own in enumerate(levels) if own == level)
     stacks = [
         torch._remove_batch_dim(x, level, 1, 0) if i in mapped else x
         for i, x in enumerate(operands)

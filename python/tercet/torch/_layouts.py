@@ -157,9 +157,9 @@ class _Assembly(torch.autograd.Function):
 
 def _differentiated_values(a: Tensor, layout: Layout) -> Tensor:
     """The uses of a tensor share them where they must give it one gradient between them: for a
-    bypass, and since PyTorch cannot add two in CSC."""
+    bypass, and since PyTorch cannot add two in CSC, and on a GPU repeats the positions in COO."""
     source = _source(a)
-    if source is None and layout[0] != "csc":
+    if source is None and layout[0] == "csr":
         return _Values.apply(a, None, layout)
     state = a._version, _plain_values(a).data_ptr()
     known_state, known = _shared_values.get(a, (None, None))

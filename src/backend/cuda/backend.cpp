@@ -69,6 +69,8 @@ CudaBackend::CudaBackend(int index, const std::string& name, const Hardware& har
           {.warps = true,
            .groups_wait = true,
            .all_functions = true,
+           .quick_doubles = hardware.architecture == hopper,
+           .boxes = hardware.architecture == hopper,
            .multiprocessors = hardware.multiprocessors,
            .shared_bytes = hardware.shared_bytes,
            .most_buffers = std::numeric_limits<int>::max(),

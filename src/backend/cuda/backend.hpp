@@ -35,6 +35,7 @@ class CudaBackend final : public Gpu {
   /// The address of a vendor's operand. It orders the current stream after the buffer's other uses.
   u64 address(const Span& x, Access access);
 
+  Boxes boxes_of(const Matrices& x, int rows) override;
   DType bits_dtype(DType dtype) const override;
   void launch(const Launcher& launcher, i64 groups, i64 threads) override;
   DenseVendor& dense_vendor() override { return *dense_vendor_; }

@@ -155,6 +155,20 @@ class NativeDriver final : public Driver {
     cu_.check(result, "launching a kernel");
   }
 
+  Boxes describe(const BoxedMatrices& x) override {
+    constexpr int words_of_16_bits = 1;
+    constexpr int swizzle_128 = 3;
+    constexpr int cache_lines_of_256 = 3;
+    const std::array<u32, 3> box = {box_row_bytes / 2, x.box_rows, 1};
+    const std::array<u32, 3> steps = {1, 1, 1};
+    Boxes boxes{};
+    cu_.check(call(cu_.describe_boxes, &boxes, words_of_16_bits, 3, x.address, x.sizes.data(),
+                   x.stride_bytes.data(), box.data(), steps.data(), 0, swizzle_128,
+                   cache_lines_of_256, 0),
+              "describing a matrix to the copy engine");
+    return boxes;
+  }
+
   Handle create_stream() override {
     Handle stream = 0;
     cu_.check(call(cu_.create_stream, &stream, stream_non_blocking), "creating a stream");

@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "backend/gpu/boxes.hpp"
 #include "backend/vendor/cusparse.hpp"
 #include "core/number.hpp"
 
@@ -28,6 +29,17 @@ using Handle = u64;
 
 /// CUDA's legacy default stream, which is also PyTorch's and CuPy's default.
 inline constexpr Handle default_stream = 1;
+
+/// The architecture whose own instructions no later one has.
+inline constexpr int hopper = 90;
+
+/// Matrices of a half type and the rows of a box, from the dimension of unit stride outward.
+struct BoxedMatrices {
+  u64 address = 0;
+  std::array<u64, 3> sizes{};
+  std::array<u64, 2> stride_bytes{};
+  u32 box_rows = 0;
+};
 
 struct Hardware {
   std::string name;
@@ -86,6 +98,8 @@ class Driver {
   virtual void launch(const Launch& launch) = 0;
   /// Throws ArgumentError if the GPU refuses the launch.
   virtual void try_launch(const Launch& launch) = 0;
+
+  virtual Boxes describe(const BoxedMatrices& x) = 0;
 
   virtual Handle create_stream() = 0;
   /// Its queued work still runs.

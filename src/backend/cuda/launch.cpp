@@ -187,6 +187,17 @@ DType CudaBackend::bits_dtype(DType dtype) const {
   return types[std::countr_zero(static_cast<u64>(itemsize(dtype)))];
 }
 
+Boxes CudaBackend::boxes_of(const Matrices& x, int rows) {
+  const bool batched = x.batch > 1 && x.batch_stride != 0;
+  const auto unsigned_of = [](i64 value) { return static_cast<u64>(value); };
+  const BoxedMatrices boxed{
+      first_address(x),
+      {unsigned_of(x.cols), unsigned_of(x.rows), unsigned_of(batched ? x.batch : 1)},
+      {unsigned_of(2 * x.row_stride), unsigned_of(2 * (batched ? x.batch_stride : x.row_stride))},
+      static_cast<u32>(rows)};
+  return session()->command(&Driver::describe, boxed);
+}
+
 void CudaBackend::launch(const Launcher& launcher, i64 groups, i64 threads) {
   launch_kernel(*this, *session(), launcher, groups, threads);
 }

@@ -17,6 +17,7 @@ using Commands =
              Remote<&Driver::free, slow>, Remote<&Driver::upload, slow>,
              Remote<&Driver::download, slow>, Remote<&Driver::load, slow>,
              Remote<&Driver::launch, posted>, Remote<&Driver::try_launch, quick>,
+             Remote<&Driver::describe, quick>,
              Remote<&Driver::create_stream, quick>, Remote<&Driver::destroy_stream, posted>,
              Remote<&Driver::synchronize_stream, slow>, Remote<&Driver::synchronize, slow>,
              Remote<&Driver::record, quick>, Remote<&Driver::destroy_event, posted>,
@@ -49,6 +50,8 @@ class RemoteDriver final : public Driver {
   }
   void launch(const Launch& launch) override { send<&Driver::launch>(launch); }
   void try_launch(const Launch& launch) override { send<&Driver::try_launch>(launch); }
+
+  Boxes describe(const BoxedMatrices& x) override { return send<&Driver::describe>(x); }
 
   Handle create_stream() override { return send<&Driver::create_stream>(); }
   void destroy_stream(Handle stream) override { send<&Driver::destroy_stream>(stream); }

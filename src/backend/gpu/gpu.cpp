@@ -1,4 +1,6 @@
 #include "backend/gpu/gpu.hpp"
+
+#include "core/fail.hpp"
 #include "backend/interface/arrays.hpp"
 
 namespace tercet::detail {
@@ -11,6 +13,10 @@ Span Workspace::take_zeroed(DType dtype, i64 size) {
   const Span span = take(dtype, size);
   on_.run(Fill{{size}, {}, {span.buffer, 0, dtype, {1}}});
   return span;
+}
+
+Boxes Gpu::boxes_of(const Matrices& /*x*/, int /*rows*/) {
+  fail<Unsupported>("{} has no copy engine for boxes", name());
 }
 
 bool has_aligned_rows(const Matrices& x) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <memory>
 #include <vector>
+#include "backend/gpu/boxes.hpp"
 #include "backend/interface/backend.hpp"
 #include "backend/math/gpu_sizes.hpp"
 
@@ -19,6 +20,10 @@ struct GpuTraits {
   bool groups_wait = false;
   /// Whether kernels have the transcendental functions of float64 and of complex numbers.
   bool all_functions = false;
+  /// Whether the tensor cores multiply float64 as quickly as the other cores do float32.
+  bool quick_doubles = false;
+  /// Whether a copy engine brings `Boxes` into shared memory, for four warps to multiply.
+  bool boxes = false;
   /// Whether a CPU stands in for the GPU.
   bool software = false;
   /// 0 if the API does not tell.
@@ -49,6 +54,10 @@ class Gpu : public Backend {
     x.dtype = bits_dtype(x.dtype);
     return x;
   }
+
+  /// `x` in boxes of so many rows. It `has_aligned_rows`, and no stride is negative. Only for a
+  /// device with `GpuTraits::boxes`.
+  virtual Boxes boxes_of(const Matrices& x, int rows);
 
   /// Compiles the kernel on first use, and queues it.
   virtual void launch(const Launcher& launcher, i64 groups, i64 threads) = 0;

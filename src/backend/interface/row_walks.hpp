@@ -110,18 +110,6 @@ struct ListCommon {
   void on_cpu() const;
 };
 
-/// y = a x, in one of the four floating types. The rows, columns and entries of `a` count blocks,
-/// and its values are [blocks, height, width].
-struct MultiplyBlocks {
-  SparseRows a{};
-  i64 height = 0;
-  i64 width = 0;
-  Span x{};
-  Span y{};
-
-  void on_cpu() const;
-};
-
 /// Whether `ScatterProduct` in `dtype` is quicker than a product with the transposed pattern, which
 /// would read a cache line for each value. The answer depends on the pattern alone.
 struct PrefersScatter {

@@ -17,11 +17,8 @@ inline constexpr int fine_roots = 4096;
 /// stages has, for a stage of radix p after those whose product is `done`,
 /// exp(-2 pi i k r / (done p)) at `done r + k - 1`, for 0 < r < p and k < done.
 constexpr int stage_radix(int rest) {
-  for (int radix = 16; radix > 1; radix /= 2) {
-    if (rest % radix == 0) return radix;
-  }
-  int radix = 3;
-  while (radix < rest && rest % radix != 0) radix += 2;
+  int radix = 16;
+  while (rest % radix != 0) --radix;
   return radix;
 }
 

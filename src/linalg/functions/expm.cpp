@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -41,6 +42,8 @@ constexpr int most_plain_by_powers = 5;
 constexpr int most_plain_squarings = 10;
 // Taylor's series reaches this many halvings less far than the approximant of its degree.
 constexpr int taylor_halvings = 4;
+// From this order on, a GPU takes longer over the solve than over seven more products.
+constexpr i64 least_order_without_solve = 128;
 // Up to this order a product of matrices costs little more than one with a vector.
 constexpr i64 most_squared_order = 32;
 
@@ -90,11 +93,19 @@ std::vector<double> norms_of_power(Array a, int power) {
   return max(sums, {Axes{-2, -1}}).to_vector<double>();
 }
 
-/// The halvings that bring `ratio` down to 1, or `most` if it is not finite.
-int halvings(double ratio, int most) {
+// These two work on a number's exponent, since a large batch calls them often.
+
+/// The halvings of a matrix that bring `ratio`, which grows as its `power`, down to 1; or `most` if
+/// that is not finite.
+int halvings(double ratio, int most, int power = 1) {
   if (!std::isfinite(ratio)) return most;
-  return ratio <= 1 ? 0 : lesser(static_cast<int>(std::ceil(std::log2(ratio))), most);
+  if (ratio <= 1) return 0;
+  const int bits = static_cast<int>((std::bit_cast<u64>(ratio) - 1) >> 52) - 1022;
+  return lesser((bits + power - 1) / power, most);
 }
+
+/// 2^-s, for an s that leaves it a normal number.
+double halved(int s) { return std::bit_cast<double>(static_cast<u64>(1023 - s) << 52); }
 
 /// For each matrix.
 struct Squarings {
@@ -110,10 +121,12 @@ Squarings count_squarings(const Array& a, const std::vector<Array>& powers,
   const std::vector<double> sixth = one_norms(powers[2]);
   std::vector<int> enough(norms.size());
   std::vector<int> squarings(norms.size());
+  const double reach_4 = std::pow(pade.reach, 4);
+  const double reach_6 = std::pow(pade.reach, 6);
   for (std::size_t i = 0; i < norms.size(); ++i) {
     enough[i] = halvings(norms[i] / pade.reach, std::numeric_limits<int>::max());
-    squarings[i] = larger(halvings(std::pow(fourth[i], 1.0 / 4) / pade.reach, enough[i]),
-                          halvings(std::pow(sixth[i], 1.0 / 6) / pade.reach, enough[i]));
+    squarings[i] = larger(halvings(fourth[i] / reach_4, enough[i], 4),
+                          halvings(sixth[i] / reach_6, enough[i], 6));
   }
   const std::vector<int> by_powers = squarings;
   if (squarings == enough) return {by_powers, squarings};
@@ -121,14 +134,14 @@ Squarings count_squarings(const Array& a, const std::vector<Array>& powers,
   // Powers that are small by cancellation still have rounding errors of the size of those of |A|.
   // So the first term of the approximant's error must be small for |A| too.
   const int m = pade.degree;
-  const Array scale = per_matrix(a, squarings, [](int s) { return std::ldexp(1.0, -s); });
+  const Array scale = per_matrix(a, squarings, halved);
   const std::vector<double> terms = norms_of_power(abs(a) * scale, 2 * m + 1);
   double coefficient = 1.0 / (2 * m + 1);  // m!² / ((2 m)! (2 m + 1)!)
   for (int k = m + 1; k <= 2 * m; ++k) coefficient /= k * k;
+  coefficient /= epsilon(a.dtype()) / 2;
   for (std::size_t i = 0; i < norms.size(); ++i) {
-    const double error = coefficient * terms[i] / std::ldexp(norms[i], -squarings[i]);
-    const double excess = std::pow(error / (epsilon(a.dtype()) / 2), 1.0 / (2 * m));
-    squarings[i] += halvings(excess, enough[i] - squarings[i]);
+    const double excess = coefficient * terms[i] / (norms[i] * halved(squarings[i]));
+    squarings[i] += halvings(excess, enough[i] - squarings[i], 2 * m);
   }
   return {by_powers, squarings};
 }
@@ -210,6 +223,16 @@ Array exponential_by_series(const Array& a, const Squarings& counts, int degree)
   return stiff_exponential(scaled, squarings, [&](const Array& x) { return series(x, degree); });
 }
 
+/// For matrices that are not stiff. The squarings leave out the identity, so that the four more
+/// which the series needs cost no digits.
+Array exponential_by_products(const Array& a, const std::vector<int>& needed, int degree) {
+  const Array change =
+      series(a * per_matrix(a, needed, [](int s) { return halved(s + taylor_halvings); }), degree);
+  for (int done = 0; done < taylor_halvings; ++done) matmul(change, change, {.out = change, .beta = 2});
+  diagonal(change) += 1;
+  return square_each(change, needed);
+}
+
 /// Of `x` [batch, n, n], whose 1-norms are given.
 Array exponential(Array x, std::span<const double> norms, const Approximant& pade) {
   std::vector<Array> powers = even_powers(x, pade.degree);
@@ -222,7 +245,11 @@ Array exponential(Array x, std::span<const double> norms, const Approximant& pad
     powers.clear();
     return exponential_by_series(x, counts, pade.degree);
   }
-  const Array scale = per_matrix(x, counts.needed, [](int s) { return std::ldexp(1.0, -s); });
+  if (x.shape()[-1] >= least_order_without_solve && backend_of(x).capabilities().queues) {
+    powers.clear();
+    return exponential_by_products(x, counts.needed, pade.degree);
+  }
+  const Array scale = per_matrix(x, counts.needed, halved);
   x = x * scale;
   Array factor = scale * scale;
   for (const Array& power : powers) {

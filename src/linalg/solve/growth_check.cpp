@@ -38,7 +38,7 @@ void GrowthCheck::measure(const Slice& share, const Array& pivots) const {
 
 GrowthFindings GrowthCheck::findings() const {
   if (x_.size() == 0) return {.suspects = {}, .irregular = true};
-  const std::vector<i32> flags = flags_.to_vector<i32>();
+  const std::vector<i32> flags = download_codes(flags_);
   const i64 strips = flags_.shape()[1];
   GrowthFindings found;
   for (i64 task = 0; task < std::ssize(flags) && !found.irregular; ++task) {

@@ -78,6 +78,11 @@ const LongRows& Pattern::long_rows() const {
   return *long_rows_.get([&] { return std::make_shared<LongRows>(*this); });
 }
 
+i64 Pattern::longest_row() const {
+  return longest_row_.get(
+      [&] { return max(all_but_first(offsets()) - all_but_last(offsets())).item<i64>(); });
+}
+
 std::shared_ptr<const Pattern> Pattern::converted(DType index_dtype, const Device& device) const {
   const auto moved = [&](const Array& x) { return asarray(x, {index_dtype, device}); };
   if (const Array* known = offsets_.find()) {

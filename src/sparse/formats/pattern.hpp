@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -14,6 +15,7 @@
 namespace tercet::detail {
 
 class LongRows;
+struct TriangleLevels;
 
 /// The canonical positions of a matrix's entries, by rows. CSR and COO read it as it is, and CSC
 /// as the transpose. What is derived from it is computed on first use and kept.
@@ -57,6 +59,14 @@ class Pattern {
   /// The pattern must have an entry.
   const LongRows& long_rows() const;
 
+  /// The most entries of one row. The pattern must have a row. Waits the first time.
+  i64 longest_row() const;
+
+  /// Where the analysis of a triangular solve is kept.
+  const Lazy<std::shared_ptr<const TriangleLevels>>& levels(bool lower, bool unit_diagonal) const {
+    return levels_[2 * int{lower} + int{unit_diagonal}];
+  }
+
   /// The same positions in another dtype or on another device.
   std::shared_ptr<const Pattern> converted(DType index_dtype, const Device& device) const;
 
@@ -71,6 +81,8 @@ class Pattern {
   Lazy<std::shared_ptr<const Pattern>> turned_;
   Lazy<Compacted> compacted_;
   Lazy<std::shared_ptr<const LongRows>> long_rows_;
+  Lazy<i64> longest_row_;
+  std::array<Lazy<std::shared_ptr<const TriangleLevels>>, 4> levels_;
 };
 
 /// Of the two ways to tell the rows, it keeps the shorter.

@@ -122,6 +122,10 @@ StoredRows multiply_rows(const StoredRows& a, const StoredRows& b) {
       gather(a.values, in_a) * gather(b.values, in_b)};
 }
 
+bool stacks_rows(std::span<const PlacedRows> parts) {
+  return descend(parts) || backend_of(parts[0].part.values).run(WalksRows{});
+}
+
 StoredRows stack_rows(std::span<const PlacedRows> parts, i64 rows, i64 cols) {
   const StoredRows& first = parts[0].part;
   i64 nnz = 0;

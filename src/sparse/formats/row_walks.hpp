@@ -48,6 +48,8 @@ struct PlacedRows {
   i64 top = 0;
   i64 left = 0;
 };
+/// Whether the device can join the parts. Any can, if each lies below the one before it.
+bool stacks_rows(std::span<const PlacedRows> parts);
 /// Joins one or more parts, which have entries and the dtypes of the result. Those that share a row
 /// come from left to right.
 StoredRows stack_rows(std::span<const PlacedRows> parts, i64 rows, i64 cols);

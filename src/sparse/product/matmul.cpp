@@ -3,9 +3,11 @@
 #include "tercet/matmul.hpp"
 
 #include "array/checks.hpp"
+#include "backend/interface/sparse_blocks.hpp"
 #include "backend/interface/sparse.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "matmul/product.hpp"
+#include "runtime/settings.hpp"
 #include "sparse/formats/row_walks.hpp"
 #include "sparse/product/chunks.hpp"
 #include "sparse/product/derivative.hpp"
@@ -23,6 +25,9 @@ inline void list_arrays(Operands& list, const SparseMatmulOptions& x) { list.add
 }  // namespace detail
 
 namespace {
+
+// One thread would take a row of this many terms in about the time of a few launches.
+constexpr i64 most_block_row_terms = 2048;
 
 Array move_axis(const Array& x, int from, int to) {
   return from == to ? x : moveaxis(x, {from}, {to});
@@ -44,6 +49,15 @@ bool scatters(const SparseMatrix& a, bool transposed, DType dtype) {
   const Pattern& pattern = *Internals::pattern(a);
   return (a.format() == Format::csc) != transposed && walks_rows(pattern) &&
          backend_of(a.data()).run(PrefersScatter{rows_of(pattern), dtype});
+}
+
+/// Whether the product of a matrix in BSR with a vector reads the blocks as they are. A GPU gives
+/// each row the same few threads, so none may be much longer than the others. Waits the first time.
+bool multiplies_in_blocks(const SparseMatrix& a) {
+  const Pattern& blocks = *Internals::pattern(a);
+  if (walks_rows(blocks)) return true;
+  return blocks.nnz() > 0 && blocks.affords_offsets() && settings().provider != Provider::vendor &&
+         blocks.longest_row() * a.blocksize()[1] <= most_block_row_terms;
 }
 
 /// The product with a vector of a matrix that is in BSR, or else `scatters`.
@@ -69,8 +83,7 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
   shape[0] = rows;
   const bool plain_vector =
       flat[1] == 1 && arithmetic.ring() == Ring::plus_times && is_floating(arithmetic.wide());
-  const bool in_blocks = plain_vector && sparse.format() == Format::bsr && !transposed &&
-                         walks_rows(*Internals::pattern(sparse));
+  const bool in_blocks = plain_vector && sparse.format() == Format::bsr && !transposed && multiplies_in_blocks(sparse);
   const SparseMatrix a = in_blocks ? sparse : as_entries(sparse);
   const bool as_stored = in_blocks || (plain_vector && scatters(a, transposed, arithmetic.wide()));
 

@@ -2,6 +2,7 @@
 // the lanes are added only at the end of the matrix's row. Lanes past the block's width hold
 // whatever follows in memory, and are left out of that sum.
 
+#include "backend/interface/sparse_blocks.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/interface/row_walks.hpp"
 #include "core/dispatch.hpp"

@@ -2,6 +2,7 @@
 // is one element, or up to 16 aligned bytes of them; a loop's last dimension counts runs.
 
 #include "backend/cuda/arrays/reduce.cuh"
+#include "backend/gpu/arrays/sizes.hpp"
 #include "backend/math/elementwise_functions.hpp"
 
 namespace tercet::detail::cuda {
@@ -14,35 +15,44 @@ struct Place {
 };
 
 template <int Inputs>
-TERCET_INLINE void advance(Place& place, const auto& args, int d, i64 position) {
-  place.out += position * args.out.strides[d];
-  place.a += position * args.a.strides[d];
-  if constexpr (Inputs > 1) place.b += position * args.b.strides[d];
-  if constexpr (Inputs > 2) place.condition += position * args.condition.strides[d];
-}
-
-template <int Inputs, class Index>
-TERCET_INLINE Place divide_out(const auto& args, Index index) {
+TERCET_INLINE Place place_of(const auto& args, i64 index) {
   Place place{};
 #pragma unroll 1
   for (int d = args.rank - 1; d >= 0; --d) {
-    const Index rest = d == 0 ? 0 : index / static_cast<Index>(args.shape[d]);
-    advance<Inputs>(place, args, d, index - rest * static_cast<Index>(args.shape[d]));
+    const i64 rest = d == 0 ? 0 : index / args.shape[d];
+    const i64 position = index - rest * args.shape[d];
+    place.out += position * args.out.strides[d];
+    place.a += position * args.a.strides[d];
+    if constexpr (Inputs > 1) place.b += position * args.b.strides[d];
+    if constexpr (Inputs > 2) place.condition += position * args.condition.strides[d];
     index = rest;
   }
   return place;
 }
 
-template <int Inputs>
-TERCET_INLINE Place place_of(const auto& args, i64 i) {
-  if (args.rank == 1) {
-    Place place{};
-    advance<Inputs>(place, args, 0, i);
-    return place;
+/// The places of a thread's items, all at once, so that they share each test of the rank.
+template <int Inputs, int Items>
+TERCET_INLINE void find_places(const NarrowLoops& loops, u32 first, u32 last, Place (&places)[Items]) {
+  u32 index[Items];
+  int offsets[Items][4] = {};
+#pragma unroll
+  for (int item = 0; item < Items; ++item) index[item] = lesser(first + item * block_threads, last);
+#pragma unroll
+  for (int d = 0; d < NarrowLoops::most_rank; ++d) {
+    if (d == loops.rank) break;
+#pragma unroll
+    for (int item = 0; item < Items; ++item) {
+      const u32 rest = loops.sizes[d].divide(index[item]);
+      const auto position = static_cast<int>(index[item] - rest * loops.sizes[d].value);
+#pragma unroll
+      for (int i = 0; i <= Inputs; ++i) offsets[item][i] += position * loops.strides[d][i];
+      index[item] = rest;
+    }
   }
-  // A 32-bit division is several times quicker.
-  return args.count >> 32 == 0 ? divide_out<Inputs>(args, static_cast<u32>(i))
-                               : divide_out<Inputs>(args, i);
+#pragma unroll
+  for (int item = 0; item < Items; ++item) {
+    places[item] = {offsets[item][0], offsets[item][1], offsets[item][2], offsets[item][3]};
+  }
 }
 
 /// A run of neighbours, or of one value if the operand stands still along the last dimension.
@@ -75,9 +85,13 @@ TERCET_INLINE void each_element(const auto& args, Apply apply) {
   Fetched<T, Run> a[items];
   Fetched<T, Run> b[items];
   Fetched<u8, Run> marks[items];
+  if (args.narrow.rank > 0) {
+    find_places<Inputs>(args.narrow, static_cast<u32>(first), static_cast<u32>(args.count - 1), places);
+  } else {
 #pragma unroll
-  for (int item = 0; item < items; ++item) {
-    places[item] = place_of<Inputs>(args, lesser(first + item * block_threads, args.count - 1));
+    for (int item = 0; item < items; ++item) {
+      places[item] = place_of<Inputs>(args, lesser(first + item * block_threads, args.count - 1));
+    }
   }
 #pragma unroll
   for (int item = 0; item < items; ++item) {

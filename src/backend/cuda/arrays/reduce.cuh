@@ -4,7 +4,7 @@
 
 namespace tercet::detail::cuda {
 
-/// `Lanes` threads own one output: a block or a warp for a line, and one for one of many columns.
+/// `Lanes` threads own one output: a block, a warp or a few for a line, and one for one of many columns.
 /// `line(matrix, row, col)` gives a function of i, which reads the value i rows further down.
 template <class Op, int Lanes, class Reader>
 TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Address out,
@@ -36,7 +36,7 @@ TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Add
   }
 #pragma unroll
   for (int step = lesser(Lanes, warp_size) / 2; step > 0; step /= 2) {
-    const auto other = from_lane(result, lane + step);
+    const auto other = from_lane<lesser(Lanes, warp_size)>(result, lane + step);
     if (lane + step < count) result = Op::Join::apply(result, other);
   }
   if (lane == 0) at<decltype(result)>(out)[output] = result;

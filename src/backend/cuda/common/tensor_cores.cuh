@@ -12,6 +12,22 @@ inline constexpr bool has_tensor_cores = false;
 inline constexpr bool has_tensor_cores = true;
 #endif
 
+/// What the tensor cores sum in. They have no products of float32, but those of float64 serve.
+template <class T>
+struct TensorSumOf {
+  using Type = Compute<T>;
+};
+template <>
+struct TensorSumOf<float> {
+  using Type = double;
+};
+template <>
+struct TensorSumOf<c64> {
+  using Type = c128;
+};
+template <class T>
+using TensorSum = typename TensorSumOf<T>::Type;
+
 /// Starts a copy of 4, 8 or 16 bytes to shared memory. Those past the first `bytes` become zeros.
 template <class T>
 TERCET_INLINE void start_copy(T* to, const T* from, u32 bytes) {
@@ -76,6 +92,21 @@ TERCET_INLINE void multiply_fragments(const Word (&a)[4], const Word (&b)[2], Co
 #undef TERCET_MULTIPLY
 #else
   emulator::mma<T>(a, b, c);
+#endif
+}
+
+/// Rows 2 t and 2 t + 1 of column g, for lane 4 g + t, of an 8 x 8 block of a half type in shared
+/// memory. Its rows are `pitch` apart, and start on 16 bytes.
+template <class T>
+TERCET_INLINE u32 load_turned(const T* corner, int pitch) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  const auto row = static_cast<u32>(__cvta_generic_to_shared(corner + lane_id() % 8 * pitch));
+  u32 word;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];" : "=r"(word) : "r"(row));
+  return word;
+#else
+  const T* const first = corner + lane_id() % 4 * 2 * pitch + lane_id() / 4;
+  return u32{first[0].bits} | u32{first[pitch].bits} << 16;
 #endif
 }
 

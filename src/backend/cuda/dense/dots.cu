@@ -33,32 +33,43 @@ struct Entry {
   }
 };
 
-template <class In, class Out>
+/// The `Run` terms from `from`, which are `stride` apart; zeros past the first `count`.
+template <int Run, class T>
+TERCET_INLINE Line<T, Run> load_run(const T* from, i64 stride, int count, bool aligned) {
+  if (Run > 1 && aligned && count >= Run) return *reinterpret_cast<const Line<T, Run>*>(from);
+  Line<T, Run> terms;
+#pragma unroll
+  for (int e = 0; e < Run; ++e) terms[e] = e < count ? from[e * stride] : T{};
+  return terms;
+}
+
+template <class In, class Out, int Run>
 TERCET_INLINE void gemm_dots(const auto& args) {
   using T = Compute<Out>;
+  constexpr int runs = Run > 1 ? team_terms / 2 : team_terms;
   const Teams teams(args, entry_count(args.c));
   const Entry entry(args.c, teams.line);
   const i64 first = teams.split * args.split_depth;
   const auto depth = static_cast<int>(lesser(args.split_depth, args.a.cols - first));
-  const In* from_a = &Matrix<In>(args.a, entry.index)(entry.i, first + teams.lane);
-  const In* from_b = &Matrix<In>(args.b, entry.index)(first + teams.lane, entry.j);
-  const i64 a_step = teams.lanes * args.a.col_stride;
-  const i64 b_step = teams.lanes * args.b.row_stride;
+  const int step = teams.lanes * Run;
+  const In* from_a = &Matrix<In>(args.a, entry.index)(entry.i, first + teams.lane * Run);
+  const In* from_b = &Matrix<In>(args.b, entry.index)(first + teams.lane * Run, entry.j);
+  const i64 a_step = step * args.a.col_stride;
+  const i64 b_step = step * args.b.row_stride;
 
   T sum(0);
-  for (int k = teams.lane; k < depth; k += team_terms * teams.lanes) {
-    In x[team_terms];
-    In y[team_terms];
+  for (int k = teams.lane * Run; k < depth; k += runs * step) {
+    Line<In, Run> x[runs];
+    Line<In, Run> y[runs];
 #pragma unroll
-    for (int e = 0; e < team_terms; ++e, from_a += a_step, from_b += b_step) {
-      const bool inside = k + e * teams.lanes < depth;
-      x[e] = inside ? *from_a : In{};
-      y[e] = inside ? *from_b : In{};
+    for (int r = 0; r < runs; ++r, from_a += a_step, from_b += b_step) {
+      x[r] = load_run<Run>(from_a, args.a.col_stride, depth - k - r * step, args.aligned_runs);
+      y[r] = load_run<Run>(from_b, args.b.row_stride, depth - k - r * step, args.aligned_runs);
     }
 #pragma unroll
-    for (int e = 0; e < team_terms; ++e) {
-      const T left = widen(x[e]);
-      const T right = widen(y[e]);
+    for (int e = 0; e < runs * Run; ++e) {
+      const T left = widen(x[e / Run][e % Run]);
+      const T right = widen(y[e / Run][e % Run]);
       sum = plus_product(sum, args.a.conjugated ? conjugate(left) : left,
                          args.b.conjugated ? conjugate(right) : right);
     }

@@ -62,16 +62,16 @@ struct GemmBlock {
   i64 first;
   i64 depth;
 
-  TERCET_INLINE explicit GemmBlock(const auto& args) {
+  TERCET_INLINE explicit GemmBlock(const auto& args, u32 number = blockIdx.x) {
     // Blocks that run together form a near square, whose operands stay in the cache.
     constexpr u32 band = 8;
     const auto across = static_cast<u32>(ceil_div(args.c.cols, Width));
     const auto down = static_cast<u32>(ceil_div(args.c.rows, Height));
-    const u32 tile = blockIdx.x % (across * down);
+    const u32 tile = number % (across * down);
     const u32 band_top = tile / (band * across) * band;
     const u32 height = lesser(band, down - band_top);
     const u32 inside = tile - band_top * across;
-    part = blockIdx.x / (across * down);
+    part = number / (across * down);
     index = part / static_cast<u32>(args.splits);
     top = i64{band_top + inside % height} * Height;
     left = i64{inside / height} * Width;
@@ -90,13 +90,16 @@ struct GemmBlock {
     const auto each_entry = [&](const auto& visit) {
       each([&](int i, int j, T* sums) {
 #pragma unroll
-        for (int e = 0; e < Run; ++e) visit(top + i, left + j + e, sums[e]);
+        for (int e = 0; e < Run; ++e) visit(i, j + e, sums[e]);
       });
     };
+    // The tile's own bounds fit 32 bits, which halves the work of testing an entry.
+    const auto rows = static_cast<int>(lesser<i64>(args.c.rows - top, Height));
+    const auto cols = static_cast<int>(lesser<i64>(args.c.cols - left, Width));
     if (args.splits > 1) {
-      T* partials = at<T>(args.partials) + part * args.c.rows * args.c.cols;
-      return each_entry([&](i64 i, i64 j, T& sum) {
-        if (i < args.c.rows && j < args.c.cols) partials[i * args.c.cols + j] = sum;
+      T* partials = at<T>(args.partials) + (part * args.c.rows + top) * args.c.cols + left;
+      return each_entry([&](int i, int j, T& sum) {
+        if (i < rows && j < cols) partials[i * args.c.cols + j] = sum;
       });
     }
     // All the loads come before the first store, so that many are in flight.
@@ -119,12 +122,26 @@ struct GemmBlock {
         entries(i, j) = values;
       });
     }
-    each_entry([&](i64 i, i64 j, T& sum) {
-      const bool inside = c.writes(i, j);
-      sum = c.value(inside ? i : 0, inside ? j : 0, sum, inside && c.reads() ? c(i, j) : Out{});
-    });
-    each_entry([&](i64 i, i64 j, T& sum) {
-      if (c.writes(i, j)) c(i, j) = narrow<Out>(sum);
+    const auto lowest = static_cast<int>(larger<i64>(args.first_diagonal + top - left, -Height));
+    const auto highest = static_cast<int>(lesser<i64>(args.last_diagonal + top - left, Width));
+    const auto writes = [&](int i, int j) {
+      return i < rows && j < cols && j - i >= lowest && j - i <= highest;
+    };
+    Out* const corner = &c(top, left);
+    const auto entry = [&](int i, int j) -> Out& {
+      return corner[i * args.c.row_stride + j * args.c.col_stride];
+    };
+    if (Fused || c.reads()) {
+      each_entry([&](int i, int j, T& sum) {
+        const bool inside = writes(i, j);
+        sum = c.value(inside ? top + i : 0, inside ? left + j : 0, sum,
+                      inside && c.reads() ? entry(i, j) : Out{});
+      });
+    } else {
+      each_entry([&](int, int, T& sum) { sum = times_factor(sum, args.alpha.template as<T>()); });
+    }
+    each_entry([&](int i, int j, T& sum) {
+      if (writes(i, j)) entry(i, j) = narrow<Out>(sum);
     });
   }
 };

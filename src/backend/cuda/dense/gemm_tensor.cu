@@ -5,13 +5,13 @@
 
 namespace tercet::detail::cuda {
 
-template <class T, class Out, int Tile, int Stages, int RunsOfA, int RunsOfB, bool Fused>
+template <class T, class Out, int Tile, int Stages, int RunsOfA, int RunsOfB, bool Fused, bool Widened>
 TERCET_INLINE void gemm_tensor(const auto& args) {
   const GemmBlock<Tile> block(args);
   if (block.idle(args)) return;
   const Matrix<T> a(args.a, block.index);
   const Matrix<T> b(args.b, block.index);
-  TileProduct<T, Tile, Stages, RunAxis{RunsOfA}, RunAxis{RunsOfB}> product;
+  TileProduct<T, Tile, Stages, RunAxis{RunsOfA}, RunAxis{RunsOfB}, Widened> product;
   product.add({&a(block.top, block.first), a.row_stride, a.col_stride, a.rows - block.top,
                args.a.conjugated},
               {&b(block.first, block.left), b.col_stride, b.row_stride, b.cols - block.left,

@@ -1,7 +1,7 @@
 #pragma once
 
 // A block's product of two bands of rows, a bᵀ, summed in registers as the tensor cores lay them
-// out; without them, or in float32, by plain multiply-adds. Slices of the bands pass through a ring
+// out; without them, or in float32 that is not `Widened` to float64, by plain multiply-adds. Slices of the bands pass through a ring
 // of stages in shared memory, several in flight.
 
 #include "backend/cuda/common/tensor_cores.cuh"
@@ -18,14 +18,17 @@ struct Band {
   bool conjugated;
 };
 
-/// What a lane hands the tensor cores: a double, or a pair of a half type.
-template <class T, bool Wide = sizeof(Real<T>) == 8>
+/// What a lane loads for the tensor cores, and what it hands them: one real number, or a pair of a
+/// half type.
+template <class T, bool Half = sizeof(T) == 2>
 struct Words {
-  using Type = u32;
+  using Type = Real<T>;
+  using Factor = double;
 };
 template <class T>
 struct Words<T, true> {
-  using Type = double;
+  using Type = u32;
+  using Factor = u32;
 };
 
 /// The slices of a band in shared memory, and a thread's part in copying them. A slice is stored as
@@ -76,12 +79,24 @@ class Slices {
   /// Where an element is. It is linear, as is `word_place` in an even count of words, so a lane's
   /// places are constant distances from its first.
   static TERCET_INLINE constexpr int place(int row, int k) {
-    return across ? k * (Tile + 4) + row : row * (depth + int{4 * sizeof(Word) / sizeof(T)}) + k;
+    return across ? k * (Tile + int{32 / sizeof(Word)}) + row : row * (depth + int{4 * sizeof(Word) / sizeof(T)}) + k;
   }
   static TERCET_INLINE constexpr int word_place(int row, int w) {
     if (complex_type<T>) return 2 * place(row, w / 2) + w % 2;
     constexpr int packed = sizeof(Word) / sizeof(Real<T>);
     return place(row, 0) / packed + place(0, w);
+  }
+
+  /// This lane's word among the 8 rows from `top + row` and the 4 words from `first`; with `other`,
+  /// the other part of its complex number.
+  static TERCET_INLINE Word word(const T* slice, int top, int row, int first, int other = 0) {
+    if constexpr (across && sizeof(T) == 2) {
+      return load_turned(slice + top + place(row, 2 * first), place(0, 1));
+    } else {
+      const Word* const own = reinterpret_cast<const Word*>(slice) +
+                              word_place(top + lane_id() / 4, lane_id() % 4 ^ other);
+      return own[word_place(row, first)];
+    }
   }
 
   /// A run along the depth of each of `Rows` neighbouring rows.
@@ -114,7 +129,7 @@ class Slices {
 };
 
 template <class T, int Tile, int Stages, RunAxis RunsOfA = RunAxis::none,
-          RunAxis RunsOfB = RunAxis::none>
+          RunAxis RunsOfB = RunAxis::none, bool Widened = false>
 class TileProduct {
  public:
   using Sum = Compute<T>;
@@ -168,31 +183,26 @@ class TileProduct {
       stage = stage + 1 == Stages ? 0 : stage + 1;
     };
 
-    if constexpr (has_tensor_cores && !same_type<Real<T>, float>) {
+    if constexpr (has_tensor_cores && (Widened || !same_type<Real<T>, float>)) {
       // A step multiplies 16 rows while it loads the next step's, and starts a share of the copies.
       constexpr int steps = slice_bytes / (8 * sizeof(Word)) * down;
       constexpr int parts = complex_type<T> ? 2 : 1;
-      Word rows[2][4];
-      Word columns[2][across][parts][2];
+      Factor rows[2][4];
+      Factor columns[2][across][parts][2];
       const auto load = [&](int step) {
-        const int g = lane_id() / 4;
         const int t = lane_id() % 4;
         const int first = step / down * 8;
-        const Word* const own_rows =
-            reinterpret_cast<const Word*>(slice_of(stage, 0)) + OfA::word_place(top() + g, t);
 #pragma unroll
         for (int r = 0; r < 4; ++r) {
           rows[step % 2][r] =
-              own_rows[OfA::word_place(step % down * 16 + r % 2 * 8, first + r / 2 * 4)];
+              OfA::word(slice_of(stage, 0), top(), step % down * 16 + r % 2 * 8, first + r / 2 * 4);
         }
         if (step % down != 0) return;
 #pragma unroll
         for (int e = 0; e < across * parts * 2; ++e) {
           const int j = e / (2 * parts);
           const int part = e / 2 % parts;
-          const Word* const own = reinterpret_cast<const Word*>(slice_of(stage, 1)) +
-                                  OfB::word_place(left() + g, t ^ part);
-          Word word = own[OfB::word_place(8 * j, first + e % 2 * 4)];
+          Factor word = OfB::word(slice_of(stage, 1), left(), 8 * j, first + e % 2 * 4, part);
           if constexpr (complex_type<T>) {
             // The two parts of an entry of a are two terms of a real sum, in even and odd lanes.
             const bool from_a = t % 2 == 1 && a.conjugated == (part == 1);
@@ -202,6 +212,8 @@ class TileProduct {
           columns[step / down % 2][j][part][e % 2] = word;
         }
       };
+      TensorSum<T> sums[down][across][4];
+      copy_sums(sums_, sums);
       arrive();
       load(0);
 #pragma unroll 1
@@ -215,11 +227,12 @@ class TileProduct {
           load((step + 1) % steps);
 #pragma unroll
           for (int j = 0; j < across; ++j) {
-            multiply(rows[step % 2], columns[step / down % 2][j], sums_[step % down][j]);
+            multiply(rows[step % 2], columns[step / down % 2][j], sums[step % down][j]);
           }
           if (step < steps - 1) start(free, depth - (Stages - 1) * slice, step, steps - 1);
         }
       }
+      copy_sums(sums, sums_);
     } else {
       constexpr int run = OfA::run;
 #pragma unroll 1
@@ -259,6 +272,7 @@ class TileProduct {
   using OfA = Slices<T, Tile, RunsOfA>;
   using OfB = Slices<T, Tile, RunsOfB>;
   using Word = typename OfA::Word;
+  using Factor = typename Words<T>::Factor;
   static constexpr int slice = OfA::depth;
   static constexpr int warps_across = tile_threads(Tile) / warp_size / 2;
   static constexpr int down = Tile / 2 / 16;
@@ -270,8 +284,16 @@ class TileProduct {
     return reinterpret_cast<T*>(shared_memory() + (2 * stage + operand) * (stage_bytes(Tile) / 2));
   }
 
+  template <class From, class To>
+  static TERCET_INLINE void copy_sums(const From (&from)[down][across][4], To (&to)[down][across][4]) {
+#pragma unroll
+    for (int e = 0; e < down * across * 4; ++e) {
+      to[e / 4 / across][e / 4 % across][e % 4] = convert<To>(from[e / 4 / across][e / 4 % across][e % 4]);
+    }
+  }
+
   template <int Parts>
-  static TERCET_INLINE void multiply(const Word (&a)[4], const Word (&b)[Parts][2], Sum (&c)[4]) {
+  static TERCET_INLINE void multiply(const Factor (&a)[4], const Factor (&b)[Parts][2], TensorSum<T> (&c)[4]) {
     if constexpr (complex_type<T>) {
       double re[4] = {c[0].re, c[1].re, c[2].re, c[3].re};
       double im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
@@ -279,8 +301,10 @@ class TileProduct {
       multiply_fragments<double>(a, b[1], im);
 #pragma unroll
       for (int r = 0; r < 4; ++r) c[r] = {re[r], im[r]};
-    } else {
+    } else if constexpr (sizeof(T) == 2) {
       multiply_fragments<T>(a, b[0], c);
+    } else {
+      multiply_fragments<double>(a, b[0], c);
     }
   }
 

@@ -5,6 +5,15 @@
 
 namespace tercet::detail::cuda {
 
+/// x / divisor, from a product with its inverse and one correction. A division would take several
+/// times as long, and each row of a solve waits for the one before.
+template <class T>
+TERCET_INLINE T quotient(T x, T divisor, T inverse) {
+  const T guess = plus_product(T(0), x, inverse);
+  const T result = plus_product(guess, plus_product(x, -guess, divisor), inverse);
+  return is_finite(result) ? result : x / divisor;
+}
+
 /// A thread owns one right-hand side, in registers, and a team shares the triangle. A block has
 /// several teams only if each can take all the sides of its matrix.
 template <class T, int Order, int Teams>
@@ -15,6 +24,7 @@ TERCET_INLINE void solve_lower(const auto& args) {
   // The padding puts the teams of a warp on different banks.
   struct Triangle {
     Line<T, Order> columns[Order];
+    Line<T, Order> inverses;
     Line<u32, 4> padding;
   };
   __shared__ Triangle triangles[Teams];
@@ -35,12 +45,16 @@ TERCET_INLINE void solve_lower(const auto& args) {
     const T entry = i < n && j + int{args.unit_diagonal} <= i ? a(i, j) : T(0);
     columns[j][i] = args.a.conjugated ? conjugate(entry) : entry;
   }
+  auto& inverses = triangles[own].inverses;
+  for (int j = rank; j < n && !args.unit_diagonal; j += team) {
+    inverses[j] = T(1) / (args.a.conjugated ? conjugate(a(j, j)) : a(j, j));
+  }
   __syncthreads();
   if (side >= b.cols) return;
 #pragma unroll
   for (int j = 0; j < Order; ++j) {
     if (j >= n) break;
-    if (!args.unit_diagonal) x[j] = x[j] / columns[j][j];
+    if (!args.unit_diagonal) x[j] = quotient(x[j], columns[j][j], inverses[j]);
     b(j, side) = x[j];
 #pragma unroll
     for (int i = j + 1; i < Order; ++i) x[i] = plus_product(x[i], -x[j], columns[j][i]);
@@ -94,10 +108,12 @@ TERCET_INLINE void solve_few(const auto& args) {
       }
     }
     if (!solves) continue;
+    const T inverse = args.unit_diagonal || top + lane >= n ? T(1) : T(1) / entry(lane, lane);
+#pragma unroll 4
     for (int j = 0; j < lesser(warp_size, n - top); ++j) {
       const T factor = entry(lane, j);
       T solved = from_lane(x, j);
-      if (!args.unit_diagonal) solved = solved / entry(j, j);
+      if (!args.unit_diagonal) solved = quotient(solved, entry(j, j), from_lane(inverse, j));
       if (lane == j) x = solved;
       if (lane > j) x = plus_product(x, -solved, factor);
     }

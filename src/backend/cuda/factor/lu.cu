@@ -7,6 +7,23 @@
 
 namespace tercet::detail::cuda {
 
+/// For many small matrices. A thread owns a column.
+template <class T>
+TERCET_INLINE void swap_narrow_rows(const auto& args) {
+  const i64 index = grid_thread_id() / args.a.cols;
+  if (index >= args.a.batch) return;
+  const i64 column = grid_thread_id() - index * args.a.cols;
+  const Matrix<T> a(args.a, index);
+  const Matrix<i64> pivots(args.pivots, index);
+  for (int k = 0; k < pivots.cols; ++k) {
+    const i64 other = load_constant(&pivots(0, k));
+    if (other == args.first_row + k) continue;
+    const T held = a(other, column);
+    a(other, column) = a(args.first_row + k, column);
+    a(args.first_row + k, column) = held;
+  }
+}
+
 /// What follows a row in a message.
 struct Offer {
   Bid bid;

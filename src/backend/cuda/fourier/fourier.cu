@@ -21,7 +21,7 @@ struct RootTable {
   }
 };
 
-/// The transform of a power of two, or an odd prime, of values.
+/// The transform of a few values.
 template <class T, int P>
 TERCET_INLINE void butterfly(T (&v)[P]) {
   constexpr RootTable<Real<T>, P> roots;

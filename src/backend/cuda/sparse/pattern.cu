@@ -1,16 +1,14 @@
 // Rearranging the entries of a sparse matrix. A thread owns one element of the output.
 
-#include "backend/cuda/common/device.cuh"
+#include "backend/cuda/structure/owners.cuh"
 #include "backend/math/elementwise_table.hpp"
 
 namespace tercet::detail::cuda {
 
 template <class I>
 TERCET_INLINE void expand_offsets(const auto& args) {
-  const i64 i = grid_thread_id();
-  if (i >= args.out.size) return;
-  at<I>(args.out)[i] =
-      static_cast<I>(lower_bound(at<I>(args.source), 0, args.source.size, i + 1) - 1);
+  each_owned(at<I>(args.source), args.source.size - 1, args.out.size,
+             [&](i64 entry, i64 row) { at<I>(args.out)[entry] = static_cast<I>(row); });
 }
 
 template <class I>

@@ -1,7 +1,7 @@
-// Searching, merging and reducing sparse patterns. A thread owns an entry and finds its row by
-// bisection, so one long row is shared like the rest.
+// Searching, merging and reducing sparse patterns. A thread owns a few entries and finds their
+// rows by bisection, so one long row is shared like the rest.
 
-#include "backend/cuda/common/device.cuh"
+#include "backend/cuda/structure/owners.cuh"
 #include "backend/math/elementwise_table.hpp"
 #include "backend/math/sparse_entries.hpp"
 #include "backend/math/threefry.hpp"
@@ -10,12 +10,21 @@ namespace tercet::detail::cuda {
 
 template <class I>
 TERCET_INLINE void map_indices(const auto& args) {
-  const i64 i = grid_thread_id();
-  if (i >= args.out.size) return;
-  i64 x = args.source != 0 ? at<I>(args.source)[i] : i;
-  if (args.divisor > 1) x /= args.divisor;
-  if (args.modulus > 0) x %= args.modulus;
-  at<I>(args.out)[i] = static_cast<I>(x * args.scale + args.shift);
+  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
+  i64 held[items_per_thread];
+#pragma unroll
+  for (int item = 0; item < items_per_thread; ++item) {
+    const i64 i = lesser(first + item * block_threads, args.out.size - 1);
+    held[item] = args.source != 0 ? at<I>(args.source)[i] : i;
+  }
+#pragma unroll
+  for (int item = 0; item < items_per_thread; ++item) {
+    i64 x = held[item];
+    if (args.divisor > 1) x /= args.divisor;
+    if (args.modulus > 0) x %= args.modulus;
+    const i64 i = first + item * block_threads;
+    if (i < args.out.size) at<I>(args.out)[i] = static_cast<I>(x * args.scale + args.shift);
+  }
 }
 
 template <class T, class I>
@@ -34,23 +43,16 @@ TERCET_INLINE void list_marked(const auto& args) {
 
 template <class I>
 TERCET_INLINE void expand_ranges(const auto& args) {
-  const i64 e = grid_thread_id();
-  if (e >= args.members.size) return;
   const i64* offsets = at<i64>(args.offsets);
-  const i64 owner = lower_bound(offsets, 0, args.starts.size, e + 1) - 1;
+  each_owned(offsets, args.starts.size, args.members.size, [&](i64 e, i64 owner) {
   at<I>(args.owners)[e] = static_cast<I>(owner);
   at<I>(args.members)[e] = static_cast<I>(at<I>(args.starts)[owner] + e - offsets[owner]);
+  });
 }
 
-/// `offsets` or `rows` tell the rows of `wanted`, and `starts` or `entry_rows` those of `indices`.
+/// `starts` or `entry_rows` tell the rows of `indices`.
 template <class I>
-TERCET_INLINE void search_entries(const auto& args) {
-  const i64 q = grid_thread_id();
-  if (q >= args.wanted.size) return;
-  i64 row = args.rows != 0 ? at<I>(args.rows)[q] : 0;
-  if (args.offsets != 0) {
-    row = lower_bound(at<I>(args.offsets), 0, args.offsets.size, q + 1) - 1;
-  }
+TERCET_INLINE void search_entry(const auto& args, i64 q, i64 row) {
   const auto start_of = [&](i64 i) -> i64 {
     if (args.starts != 0) return at<I>(args.starts)[i];
     if (args.entry_rows != 0) return lower_bound(at<I>(args.entry_rows), 0, args.indices.size, i);
@@ -63,6 +65,17 @@ TERCET_INLINE void search_entries(const auto& args) {
   const bool absent = p == stop || indices[p] != index;
   at<I>(args.places)[q] = static_cast<I>(absent && args.exact ? ~p : p);
   if (args.missing != 0) at<i64>(args.missing)[q] = absent;
+}
+
+/// `offsets` or `rows` tell the rows of `wanted`.
+template <class I>
+TERCET_INLINE void search_entries(const auto& args) {
+  if (args.offsets != 0) {
+    return each_owned(at<I>(args.offsets), args.offsets.size - 1, args.wanted.size,
+                      [&](i64 q, i64 row) { search_entry<I>(args, q, row); });
+  }
+  const i64 q = grid_thread_id();
+  if (q < args.wanted.size) search_entry<I>(args, q, args.rows != 0 ? at<I>(args.rows)[q] : 0);
 }
 
 /// An entry goes after a's entries before it, and after those of b before it that a lacks.

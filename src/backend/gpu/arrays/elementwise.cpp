@@ -1,6 +1,8 @@
 // Copies, maps and reductions, alone and fused.
 
 #include <array>
+#include <limits>
+#include "backend/gpu/arrays/sizes.hpp"
 #include "backend/gpu/launcher.hpp"
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/fusion.hpp"
@@ -26,6 +28,8 @@ struct Loop {
   Input a{};
   std::optional<Input> b{};
   Tensor condition{};
+  /// Whether the function is short enough for WGSL to repeat its text.
+  bool is_light = true;
 
   /// `kernel` has all its parameters but the length of a run.
   void run(Gpu& on, Launcher& kernel) {
@@ -70,12 +74,35 @@ struct Loop {
     return starts % run == 0 ? run : 1;
   }
 
+  NarrowLoops narrowed() const {
+    constexpr i64 most = std::numeric_limits<int>::max();
+    if (shape.size() > NarrowLoops::most_rank || element_count(shape) > most) return {};
+    NarrowLoops loops{shape.size(), {}, {}};
+    for (int d = 0; d < loops.rank; ++d) loops.sizes[d] = Divisor::of(shape[-1 - d]);
+    const std::array operands = {&out, &a.tensor, b ? &b->tensor : nullptr, &condition};
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] == nullptr || operands[i]->buffer == nullptr) continue;
+      i64 reach = 0;
+      for (int d = 0; d < loops.rank; ++d) {
+        const i64 stride = operands[i]->strides[-1 - d];
+        reach += magnitude(stride) * (shape[-1 - d] - 1);
+        loops.strides[d][i] = static_cast<int>(stride);
+      }
+      if (reach > most) return {};
+    }
+    return loops;
+  }
+
   void launch(Gpu& on, Launcher& kernel, i64 run) const {
+    const NarrowLoops narrow = on.traits().warps ? narrowed() : NarrowLoops{};
+    if (on.traits().warps) kernel.data("narrow", "NarrowLoops", narrow);
     kernel.parameter("RUN", run).loops(shape).write("out", out).read("a", a);
     if (b) kernel.read("b", *b);
     if (condition.buffer != nullptr) kernel.read("condition", condition);
-    const int items = on.traits().warps ? runs_per_thread(run) : 1;
-    kernel.run_threads(ceil_div(element_count(shape), items));
+    const i64 count = element_count(shape);
+    const bool several = on.traits().warps || (count >= least_count_in_runs && is_light);
+    const int items = several ? runs_per_thread(run) : 1;
+    kernel.define("ITEMS", items).run_threads(ceil_div(count, items));
   }
 };
 
@@ -100,6 +127,8 @@ void run_reduction(Gpu& on, Launcher& kernel, ReduceOp op, const Matrices& in, i
   // The threads that share an output: one for a column, a warp for a line, and a group for a line
   // that would keep a warp waiting on many loads in turn.
   int lanes = in.cols == 1 && in.rows > 16 ? warp_size : 1;
+  // With fewer than four terms each, a warp's lanes would spend their time finding and joining.
+  if (lanes > 1 && lesser(chunk, in.rows) <= i64{2} * warp_size) lanes = warp_size / 8;
   // A long chunk of a few columns is as many lines, whose warps share what they read.
   if (in.cols <= narrow_cols && lesser(chunk, in.rows) > i64{4} * warp_size) lanes = warp_size;
   if (on.traits().warps && in.cols == 1 && in.rows >= i64{8} * group_threads) lanes = group_threads;
@@ -155,7 +184,8 @@ void Fill::on_gpu(Gpu& on) const {
 void Map::on_gpu(Gpu& on) const {
   Launcher kernel(on, "arrays/elementwise", "map", a.tensor.dtype);
   kernel.parameter("OP", op).thread_work(function_steps(group_of(op), a.tensor.dtype));
-  Loop{shape, out, a, info_of(op).inputs == 2 ? std::optional(b) : std::nullopt}.run(on, kernel);
+  const bool is_light = group_of(op) < MapGroup::transcendental;
+  Loop{shape, out, a, info_of(op).inputs == 2 ? std::optional(b) : std::nullopt, {}, is_light}.run(on, kernel);
 }
 
 bool HasMap::on_gpu(Gpu& on) const {

@@ -57,7 +57,7 @@ LineTeams& LineTeams::split() {
 }
 
 LineTeams& LineTeams::widen() {
-  lanes_ = power_of_two(length_ / team_terms, lanes_, group_threads);
+  lanes_ = power_of_two(ceil_div(length_, team_terms), lanes_, group_threads);
   return *this;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/interface/dense.hpp"
@@ -24,13 +25,28 @@ constexpr i64 most_dot_cols = 2;
 constexpr i64 most_dot_entries = 16;
 // With no more rows or columns, a product has too little arithmetic to hide its loads.
 constexpr i64 most_thin_side = 32;
+// The sizes between which a warp multiplies without staging. Below, most of a fragment is padding.
+constexpr i64 least_direct_size = 12;
+constexpr i64 most_direct_size = 64;
+// So many warps on each multiprocessor keep its memory busy; a sum is split to make them.
+constexpr i64 direct_warps = 16;
+constexpr i64 most_direct_splits = 32;
+// A kernel counts the terms of a split, and the copy engine its coordinates, in 32 bits.
+constexpr i64 most_direct_depth = i64{1} << 30;
+constexpr i64 most_boxed_size = i64{1} << 30;
 // The long side of an oblong tile, in bytes.
 constexpr i64 oblong_bytes = 512;
 
 bool is_half(DType dtype) { return itemsize(dtype) == 2; }
 
+/// Whether single precision goes to the tensor cores, as float64.
+bool is_widened(const Gpu& on, DType dtype) {
+  return on.traits().quick_doubles && real_dtype(dtype) == DType::float32 && knob("WIDEN", 1);
+}
+
 bool suits_tensor_cores(const Gpu& on, DType dtype) {
-  return on.capabilities().tensor_cores && (is_half(dtype) || real_dtype(dtype) == DType::float64);
+  return on.capabilities().tensor_cores &&
+         (is_half(dtype) || real_dtype(dtype) == DType::float64 || is_widened(on, dtype));
 }
 
 /// A thread's share of the tile must fit its registers.
@@ -49,8 +65,12 @@ RunAxis runs_of(const Matrices& band) {
   return has_aligned_rows(band.transposed()) ? RunAxis::across : RunAxis::none;
 }
 
+bool is_stored_by_columns(const Matrices& x) {
+  return magnitude(x.col_stride) > magnitude(x.row_stride) && x.cols > 1;
+}
+
 bool is_small(const Gpu& on, const Gemm& job) {
-  return std::max({job.c.rows, job.c.cols, job.a.cols}) <= most_small_size && on.traits().warps &&
+  return std::max({job.c.rows, job.c.cols, job.a.cols}) <= knob("SMALL", most_small_size) && on.traits().warps &&
          !is_half(job.a.dtype);
 }
 
@@ -102,6 +122,12 @@ class SplitProduct {
     LineTeams::joining(on_.traits(), entries(), splits_).run(launcher);
   }
 
+  /// Leaves the operands with runs along or across the depth, by copying one that has none.
+  void align_operands() {
+    a_ = with_runs(a_);
+    b_ = with_runs(b_);
+  }
+
   Gpu& on_;
   const Gemm& job_;
   Workspace workspace_;
@@ -113,6 +139,21 @@ class SplitProduct {
   i64 splits_ = 1;
   i64 split_depth_ = 0;
   Span partials_;
+
+ private:
+  /// `x` itself, or a copy that is stored the same way round and has aligned lines.
+  Matrices with_runs(const Matrices& x) {
+    if (is_stored_by_columns(x)) return with_runs(x.transposed()).transposed();
+    if (has_aligned_rows(x) && x.row_stride >= x.cols && x.batch_stride >= 0) return x;
+    const i64 cols = round_up(x.cols, 16 / itemsize(x.dtype));
+    const i64 batch = x.batch_stride == 0 ? 1 : x.batch;
+    const Span to = workspace_.take(x.dtype, batch * x.rows * cols);
+    on_.run(Copy{{batch, x.rows, x.cols},
+                 {x.buffer, x.offset, x.dtype, {x.batch_stride, x.row_stride, x.col_stride}},
+                 {to.buffer, to.offset, x.dtype, {x.rows * cols, cols, 1}}});
+    const i64 batch_stride = batch == 1 ? 0 : x.rows * cols;
+    return {to.buffer, to.offset, x.dtype, x.batch, x.rows, x.cols, batch_stride, cols, 1};
+  }
 };
 
 /// A product in which a team of threads owns each entry. C has no more columns than rows.
@@ -127,13 +168,16 @@ class DotProducts : SplitProduct {
 
   DotProducts(Gpu& on, const Gemm& job)
       : SplitProduct(on, job, job.c.cols > job.c.rows),
-        teams_(on.traits(), entries(), a_.cols, reads_along_rows() ? 1 : c_.rows * c_.cols) {
-    split(teams_.split().split_length());
+        run_(on.traits().warps && is_half(a_.dtype) && reads_along_rows() ? 8 : 1),
+        teams_(on.traits(), entries(), ceil_div(a_.cols, run_), reads_along_rows() ? 1 : c_.rows * c_.cols) {
+    split(teams_.split().split_length() * run_);
   }
 
   void run() const {
     teams_.run(kernel("dense/dots", "gemm_dots", a_.dtype)
                    .parameter("OUT", c_.dtype)
+                   .parameter("RUN", run_)
+                   .value("aligned_runs", has_aligned_rows(a_) && has_aligned_rows(b_.transposed()))
                    .read("a", a_)
                    .read("b", b_)
                    .thread_work(teams_.terms() * (access_steps + term_steps(sums_))));
@@ -145,21 +189,128 @@ class DotProducts : SplitProduct {
     return a_.rows == 1 || magnitude(a_.col_stride) <= magnitude(a_.row_stride);
   }
 
+  /// The neighbouring terms that a thread takes. Single ones of a half type are too few bytes.
+  i64 run_;
   LineTeams teams_;
+};
+
+/// A thin product, or a batch of small ones, in which a warp owns each tile. C has no more columns
+/// than rows.
+class DirectProduct : SplitProduct {
+ public:
+  static bool suits(const Gpu& on, const Gemm& job) {
+    const DType dtype = job.a.dtype;
+    if (!suits_tensor_cores(on, dtype) || !(is_half(dtype) || on.traits().quick_doubles)) return false;
+    const i64 shorter = lesser(job.c.rows, job.c.cols);
+    const i64 longer = larger(job.c.rows, job.c.cols);
+    const i64 depth = job.a.cols;
+    if (knob("DIRECT", -1) >= 0) return knob("DIRECT", -1);
+    if (shorter > (depth <= most_direct_size ? most_direct_size : most_thin_side)) return false;
+    // Staging a half type would first take a copy with aligned rows.
+    if (is_half(dtype) && (longer % 8 != 0 || depth % 8 != 0 || depth <= most_direct_size)) return true;
+    if (is_half(dtype) || larger(longer, depth) < least_direct_size) return false;
+    const i64 warps = job.c.batch * ceil_div(longer, warp_size);
+    return warps * lesser(ceil_div(depth, least_split_depth), most_direct_splits) >=
+           direct_warps * multiprocessors_of(on.traits()) / 4;
+  }
+
+  DirectProduct(Gpu& on, const Gemm& job)
+      : SplitProduct(on, job, job.c.cols > job.c.rows),
+        height_(knob("HEIGHT", is_complex(a_.dtype) || c_.rows <= 16 ? 16 : 32)),
+        width_(round_up(ceil_div(c_.cols, ceil_div(c_.cols, most_thin_side)), 8)) {
+    const i64 wanted = knob("WARPS", direct_warps) * multiprocessors_of(on.traits()) / tiles();
+    const i64 splits = larger(lesser(wanted, a_.cols / least_split_depth), ceil_div(a_.cols, most_direct_depth));
+    split(round_up(ceil_div(a_.cols, splits), warp_size));
+  }
+
+  void run() const {
+    // A lane has about as many registers in flight in each dtype.
+    const i64 steps = knob("STEPS", is_half(a_.dtype) ? 2 : 16 / itemsize(a_.dtype));
+    kernel("dense/gemm_direct", "gemm_direct", a_.dtype)
+        .parameter("OUT", c_.dtype)
+        .parameter("HEIGHT", height_)
+        .parameter("WIDTH", width_)
+        .parameter("STEPS", steps)
+        .parameter("FUSED", job_.fused())
+        .read("a", a_)
+        .read("b", b_)
+        .value("tiles", tiles())
+        .resident_groups(knob("RESIDENT", 0))
+        .run_groups(ceil_div(tiles(), 4), 4 * warp_size);
+    join_splits();
+  }
+
+ private:
+  i64 tiles() const {
+    return c_.batch * ceil_div(c_.rows, height_) * ceil_div(c_.cols, width_) * splits_;
+  }
+
+  i64 height_;
+  i64 width_;
+};
+
+/// A large product of a half type, on a GPU that copies boxes. C is stored by rows.
+class BoxedProduct : SplitProduct {
+ public:
+  static bool suits(const Gpu& on, const Gemm& job) {
+    const i64 longest = std::max({job.c.batch, job.c.rows, job.c.cols, job.a.cols});
+    // A multiprocessor is about three times as quick as with `gemm_tensor`.
+    return on.traits().boxes && is_half(job.a.dtype) && longest < most_boxed_size && knob("BOXES", 1) &&
+           lesser(job.c.rows, job.c.cols) >= boxed_height && job.a.cols >= boxed_depth &&
+           3 * tiles_of(job.c) >= multiprocessors_of(on.traits());
+  }
+
+  BoxedProduct(Gpu& on, const Gemm& job) : SplitProduct(on, job, is_stored_by_columns(job.c)) {
+    split(a_.cols);
+    align_operands();
+  }
+
+  void run() const {
+    const Matrices b = b_.transposed();
+    const Boxes a_boxes = boxes_of(a_, boxed_height);
+    const Boxes b_boxes = boxes_of(b, boxed_width);
+    // The rest of the shared memory aligns the stages, and holds their barriers.
+    constexpr i64 spare = 2 * swizzle_bytes;
+    const i64 stages = (on_.traits().shared_bytes - spare) / boxed_stage_bytes;
+    const i64 blocks = lesser(tiles_of(c_), knob("BLOCKS", multiprocessors_of(on_.traits())));
+    kernel("dense/gemm_boxes", "gemm_boxes", a_.dtype)
+        .parameter("OUT", c_.dtype)
+        .parameter("STAGES", stages)
+        .parameter("ACROSS_A", is_stored_by_columns(a_))
+        .parameter("ACROSS_B", is_stored_by_columns(b))
+        .parameter("FUSED", job_.fused())
+        .read("a", a_)
+        .read("b", b_)
+        .data("a_boxes", "Boxes", a_boxes)
+        .data("b_boxes", "Boxes", b_boxes)
+        .value("tiles", tiles_of(c_))
+        .value("blocks", blocks)
+        .shared_bytes(stages * boxed_stage_bytes + spare)
+        .resident_groups(1)
+        .run_groups(blocks, 3 * 4 * warp_size);
+  }
+
+ private:
+  static i64 tiles_of(const Matrices& c) {
+    return c.batch * ceil_div(c.rows, boxed_height) * ceil_div(c.cols, boxed_width);
+  }
+
+  Boxes boxes_of(const Matrices& band, int rows) const {
+    return is_stored_by_columns(band) ? on_.boxes_of(band.transposed(), boxed_depth)
+                                      : on_.boxes_of(band, rows);
+  }
 };
 
 /// A product with C stored by rows, in tiles.
 class TiledProduct : SplitProduct {
  public:
   TiledProduct(Gpu& on, const Gemm& job)
-      : SplitProduct(on, job,
-                     magnitude(job.c.col_stride) > magnitude(job.c.row_stride) && job.c.cols > 1) {
+      : SplitProduct(on, job, is_stored_by_columns(job.c)) {
     if (!choose_oblong_tile()) choose_square_tile();
     split(round_up(ceil_div(a_.cols, larger<i64>(wanted_splits(), 1)), 16));
     if (is_half(a_.dtype)) {
       height_ = width_ = larger(height_, least_tensor_tile);
-      a_ = with_aligned_rows(a_);
-      b_ = with_aligned_rows(b_.transposed()).transposed();
+      align_operands();
     }
   }
 
@@ -207,10 +358,12 @@ class TiledProduct : SplitProduct {
     const i64 side = std::min({larger(c_.rows, c_.cols), 2 * shorter - 1, most});
     height_ = width_ = power_of_two(side, 16, widest_tile(on_, job_.a));
     while (height_ > 32 && !fills_device()) height_ = width_ /= 2;
+    height_ = width_ = knob("TILE", height_);
   }
 
   i64 wanted_splits() const {
     const i64 depth = a_.cols;
+    if (knob("SPLITS", 0)) return knob("SPLITS", 0);
     const i64 wanted =
         lesser(2 * multiprocessors_of(on_.traits()) / groups(), depth / least_split_depth);
     const bool thin =
@@ -219,19 +372,6 @@ class TiledProduct : SplitProduct {
     // One thin product waits for memory and not for arithmetic, so a long sum takes all that fit.
     return larger(
         wanted, lesser(resident_groups(on_.traits()) / groups(), depth / (4 * least_split_depth)));
-  }
-
-  /// `x` itself, or a copy that `has_aligned_rows`.
-  Matrices with_aligned_rows(const Matrices& x) {
-    if (has_aligned_rows(x)) return x;
-    const i64 cols = round_up(x.cols, 16 / itemsize(x.dtype));
-    const i64 batch = x.batch_stride == 0 ? 1 : x.batch;
-    const Span to = workspace_.take(x.dtype, batch * x.rows * cols);
-    on_.run(Copy{{batch, x.rows, x.cols},
-                 {x.buffer, x.offset, x.dtype, {x.batch_stride, x.row_stride, x.col_stride}},
-                 {to.buffer, to.offset, x.dtype, {x.rows * cols, cols, 1}}});
-    const i64 batch_stride = batch == 1 ? 0 : x.rows * cols;
-    return {to.buffer, to.offset, x.dtype, x.batch, x.rows, x.cols, batch_stride, cols, 1};
   }
 
   bool has_runs() const {
@@ -260,7 +400,7 @@ class TiledProduct : SplitProduct {
     const auto runs = [&](const Matrices& band) {
       return static_cast<i64>(in_runs ? runs_of(band) : RunAxis::none);
     };
-    const i64 stages = std::clamp(on_.traits().shared_bytes / stage_bytes(height_), 2, most_stages);
+    const i64 stages = std::clamp(on_.traits().shared_bytes / stage_bytes(height_), 2, (int)knob("STAGES", most_stages));
     kernel("dense/gemm_tensor", "gemm_tensor", a_.dtype)
         .parameter("OUT", c_.dtype)
         .parameter("TILE", height_)
@@ -268,6 +408,7 @@ class TiledProduct : SplitProduct {
         .parameter("RUNS_OF_A", runs(a_))
         .parameter("RUNS_OF_B", runs(b_.transposed()))
         .parameter("FUSED", job_.fused())
+        .parameter("WIDENED", is_widened(on_, a_.dtype))
         .read("a", a_)
         .read("b", b_)
         .shared_bytes(stages * stage_bytes(height_))
@@ -311,6 +452,8 @@ class TiledProduct : SplitProduct {
 
 void Gemm::on_gpu(Gpu& on) const {
   if (DotProducts::suits(on, *this)) return DotProducts(on, *this).run();
+  if (DirectProduct::suits(on, *this)) return DirectProduct(on, *this).run();
+  if (BoxedProduct::suits(on, *this)) return BoxedProduct(on, *this).run();
   TiledProduct(on, *this).run();
 }
 

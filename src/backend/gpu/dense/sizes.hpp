@@ -2,6 +2,7 @@
 
 // Sizes on which the launches of dense products and solves agree with their CUDA kernels.
 
+#include "backend/gpu/boxes.hpp"
 #include "backend/math/gpu_sizes.hpp"
 
 namespace tercet::detail {
@@ -26,6 +27,12 @@ constexpr int tile_threads(int tile) { return tile >= 128 ? 256 : 128; }
 
 /// The shared memory for one slice of both operands.
 constexpr int stage_bytes(int tile) { return 2 * tile * (slice_bytes + 32); }
+
+/// The tile of `gemm_boxes`, the depth of its slices, and the shared memory for one of both operands.
+inline constexpr int boxed_height = 128;
+inline constexpr int boxed_width = 256;
+inline constexpr int boxed_depth = box_row_bytes / 2;
+inline constexpr int boxed_stage_bytes = (boxed_height + boxed_width) * box_row_bytes;
 
 /// The right-hand sides that share a triangle, with a thread each.
 inline constexpr int triangular_threads = 64;

@@ -20,11 +20,9 @@ constexpr i64 groups_per_multiprocessor = 16;
 constexpr i64 most_triangle_bytes = 16384;
 
 i64 matrices_per_group(const GpuTraits& traits, const Matrices& b, i64 order) {
-  if (!traits.warps || b.cols > few_sides ||
-      b.batch <= groups_per_multiprocessor * traits.multiprocessors)
-    return 1;
-  return lesser<i64>(triangular_threads / few_sides,
-                     most_triangle_bytes / (order * order * itemsize(b.dtype)));
+  if (!traits.warps || b.batch <= groups_per_multiprocessor * traits.multiprocessors) return 1;
+  return lesser<i64>(triangular_threads / power_of_two(b.cols, few_sides, triangular_threads),
+                     larger<i64>(most_triangle_bytes / (order * order * itemsize(b.dtype)), 1));
 }
 
 Matrices rows_reversed(Matrices a) {

@@ -1,22 +1,24 @@
 // Rearranging the entries of a sparse matrix.
 
 #include "backend/gpu/launcher.hpp"
+#include "backend/gpu/structure/sizes.hpp"
 #include "backend/interface/sparse.hpp"
 
 namespace tercet::detail {
 
 namespace {
 
-void launch_search(Gpu& on, std::string_view kernel, Span source, Span out) {
+void launch_search(Gpu& on, std::string_view kernel, Span source, Span out, i64 run = 1) {
   Launcher(on, "sparse/pattern", kernel, out.dtype)
       .read("source", source, Use::indices)
       .write("out", out, Use::indices)
-      .run_threads(out.size);
+      .define("RUN", run)
+      .run_threads(ceil_div(out.size, run * warp_size) * warp_size);
 }
 
 }  // namespace
 
-void ExpandOffsets::on_gpu(Gpu& on) const { launch_search(on, "expand_offsets", offsets, rows); }
+void ExpandOffsets::on_gpu(Gpu& on) const { launch_search(on, "expand_offsets", offsets, rows, entry_run); }
 
 void CompressRows::on_gpu(Gpu& on) const { launch_search(on, "compress_rows", rows, offsets); }
 

@@ -4,6 +4,9 @@
 
 namespace tercet::detail {
 
+/// The entries of a thread that must find their rows, which share most of the search.
+inline constexpr int entry_run = 4;
+
 /// The threads of a block that goes through levels by itself. More would pay for wider barriers.
 inline constexpr int level_threads = 512;
 

@@ -5,8 +5,18 @@
 #include <bit>
 
 #include "backend/gpu/launcher.hpp"
+#include "backend/gpu/structure/sizes.hpp"
 
 namespace tercet::detail {
+
+namespace {
+
+/// Runs a kernel whose threads each own `run` of the entries, in whole warps.
+void run_entries(Launcher& kernel, i64 entries, i64 run) {
+  kernel.define("RUN", run).run_threads(ceil_div(entries, run * warp_size) * warp_size);
+}
+
+}  // namespace
 
 void MapIndices::on_gpu(Gpu& on) const {
   Launcher(on, "structure/structure", "map_indices", to.dtype)
@@ -16,7 +26,7 @@ void MapIndices::on_gpu(Gpu& on) const {
       .value("modulus", formula.modulus)
       .value("scale", formula.scale)
       .value("shift", formula.shift)
-      .run_threads(to.size);
+      .run_threads(ceil_div(to.size, on.traits().warps ? items_per_thread : 1));
 }
 
 void Scatter::on_gpu(Gpu& on) const {
@@ -36,16 +46,15 @@ void ListMarked::on_gpu(Gpu& on) const {
 }
 
 void ExpandRanges::on_gpu(Gpu& on) const {
-  Launcher(on, "structure/structure", "expand_ranges", members.dtype)
+  run_entries(Launcher(on, "structure/structure", "expand_ranges", members.dtype)
       .read("offsets", offsets, Use::indices)
       .read("starts", starts)
       .write("owners", owners)
-      .write("members", members)
-      .run_threads(members.size);
+      .write("members", members), members.size, entry_run);
 }
 
 void Search::on_gpu(Gpu& on) const {
-  Launcher(on, "structure/structure", "search_entries", places.dtype)
+  run_entries(Launcher(on, "structure/structure", "search_entries", places.dtype)
       .read("starts", entries.offsets)
       .read("entry_rows", entries.rows)
       .read("indices", entries.indices)
@@ -54,8 +63,7 @@ void Search::on_gpu(Gpu& on) const {
       .read("wanted", wanted.indices)
       .write("places", places)
       .write("missing", missing, Use::indices)
-      .value("exact", exact)
-      .run_threads(places.size);
+      .value("exact", exact), places.size, wanted.offsets.present() ? entry_run : 1);
 }
 
 void Merge::on_gpu(Gpu& on) const {

@@ -1,4 +1,4 @@
-// A thread owns one element of the output.
+// A thread owns a few elements of the output, a group apart, and loads them all before it stores.
 
 #kernel copy map where
 // The strides of `out`, `a`, `b` and `condition` in one dimension.
@@ -24,38 +24,44 @@ fn places_of(element: i32) -> vec4i {
   return places + i32(rest) * strides_of(0);
 }
 
+// The kernel has a function `result_of` the two inputs and the condition.
+fn run() {
+  let first = group * (THREADS * $ITEMS) + thread;
+  if first >= args.count { return; }
+#for I ITEMS
+  let at$I = places_of(first + min($I * THREADS, args.count - 1 - first));
+  let a$I = a_get(at$I.y);
+#if b
+  let b$I = b_get(at$I.z);
+#else
+  let b$I = a$I;
+#end
+#if condition
+  let mark$I = condition_get(at$I.w) != 0;
+#else
+  let mark$I = false;
+#end
+#end
+#for I ITEMS
+  if $I * THREADS < args.count - first { out_set(at$I.x, result_of(a$I, b$I, mark$I)); }
+#end
+}
+
 #kernel copy
 #if CONVERTS
 #include arrays/cast
+fn result_of(a: a_value, b: a_value, mark: bool) -> T { return cast_value(a); }
 #else
-fn cast_value(a: T) -> T { return a; }
+fn result_of(a: T, b: T, mark: bool) -> T { return a; }
 #end
-
-fn run() {
-  if grid_thread() >= args.count { return; }
-  let at = places_of(grid_thread());
-  out_set(at.x, cast_value(a_get(at.y)));
-}
 
 #kernel map
 #include arrays/functions
 
-fn run() {
-  if grid_thread() >= args.count { return; }
-  let at = places_of(grid_thread());
-  let a = a_get(at.y);
-#if b
-  let b = b_get(at.z);
-#end
-  out_set(at.x, out_value($OP));
-}
+fn result_of(a: T, b: T, mark: bool) -> out_value { return out_value($OP); }
 
 #kernel where
-fn run() {
-  if grid_thread() >= args.count { return; }
-  let at = places_of(grid_thread());
-  out_set(at.x, select(b_get(at.z), a_get(at.y), condition_get(at.w) != 0));
-}
+fn result_of(a: T, b: T, mark: bool) -> T { return select(b, a, mark); }
 
 #kernel transpose
 // `a` is contiguous down its columns and `out` along its rows; a group turns a square around.

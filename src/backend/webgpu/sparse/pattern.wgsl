@@ -14,9 +14,15 @@ fn lower_bound(value: i32) -> i32 {
 #end
 
 #kernel expand_offsets
+#include structure/owners
+fn row_start(row: i32) -> i32 { return source_get(row); }
+
 fn run() {
-  let i = grid_thread();
-  if i < args.out.cols { out_set(i, lower_bound(i + 1) - 1); }
+  var row = -1;
+  for (var e = 0; e < min($RUN, args.out.cols - grid_thread() * $RUN); e++) {
+    row = next_row(grid_thread() * $RUN + e, row, args.source.cols - 1);
+    out_set(grid_thread() * $RUN + e, row);
+  }
 }
 
 #kernel compress_rows

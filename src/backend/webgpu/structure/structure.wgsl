@@ -1,19 +1,11 @@
-// Searching, merging and reducing sparse patterns. A thread owns an entry and finds its row by
-// bisection, so one long row is shared like the rest.
+// Searching, merging and reducing sparse patterns. A thread owns a few entries and finds their
+// rows by bisection, so one long row is shared like the rest.
 
 fn place_of(found: i32) -> i32 { return select(found, ~found, found < 0); }
 
 #if offsets
-// The range of `offsets` that holds `position`.
-fn owner_of(position: i32) -> i32 {
-  var begin = 0;
-  var end = args.offsets.cols;
-  while begin < end {
-    let middle = begin + (end - begin) / 2;
-    if offsets_get(middle) <= position { begin = middle + 1; } else { end = middle; }
-  }
-  return begin - 1;
-}
+#include structure/owners
+fn row_start(row: i32) -> i32 { return offsets_get(row); }
 #end
 
 #kernel map_indices
@@ -42,11 +34,13 @@ fn run() {
 
 #kernel expand_ranges
 fn run() {
-  let e = grid_thread();
-  if e >= args.members.cols { return; }
-  let owner = owner_of(e);
-  owners_set(e, owner);
-  members_set(e, starts_get(owner) + e - offsets_get(owner));
+  let first = grid_thread() * $RUN;
+  var owner = -1;
+  for (var e = first; e - first < min($RUN, args.members.cols - first); e++) {
+    owner = next_row(e, owner, args.starts.cols);
+    owners_set(e, owner);
+    members_set(e, starts_get(owner) + e - offsets_get(owner));
+  }
 }
 
 #kernel search_entries
@@ -69,16 +63,7 @@ fn start_of(row: i32) -> i32 {
 #end
 }
 
-fn run() {
-  let q = grid_thread();
-  if q >= args.wanted.cols { return; }
-  var row = 0;
-#if offsets
-  row = owner_of(q);
-#end
-#if rows
-  row = rows_get(q);
-#end
+fn search_entry(q: i32, row: i32) {
   let index = wanted_get(q);
   let stop = start_of(row + 1);
   var p = start_of(row);
@@ -92,6 +77,20 @@ fn run() {
 #if missing
   missing_set(q, i32(absent));
 #end
+}
+
+fn run() {
+  let first = grid_thread() * $RUN;
+  var row = -1;
+  for (var q = first; q - first < min($RUN, args.wanted.cols - first); q++) {
+#if offsets
+    row = next_row(q, row, args.offsets.cols - 1);
+#end
+#if rows
+    row = rows_get(q);
+#end
+    search_entry(q, max(row, 0));
+  }
 }
 
 #kernel merge_entries
