@@ -121,6 +121,13 @@ void run_passes(Backend& on, const Plan& plan, const FourierPass& whole) {
   }
 }
 
+/// The least power of two times 8, 9, 10, 12 or 14 that holds the convolution of `n` terms.
+i64 convolution_length(i64 n) {
+  const i64 unit = static_cast<i64>(std::bit_floor(static_cast<u64>(2 * n - 1))) / 8;
+  const i64 units = ceil_div(2 * n - 1, unit);
+  return unit * (units > 10 ? round_up(units, 2) : units);
+}
+
 void add_convolution(Backend& on, Plan& plan, i64 n) {
   const DType dtype = plan.roots.dtype();
   // It is laid out as the filter needs it: with its mirror image at the end, and zeros between.
@@ -144,7 +151,7 @@ Plan make_plan(Backend& on, DType dtype, i64 n, bool across) {
   const Unrecorded kept;
   const bool direct = n == 1 || !small_prime_factors(n).empty();
   Plan plan;
-  const i64 length = direct ? n : static_cast<i64>(std::bit_ceil(static_cast<u64>(2 * n - 1)));
+  const i64 length = direct ? n : convolution_length(n);
   plan.length = length;
   plan.roots = upload_table(on, dtype, fine_roots + ceil_div(length, fine_roots), [&](i64 i) {
     return unit_root(i < fine_roots ? i % length : (i - fine_roots) * fine_roots, length);

@@ -102,7 +102,9 @@ struct DenseProduct {
   void multiply_into(const Array& c, Gemm gemm) const {
     const auto operand = [&](const Array& x) {
       const Shape whole = extend(batch, {x.shape()[-2], x.shape()[-1]});
-      return flatten_batch(broadcast_to(x.astype(c.dtype()), whole));
+      // A kernel of WebGPU widens a half type as it reads.
+      const bool widens = c.dtype() == DType::float32 && c.device().kind() == DeviceKind::webgpu;
+      return flatten_batch(broadcast_to(widens ? x : x.astype(c.dtype()), whole));
     };
     const Array a = operand(left);
     const Array b = operand(right);

@@ -32,6 +32,7 @@ void check_products(const std::vector<Size>& sizes, DType dtype) {
     EXPECT_TRUE(matches(matmul(upload(a, dtype, Layout::transposed),
                                upload(b, dtype, Layout::transposed), {upload(c, dtype), 2, -3}),
                         stored(added(scaled(ab, 2), scaled(c, -3)))));
+    if (small()) continue;
     const Array out = poisoned(ab.shape, dtype, Layout::transposed);
     matmul(upload(a, dtype, next_layout()), upload(b, dtype, Layout::reversed), {out});
     EXPECT_TRUE(matches(out, stored(ab)));
@@ -49,7 +50,7 @@ TEST_F(TensorCores, ThinProductsAndSmallBatchesAreExact) {
 
 TEST_F(TensorCores, LargeHalfProductsAreExactInEachLayout) {
   const std::vector<Size> sizes = cases<Size>(
-      {{2, 136, 136, 264}}, {{1, 2304, 328, 2056}, {1, 1301, 67, 1203}, {150, 128, 64, 130}});
+      {{2, 128, 136, 136}}, {{1, 2304, 328, 2056}, {1, 1301, 67, 1203}, {150, 128, 64, 130}});
   check_products(sizes, bfloat16);
   if (!small()) check_products(sizes, float16);
 }

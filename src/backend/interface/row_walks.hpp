@@ -14,14 +14,6 @@ struct WalksRows {
   bool on_gpu(Gpu& /*on*/) const { return false; }
 };
 
-/// Whether the offsets of `a` rise from 0 to its count of entries, and each row's indices rise
-/// strictly within its columns. It takes any numbers, and no graph records it.
-struct IsCanonical {
-  SparseRows a{};
-
-  bool on_cpu() const;
-};
-
 /// Writes all of `c`, the transpose of `a`. If `a` has no values, those of `c` become the
 /// positions of its entries in `a`.
 struct TransposeRows {

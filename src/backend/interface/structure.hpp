@@ -260,4 +260,13 @@ struct TwoFourColumns {
   void on_gpu(Gpu& on) const;
 };
 
+/// Whether the offsets of `a` rise from 0 to its count of entries, and each row's indices rise
+/// strictly within its columns. It has an entry, waits, takes any numbers, and no graph records it.
+struct IsCanonical {
+  SparseRows a{};
+
+  bool on_cpu() const;
+  bool on_gpu(Gpu& on) const;
+};
+
 }  // namespace tercet::detail

@@ -44,8 +44,11 @@ void WebgpuSession::dispatch(std::string_view name, const Command& given) {
   if (graph != nullptr) graph->add(name, given);
 }
 
-double WebgpuSession::speed(FunctionRef<double()> measure) {
-  if (speed_ == 0) speed_ = measure();
+double WebgpuSession::speed(double enough, FunctionRef<double()> measure) {
+  if (speed_ == 0 || (speed_ < enough && Clock::now() > next_measure_.load())) {
+    speed_ = larger(speed_.load(), measure());
+    next_measure_ = Clock::now() + std::chrono::seconds(1 << lesser(measures_++, 12));
+  }
   return speed_;
 }
 

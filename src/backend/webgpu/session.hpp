@@ -7,6 +7,7 @@
 
 #include "backend/webgpu/driver.hpp"
 #include "core/function_ref.hpp"
+#include "runtime/clock.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tercet::detail::webgpu {
@@ -28,8 +29,9 @@ class WebgpuSession final : public DriverSession<Driver> {
   /// Queues the command, adds it to the graph that is being captured, and times it for a trace.
   void dispatch(std::string_view name, const Command& command);
 
-  /// The adapter's steps a second: the result of the first `measure`.
-  double speed(FunctionRef<double()> measure);
+  /// The adapter's steps a second: the best result of `measure`. Other users of the GPU make that
+  /// too low, so a speed below `enough` is measured again, at ever longer intervals.
+  double speed(double enough, FunctionRef<double()> measure);
 
   /// On a software adapter, the buffer in which a kernel reports a loop cut short.
   Handle loop_report();
@@ -43,6 +45,8 @@ class WebgpuSession final : public DriverSession<Driver> {
   std::mutex mutex_;
   std::unordered_map<std::string, Handle> pipelines_;
   std::atomic<double> speed_{0};
+  std::atomic<Clock::time_point> next_measure_{};
+  std::atomic<int> measures_{0};
   std::atomic<Handle> loop_report_{0};
 };
 

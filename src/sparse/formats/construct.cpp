@@ -130,7 +130,7 @@ class Builder {
       return is_signed_integer(x.dtype()) && x.shape() == Shape{length};
     };
     if (count_ == 0 || !is_vector(indices, count_) || !is_vector(indptr, rows_ + 1) ||
-        !on.run(WalksRows{})) {
+        (on.capabilities().queues && (dtype != index_dtype_ || Recording::active() != nullptr))) {
       return nullptr;
     }
     const auto pattern = std::make_shared<const Pattern>(rows_, cols_, private_copy(indices, dtype),

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "core/fail.hpp"
+#include "op/observer.hpp"
 #include "sparse/formats/blocks.hpp"
 #include "sparse/formats/derivative.hpp"
 #include "sparse/formats/triplet_pattern.hpp"
@@ -229,6 +230,11 @@ void SparseMatrix::sum_duplicates() & {
 SparseMatrix SparseMatrix::T() const { return apply(transpose_op, *this); }
 
 SparseMatrix SparseMatrix::with_values(const Array& values) const {
+  // It only shares memory, so a pullback that skips the values of its calls need not end here.
+  Watch watch = thread_state().watch;
+  const bool shares = values.is_contiguous() && Internals::buffer(values)->deferred() == nullptr;
+  if (shares && watch.infers_from == "") watch.infers_from.reset();
+  const WatchScope scope(watch);
   return apply(with_values_op, *this, values);
 }
 

@@ -1,6 +1,7 @@
 // Checking, searching, copying and summing the rows of one matrix. A task owns whole rows.
 
 #include "backend/interface/row_walks.hpp"
+#include "backend/interface/structure.hpp"
 
 #include <atomic>
 #include <cstring>

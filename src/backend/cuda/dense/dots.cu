@@ -35,8 +35,7 @@ struct Entry {
 
 /// The `Run` terms from `from`, which are `stride` apart; zeros past the first `count`.
 template <int Run, class T>
-TERCET_INLINE Line<T, Run> load_run(const T* from, i64 stride, int count, bool aligned) {
-  if (Run > 1 && aligned && count >= Run) return *reinterpret_cast<const Line<T, Run>*>(from);
+TERCET_INLINE Line<T, Run> load_run(const T* from, i64 stride, int count) {
   Line<T, Run> terms;
 #pragma unroll
   for (int e = 0; e < Run; ++e) terms[e] = e < count ? from[e * stride] : T{};
@@ -61,10 +60,20 @@ TERCET_INLINE void gemm_dots(const auto& args) {
   for (int k = teams.lane * Run; k < depth; k += runs * step) {
     Line<In, Run> x[runs];
     Line<In, Run> y[runs];
+    // The choice is made for all the runs at once, so that their loads are in flight together.
+    if (Run > 1 && args.aligned_runs && depth % Run == 0) {
 #pragma unroll
-    for (int r = 0; r < runs; ++r, from_a += a_step, from_b += b_step) {
-      x[r] = load_run<Run>(from_a, args.a.col_stride, depth - k - r * step, args.aligned_runs);
-      y[r] = load_run<Run>(from_b, args.b.row_stride, depth - k - r * step, args.aligned_runs);
+      for (int r = 0; r < runs; ++r, from_a += a_step, from_b += b_step) {
+        const bool inside = k + r * step < depth;
+        x[r] = inside ? *reinterpret_cast<const Line<In, Run>*>(from_a) : Line<In, Run>{};
+        y[r] = inside ? *reinterpret_cast<const Line<In, Run>*>(from_b) : Line<In, Run>{};
+      }
+    } else {
+#pragma unroll
+      for (int r = 0; r < runs; ++r, from_a += a_step, from_b += b_step) {
+        x[r] = load_run<Run>(from_a, args.a.col_stride, depth - k - r * step);
+        y[r] = load_run<Run>(from_b, args.b.row_stride, depth - k - r * step);
+      }
     }
 #pragma unroll
     for (int e = 0; e < runs * Run; ++e) {

@@ -29,6 +29,8 @@ class Epilogue {
   }
 
   TERCET_INLINE bool reads() const { return !(args_.beta.template as<T>() == T(0)); }
+  /// Whether alpha and beta leave a sum as it is.
+  TERCET_INLINE bool keeps_sums() const { return !reads() && args_.alpha.template as<T>() == T(1); }
   TERCET_INLINE Out& operator()(i64 i, i64 j) const { return c_(i, j); }
 
   TERCET_INLINE T value(i64 i, i64 j, T sum, Out old) const {
@@ -110,11 +112,13 @@ struct GemmBlock {
       const auto entries = [&](int i, int j) -> Entries& {
         return *reinterpret_cast<Entries*>(corner + i * args.c.row_stride + j);
       };
+      if (Fused || !c.keeps_sums()) {
       each([&](int i, int j, T* sums) {
         const Entries old = c.reads() ? entries(i, j) : Entries{};
 #pragma unroll
         for (int e = 0; e < Run; ++e) sums[e] = c.value(top + i, left + j + e, sums[e], old[e]);
       });
+      }
       return each([&](int i, int j, T* sums) {
         Entries values;
 #pragma unroll
@@ -131,14 +135,12 @@ struct GemmBlock {
     const auto entry = [&](int i, int j) -> Out& {
       return corner[i * args.c.row_stride + j * args.c.col_stride];
     };
-    if (Fused || c.reads()) {
+    if (Fused || !c.keeps_sums()) {
       each_entry([&](int i, int j, T& sum) {
         const bool inside = writes(i, j);
         sum = c.value(inside ? top + i : 0, inside ? left + j : 0, sum,
                       inside && c.reads() ? entry(i, j) : Out{});
       });
-    } else {
-      each_entry([&](int, int, T& sum) { sum = times_factor(sum, args.alpha.template as<T>()); });
     }
     each_entry([&](int i, int j, T& sum) {
       if (writes(i, j)) entry(i, j) = narrow<Out>(sum);

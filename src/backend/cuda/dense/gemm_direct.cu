@@ -74,14 +74,13 @@ TERCET_INLINE void add_fragments(const Word (&a)[4], const Word (&b)[2], Sum (&c
   }
 }
 
-template <class T, class Out, int Height, int Width, int Steps, bool Fused>
+template <class T, class Out, int Width, int Steps, bool Fused>
 TERCET_INLINE void gemm_direct(const auto& args) {
-  constexpr int down = Height / 16;
   constexpr int across = Width / 8;
-  using OfA = LaneTerms<T, 2 * down, Steps>;
+  using OfA = LaneTerms<T, 2, Steps>;
   using OfB = LaneTerms<T, across, Steps>;
   if (grid_warp_id() >= args.tiles) return;
-  const GemmBlock<Height, Width> block(args, static_cast<u32>(grid_warp_id()));
+  const GemmBlock<direct_height, Width> block(args, static_cast<u32>(grid_warp_id()));
   if (block.idle(args)) return;
   const Matrix<T> a(args.a, block.index);
   const Matrix<T> b(args.b, block.index);
@@ -89,7 +88,7 @@ TERCET_INLINE void gemm_direct(const auto& args) {
   OfB from_b(&b(block.first, block.left), b.col_stride, b.row_stride, b.cols - block.left);
 
   using Word = decltype(from_a.word(0, 0, 0, false));
-  TensorSum<T> sums[down][across][4] = {};
+  TensorSum<T> sums[across][4] = {};
   const auto depth = static_cast<int>(block.depth);
 #pragma unroll 1
   for (int first = 0; first < depth; first += Steps * OfA::step_depth) {
@@ -98,33 +97,25 @@ TERCET_INLINE void gemm_direct(const auto& args) {
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
       if (first + step * OfA::step_depth >= depth) break;
-      Word rows[down][4];
+      Word rows[4];
 #pragma unroll
-      for (int e = 0; e < 4 * down; ++e) {
-        rows[e / 4][e % 4] = from_a.word(e / 4 * 2 + e % 2, step, e % 4 / 2, args.a.conjugated);
-      }
+      for (int e = 0; e < 4; ++e) rows[e] = from_a.word(e % 2, step, e / 2, args.a.conjugated);
 #pragma unroll
       for (int j = 0; j < across; ++j) {
         const Word columns[2] = {from_b.word(j, step, 0, args.b.conjugated),
                                  from_b.word(j, step, 1, args.b.conjugated)};
-#pragma unroll
-        for (int i = 0; i < down; ++i) add_fragments<T>(rows[i], columns, sums[i][j]);
+        add_fragments<T>(rows, columns, sums[j]);
       }
     }
   }
 
-  Compute<T> results[2 * down][across][2];
+  Compute<T> results[across][4];
 #pragma unroll
-  for (int e = 0; e < 4 * down * across; ++e) {
-    const int line = e / (2 * across);
-    const int j = e / 2 % across;
-    results[line][j][e % 2] = convert<Compute<T>>(sums[line / 2][j][line % 2 * 2 + e % 2]);
-  }
+  for (int e = 0; e < 4 * across; ++e) results[e / 4][e % 4] = convert<Compute<T>>(sums[e / 4][e % 4]);
   block.template finish<Out, 2, Fused>(args, [&](const auto& visit) {
 #pragma unroll
-    for (int e = 0; e < 2 * down * across; ++e) {
-      visit(8 * (e / across) + lane_id() / 4, 8 * (e % across) + lane_id() % 4 * 2,
-            results[e / across][e % across]);
+    for (int e = 0; e < 2 * across; ++e) {
+      visit(e % 2 * 8 + lane_id() / 4, e / 2 * 8 + lane_id() % 4 * 2, &results[e / 2][e % 2 * 2]);
     }
   });
 }

@@ -93,6 +93,27 @@ TERCET_INLINE void merge_entries(const auto& args) {
   at<I>(args.sources)[args.indices.size + place] = q;
 }
 
+template <class I>
+TERCET_INLINE void check_offsets(const auto& args) {
+  const i64 i = grid_thread_id();
+  const I* offsets = at<I>(args.offsets);
+  if (i >= args.offsets.size) return;
+  const bool starts = i == 0 ? offsets[0] == 0 : offsets[i] >= offsets[i - 1];
+  if (!starts || (i == args.offsets.size - 1 && offsets[i] != args.count)) *at<i32>(args.fault) = 1;
+}
+
+/// It follows `check_offsets`, since only offsets that rise can be searched.
+template <class I>
+TERCET_INLINE void check_entries(const auto& args) {
+  if (*at<i32>(args.fault) == 1) return;
+  const I* offsets = at<I>(args.offsets);
+  const I* indices = at<I>(args.indices);
+  each_owned(offsets, args.offsets.size - 1, args.count, [&](i64 e, i64 row) {
+    const I before = e == offsets[row] ? -1 : indices[e - 1];
+    if (indices[e] <= before || indices[e] >= args.bound) *at<i32>(args.fault) = 2;
+  });
+}
+
 template <class T, class Op, int Fanout>
 TERCET_INLINE void reduce_runs(const auto& args) {
   const i64 run = grid_thread_id();

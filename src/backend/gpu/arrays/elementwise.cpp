@@ -131,7 +131,7 @@ void run_reduction(Gpu& on, Launcher& kernel, ReduceOp op, const Matrices& in, i
   if (lanes > 1 && lesser(chunk, in.rows) <= i64{2} * warp_size) lanes = warp_size / 8;
   // A long chunk of a few columns is as many lines, whose warps share what they read.
   if (in.cols <= narrow_cols && lesser(chunk, in.rows) > i64{4} * warp_size) lanes = warp_size;
-  if (on.traits().warps && in.cols == 1 && in.rows >= i64{8} * group_threads) lanes = group_threads;
+  if (on.traits().warps && in.cols == 1 && lesser(chunk, in.rows) >= i64{8} * group_threads) lanes = group_threads;
   kernel.parameter("OP", op)
       .parameter("LANES", lanes)
       .read("a", in, in.present() ? Use::values : Use::layout)

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/interface/dense.hpp"
@@ -27,9 +26,10 @@ constexpr i64 most_dot_entries = 16;
 constexpr i64 most_thin_side = 32;
 // The sizes between which a warp multiplies without staging. Below, most of a fragment is padding.
 constexpr i64 least_direct_size = 12;
-constexpr i64 most_direct_size = 64;
+constexpr i64 most_direct_size = 48;
+constexpr i64 most_direct_half = 64;
 // So many warps on each multiprocessor keep its memory busy; a sum is split to make them.
-constexpr i64 direct_warps = 16;
+constexpr i64 direct_warps = 32;
 constexpr i64 most_direct_splits = 32;
 // A kernel counts the terms of a split, and the copy engine its coordinates, in 32 bits.
 constexpr i64 most_direct_depth = i64{1} << 30;
@@ -41,7 +41,7 @@ bool is_half(DType dtype) { return itemsize(dtype) == 2; }
 
 /// Whether single precision goes to the tensor cores, as float64.
 bool is_widened(const Gpu& on, DType dtype) {
-  return on.traits().quick_doubles && real_dtype(dtype) == DType::float32 && knob("WIDEN", 1);
+  return on.traits().quick_doubles && real_dtype(dtype) == DType::float32;
 }
 
 bool suits_tensor_cores(const Gpu& on, DType dtype) {
@@ -54,7 +54,7 @@ int widest_tile(const Gpu& on, const Matrices& a) {
   // A software adapter has few registers, and is slow to compile a large tile.
   if (on.traits().software) return 32;
   // Two slices must also fit WebGPU's default 16 KiB.
-  if (!on.traits().warps) return static_cast<int>(512 / itemsize(a.dtype));
+  if (!on.traits().warps) return static_cast<int>(512 / larger<i64>(itemsize(a.dtype), 4));
   const bool short_doubles =
       suits_tensor_cores(on, a.dtype) && !is_half(a.dtype) && a.cols < least_wide_depth;
   return is_complex(a.dtype) || is_integer(a.dtype) || short_doubles ? 64 : 128;
@@ -70,8 +70,8 @@ bool is_stored_by_columns(const Matrices& x) {
 }
 
 bool is_small(const Gpu& on, const Gemm& job) {
-  return std::max({job.c.rows, job.c.cols, job.a.cols}) <= knob("SMALL", most_small_size) && on.traits().warps &&
-         !is_half(job.a.dtype);
+  return std::max({job.c.rows, job.c.cols, job.a.cols}) <= most_small_size &&
+         !(is_half(job.a.dtype) && on.traits().warps);
 }
 
 /// What every way to multiply shares: the sum may be cut into splits, which a second launch joins.
@@ -174,7 +174,7 @@ class DotProducts : SplitProduct {
   }
 
   void run() const {
-    teams_.run(kernel("dense/dots", "gemm_dots", a_.dtype)
+    teams_.run(kernel("dense/dots", "gemm_dots", on_.traits().warps ? a_.dtype : sums_)
                    .parameter("OUT", c_.dtype)
                    .parameter("RUN", run_)
                    .value("aligned_runs", has_aligned_rows(a_) && has_aligned_rows(b_.transposed()))
@@ -204,48 +204,47 @@ class DirectProduct : SplitProduct {
     const i64 shorter = lesser(job.c.rows, job.c.cols);
     const i64 longer = larger(job.c.rows, job.c.cols);
     const i64 depth = job.a.cols;
-    if (knob("DIRECT", -1) >= 0) return knob("DIRECT", -1);
-    if (shorter > (depth <= most_direct_size ? most_direct_size : most_thin_side)) return false;
-    // Staging a half type would first take a copy with aligned rows.
-    if (is_half(dtype) && (longer % 8 != 0 || depth % 8 != 0 || depth <= most_direct_size)) return true;
-    if (is_half(dtype) || larger(longer, depth) < least_direct_size) return false;
-    const i64 warps = job.c.batch * ceil_div(longer, warp_size);
-    return warps * lesser(ceil_div(depth, least_split_depth), most_direct_splits) >=
+    if (is_half(dtype)) {
+      // Staging would first take a copy of rows that are not aligned.
+      const bool aligned = longer % 8 == 0 && depth % 8 == 0;
+      return depth <= most_direct_half ? shorter <= most_direct_half : shorter <= most_thin_side && !aligned;
+    }
+    const bool shallow = larger(shorter, depth) <= most_direct_size;
+    const bool deep = shorter <= most_thin_side && real_dtype(dtype) == DType::float32;
+    if (!(shallow || deep) || larger(longer, depth) < least_direct_size) return false;
+    const i64 tiles = job.c.batch * ceil_div(longer, direct_height);
+    return tiles * lesser(ceil_div(depth, least_split_depth), most_direct_splits) >=
            direct_warps * multiprocessors_of(on.traits()) / 4;
   }
 
   DirectProduct(Gpu& on, const Gemm& job)
       : SplitProduct(on, job, job.c.cols > job.c.rows),
-        height_(knob("HEIGHT", is_complex(a_.dtype) || c_.rows <= 16 ? 16 : 32)),
         width_(round_up(ceil_div(c_.cols, ceil_div(c_.cols, most_thin_side)), 8)) {
-    const i64 wanted = knob("WARPS", direct_warps) * multiprocessors_of(on.traits()) / tiles();
+    const i64 wanted = direct_warps * multiprocessors_of(on.traits()) / tiles();
     const i64 splits = larger(lesser(wanted, a_.cols / least_split_depth), ceil_div(a_.cols, most_direct_depth));
     split(round_up(ceil_div(a_.cols, splits), warp_size));
   }
 
   void run() const {
     // A lane has about as many registers in flight in each dtype.
-    const i64 steps = knob("STEPS", is_half(a_.dtype) ? 2 : 16 / itemsize(a_.dtype));
+    const i64 steps = is_half(a_.dtype) ? 2 : 16 / itemsize(a_.dtype);
     kernel("dense/gemm_direct", "gemm_direct", a_.dtype)
         .parameter("OUT", c_.dtype)
-        .parameter("HEIGHT", height_)
         .parameter("WIDTH", width_)
         .parameter("STEPS", steps)
         .parameter("FUSED", job_.fused())
         .read("a", a_)
         .read("b", b_)
         .value("tiles", tiles())
-        .resident_groups(knob("RESIDENT", 0))
         .run_groups(ceil_div(tiles(), 4), 4 * warp_size);
     join_splits();
   }
 
  private:
   i64 tiles() const {
-    return c_.batch * ceil_div(c_.rows, height_) * ceil_div(c_.cols, width_) * splits_;
+    return c_.batch * ceil_div(c_.rows, direct_height) * ceil_div(c_.cols, width_) * splits_;
   }
 
-  i64 height_;
   i64 width_;
 };
 
@@ -255,7 +254,7 @@ class BoxedProduct : SplitProduct {
   static bool suits(const Gpu& on, const Gemm& job) {
     const i64 longest = std::max({job.c.batch, job.c.rows, job.c.cols, job.a.cols});
     // A multiprocessor is about three times as quick as with `gemm_tensor`.
-    return on.traits().boxes && is_half(job.a.dtype) && longest < most_boxed_size && knob("BOXES", 1) &&
+    return on.traits().boxes && is_half(job.a.dtype) && longest < most_boxed_size &&
            lesser(job.c.rows, job.c.cols) >= boxed_height && job.a.cols >= boxed_depth &&
            3 * tiles_of(job.c) >= multiprocessors_of(on.traits());
   }
@@ -272,7 +271,7 @@ class BoxedProduct : SplitProduct {
     // The rest of the shared memory aligns the stages, and holds their barriers.
     constexpr i64 spare = 2 * swizzle_bytes;
     const i64 stages = (on_.traits().shared_bytes - spare) / boxed_stage_bytes;
-    const i64 blocks = lesser(tiles_of(c_), knob("BLOCKS", multiprocessors_of(on_.traits())));
+    const i64 blocks = lesser(tiles_of(c_), multiprocessors_of(on_.traits()));
     kernel("dense/gemm_boxes", "gemm_boxes", a_.dtype)
         .parameter("OUT", c_.dtype)
         .parameter("STAGES", stages)
@@ -308,7 +307,7 @@ class TiledProduct : SplitProduct {
       : SplitProduct(on, job, is_stored_by_columns(job.c)) {
     if (!choose_oblong_tile()) choose_square_tile();
     split(round_up(ceil_div(a_.cols, larger<i64>(wanted_splits(), 1)), 16));
-    if (is_half(a_.dtype)) {
+    if (takes_half_fragments()) {
       height_ = width_ = larger(height_, least_tensor_tile);
       align_operands();
     }
@@ -325,6 +324,8 @@ class TiledProduct : SplitProduct {
   }
 
  private:
+  bool takes_half_fragments() const { return is_half(a_.dtype) && suits_tensor_cores(on_, a_.dtype); }
+
   i64 groups() const {
     return c_.batch * ceil_div(c_.rows, height_) * ceil_div(c_.cols, width_) * splits_;
   }
@@ -340,9 +341,9 @@ class TiledProduct : SplitProduct {
   /// and are quick enough to waste half of one. A software adapter is slow to compile a large tile.
   bool choose_oblong_tile() {
     const i64 shorter = lesser(c_.rows, c_.cols);
-    const auto length = static_cast<int>(oblong_bytes / itemsize(a_.dtype));
+    const auto length = static_cast<int>(oblong_bytes / itemsize(sums_));
     const int widest = suits_tensor_cores(on_, a_.dtype) || on_.traits().software ? 16 : length / 2;
-    if (is_half(a_.dtype) || shorter > widest || larger(c_.rows, c_.cols) < 4 * length)
+    if (takes_half_fragments() || shorter > widest || larger(c_.rows, c_.cols) < 4 * length)
       return false;
     const int narrow = power_of_two(shorter, 16, widest);
     height_ = c_.rows > c_.cols ? length : narrow;
@@ -358,12 +359,16 @@ class TiledProduct : SplitProduct {
     const i64 side = std::min({larger(c_.rows, c_.cols), 2 * shorter - 1, most});
     height_ = width_ = power_of_two(side, 16, widest_tile(on_, job_.a));
     while (height_ > 32 && !fills_device()) height_ = width_ /= 2;
-    height_ = width_ = knob("TILE", height_);
+    // A last round of large tiles may leave much of the device idle.
+    const i64 round = multiprocessors_of(on_.traits());
+    const bool uneven = 10 * groups() < 9 * round_up(groups(), round) && groups() > round;
+    if (height_ > 64 && uneven && suits_tensor_cores(on_, a_.dtype) && !is_half(a_.dtype)) {
+      height_ = width_ = 64;
+    }
   }
 
   i64 wanted_splits() const {
     const i64 depth = a_.cols;
-    if (knob("SPLITS", 0)) return knob("SPLITS", 0);
     const i64 wanted =
         lesser(2 * multiprocessors_of(on_.traits()) / groups(), depth / least_split_depth);
     const bool thin =
@@ -388,9 +393,12 @@ class TiledProduct : SplitProduct {
 
   void multiply_from_cache() const {
     const i64 team = ceil_div(c_.rows, small_rows) * ceil_div(c_.cols, small_cols);
-    kernel("dense/gemm", "gemm_small", c_.dtype)
+    kernel("dense/gemm_small", "gemm_small", c_.dtype)
+        .define("ROWS", small_rows)
+        .define("COLS", small_cols)
         .read("a", a_)
         .read("b", b_)
+        .thread_work(a_.cols * small_rows * small_cols * term_steps(sums_))
         .run_groups(ceil_div(c_.batch, group_threads / team));
   }
 
@@ -400,7 +408,7 @@ class TiledProduct : SplitProduct {
     const auto runs = [&](const Matrices& band) {
       return static_cast<i64>(in_runs ? runs_of(band) : RunAxis::none);
     };
-    const i64 stages = std::clamp(on_.traits().shared_bytes / stage_bytes(height_), 2, (int)knob("STAGES", most_stages));
+    const i64 stages = std::clamp(on_.traits().shared_bytes / stage_bytes(height_), 2, most_stages);
     kernel("dense/gemm_tensor", "gemm_tensor", a_.dtype)
         .parameter("OUT", c_.dtype)
         .parameter("TILE", height_)

@@ -16,6 +16,9 @@ constexpr int slice_depth(int height, int width, i64 item) {
 inline constexpr int small_rows = 4;
 inline constexpr int small_cols = 2;
 
+/// The rows of C that a warp of `gemm_direct` owns: those of one fragment.
+inline constexpr int direct_height = 16;
+
 /// How a `TileProduct` copies an operand: element by element, or 16 aligned bytes at a time along
 /// the depth or across it.
 enum class RunAxis : u8 { none, along, across };

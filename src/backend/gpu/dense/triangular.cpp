@@ -51,6 +51,11 @@ void TriangularSolve::on_gpu(Gpu& on) const {
         .value("unit_diagonal", unit_diagonal);
     return launcher;
   };
+  if (!on.traits().warps && a.rows <= phase_rows && b.batch > group_threads) {
+    return kernel("solve_small", a.rows)
+        .thread_work(a.rows * a.rows * term_steps(b.dtype))
+        .run_threads(b.batch * b.cols);
+  }
   const i64 few_order = FewSidesLeaf{b}.on_gpu(on);
   const i64 least_few_order = lesser<i64>(warp_size, ChooseBlocking{a}.on_gpu(on).triangular_leaf);
   if (a.rows > least_few_order && a.rows <= few_order) {

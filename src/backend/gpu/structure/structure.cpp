@@ -78,6 +78,21 @@ void Merge::on_gpu(Gpu& on) const {
       .run_threads(a_indices.size + b_indices.size);
 }
 
+bool IsCanonical::on_gpu(Gpu& on) const {
+  Workspace workspace(on);
+  const Span fault = workspace.take_zeroed(DType::int32, 1);
+  const auto kernel = [&](std::string_view name) {
+    Launcher launcher(on, "structure/structure", name, a.indices.dtype);
+    launcher.read("offsets", a.offsets).write("fault", fault).value("count", a.nnz());
+    return launcher;
+  };
+  kernel("check_offsets").run_threads(a.offsets.size);
+  run_entries(kernel("check_entries").read("indices", a.indices).value("bound", a.cols), a.nnz(), entry_run);
+  i32 found = 0;
+  on.download(*fault.buffer, 0, &found, sizeof found);
+  return found == 0;
+}
+
 void RunReduction::on_gpu(Gpu& on) const {
   Launcher(on, "structure/structure", "reduce_runs", out.dtype)
       .parameter("VALUE", op)

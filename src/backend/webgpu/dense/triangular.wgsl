@@ -42,6 +42,33 @@ fn run() {
 #end
 }
 
+#kernel solve_small
+// For many small triangles. A thread owns one right-hand side, and reads through the cache.
+
+fn entry(matrix: i32, i: i32, j: i32) -> T {
+  let value = a_at(matrix, i, j);
+  return select(value, conjugate(value), args.a.conjugated != 0);
+}
+
+fn run() {
+  let matrix = grid_thread() / args.b.cols;
+  if matrix >= args.b.batch { return; }
+  let side = grid_thread() % args.b.cols;
+  var x: array<T, $ORDER>;
+#for I ORDER
+  x[$I] = b_at(matrix, $I, side);
+#end
+#for I ORDER
+#for J ORDER
+  if $J < $I { x[$I] = plus_product(x[$I], -x[$J], entry(matrix, $I, $J)); }
+#end
+  if args.unit_diagonal == 0 { x[$I] = divided(x[$I], entry(matrix, $I, $I)); }
+#end
+#for I ORDER
+  b_put(matrix, $I, side, x[$I]);
+#end
+}
+
 #kernel solve_few
 // TILE threads own one right-hand side, each a row of every band. The group brings the tiles of a
 // band through workgroup memory, from the left to the diagonal, with the next one in flight.

@@ -112,6 +112,27 @@ fn run() {
   }
 }
 
+#kernel check_offsets
+fn run() {
+  let i = grid_thread();
+  if i >= args.offsets.cols { return; }
+  let starts = select(offsets_get(i) >= offsets_get(max(i - 1, 0)), offsets_get(0) == 0, i == 0);
+  if !starts || (i == args.offsets.cols - 1 && offsets_get(i) != args.count) { fault_set(0, 1); }
+}
+
+#kernel check_entries
+// It follows `check_offsets`, since only offsets that rise can be searched.
+fn run() {
+  if fault_get(0) == 1 { return; }
+  let first = grid_thread() * $RUN;
+  var row = -1;
+  for (var e = first; e - first < min($RUN, args.count - first); e++) {
+    row = next_row(e, row, args.offsets.cols - 1);
+    let before = select(indices_get(max(e - 1, 0)), -1, e == offsets_get(row));
+    if indices_get(e) <= before || indices_get(e) >= args.bound { fault_set(0, 2); }
+  }
+}
+
 #kernel reduce_runs
 // As `join_run` in backend/math/sparse_entries.hpp.
 const FANOUT = $FANOUT;
