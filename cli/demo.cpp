@@ -4,6 +4,7 @@
 #include "commands.hpp"
 #include "lu_parts.hpp"
 #include "random.hpp"
+#include "tasks.hpp"
 #include "tercet/tercet.hpp"
 #include "timing.hpp"
 
@@ -33,10 +34,13 @@ class Demo {
   Report run() {
     report_.text = fmt::format("{} on {}\n\n{:<18}{:<28}{:>10}{:>12}\n", to_string(dtype_),
                                device_.name(), "operation", "input", "residual", "time");
-    show_products();
-    show_conversions();
-    show_factorizations();
-    show_spectrum();
+    add_products();
+    add_conversions();
+    add_factorizations();
+    add_spectrum();
+    // The last has the most kernels to compile, so it starts first.
+    if (device_.kind() != DeviceKind::cpu) run_side_by_side({rehearsals_.rbegin(), rehearsals_.rend()});
+    for (const auto& show : shows_) show();
     report_.add("device", device_.name());
     report_.add("dtype", to_string(dtype_));
     report_.add("operations", Value::list(operations_));
@@ -45,62 +49,65 @@ class Demo {
   }
 
  private:
-  void show_products() {
+  void add_products() {
     const SparseMatrix a = sparse_matrix(sparse_rows_per_size * size_).to_device(device_);
     const Array x = random_.array({ceil_part(4), a.rows()}, dtype_).to_device(device_);
-    show(
+    add(
         "sparse x sparse", fmt::format("{}, nnz {}", to_string(a.shape()), a.nnz()),
-        [&] { return matmul(a, a); },
-        [&](const SparseMatrix& c) { return check_product(a, a, c); });
-    show(
-        "dense x sparse", to_string(x.shape()) + " x the same", [&] { return matmul(x, a); },
-        [&](const Array& c) { return check_product(x, a, c); });
+        [=] { return matmul(a, a); },
+        [=](const SparseMatrix& c) { return check_product(a, a, c); });
+    add(
+        "dense x sparse", to_string(x.shape()) + " x the same", [=] { return matmul(x, a); },
+        [=](const Array& c) { return check_product(x, a, c); });
   }
 
-  void show_conversions() {
+  void add_conversions() {
     const SparseMatrix expected = sparse_matrix(size_);
     const Array entries = expected.toarray();
-    const auto exact = [&](const Matrix& result) {
+    const auto exact = [=](const Matrix& result) {
       const Array error = to_dense(to_device(result, "cpu")) - entries;
       return Check{(linalg::norm(error) / linalg::norm(entries)).item<double>(), 0};
     };
     const Array x = entries.to_device(device_);
     const SparseMatrix a = expected.to_device(device_);
     const std::string input = fmt::format("{}, nnz {}", to_string(a.shape()), a.nnz());
-    show("dense to sparse", input, [&] { return sparse::from_dense(x); }, exact);
-    show("sparse to dense", input, [&] { return a.toarray(); }, exact);
+    add("dense to sparse", input, [=] { return sparse::from_dense(x); }, exact);
+    add("sparse to dense", input, [=] { return a.toarray(); }, exact);
   }
 
-  void show_factorizations() {
+  void add_factorizations() {
     const Array a = random_.array({size_, size_}, dtype_).to_device(device_);
     const Array definite = gram_matrix(size_).to_device(device_);
     const std::string input = to_string(a.shape());
-    show(
-        "lu", input, [&] { return linalg::lu_factor(a); },
-        [&](const linalg::LuFactors& f) {
+    add(
+        "lu", input, [=] { return linalg::lu_factor(a); },
+        [=](const linalg::LuFactors& f) {
           return check_lu(f.permute(a), lower_factor(f), upper_factor(f));
         });
-    show(
-        "cholesky", input, [&] { return linalg::cholesky(definite); },
-        [&](const Array& l) { return check_cholesky(definite, l); });
-    show(
-        "qr", input, [&] { return linalg::qr(a); },
-        [&](const linalg::QrResult& factors) { return check_qr(a, factors); });
+    add(
+        "cholesky", input, [=] { return linalg::cholesky(definite); },
+        [=](const Array& l) { return check_cholesky(definite, l); });
+    add(
+        "qr", input, [=] { return linalg::qr(a); },
+        [=](const linalg::QrResult& factors) { return check_qr(a, factors); });
   }
 
-  void show_spectrum() {
+  void add_spectrum() {
     const Array a = gram_matrix(ceil_part(2)).to_device(device_);
-    show(
-        "eigh", to_string(a.shape()), [&] { return linalg::eigh(a); },
-        [&](const linalg::EighResult& spectrum) { return check_eigh(a, spectrum); });
+    add(
+        "eigh", to_string(a.shape()), [=] { return linalg::eigh(a); },
+        [=](const linalg::EighResult& spectrum) { return check_eigh(a, spectrum); });
   }
 
-  /// Runs `work` twice, as the first run compiles kernels and fills the memory pool.
+  /// The timed run of `work` follows another, which fills the memory pool.
   template <class Work, class Judge>
-  void show(const char* name, const std::string& input, const Work& work, const Judge& judge) {
-    work();
-    const auto [result, seconds] = timed(device_, work);
-    record(name, input, seconds, judge(result));
+  void add(const char* name, const std::string& input, const Work& work, const Judge& judge) {
+    rehearsals_.emplace_back([=] { judge(work()); });
+    shows_.emplace_back([=, this] {
+      work();
+      const auto [result, seconds] = timed(device_, work);
+      record(name, input, seconds, judge(result));
+    });
   }
 
   void record(const char* name, const std::string& input, double seconds, const Check& check) {
@@ -145,6 +152,8 @@ class Demo {
   Random random_;
   Report report_;
   std::vector<Value> operations_;
+  Tasks rehearsals_;
+  Tasks shows_;
 };
 
 }  // namespace

@@ -2,20 +2,16 @@
 // to tell what the compiling cost.
 
 #include <algorithm>
-#include <atomic>
-#include <functional>
-#include <future>
 
 #include "commands.hpp"
 #include "operands.hpp"
+#include "tasks.hpp"
 #include "tercet/tercet.hpp"
 #include "timing.hpp"
 
 namespace tercet::cli {
 
 namespace {
-
-using Tasks = std::vector<std::function<void()>>;
 
 // Enough matrices for the kernels that take a batch.
 constexpr std::int64_t batch = 64;
@@ -71,19 +67,6 @@ Tasks tasks_for(const Device& device, const std::vector<DType>& dtypes,
   return tasks;
 }
 
-/// Gives the count of tasks.
-std::int64_t run_side_by_side(const Tasks& tasks) {
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> threads(*current_options().threads);
-  for (std::future<void>& thread : threads) {
-    thread = std::async(std::launch::async, [&] {
-      for (std::size_t i = next++; i < tasks.size(); i = next++) tasks[i]();
-    });
-  }
-  for (std::future<void>& thread : threads) thread.get();
-  return std::ssize(tasks);
-}
-
 /// Empty for a device whose kernels Tercet does not keep on disk.
 std::string cache_of(const Device& device) {
   for (const DeviceInfo& info : device_report()) {
@@ -127,14 +110,18 @@ Report run_warm(const Arguments& arguments) {
   const std::string cache = cache_of(device);
   const std::int64_t before = kernels_in(cache);
   const Tasks tasks = tasks_for(device, dtypes, arguments.orders);
-  const auto [count, first] = timed(device, [&] { return run_side_by_side(tasks); });
+  const auto run = [&] {
+    run_side_by_side(tasks);
+    return std::ssize(tasks);
+  };
+  const auto [count, first] = timed(device, run);
   report.add("operations", count);
   if (!cache.empty()) {
     report.add("cache", cache);
     report.add("compiled", kernels_in(cache) - before);
   }
   report.add("first_seconds", first);
-  report.add("again_seconds", timed(device, [&] { return run_side_by_side(tasks); }).seconds);
+  report.add("again_seconds", timed(device, run).seconds);
   return report;
 }
 
