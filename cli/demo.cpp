@@ -39,7 +39,8 @@ class Demo {
     add_factorizations();
     add_spectrum();
     // The last has the most kernels to compile, so it starts first.
-    if (device_.kind() != DeviceKind::cpu) run_side_by_side({rehearsals_.rbegin(), rehearsals_.rend()});
+    if (device_.kind() != DeviceKind::cpu)
+      run_side_by_side({rehearsals_.rbegin(), rehearsals_.rend()});
     for (const auto& show : shows_) show();
     report_.add("device", device_.name());
     report_.add("dtype", to_string(dtype_));

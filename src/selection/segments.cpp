@@ -78,7 +78,8 @@ Array run_segments(const OpContext& call, const Array& x, const Array& ids,
     Shape column{segments};
     while (column.size() < x.ndim()) column.push_back(1);
     const Array empty = reshape(equal(offsets.slice(0, {1}), offsets.slice(0, {0, -1})), column);
-    return where(empty, allocate_filled(call.on(), x.dtype(), {}, neutral_extreme(op, x.dtype())), result);
+    return where(empty, allocate_filled(call.on(), x.dtype(), {}, neutral_extreme(op, x.dtype())),
+                 result);
   }
   return result.astype(call.result_dtype());
 }

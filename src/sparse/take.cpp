@@ -6,7 +6,6 @@
 #include "core/fail.hpp"
 #include "op/apply.hpp"
 #include "sparse/formats/entries.hpp"
-#include "sparse/formats/row_walks.hpp"
 #include "sparse/moves.hpp"
 #include "sparse/select.hpp"
 #include "tercet/manipulation.hpp"
@@ -85,7 +84,7 @@ void diagonal_shape(OpContext& call, const SparseMatrix& a, i64 k) {
 
 Array run_diagonal(const OpContext& call, const SparseMatrix& a, i64 k) {
   const SparseMatrix entries = as_entries(a);
-  if (call.shape()[0] > 0 && walks_rows(*Internals::pattern(entries))) {
+  if (call.shape()[0] > 0 && entries.nnz() > 0 && Internals::pattern(entries)->affords_offsets()) {
     Array out = allocate(call.on(), a.dtype(), call.shape());
     call.on().run(TakeDiagonal{rows_of(entries), a.format() == Format::csc ? -k : k, span_of(out)});
     return out;

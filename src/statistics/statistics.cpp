@@ -259,7 +259,8 @@ Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptio
     const Array places = asarray(below, {2, shape[0]}, {.device = x.device()});
     for (i64 i = 0; i < shape[0]; ++i) shares.push_back(1 - shares[i]);
     const DType mixed_dtype = sum_dtype(fraction_dtype(x.dtype()));
-    const Array weights = mixes ? asarray(shares, {2, shape[0], 1}, {mixed_dtype, x.device()}) : Array();
+    const Array weights =
+        mixes ? asarray(shares, {2, shape[0], 1}, {mixed_dtype, x.device()}) : Array();
     const Array sorted = sort(lines).mT();
     Array result = take_trusted(sorted, places[0]);
     if (mixes) {

@@ -232,8 +232,7 @@ int cuDeviceGetName(char* name, int room, int /*device*/) {
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   if (attribute == 75) return answer(value, emulator::architecture() / 10);
   if (attribute == 76) return answer(value, emulator::architecture() % 10);
-  const std::map<int, unsigned> known = {
-      {16, multiprocessors}, {97, shared_bytes}};
+  const std::map<int, unsigned> known = {{16, multiprocessors}, {97, shared_bytes}};
   return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
 }
 

@@ -125,8 +125,9 @@ void wgmma(unsigned long a, bool a_across, unsigned long b, bool b_across, float
   const auto load = [](unsigned long operand, bool across, unsigned row, float (&terms)[16]) {
     const auto field = [&](int first) -> unsigned { return (operand >> first) % (1 << 14) * 16; };
     for (unsigned k = 0; k < 16; ++k) {
-      const unsigned place = across ? row / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + row % 64 * 2
-                                    : row / 8 * field(32) + row % 8 * 128 + k * 2;
+      const unsigned place =
+          across ? row / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + row % 64 * 2
+                 : row / 8 * field(32) + row % 8 * 128 + k * 2;
       terms[k] = float(swizzled<T>(field(0) + place));
     }
   };
@@ -137,7 +138,8 @@ void wgmma(unsigned long a, bool a_across, unsigned long b, bool b_across, float
   for (unsigned e = 0; e < 64; ++e) {
     float column[16];
     load(b, b_across, e / 2 * 8 + lane() % 4 * 2 + e % 2, column);
-    for (unsigned k = 0; k < 32; ++k) c[e / 2 * 4 + k / 16 * 2 + e % 2] += rows[k / 16][k % 16] * column[k % 16];
+    for (unsigned k = 0; k < 32; ++k)
+      c[e / 2 * 4 + k / 16 * 2 + e % 2] += rows[k / 16][k % 16] * column[k % 16];
   }
 }
 

@@ -72,8 +72,8 @@ struct alignas(8) NodeAttribute {
   X(query, cuEventQuery, Handle)                                                                   \
   X(synchronize_event, cuEventSynchronize, Handle)                                                 \
   X(elapsed, cuEventElapsedTime, float*, Handle, Handle)                                           \
-  X(describe_boxes, cuTensorMapEncodeTiled, Boxes*, int, u32, u64, const u64*, const u64*, \
- const u32*, const u32*, int, int, int, int) \
+  X(describe_boxes, cuTensorMapEncodeTiled, Boxes*, int, u32, u64, const u64*, const u64*,         \
+    const u32*, const u32*, int, int, int, int)                                                    \
   X(create_graph, cuGraphCreate, Handle*, unsigned)                                                \
   X(add_node, cuGraphAddKernelNode, Handle*, Handle, const Handle*, u64, const KernelNode*)        \
   X(set_node_attribute, cuGraphKernelNodeSetAttribute, Handle, int, const NodeAttribute*)          \

@@ -89,7 +89,7 @@ struct Compiler::Api {
 
 Compiler::Compiler(const Hardware& hardware)
     : options_{"--std=c++20", fmt::format("--gpu-architecture=sm_{}{}", hardware.architecture,
- hardware.architecture == hopper ? "a" : "")} {
+                                          hardware.architecture == hopper ? "a" : "")} {
   if (hardware.architecture < oldest_architecture) {
     fail<Unsupported>("Tercet needs sm_{} (Turing) or later", oldest_architecture);
   }

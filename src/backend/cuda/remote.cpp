@@ -17,19 +17,18 @@ using Commands =
              Remote<&Driver::free, slow>, Remote<&Driver::upload, slow>,
              Remote<&Driver::download, slow>, Remote<&Driver::load, slow>,
              Remote<&Driver::launch, posted>, Remote<&Driver::try_launch, quick>,
-             Remote<&Driver::describe, quick>,
-             Remote<&Driver::create_stream, quick>, Remote<&Driver::destroy_stream, posted>,
-             Remote<&Driver::synchronize_stream, slow>, Remote<&Driver::synchronize, slow>,
-             Remote<&Driver::record, quick>, Remote<&Driver::destroy_event, posted>,
-             Remote<&Driver::wait, posted>, Remote<&Driver::query, quick>,
-             Remote<&Driver::synchronize_event, slow>, Remote<&Driver::seconds_between, slow>,
-             Remote<&Driver::create_graph, quick>, Remote<&Driver::extend_graph, quick>,
-             Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
-             Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
-             Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
-             Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
-             Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
-             Remote<&Driver::run_fourier, slow>>;
+             Remote<&Driver::describe, quick>, Remote<&Driver::create_stream, quick>,
+             Remote<&Driver::destroy_stream, posted>, Remote<&Driver::synchronize_stream, slow>,
+             Remote<&Driver::synchronize, slow>, Remote<&Driver::record, quick>,
+             Remote<&Driver::destroy_event, posted>, Remote<&Driver::wait, posted>,
+             Remote<&Driver::query, quick>, Remote<&Driver::synchronize_event, slow>,
+             Remote<&Driver::seconds_between, slow>, Remote<&Driver::create_graph, quick>,
+             Remote<&Driver::extend_graph, quick>, Remote<&Driver::finish_graph, slow>,
+             Remote<&Driver::launch_graph, posted>, Remote<&Driver::destroy_graph, posted>,
+             Remote<&Driver::load_sparse, slow>, Remote<&Driver::begin_sparse, slow>,
+             Remote<&Driver::step_sparse, slow>, Remote<&Driver::end_sparse, posted>,
+             Remote<&Driver::load_dense, slow>, Remote<&Driver::run_dense, slow>,
+             Remote<&Driver::load_fourier, slow>, Remote<&Driver::run_fourier, slow>>;
 
 class RemoteDriver final : public Driver {
  public:

@@ -1,7 +1,7 @@
 #include "backend/gpu/gpu.hpp"
 
-#include "core/fail.hpp"
 #include "backend/interface/arrays.hpp"
+#include "core/fail.hpp"
 
 namespace tercet::detail {
 

@@ -9,7 +9,8 @@ namespace tercet::detail {
 
 /// `c = alpha a b + beta c`, in a floating type or int64. `a` and `b` may be conjugated; with a
 /// `beta` of 0, `c` is not read. Half types need `Capabilities::tensor_cores`, and are summed in
-/// float32; but WebGPU takes such `a` and `b` with a float32 `c`. No entry of `c` is one of `a` or `b`.
+/// float32; but WebGPU takes such `a` and `b` with a float32 `c`. No entry of `c` is one of `a` or
+/// `b`.
 struct Gemm {
   Matrices a{};
   Matrices b{};

@@ -65,15 +65,6 @@ struct AppendRows {
   void on_cpu() const;
 };
 
-/// `out` gets diagonal `k` of `a`, with zeros where nothing is stored.
-struct TakeDiagonal {
-  SparseRows a{};
-  i64 k = 0;
-  Span out{};
-
-  void on_cpu() const;
-};
-
 /// Adds up each row of `a`, which has one of the four floating types and may have an `order`.
 struct SumRows {
   SparseRows a{};

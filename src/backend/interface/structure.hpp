@@ -269,4 +269,14 @@ struct IsCanonical {
   bool on_gpu(Gpu& on) const;
 };
 
+/// `out` gets diagonal `k` of `a`, which has an entry, with zeros where nothing is stored.
+struct TakeDiagonal {
+  SparseRows a{};
+  i64 k = 0;
+  Span out{};
+
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
 }  // namespace tercet::detail

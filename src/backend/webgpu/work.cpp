@@ -71,7 +71,8 @@ Slicing plan_slices(WebgpuBackend& on, WebgpuSession& session, double steps, i64
                     i64 threads) {
   const double in_turn = steps / static_cast<double>(groups * threads) / thread_speed;
   if (steps <= negligible_steps) return {1, in_turn};
-  const double together = steps / session.speed(steps / submission_seconds, [&] { return measure_speed(on, session); });
+  const double together =
+      steps / session.speed(steps / submission_seconds, [&] { return measure_speed(on, session); });
   const double slices =
       std::min(std::ceil(together / submission_seconds), static_cast<double>(groups));
   return {static_cast<i64>(slices), std::max(in_turn, together / slices)};

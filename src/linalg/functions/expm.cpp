@@ -228,7 +228,8 @@ Array exponential_by_series(const Array& a, const Squarings& counts, int degree)
 Array exponential_by_products(const Array& a, const std::vector<int>& needed, int degree) {
   const Array change =
       series(a * per_matrix(a, needed, [](int s) { return halved(s + taylor_halvings); }), degree);
-  for (int done = 0; done < taylor_halvings; ++done) matmul(change, change, {.out = change, .beta = 2});
+  for (int done = 0; done < taylor_halvings; ++done)
+    matmul(change, change, {.out = change, .beta = 2});
   diagonal(change) += 1;
   return square_each(change, needed);
 }

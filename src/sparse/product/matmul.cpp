@@ -3,8 +3,8 @@
 #include "tercet/matmul.hpp"
 
 #include "array/checks.hpp"
-#include "backend/interface/sparse_blocks.hpp"
 #include "backend/interface/sparse.hpp"
+#include "backend/interface/sparse_blocks.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "matmul/product.hpp"
 #include "runtime/settings.hpp"
@@ -83,7 +83,8 @@ Array multiply_along(const SparseMatrix& sparse, bool transposed, const Array& x
   shape[0] = rows;
   const bool plain_vector =
       flat[1] == 1 && arithmetic.ring() == Ring::plus_times && is_floating(arithmetic.wide());
-  const bool in_blocks = plain_vector && sparse.format() == Format::bsr && !transposed && multiplies_in_blocks(sparse);
+  const bool in_blocks =
+      plain_vector && sparse.format() == Format::bsr && !transposed && multiplies_in_blocks(sparse);
   const SparseMatrix a = in_blocks ? sparse : as_entries(sparse);
   const bool as_stored = in_blocks || (plain_vector && scatters(a, transposed, arithmetic.wide()));
 

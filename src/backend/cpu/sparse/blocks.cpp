@@ -2,9 +2,9 @@
 // the lanes are added only at the end of the matrix's row. Lanes past the block's width hold
 // whatever follows in memory, and are left out of that sum.
 
-#include "backend/interface/sparse_blocks.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/interface/row_walks.hpp"
+#include "backend/interface/sparse_blocks.hpp"
 #include "core/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE

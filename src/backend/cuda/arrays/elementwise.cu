@@ -32,7 +32,8 @@ TERCET_INLINE Place place_of(const auto& args, i64 index) {
 
 /// The places of a thread's items, all at once, so that they share each test of the rank.
 template <int Inputs, int Items>
-TERCET_INLINE void find_places(const NarrowLoops& loops, u32 first, u32 last, Place (&places)[Items]) {
+TERCET_INLINE void find_places(const NarrowLoops& loops, u32 first, u32 last,
+                               Place (&places)[Items]) {
   u32 index[Items];
   int offsets[Items][4] = {};
 #pragma unroll
@@ -86,7 +87,8 @@ TERCET_INLINE void each_element(const auto& args, Apply apply) {
   Fetched<T, Run> b[items];
   Fetched<u8, Run> marks[items];
   if (args.narrow.rank > 0) {
-    find_places<Inputs>(args.narrow, static_cast<u32>(first), static_cast<u32>(args.count - 1), places);
+    find_places<Inputs>(args.narrow, static_cast<u32>(first), static_cast<u32>(args.count - 1),
+                        places);
   } else {
 #pragma unroll
     for (int item = 0; item < items; ++item) {

@@ -2,6 +2,7 @@
 // registers. A step's `value` is given the values of all the steps before it.
 
 #include "backend/cuda/arrays/reduce.cuh"
+#include "backend/cuda/common/items.cuh"
 #include "backend/math/elementwise_functions.hpp"
 
 namespace tercet::detail::cuda {
@@ -101,21 +102,11 @@ struct Chain {
   }
 };
 
-/// A thread owns a few elements, a block apart, and computes them all before it stores.
 template <class T, class Index, class Elements>
 TERCET_INLINE void fused_map(const auto& args) {
-  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
-  T values[items_per_thread];
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    values[item] = Elements::template element<Index>(
-        args, lesser(first + item * block_threads, args.count - 1));
-  }
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    const i64 i = first + item * block_threads;
-    if (i < args.count) at<T>(args.out)[i] = values[item];
-  }
+  each_item(
+      args.count, [&](i64 i) -> T { return Elements::template element<Index>(args, i); },
+      [&](i64 i, T value) { at<T>(args.out)[i] = value; });
 }
 
 template <class T, class Index, class Elements, class Op, int Lanes>

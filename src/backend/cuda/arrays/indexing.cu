@@ -1,6 +1,6 @@
 // Scans and gathers.
 
-#include "backend/cuda/common/device.cuh"
+#include "backend/cuda/common/items.cuh"
 
 namespace tercet::detail::cuda {
 
@@ -41,10 +41,14 @@ TERCET_INLINE void scan_spans(const auto& args) {
 
 template <class T, class I>
 TERCET_INLINE void gather(const auto& args) {
-  const i64 i = grid_thread_id();
-  if (i >= args.out.size) return;
-  const I place = at<I>(args.indices)[i];
-  at<T>(args.out)[i] = place < 0 ? T(0) : at<T>(args.source)[place];
+  each_item(
+      args.out.size,
+      [&](i64 i) {
+        const I place = at<I>(args.indices)[i];
+        const T value = at<T>(args.source)[larger<I>(place, 0)];
+        return place < 0 ? T(0) : value;
+      },
+      [&](i64 i, T value) { at<T>(args.out)[i] = value; });
 }
 
 }  // namespace tercet::detail::cuda

@@ -4,8 +4,9 @@
 
 namespace tercet::detail::cuda {
 
-/// `Lanes` threads own one output: a block, a warp or a few for a line, and one for one of many columns.
-/// `line(matrix, row, col)` gives a function of i, which reads the value i rows further down.
+/// `Lanes` threads own one output: a block, a warp or a few for a line, and one for one of many
+/// columns. `line(matrix, row, col)` gives a function of i, which reads the value i rows further
+/// down.
 template <class Op, int Lanes, class Reader>
 TERCET_INLINE void reduce_chunks(i64 rows, i64 cols, i64 chunk, i64 outputs, Address out,
                                  Reader line) {

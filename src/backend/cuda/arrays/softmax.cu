@@ -11,7 +11,8 @@ template <class T>
 TERCET_INLINE void softmax_held(const Teams& teams, const T* line, int length, T* shares) {
   T held[team_terms];
 #pragma unroll
-  for (int e = 0; e < team_terms; ++e) held[e] = line[lesser(teams.lane + e * teams.lanes, length - 1)];
+  for (int e = 0; e < team_terms; ++e)
+    held[e] = line[lesser(teams.lane + e * teams.lanes, length - 1)];
   T shift = held[0];
 #pragma unroll
   for (const T x : held) shift = larger(shift, x);

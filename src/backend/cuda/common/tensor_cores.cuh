@@ -102,7 +102,9 @@ TERCET_INLINE u32 load_turned(const T* corner, int pitch) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const auto row = static_cast<u32>(__cvta_generic_to_shared(corner + lane_id() % 8 * pitch));
   u32 word;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];" : "=r"(word) : "r"(row));
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];"
+               : "=r"(word)
+               : "r"(row));
   return word;
 #else
   const T* const first = corner + lane_id() % 4 * 2 * pitch + lane_id() / 4;

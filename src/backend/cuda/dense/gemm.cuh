@@ -113,11 +113,11 @@ struct GemmBlock {
         return *reinterpret_cast<Entries*>(corner + i * args.c.row_stride + j);
       };
       if (Fused || !c.keeps_sums()) {
-      each([&](int i, int j, T* sums) {
-        const Entries old = c.reads() ? entries(i, j) : Entries{};
+        each([&](int i, int j, T* sums) {
+          const Entries old = c.reads() ? entries(i, j) : Entries{};
 #pragma unroll
-        for (int e = 0; e < Run; ++e) sums[e] = c.value(top + i, left + j + e, sums[e], old[e]);
-      });
+          for (int e = 0; e < Run; ++e) sums[e] = c.value(top + i, left + j + e, sums[e], old[e]);
+        });
       }
       return each([&](int i, int j, T* sums) {
         Entries values;

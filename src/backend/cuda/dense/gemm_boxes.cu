@@ -135,8 +135,9 @@ TERCET_INLINE void gemm_boxes(const auto& args) {
         open_products();
 #pragma unroll
         for (int step = 0; step < boxed_depth; step += 16) {
-          multiply_boxes<T, AcrossA, AcrossB>(OfA::operand(ring.slices() + half * a_bytes / 2, step),
-                                              OfB::operand(ring.slices() + a_bytes, step), sums);
+          multiply_boxes<T, AcrossA, AcrossB>(
+              OfA::operand(ring.slices() + half * a_bytes / 2, step),
+              OfB::operand(ring.slices() + a_bytes, step), sums);
         }
         close_products();
         wait_for_products<1>(sums);
@@ -156,7 +157,8 @@ TERCET_INLINE void gemm_boxes(const auto& args) {
       const int row = 16 * (warp_id() - team / warp_size) + lane_id() / 4;
       block.template finish<Out, 8, Fused>(args, [&](const auto& visit) {
 #pragma unroll
-        for (int r = 0; r < 16; ++r) visit(row + r % 2 * 8, r / 2 * 32 + lane_id() % 4 * 8, runs[r]);
+        for (int r = 0; r < 16; ++r)
+          visit(row + r % 2 * 8, r / 2 * 32 + lane_id() % 4 * 8, runs[r]);
       });
     });
   }

@@ -111,7 +111,8 @@ TERCET_INLINE void gemm_direct(const auto& args) {
 
   Compute<T> results[across][4];
 #pragma unroll
-  for (int e = 0; e < 4 * across; ++e) results[e / 4][e % 4] = convert<Compute<T>>(sums[e / 4][e % 4]);
+  for (int e = 0; e < 4 * across; ++e)
+    results[e / 4][e % 4] = convert<Compute<T>>(sums[e / 4][e % 4]);
   block.template finish<Out, 2, Fused>(args, [&](const auto& visit) {
 #pragma unroll
     for (int e = 0; e < 2 * across; ++e) {

@@ -5,7 +5,8 @@
 
 namespace tercet::detail::cuda {
 
-template <class T, class Out, int Tile, int Stages, int RunsOfA, int RunsOfB, bool Fused, bool Widened>
+template <class T, class Out, int Tile, int Stages, int RunsOfA, int RunsOfB, bool Fused,
+          bool Widened>
 TERCET_INLINE void gemm_tensor(const auto& args) {
   const GemmBlock<Tile> block(args);
   if (block.idle(args)) return;

@@ -1,8 +1,8 @@
 #pragma once
 
 // A block's product of two bands of rows, a bᵀ, summed in registers as the tensor cores lay them
-// out; without them, or in float32 that is not `Widened` to float64, by plain multiply-adds. Slices of the bands pass through a ring
-// of stages in shared memory, several in flight.
+// out; without them, or in float32 that is not `Widened` to float64, by plain multiply-adds. Slices
+// of the bands pass through a ring of stages in shared memory, several in flight.
 
 #include "backend/cuda/common/tensor_cores.cuh"
 #include "backend/gpu/dense/sizes.hpp"
@@ -79,7 +79,8 @@ class Slices {
   /// Where an element is. It is linear, as is `word_place` in an even count of words, so a lane's
   /// places are constant distances from its first.
   static TERCET_INLINE constexpr int place(int row, int k) {
-    return across ? k * (Tile + int{32 / sizeof(Word)}) + row : row * (depth + int{4 * sizeof(Word) / sizeof(T)}) + k;
+    return across ? k * (Tile + int{32 / sizeof(Word)}) + row
+                  : row * (depth + int{4 * sizeof(Word) / sizeof(T)}) + k;
   }
   static TERCET_INLINE constexpr int word_place(int row, int w) {
     if (complex_type<T>) return 2 * place(row, w / 2) + w % 2;
@@ -285,15 +286,18 @@ class TileProduct {
   }
 
   template <class From, class To>
-  static TERCET_INLINE void copy_sums(const From (&from)[down][across][4], To (&to)[down][across][4]) {
+  static TERCET_INLINE void copy_sums(const From (&from)[down][across][4],
+                                      To (&to)[down][across][4]) {
 #pragma unroll
     for (int e = 0; e < down * across * 4; ++e) {
-      to[e / 4 / across][e / 4 % across][e % 4] = convert<To>(from[e / 4 / across][e / 4 % across][e % 4]);
+      to[e / 4 / across][e / 4 % across][e % 4] =
+          convert<To>(from[e / 4 / across][e / 4 % across][e % 4]);
     }
   }
 
   template <int Parts>
-  static TERCET_INLINE void multiply(const Factor (&a)[4], const Factor (&b)[Parts][2], TensorSum<T> (&c)[4]) {
+  static TERCET_INLINE void multiply(const Factor (&a)[4], const Factor (&b)[Parts][2],
+                                     TensorSum<T> (&c)[4]) {
     if constexpr (complex_type<T>) {
       double re[4] = {c[0].re, c[1].re, c[2].re, c[3].re};
       double im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};

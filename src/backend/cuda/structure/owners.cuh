@@ -5,8 +5,9 @@
 
 namespace tercet::detail::cuda {
 
-/// Calls `visit(entry, row)` for this thread's run of the `count` entries that `offsets` divide into
-/// `rows`. A warp's entries lie in a few rows, which its lanes find together, 32 ways at a step.
+/// Calls `visit(entry, row)` for this thread's run of the `count` entries that `offsets` divide
+/// into `rows`. A warp's entries lie in a few rows, which its lanes find together, 32 ways at a
+/// step.
 template <class I, class Visit>
 TERCET_INLINE void each_owned(const I* offsets, i64 rows, i64 count, const Visit& visit) {
   const i64 first = grid_warp_id() * (warp_size * entry_run);

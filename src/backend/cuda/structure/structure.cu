@@ -1,6 +1,7 @@
 // Searching, merging and reducing sparse patterns. A thread owns a few entries and finds their
 // rows by bisection, so one long row is shared like the rest.
 
+#include "backend/cuda/common/items.cuh"
 #include "backend/cuda/structure/owners.cuh"
 #include "backend/math/elementwise_table.hpp"
 #include "backend/math/sparse_entries.hpp"
@@ -10,21 +11,13 @@ namespace tercet::detail::cuda {
 
 template <class I>
 TERCET_INLINE void map_indices(const auto& args) {
-  const i64 first = block_id() * (block_threads * items_per_thread) + thread_id();
-  i64 held[items_per_thread];
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    const i64 i = lesser(first + item * block_threads, args.out.size - 1);
-    held[item] = args.source != 0 ? at<I>(args.source)[i] : i;
-  }
-#pragma unroll
-  for (int item = 0; item < items_per_thread; ++item) {
-    i64 x = held[item];
-    if (args.divisor > 1) x /= args.divisor;
-    if (args.modulus > 0) x %= args.modulus;
-    const i64 i = first + item * block_threads;
-    if (i < args.out.size) at<I>(args.out)[i] = static_cast<I>(x * args.scale + args.shift);
-  }
+  each_item(
+      args.out.size, [&](i64 i) -> i64 { return args.source != 0 ? at<I>(args.source)[i] : i; },
+      [&](i64 i, i64 x) {
+        if (args.divisor > 1) x /= args.divisor;
+        if (args.modulus > 0) x %= args.modulus;
+        at<I>(args.out)[i] = static_cast<I>(x * args.scale + args.shift);
+      });
 }
 
 template <class T, class I>
@@ -45,8 +38,8 @@ template <class I>
 TERCET_INLINE void expand_ranges(const auto& args) {
   const i64* offsets = at<i64>(args.offsets);
   each_owned(offsets, args.starts.size, args.members.size, [&](i64 e, i64 owner) {
-  at<I>(args.owners)[e] = static_cast<I>(owner);
-  at<I>(args.members)[e] = static_cast<I>(at<I>(args.starts)[owner] + e - offsets[owner]);
+    at<I>(args.owners)[e] = static_cast<I>(owner);
+    at<I>(args.members)[e] = static_cast<I>(at<I>(args.starts)[owner] + e - offsets[owner]);
   });
 }
 
@@ -81,16 +74,39 @@ TERCET_INLINE void search_entries(const auto& args) {
 /// An entry goes after a's entries before it, and after those of b before it that a lacks.
 template <class I>
 TERCET_INLINE void merge_entries(const auto& args) {
+  struct Entry {
+    I p;
+    I q;
+    I index;
+    i64 place;
+  };
+  const i64 count = args.a_indices.size;
+  const auto find = [&](i64 i) {
+    const bool of_a = i < count;
+    const auto own = static_cast<I>(of_a ? i : i - count);
+    const I other = at<I>(of_a ? args.a_in_b : args.b_in_a)[own];
+    const I p = of_a ? own : other;
+    const I q = of_a ? other : own;
+    return Entry{p, q, at<I>(of_a ? args.a_indices : args.b_indices)[own],
+                 place_of(p) + at<i64>(args.added)[place_of(q)]};
+  };
+  each_item(count + args.b_indices.size, find, [&](i64 i, const Entry& entry) {
+    if (i >= count && entry.p >= 0) return;
+    at<I>(args.indices)[entry.place] = entry.index;
+    at<I>(args.sources)[entry.place] = entry.p;
+    at<I>(args.sources)[args.indices.size + entry.place] = entry.q;
+  });
+}
+
+template <class T, class I>
+TERCET_INLINE void take_diagonal(const auto& args) {
   const i64 i = grid_thread_id();
-  if (i >= args.a_indices.size + args.b_indices.size) return;
-  const bool of_a = i < args.a_indices.size;
-  const I p = of_a ? static_cast<I>(i) : at<I>(args.b_in_a)[i - args.a_indices.size];
-  const I q = of_a ? at<I>(args.a_in_b)[i] : static_cast<I>(i - args.a_indices.size);
-  if (!of_a && p >= 0) return;
-  const i64 place = place_of(p) + at<i64>(args.added)[place_of(q)];
-  at<I>(args.indices)[place] = of_a ? at<I>(args.a_indices)[p] : at<I>(args.b_indices)[q];
-  at<I>(args.sources)[place] = p;
-  at<I>(args.sources)[args.indices.size + place] = q;
+  if (i >= args.out.size) return;
+  const Rows<T, I> a(args.a);
+  const i64 row = i + args.top;
+  const i64 end = a.offsets[row + 1];
+  const i64 p = lower_bound(a.indices, a.offsets[row], end, i + args.left);
+  at<T>(args.out)[i] = p < end && a.indices[p] == i + args.left ? a.values[p] : T(0);
 }
 
 template <class I>

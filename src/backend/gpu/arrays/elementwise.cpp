@@ -131,7 +131,8 @@ void run_reduction(Gpu& on, Launcher& kernel, ReduceOp op, const Matrices& in, i
   if (lanes > 1 && lesser(chunk, in.rows) <= i64{2} * warp_size) lanes = warp_size / 8;
   // A long chunk of a few columns is as many lines, whose warps share what they read.
   if (in.cols <= narrow_cols && lesser(chunk, in.rows) > i64{4} * warp_size) lanes = warp_size;
-  if (on.traits().warps && in.cols == 1 && lesser(chunk, in.rows) >= i64{8} * group_threads) lanes = group_threads;
+  if (on.traits().warps && in.cols == 1 && lesser(chunk, in.rows) >= i64{8} * group_threads)
+    lanes = group_threads;
   kernel.parameter("OP", op)
       .parameter("LANES", lanes)
       .read("a", in, in.present() ? Use::values : Use::layout)
@@ -184,8 +185,10 @@ void Fill::on_gpu(Gpu& on) const {
 void Map::on_gpu(Gpu& on) const {
   Launcher kernel(on, "arrays/elementwise", "map", a.tensor.dtype);
   kernel.parameter("OP", op).thread_work(function_steps(group_of(op), a.tensor.dtype));
-  const bool is_light = group_of(op) < MapGroup::transcendental;
-  Loop{shape, out, a, info_of(op).inputs == 2 ? std::optional(b) : std::nullopt, {}, is_light}.run(on, kernel);
+  const bool is_light = group_of(op) < MapGroup::transcendental ||
+                        (group_of(op) < MapGroup::special && a.tensor.dtype == DType::float32);
+  Loop{shape, out, a, info_of(op).inputs == 2 ? std::optional(b) : std::nullopt, {}, is_light}.run(
+      on, kernel);
 }
 
 bool HasMap::on_gpu(Gpu& on) const {

@@ -36,7 +36,8 @@ void Gather::on_gpu(Gpu& on) const {
       .read("source", on.as_bits(from))
       .read("indices", indices, Use::indices)
       .write("out", on.as_bits(to))
-      .run_threads(to.size);
+      .define("ITEMS", items_per_thread)
+      .run_threads(ceil_div(to.size, items_per_thread));
 }
 
 }  // namespace tercet::detail

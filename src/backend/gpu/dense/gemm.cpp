@@ -169,7 +169,8 @@ class DotProducts : SplitProduct {
   DotProducts(Gpu& on, const Gemm& job)
       : SplitProduct(on, job, job.c.cols > job.c.rows),
         run_(on.traits().warps && is_half(a_.dtype) && reads_along_rows() ? 8 : 1),
-        teams_(on.traits(), entries(), ceil_div(a_.cols, run_), reads_along_rows() ? 1 : c_.rows * c_.cols) {
+        teams_(on.traits(), entries(), ceil_div(a_.cols, run_),
+               reads_along_rows() ? 1 : c_.rows * c_.cols) {
     split(teams_.split().split_length() * run_);
   }
 
@@ -200,17 +201,20 @@ class DirectProduct : SplitProduct {
  public:
   static bool suits(const Gpu& on, const Gemm& job) {
     const DType dtype = job.a.dtype;
-    if (!suits_tensor_cores(on, dtype) || !(is_half(dtype) || on.traits().quick_doubles)) return false;
+    if (!suits_tensor_cores(on, dtype) || !(is_half(dtype) || on.traits().quick_doubles))
+      return false;
     const i64 shorter = lesser(job.c.rows, job.c.cols);
     const i64 longer = larger(job.c.rows, job.c.cols);
     const i64 depth = job.a.cols;
     if (is_half(dtype)) {
       // Staging would first take a copy of rows that are not aligned.
       const bool aligned = longer % 8 == 0 && depth % 8 == 0;
-      return depth <= most_direct_half ? shorter <= most_direct_half : shorter <= most_thin_side && !aligned;
+      return depth <= most_direct_half ? shorter <= most_direct_half
+                                       : shorter <= most_thin_side && !aligned;
     }
     const bool shallow = larger(shorter, depth) <= most_direct_size;
-    const bool deep = shorter <= most_thin_side && real_dtype(dtype) == DType::float32;
+    // In double precision, staging is quicker once a square tile is more than half used.
+    const bool deep = shorter <= most_thin_side / (real_dtype(dtype) == DType::float32 ? 1 : 2);
     if (!(shallow || deep) || larger(longer, depth) < least_direct_size) return false;
     const i64 tiles = job.c.batch * ceil_div(longer, direct_height);
     return tiles * lesser(ceil_div(depth, least_split_depth), most_direct_splits) >=
@@ -221,7 +225,8 @@ class DirectProduct : SplitProduct {
       : SplitProduct(on, job, job.c.cols > job.c.rows),
         width_(round_up(ceil_div(c_.cols, ceil_div(c_.cols, most_thin_side)), 8)) {
     const i64 wanted = direct_warps * multiprocessors_of(on.traits()) / tiles();
-    const i64 splits = larger(lesser(wanted, a_.cols / least_split_depth), ceil_div(a_.cols, most_direct_depth));
+    const i64 splits =
+        larger(lesser(wanted, a_.cols / least_split_depth), ceil_div(a_.cols, most_direct_depth));
     split(round_up(ceil_div(a_.cols, splits), warp_size));
   }
 
@@ -303,8 +308,7 @@ class BoxedProduct : SplitProduct {
 /// A product with C stored by rows, in tiles.
 class TiledProduct : SplitProduct {
  public:
-  TiledProduct(Gpu& on, const Gemm& job)
-      : SplitProduct(on, job, is_stored_by_columns(job.c)) {
+  TiledProduct(Gpu& on, const Gemm& job) : SplitProduct(on, job, is_stored_by_columns(job.c)) {
     if (!choose_oblong_tile()) choose_square_tile();
     split(round_up(ceil_div(a_.cols, larger<i64>(wanted_splits(), 1)), 16));
     if (takes_half_fragments()) {
@@ -324,7 +328,9 @@ class TiledProduct : SplitProduct {
   }
 
  private:
-  bool takes_half_fragments() const { return is_half(a_.dtype) && suits_tensor_cores(on_, a_.dtype); }
+  bool takes_half_fragments() const {
+    return is_half(a_.dtype) && suits_tensor_cores(on_, a_.dtype);
+  }
 
   i64 groups() const {
     return c_.batch * ceil_div(c_.rows, height_) * ceil_div(c_.cols, width_) * splits_;

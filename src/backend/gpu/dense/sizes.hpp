@@ -31,7 +31,8 @@ constexpr int tile_threads(int tile) { return tile >= 128 ? 256 : 128; }
 /// The shared memory for one slice of both operands.
 constexpr int stage_bytes(int tile) { return 2 * tile * (slice_bytes + 32); }
 
-/// The tile of `gemm_boxes`, the depth of its slices, and the shared memory for one of both operands.
+/// The tile of `gemm_boxes`, the depth of its slices, and the shared memory for one of both
+/// operands.
 inline constexpr int boxed_height = 128;
 inline constexpr int boxed_width = 256;
 inline constexpr int boxed_depth = box_row_bytes / 2;

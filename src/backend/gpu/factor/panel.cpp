@@ -179,7 +179,8 @@ void QrPanel::on_gpu(Gpu& on) const {
 }
 
 void SwapRows::on_gpu(Gpu& on) const {
-  const bool narrow = (!on.traits().warps || pivots.cols <= warp_size) && a.cols < swap_strip / 2 && a.batch > group_threads;
+  const bool narrow = (!on.traits().warps || pivots.cols <= warp_size) && a.cols < swap_strip / 2 &&
+                      a.batch > group_threads;
   Launcher launcher(on, "factor/lu", narrow ? "swap_narrow_rows" : "swap_rows", a.dtype);
   launcher.write("a", a)
       .read("pivots", pivots, Use::indices)

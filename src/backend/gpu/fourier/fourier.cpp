@@ -58,6 +58,7 @@ void FourierPass::on_gpu(Gpu& on) const {
           .define("SIZE", length)
           .define("DONE", done)
           .define("OWN_LINES", own)
+          .define("LOADS", ceil_div(own * radix, group_threads))
           .define("ONE_COLUMN", in.cols == 1);
     }
   }

@@ -18,7 +18,9 @@ void launch_search(Gpu& on, std::string_view kernel, Span source, Span out, i64 
 
 }  // namespace
 
-void ExpandOffsets::on_gpu(Gpu& on) const { launch_search(on, "expand_offsets", offsets, rows, entry_run); }
+void ExpandOffsets::on_gpu(Gpu& on) const {
+  launch_search(on, "expand_offsets", offsets, rows, entry_run);
+}
 
 void CompressRows::on_gpu(Gpu& on) const { launch_search(on, "compress_rows", rows, offsets); }
 

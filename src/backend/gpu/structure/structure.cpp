@@ -47,23 +47,25 @@ void ListMarked::on_gpu(Gpu& on) const {
 
 void ExpandRanges::on_gpu(Gpu& on) const {
   run_entries(Launcher(on, "structure/structure", "expand_ranges", members.dtype)
-      .read("offsets", offsets, Use::indices)
-      .read("starts", starts)
-      .write("owners", owners)
-      .write("members", members), members.size, entry_run);
+                  .read("offsets", offsets, Use::indices)
+                  .read("starts", starts)
+                  .write("owners", owners)
+                  .write("members", members),
+              members.size, entry_run);
 }
 
 void Search::on_gpu(Gpu& on) const {
   run_entries(Launcher(on, "structure/structure", "search_entries", places.dtype)
-      .read("starts", entries.offsets)
-      .read("entry_rows", entries.rows)
-      .read("indices", entries.indices)
-      .read("offsets", wanted.offsets)
-      .read("rows", wanted.rows)
-      .read("wanted", wanted.indices)
-      .write("places", places)
-      .write("missing", missing, Use::indices)
-      .value("exact", exact), places.size, wanted.offsets.present() ? entry_run : 1);
+                  .read("starts", entries.offsets)
+                  .read("entry_rows", entries.rows)
+                  .read("indices", entries.indices)
+                  .read("offsets", wanted.offsets)
+                  .read("rows", wanted.rows)
+                  .read("wanted", wanted.indices)
+                  .write("places", places)
+                  .write("missing", missing, Use::indices)
+                  .value("exact", exact),
+              places.size, wanted.offsets.present() ? entry_run : 1);
 }
 
 void Merge::on_gpu(Gpu& on) const {
@@ -75,7 +77,20 @@ void Merge::on_gpu(Gpu& on) const {
       .read("added", added, Use::indices)
       .write("indices", indices)
       .write("sources", sources)
-      .run_threads(a_indices.size + b_indices.size);
+      .run_threads(
+          ceil_div(a_indices.size + b_indices.size, on.traits().warps ? items_per_thread : 1));
+}
+
+void TakeDiagonal::on_gpu(Gpu& on) const {
+  SparseRows bits = a;
+  bits.values = on.as_bits(a.values);
+  Launcher(on, "structure/structure", "take_diagonal", bits.values.dtype)
+      .parameter("INDEX", a.indices.dtype)
+      .read("a", bits)
+      .write("out", on.as_bits(out))
+      .value("top", larger<i64>(-k, 0))
+      .value("left", larger<i64>(k, 0))
+      .run_threads(out.size);
 }
 
 bool IsCanonical::on_gpu(Gpu& on) const {
@@ -87,7 +102,8 @@ bool IsCanonical::on_gpu(Gpu& on) const {
     return launcher;
   };
   kernel("check_offsets").run_threads(a.offsets.size);
-  run_entries(kernel("check_entries").read("indices", a.indices).value("bound", a.cols), a.nnz(), entry_run);
+  run_entries(kernel("check_entries").read("indices", a.indices).value("bound", a.cols), a.nnz(),
+              entry_run);
   i32 found = 0;
   on.download(*fault.buffer, 0, &found, sizeof found);
   return found == 0;

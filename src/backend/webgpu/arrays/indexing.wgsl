@@ -54,8 +54,14 @@ fn run() {
 
 #kernel gather
 fn run() {
-  let i = grid_thread();
-  if i >= args.out.cols { return; }
-  let at = indices_get(i);
-  out_set(i, select(source_get(max(at, 0)), out_value(), at < 0));
+  let first = group * (THREADS * $ITEMS) + thread;
+  let rest = args.out.cols - first;
+  if rest <= 0 { return; }
+#for I ITEMS
+  let at$I = indices_get(first + min($I * THREADS, rest - 1));
+  let value$I = select(source_get(max(at$I, 0)), out_value(), at$I < 0);
+#end
+#for I ITEMS
+  if $I * THREADS < rest { out_set(first + $I * THREADS, value$I); }
+#end
 }

@@ -20,9 +20,15 @@ fn run() {
   let line = place(args.a, node / chunks, first, output % args.a.cols);
   let lane = thread % LANES;
   var result = each(a_get(line + min(lane, count - 1) * args.a.row_stride));
-  for (var i = lane + LANES; i < count; i += LANES) {
-    result = join(result, each(a_get(line + i * args.a.row_stride)));
+  var next = lane + LANES;
+  // Four loads are in flight together.
+  for (; next < count - 3 * LANES; next += 4 * LANES) {
+    let at = line + next * args.a.row_stride;
+    let step = LANES * args.a.row_stride;
+    let terms = array(a_get(at), a_get(at + step), a_get(at + 2 * step), a_get(at + 3 * step));
+    result = join(join(join(join(result, each(terms[0])), each(terms[1])), each(terms[2])), each(terms[3]));
   }
+  for (; next < count; next += LANES) { result = join(result, each(a_get(line + next * args.a.row_stride))); }
   if LANES > 1 {
     partial[thread] = result;
     workgroupBarrier();

@@ -54,11 +54,13 @@ fn read_term(term: Term) -> T {
   let row = term.j + term.r * spacing();
   let mirror = args.mirrored - row;
   let stored = select(row, mirror, mirror > 0 && mirror < row);
-  if stored >= args.source.rows || !term.inside { return T(); }
+  // No load waits for a branch.
+  let inside = stored < args.source.rows && term.inside;
+  let at = select(vec3i(), vec3i(term.matrix, stored, term.col), inside);
 #if REAL_IN
-  var x = T(source_at(term.matrix, stored, term.col), 0);
+  var x = select(T(), T(source_at(at.x, at.y, at.z), 0), inside);
 #else
-  var x = source_at(term.matrix, stored, term.col);
+  var x = select(T(), source_at(at.x, at.y, at.z), inside);
 #end
   if args.mirrored > 0 && (row == 0 || row == mirror) { x.y = R(); }
   if (stored != row) != (args.conjugate_in != 0) { x.y = -x.y; }
@@ -129,10 +131,20 @@ fn stage(count: i32, done: i32, old: i32, p: i32) -> i32 {
 
 fn run() {
   let count = own_lines() * radix();
+#if FIXED
+#for E LOADS
+  let term$E = term_at(min(thread + $E * THREADS, count - 1), args.reads_across != 0);
+  let value$E = read_term(term$E);
+#end
+#for E LOADS
+  if thread + $E * THREADS < count { tiles[term$E.slot] = value$E; }
+#end
+#else
   for (var e = thread; e < count; e += THREADS) {
     let term = term_at(e, args.reads_across != 0);
     tiles[term.slot] = read_term(term);
   }
+#end
   workgroupBarrier();
   var old = 0;
 #if FIXED

@@ -112,6 +112,21 @@ fn run() {
   }
 }
 
+#kernel take_diagonal
+fn run() {
+  let i = grid_thread();
+  if i >= args.out.cols { return; }
+  let stop = a_offsets_get(i + args.top + 1);
+  var p = a_offsets_get(i + args.top);
+  for (var end = stop; p < end;) {
+    let middle = p + (end - p) / 2;
+    if a_indices_get(middle) < i + args.left { p = middle + 1; } else { end = middle; }
+  }
+  var value = T();
+  if p < stop && a_indices_get(p) == i + args.left { value = a_values_get(p); }
+  out_set(i, value);
+}
+
 #kernel check_offsets
 fn run() {
   let i = grid_thread();
