@@ -38,6 +38,19 @@ TERCET_API void scatter(const Array& x, const std::vector<Array>& indices, const
 TERCET_API void scatter_add(const Array& x, const std::vector<Array>& indices, const Array& values,
                             int axis = 0);
 
+/// As `scatter`, but multiplies by every value.
+TERCET_API void scatter_prod(const Array& x, const std::vector<Array>& indices, const Array& values,
+                             int axis = 0);
+/// As `scatter`, but each element of the floating `x` that is indexed becomes the mean of its
+/// values, and with `include_self` of itself too.
+TERCET_API void scatter_mean(const Array& x, const std::vector<Array>& indices, const Array& values,
+                             int axis = 0, bool include_self = false);
+
+/// Writes `values`, broadcast and cast, to the elements that `take_along_axis` reads. Without an
+/// axis, `indices` is a vector of positions in the flattened `x`.
+TERCET_API void put_along_axis(const Array& x, const Array& indices, const Array& values,
+                               std::optional<int> axis);
+
 /// For each dimension of `x`, the int64 indices of its nonzero values, in row-major order.
 TERCET_API std::vector<Array> nonzero(const Array& x);
 
@@ -46,6 +59,12 @@ TERCET_API std::vector<Array> nonzero(const Array& x);
 /// The dtype is that of `sum`.
 TERCET_API Array segment_sum(const Array& x, const Array& ids,
                              std::optional<std::int64_t> count = {});
+/// As `segment_sum`. Integers give float64.
+TERCET_API Array segment_mean(const Array& x, const Array& ids,
+                              std::optional<std::int64_t> count = {});
+/// As `segment_sum`. An empty segment gives 1.
+TERCET_API Array segment_prod(const Array& x, const Array& ids,
+                              std::optional<std::int64_t> count = {});
 /// As `segment_sum`. An empty segment gives the dtype's lowest value, or minus infinity.
 TERCET_API Array segment_max(const Array& x, const Array& ids,
                              std::optional<std::int64_t> count = {});

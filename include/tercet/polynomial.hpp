@@ -12,6 +12,12 @@ namespace tercet {
 /// The polynomial at each of `x`, by Horner's rule. Does not wait.
 TERCET_API Array polyval(const Array& p, const Array& x);
 
+/// The product. As in NumPy, the factors' leading zeros are dropped, which waits.
+TERCET_API Array polymul(const Array& p, const Array& q);
+/// The monic polynomial with a vector of roots, or the characteristic one of a square matrix, from
+/// its `eigvals`. It is real if the roots come in conjugate pairs, and waits to find that out.
+TERCET_API Array poly(const Array& x);
+
 struct PolyfitOptions {
   /// As for `lstsq`; the count of points times eps if unset.
   std::optional<double> rcond{};

@@ -55,8 +55,34 @@ struct QuantileOptions {
 /// ArgumentError over no values.
 TERCET_API Array quantile(const Array& x, const std::vector<double>& q,
                           const QuantileOptions& options = {});
+/// As `quantile`, for `q` in [0, 100].
+TERCET_API Array percentile(const Array& x, const std::vector<double>& q,
+                            const QuantileOptions& options = {});
 /// As `quantile` of 0.5, without the new axis.
 TERCET_API Array median(const Array& x, const ReduceOptions& options = {});
+
+struct ShapeOptions {
+  /// All of them if unset.
+  std::optional<Axes> axis = Axes{0};
+  bool keepdims = false;
+  /// Takes the sample's own moments, rather than correcting them for its size.
+  bool bias = true;
+};
+
+/// The third central moment over the cube of the standard deviation. NaN for equal values, or none.
+TERCET_API Array skew(const Array& x, const ShapeOptions& options = {});
+/// The same with fourth powers; with `fisher`, less the 3 that a normal distribution has.
+TERCET_API Array kurtosis(const Array& x, const ShapeOptions& options = {}, bool fisher = true);
+
+struct ModeResult {
+  Array mode;
+  /// int64.
+  Array count;
+};
+
+/// The least of the most frequent values, among which all NaNs count as one. Over no values it is
+/// NaN, with a count of 0.
+TERCET_API ModeResult mode(const Array& x, const ReduceOptions& options = {.axis = Axes{0}});
 
 struct CovOptions {
   /// More variables, with as many observations.
@@ -77,10 +103,32 @@ TERCET_API Array softmax(const Array& x, const std::optional<Axes>& axis = {});
 /// log(sum(exp(x))) of real values, without overflow; minus infinity over no values.
 TERCET_API Array logsumexp(const Array& x, const ReduceOptions& options = {});
 
-enum class Metric : std::uint8_t { euclidean, sqeuclidean, cityblock, chebyshev, cosine };
+/// SciPy's metrics.
+enum class Metric : std::uint8_t {
+  euclidean,
+  sqeuclidean,
+  cityblock,
+  chebyshev,
+  cosine,
+  /// The norm of order `p`, which is positive or infinite.
+  minkowski,
+  /// `cosine`, of rows less their means.
+  correlation,
+  /// The share of the coordinates that differ.
+  hamming,
+  /// Of the coordinates that are nonzero in either row, the share that is not in both.
+  jaccard,
+};
 
-/// The distances [m, n] between the real rows of `a` [m, k] and `b` [n, k]. All but `cosine` come
-/// from differences, so near points lose no digits.
-TERCET_API Array cdist(const Array& a, const Array& b, Metric metric = Metric::euclidean);
+/// The distances [..., m, n] between the real rows of `a` [..., m, k] and `b` [..., n, k], whose
+/// batches broadcast. All but `cosine` and `correlation` come from differences, so near points lose
+/// no digits.
+TERCET_API Array cdist(const Array& a, const Array& b, Metric metric = Metric::euclidean,
+                       double p = 2);
+/// The entries above the diagonal of `cdist(x, x)` for a matrix `x`, row after row.
+TERCET_API Array pdist(const Array& x, Metric metric = Metric::euclidean, double p = 2);
+/// From what `pdist` gives to the symmetric matrix, or back. `checks` waits, and throws
+/// ArgumentError unless a matrix is symmetric with a diagonal of zeros.
+TERCET_API Array squareform(const Array& x, bool checks = true);
 
 }  // namespace tercet

@@ -33,6 +33,7 @@
 #include "tercet/operations.hpp"
 #include "tercet/operator.hpp"
 #include "tercet/options.hpp"
+#include "tercet/parts.hpp"
 #include "tercet/polynomial.hpp"
 #include "tercet/preconditioners.hpp"
 #include "tercet/random.hpp"
@@ -53,3 +54,4 @@
 #include "tercet/spy.hpp"
 #include "tercet/statistics.hpp"
 #include "tercet/stream.hpp"
+#include "tercet/tensor.hpp"

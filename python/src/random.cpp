@@ -12,6 +12,11 @@ using namespace random;
 template <>
 inline const Words<CovarianceFactor> words<CovarianceFactor> = {
     {"cholesky", CovarianceFactor::cholesky}, {"eigh", CovarianceFactor::eigh}};
+template <>
+inline const Words<Algorithm> words<Algorithm> = {{"philox", Algorithm::philox},
+                                                  {"threefry", Algorithm::threefry},
+                                                  {"pcg64", Algorithm::pcg64},
+                                                  {"xoshiro256", Algorithm::xoshiro256}};
 
 namespace {
 
@@ -31,18 +36,52 @@ std::uint64_t to_word(const Argument& given) {
   return word;
 }
 
-Generator make_generator(const Argument& seed, const Device& device, std::uint64_t position) {
+Generator make_generator(const Argument& seed, const GeneratorOptions& options) {
   const Argument chosen = seed.object.is_none()
                               ? seed.with(seed.call.keep(from_python("secrets", "randbits")(64)))
                               : seed;
-  return Generator(to_word(chosen), {device, position});
+  return Generator(to_word(chosen), options);
+}
+
+/// The keywords that make it again, which leave the default algorithm unsaid.
+nb::dict keywords_of(const Generator& self) {
+  nb::dict keywords;
+  keywords["device"] = to_python(self.device());
+  keywords["position"] = self.position();
+  if (self.algorithm() != Algorithm::philox) keywords["algorithm"] = to_python(self.algorithm());
+  return keywords;
 }
 
 nb::tuple pickled(const Generator& self) {
-  const nb::object make = from_python("functools", "partial")(
-      nb::type<Generator>(), nb::arg("device") = to_python(self.device()),
-      nb::arg("position") = self.position());
+  const nb::object make =
+      from_python("functools", "partial")(nb::type<Generator>(), **keywords_of(self));
   return nb::make_tuple(make, nb::make_tuple(self.seed()));
+}
+
+nb::str spelled(const Generator& self) {
+  const nb::str algorithm = self.algorithm() == Algorithm::philox
+                                ? nb::str("")
+                                : nb::str(", algorithm='{}'").format(to_python(self.algorithm()));
+  return nb::str("Generator({}, device='{}', position={}{})")
+      .format(self.seed(), self.device(), self.position(), algorithm);
+}
+
+using Source = const Unconverted<"int | Generator | numpy.random.Generator | None">&;
+
+template <auto Make>
+Array points(std::int64_t n, std::int64_t dimensions, bool scramble, Source rng,
+             const std::optional<Device>& device, DType dtype) {
+  std::optional<Generator> seeded;
+  Generator* generator = nullptr;
+  if (nb::isinstance<Generator>(rng.object)) {
+    generator = nb::inst_ptr<Generator>(rng.object);
+  } else if (nb::isinstance(rng.object, from_python("numpy.random", "Generator"))) {
+    const nb::object seed = rng.object.attr("integers")(std::uint64_t{1} << 63);
+    generator = &seeded.emplace(to_word(rng.with(seed)), GeneratorOptions{device});
+  } else if (!rng.object.is_none()) {
+    generator = &seeded.emplace(to_word(rng), GeneratorOptions{device});
+  }
+  return without_gil([&] { return Make(n, dimensions, {scramble, generator, device, dtype}); });
 }
 
 Array integers(Generator& self, Integer low, const Unconverted<"int | None">& high, Size size,
@@ -106,24 +145,21 @@ void bind_random(nb::handle m) {
 
 Parameters broadcast to `size`, which defaults to their own shape. One outside its range raises
 ArgumentError. A copy or a pickle repeats the original's draws.)")
-      .init("(self, seed=None, *, device=None, position=0)",
-            [](Seed seed, const Device& device, Integer position) {
-              return make_generator(seed, device, to_word(position));
+      .init("(self, seed=None, *, device=None, position=0, algorithm='philox')",
+            [](Seed seed, const Device& device, Integer position, Algorithm algorithm) {
+              return make_generator(seed, {device, to_word(position), algorithm});
             })
+      .property("algorithm", &G::algorithm)
       .property("seed", &G::seed)
       .property("position", &G::position,
                 "The number of the next draw. With the seed, it is the whole state.")
       .property("device", &G::device)
-      .def("__repr__(self)",
-           [](const G& self) {
-             return nb::str("Generator({}, device='{}', position={})")
-                 .format(self.seed(), self.device(), self.position());
-           })
+      .def("__repr__(self)", spelled)
       .def("__reduce__(self)", pickled)
       .def(
           "bits(self, size=None)",
           [](G& self, Size size) { return self.bits(size.value_or(Shape())); },
-          "Philox's own uint32 words.")
+          "The algorithm's own uint32 words.")
       .def("random(self, size=None, dtype=tercet.float64)", &reals<&G::random>,
            "Uniform in [0, 1).")
       .def("uniform(self, low=0.0, high=1.0, size=None, *, dtype=tercet.float64)",
@@ -144,6 +180,27 @@ ArgumentError. A copy or a pickle repeats the original's draws.)")
            &reals<&G::gamma, Real, Real>, "Gamma, with mean `shape * scale`.")
       .def("beta(self, a, b, size=None, *, dtype=tercet.float64)", &reals<&G::beta, Real, Real>,
            "Beta, with mean `a / (a + b)`.")
+      .def("laplace(self, loc=0.0, scale=1.0, size=None, *, dtype=tercet.float64)",
+           &reals<&G::laplace, Real, Real>, "Laplace's double exponential, about `loc`.")
+      .def("lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=tercet.float64)",
+           &reals<&G::lognormal, Real, Real>, "`exp(normal(mean, sigma))`.")
+      .def("chisquare(self, df, size=None, *, dtype=tercet.float64)", &reals<&G::chisquare, Real>,
+           "Chi-square, with `df` degrees of freedom.")
+      .def("standard_t(self, df, size=None, *, dtype=tercet.float64)", &reals<&G::standard_t, Real>,
+           "Student's t, with `df` degrees of freedom.")
+      .def("f(self, dfnum, dfden, size=None, *, dtype=tercet.float64)", &reals<&G::f, Real, Real>,
+           "Fisher's F: a ratio of two chi-squares, each over its degrees of freedom.")
+      .def("dirichlet(self, alpha, size=None, *, dtype=tercet.float64)",
+           &reals<&G::dirichlet, Values>,
+           "Vectors that sum to 1, with the concentrations along the last axis of `alpha`.")
+      .def("multinomial(self, n, pvals, size=None)", &counts<&G::multinomial, Real, Values>,
+           "The count of each outcome in `n` trials. The last has the probability that is left.")
+      .def(
+          "wishart(self, df, scale, size=None)",
+          [](G& self, double df, Values scale, Size size) {
+            return self.wishart(df, scale, size.value_or(Shape()));
+          },
+          "Positive definite matrices with mean `df * scale`. Reads the lower triangle of `scale`.")
       .def("bernoulli(self, p=0.5, size=None)", &counts<&G::bernoulli, Real>,
            "Bools that are true with probability `p`.")
       .def("binomial(self, n, p, size=None)", &counts<&G::binomial, Real, Real>,
@@ -159,11 +216,22 @@ ArgumentError. A copy or a pickle repeats the original's draws.)")
       .def("permutation(self, x, axis=0)", permutation,
            "The slices of `x` along `axis`, or the numbers below the integer `x`, in random order.")
       .def("choice(self, a, size=None, replace=True, p=None, axis=0)", choice,
-           "Slices of `a` along `axis`, or numbers below the integer `a`, with probabilities `p`.");
+           R"(Slices of `a` along `axis`, or numbers below the integer `a`, with probabilities `p`.
+
+For a batch `p` [..., n], each row has its own draws, of shape `p.shape[:-1] + size`.)");
   def(
-      m, "default_rng(seed=None, *, device=None)",
-      [](Seed seed, const Device& device) { return make_generator(seed, device, 0); },
+      m, "default_rng(seed=None, *, device=None, algorithm='philox')",
+      [](Seed seed, const Device& device, Algorithm algorithm) {
+        return make_generator(seed, {device, 0, algorithm});
+      },
       "A new `Generator`.");
+  const std::string rest =
+      "(n, dimensions, scramble=True, rng=None, device=None, *, dtype=tercet.float64)";
+  def(m, "sobol" + rest, points<sobol>,
+      "`n` points of Sobol's sequence in the unit cube, best balanced if `n` is a power of 2.");
+  def(m, "halton" + rest, points<halton>, "`n` points of Halton's sequence in the unit cube.");
+  def(m, "latin_hypercube" + rest, points<latin_hypercube>,
+      "`n` points in the unit cube, with one in each of `n` equal cells of each dimension.");
 }
 
 }  // namespace tercet::python

@@ -1,4 +1,4 @@
-"""Random arrays from Philox4x32-10, with the methods of NumPy's `Generator`.
+"""Random arrays, with the methods of NumPy's `Generator`, and quasi-random points.
 
 Each element depends only on the seed, the number of the draw and its own position. Integers and
 uniform values have the same bits on every device; the other distributions agree to rounding.

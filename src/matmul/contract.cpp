@@ -29,6 +29,12 @@ using Path = std::vector<std::pair<int, int>>;
 /// Trying every order of this many operands takes 180 orders; one more would take 2,700.
 constexpr int most_exhaustive = 5;
 
+/// With this many rows, each product of a batch is about as efficient as one of all the rows.
+constexpr i64 least_slab_rows = 64;
+/// From this size in each dimension, a product reads an operand so often that it repays a copy into
+/// contiguous rows or columns.
+constexpr i64 least_repacked = 16;
+
 bool has(std::string_view labels, char label) { return labels.find(label) != Labels::npos; }
 
 /// Each of `labels`, once, that is in `others`, or that is not.
@@ -227,6 +233,84 @@ Array batched_product(const Array& a, const Array& b) {
   return expand_dims(vecdot(is_complex(a.dtype()) ? conj(a) : a, b.mT()), 2);
 }
 
+/// An operand of a product, with a label for each axis.
+struct Term {
+  const Equation& equation;
+  Array values;
+  Labels labels;
+
+  i64 stride_of(char label) const {
+    return std::abs(values.strides()[static_cast<int>(labels.find(label))]);
+  }
+  /// From the outermost in memory to the innermost, so that neighbours can be joined in a view.
+  Labels ordered(Labels some) const {
+    std::ranges::stable_sort(some, std::greater(), [&](char label) { return stride_of(label); });
+    return some;
+  }
+
+  Shape shape_as(const Labels& batch, const Labels& rows, const Labels& cols) const {
+    return {equation.count_of(batch), equation.count_of(rows), equation.count_of(cols)};
+  }
+  std::optional<Strides> strides_as(const Labels& batch, const Labels& rows,
+                                    const Labels& cols) const {
+    const Labels order = Labels(batch).append(rows).append(cols);
+    Strides strides;
+    for (const char label : order) {
+      strides.push_back(values.strides()[static_cast<int>(labels.find(label))]);
+    }
+    return reshaped_strides(equation.shape_of(order), strides, shape_as(batch, rows, cols));
+  }
+
+  /// A batch of matrices. If it takes a copy, the innermost axis stays so, which spares a transpose.
+  Array matrices(const Labels& batch, const Labels& rows, const Labels& cols, bool is_large) const {
+    const auto laid_out = [&](const Labels& outer, const Labels& inner) {
+      return arranged(equation, values, labels, Labels(batch).append(outer).append(inner));
+    };
+    const std::optional<Strides> strides = strides_as(batch, rows, cols);
+    if (strides && (!is_large || (*strides)[1] == 1 || (*strides)[2] == 1)) {
+      return reshape(laid_out(rows, cols), shape_as(batch, rows, cols));
+    }
+    if (!rows.empty() && !cols.empty() && stride_of(rows.back()) < stride_of(cols.back())) {
+      return reshape(laid_out(cols, rows).copy(), shape_as(batch, cols, rows)).mT();
+    }
+    return reshape(laid_out(rows, cols).copy(), shape_as(batch, rows, cols));
+  }
+
+  /// Takes the first of the labels `free` away, if as a batch they spare the operand a copy.
+  Labels take_slabs(Labels& free, const Labels& inner) const {
+    for (std::size_t count = 0; count < free.size(); ++count) {
+      Labels slabs = free.substr(0, count);
+      const Labels rest = free.substr(count);
+      if (equation.count_of(rest) < least_slab_rows) break;
+      if (!strides_as(slabs, rest, inner)) continue;
+      free = rest;
+      return slabs;
+    }
+    return {};
+  }
+};
+
+/// Sums over the labels that the two share, but for those that are `needed`.
+std::pair<Array, Labels> product_of(const Term& a, const Term& b, const Labels& needed) {
+  const Equation& equation = a.equation;
+  const bool a_leads = a.values.size() >= b.values.size();
+  const Term& large = a_leads ? a : b;
+  const Labels shared = large.ordered(filtered(a.labels, b.labels));
+  const Labels batch = filtered(shared, needed);
+  const Labels inner = filtered(shared, needed, false);
+  Labels left = a.ordered(filtered(a.labels, shared, false));
+  Labels right = b.ordered(filtered(b.labels, shared, false));
+  const bool is_large = std::min({equation.volume_of(left), equation.volume_of(inner),
+                                  equation.volume_of(right)}) >= least_repacked;
+  // The other operand is repeated for each slab, and so would its gradient be.
+  const Labels slabs =
+      batch.empty() && !observed() ? large.take_slabs(a_leads ? left : right, inner) : Labels();
+  const Array product = batched_product(a.matrices(a_leads ? batch + slabs : batch, left, inner, is_large),
+                                        b.matrices(a_leads ? batch : batch + slabs, inner, right, is_large));
+  const Labels labels = Labels(batch).append(slabs).append(left).append(right);
+  return {reshape(product, equation.shape_of(labels)), labels};
+}
+
 Array contract(const Equation& equation, const std::vector<Array>& operands) {
   std::vector<Shape> shapes;
   DType dtype = operands[0].dtype();
@@ -244,20 +328,9 @@ Array contract(const Equation& equation, const std::vector<Array>& operands) {
     const Labels needed = needed_beyond(equation, terms, i, j);
     const Array a = sum_others(values[i], terms[i], needed + terms[j]);
     const Array b = sum_others(values[j], terms[j], needed + terms[i]);
-    const Labels shared = filtered(terms[i], terms[j]);
-    const Labels batch = filtered(shared, needed);
-    const Labels inner = filtered(shared, needed, false);
-    const Labels left = filtered(terms[i], shared, false);
-    const Labels right = filtered(terms[j], shared, false);
-    const auto matrices = [&](const Array& x, const Labels& own, const Labels& rows,
-                              const Labels& cols) {
-      return reshape(arranged(equation, x, own, Labels(batch).append(rows).append(cols)),
-                     {equation.count_of(batch), equation.count_of(rows), equation.count_of(cols)});
-    };
-    const Array product =
-        batched_product(matrices(a, terms[i], left, inner), matrices(b, terms[j], inner, right));
-    const Labels labels = Labels(batch).append(left).append(right);
-    replace_pair(values, i, j, reshape(product, equation.shape_of(labels)));
+    const auto [product, labels] =
+        product_of({equation, a, terms[i]}, {equation, b, terms[j]}, needed);
+    replace_pair(values, i, j, product);
     replace_pair(terms, i, j, labels);
   }
   const Array result = sum_others(values[0], terms[0], equation.output);

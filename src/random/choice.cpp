@@ -1,4 +1,5 @@
-// Permutations and choices. The device does only integer arithmetic, so all devices agree.
+// Permutations and choices. The device decides by integers, so all devices agree; only the race
+// among a batch of probabilities compares floats.
 
 #include <algorithm>
 #include <bit>
@@ -9,9 +10,12 @@
 #include "backend/interface/arrays.hpp"
 #include "core/fail.hpp"
 #include "random/draws.hpp"
+#include "runtime/recording.hpp"
 #include "selection/unchecked.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/sequences.hpp"
 #include "tercet/sorting.hpp"
 
 namespace tercet::random {
@@ -31,19 +35,24 @@ constexpr int margin_bits = 16;
 constexpr i64 permuted_share = 8;
 constexpr i64 always_permuted = 4096;
 
+// A probability on the device becomes an integer with this many bits. That keeps it to 1e-12, and
+// leaves 23 bits of a draw to make its remainder uniform.
+constexpr int probability_bits = 40;
+
+/// How far from 1 the sum of `p` may be.
+double slack_of(const Array& p) {
+  return std::sqrt(epsilon(is_floating(p.dtype()) ? p.dtype() : DType::float64));
+}
+
 /// The probabilities, checked and divided by their sum.
-std::vector<double> read_probabilities(const Array& p, i64 n) {
-  if (p.shape() != Shape{n} || is_complex(p.dtype())) {
-    fail("choice: p must be {} real values, not {} of {}", n, p.shape(), p.dtype());
-  }
+std::vector<double> read_probabilities(const Array& p) {
   std::vector<double> values = p.to_device(Device("cpu")).to_vector<double>();
   double total = 0;
   for (const double value : values) {
     if (!(value >= 0)) fail("choice: p holds {}, which is no probability", value);
     total += value;
   }
-  const double slack = std::sqrt(epsilon(is_floating(p.dtype()) ? p.dtype() : DType::float64));
-  if (!(std::abs(total - 1) <= slack)) fail("choice: p sums to {}, not to 1", total);
+  if (!(std::abs(total - 1) <= slack_of(p))) fail("choice: p sums to {}, not to 1", total);
   for (double& value : values) value /= total;
   return values;
 }
@@ -92,7 +101,7 @@ Array choose_by_race(Generator& generator, const std::vector<double>& p, const S
   if (std::ssize(order) < count) {
     fail("choice: cannot take {} without replacement when {} of p are not 0", count, order.size());
   }
-  Generator host(generator.seed(), {Device("cpu"), Draws::skip(generator)});
+  Generator host = Draws::branch(generator, Device("cpu"));
   std::vector<double> waits = host.exponential(1, {Shape{std::ssize(p)}}).to_vector<double>();
   for (const i64 i : order) waits[i] = std::log(waits[i]) - std::log(p[i]);
   std::ranges::partial_sort(order, order.begin() + count, {},
@@ -101,12 +110,58 @@ Array choose_by_race(Generator& generator, const std::vector<double>& p, const S
   return asarray(order, shape, {.device = generator.device()});
 }
 
+/// Inverts the running sums of each row of `p`. They are integers, so all rows can share one sum and
+/// one search.
+Array choose_by_sums(Generator& generator, const Array& p, i64 count) {
+  const auto [rows, n] = std::pair(p.shape()[0], p.shape()[1]);
+  const int bits =
+      lesser(probability_bits, 62 - static_cast<int>(std::bit_width(static_cast<u64>(rows))));
+  const Array sums = cumulative_sum(raveled((p * std::ldexp(1.0, bits)).astype(DType::int64)),
+                                    {.include_initial = true});
+  const Array starts = expand_dims(sums.slice(0, {0, -1, n}), 1);
+  const Array totals = expand_dims(sums.slice(0, {n, std::nullopt, n}), 1) - starts;
+  const Array words = generator.integers(0, std::numeric_limits<i64>::max(), {{rows, count}});
+  const Array places =
+      searchsorted(sums.slice(0, {1}), starts + remainder(words, totals), {.right = true});
+  return places - expand_dims(counting(backend_of(p), rows), 1) * n;
+}
+
+/// `choose_by_race` for each row of `p`.
+Array choose_by_races(Generator& generator, const Array& p, i64 count) {
+  const Array possible = greater(p, 0);
+  require_all(greater_equal(sum(possible, {Axes{1}}), count),
+              fmt::format("choice: cannot take {} without replacement when fewer of a row of p are "
+                          "not 0",
+                          count));
+  const Array waits = maximum(generator.exponential(1, {p.shape(), p.dtype()}), 1e-30);
+  return topk(where(possible, p / waits, -1), count).indices;
+}
+
+/// [rows of `given`, count], without reading the probabilities on the host.
+Array choose_on_device(Generator& generator, const Array& given, i64 count, bool replace) {
+  const i64 n = given.shape()[-1];
+  const DType dtype =
+      is_floating(given.dtype()) ? result_type(given.dtype(), DType::float32) : DType::float32;
+  Array p = reshape(given, {element_count(given.shape().first(-1)), n})
+                .astype(dtype)
+                .to_device(generator.device());
+  const Array fits = all(greater_equal(p, 0), {Axes{1}, /*keepdims=*/true}) &
+                     less_equal(abs(sum(p, {Axes{1}, /*keepdims=*/true}) - 1), slack_of(given));
+  require_all(fits, "choice: each row of p must hold probabilities that sum to 1");
+  if (p.size() == 0 || count == 0) {
+    return allocate(backend_of(p), DType::int64, {p.shape()[0], count});
+  }
+  // A graph goes on after a failed check, and its positions must stay in range.
+  if (Recording::active() != nullptr) p = where(fits, p, 1 / static_cast<double>(n));
+  return (replace ? choose_by_sums : choose_by_races)(generator, p, count);
+}
+
 /// The first distinct values of one draw with replacement. If it has too few, a longer draw from
 /// the same position begins with the same values.
 Array choose_few(Generator& generator, i64 n, i64 count) {
-  const u64 position = Draws::skip(generator);
+  const Generator start = Draws::branch(generator, generator.device());
   for (i64 size = count + count / permuted_share + 8;; size *= 2) {
-    Generator again(generator.seed(), {generator.device(), position});
+    Generator again = start;
     const Array drawn = again.integers(0, n, {Shape{size}});
     const Array firsts = unique_all(drawn).indices;
     if (firsts.size() >= count) return take_trusted(drawn, sort(firsts).slice(0, {0, count}));
@@ -145,19 +200,30 @@ void choice_shape(OpContext& call, const Device& /*device*/, Generator* /*genera
   if (!options.replace && count > n) {
     fail("choice: cannot take {} of {} candidates without replacement", count, n);
   }
-  call.gives(options.shape, DType::int64);
+  if (!options.p) return call.gives(options.shape, DType::int64);
+  const Array& p = *options.p;
+  if (p.ndim() == 0 || p.shape()[-1] != n || is_complex(p.dtype())) {
+    fail("choice: p must be {} real values, or a batch of them, not {} of {}", n, p.shape(),
+         p.dtype());
+  }
+  call.gives(with_axes(p.shape(), p.ndim() - 1, 1, options.shape), DType::int64);
 }
 
-Array run_choice(const OpContext& /*call*/, const Device& /*device*/, Generator* generator, i64 n,
+Array run_choice(const OpContext& call, const Device& /*device*/, Generator* generator, i64 n,
                  const ChoiceOptions& options) {
   const i64 count = element_count(options.shape);
+  // A graph cannot wait.
+  const bool is_captured = Recording::active() != nullptr;
+  if (options.p && (options.p->ndim() > 1 || is_captured)) {
+    return reshape(choose_on_device(*generator, *options.p, count, options.replace), call.shape());
+  }
   if (options.p) {
-    const std::vector<double> p = read_probabilities(*options.p, n);
+    const std::vector<double> p = read_probabilities(*options.p);
     return options.replace ? choose_with_aliases(*generator, p, options.shape)
                            : choose_by_race(*generator, p, options.shape);
   }
   if (options.replace) return generator->integers(0, larger<i64>(n, 1), {options.shape});
-  if (n > always_permuted && n / permuted_share > count) {
+  if (n > always_permuted && n / permuted_share > count && !is_captured) {
     return reshape(choose_few(*generator, n, count), options.shape);
   }
   return reshape(generator->permutation(n).slice(0, {0, count}).copy(), options.shape);

@@ -171,24 +171,50 @@ void scatter_shape(OpContext& call, const Array& x, const Array& values,
   call.gives(x.shape());
 }
 
+/// `values` as [before, positions, after], for those rows of `x`.
+Array listed_for(const char* operation, const Array& x, const IndexedRows& rows, Array values) {
+  const Shape given = values.shape();
+  const Shape shape = with_axes(x.shape(), rows.axis, rows.count, rows.positions.shape());
+  while (values.ndim() > shape.size() && values.shape()[0] == 1) values = values[0];
+  if (try_broadcast(values.shape(), shape) != shape) {
+    fail("{}: cannot broadcast {} to {}", operation, given, shape);
+  }
+  return around_axes(broadcast_to(values, shape), rows.axis, rows.positions.ndim());
+}
+
+/// Each indexed row of `x` becomes `join(old rows, values, ids)`. The values come row by row, and
+/// an id says to which of the old rows each goes.
+void scatter_joined(const char* operation, const Array& x, const std::vector<Array>& indices,
+                    const Array& values, int axis,
+                    FunctionRef<Array(const Array&, const Array&, const Array&)> join) {
+  if (x.read_only()) require_writable(operation, x);
+  require_castable(operation, values.dtype(), x.dtype());
+  if (is_floating(values.dtype()) && !is_floating(x.dtype())) {
+    fail("{}: cannot join {} with {}", operation, values.dtype(), x.dtype());
+  }
+  const IndexedRows rows = resolve_rows(operation, x, indices, axis);
+  const auto by_rows = [](const Array& table) { return permute_dims(table, {1, 0, 2}); };
+  const Array listed = by_rows(listed_for(operation, x, rows, values.astype(x.dtype())));
+  if (listed.size() == 0) return;
+  const auto [places, ids] = unique_inverse(raveled(rows.positions));
+  const Array table = around_axes(x, rows.axis, rows.count);
+  scatter(table, {places}, by_rows(join(take_trusted(by_rows(table), places), listed, ids)), 1);
+  // Strides that allow no view gave a copy.
+  if (Internals::buffer(table) != Internals::buffer(x)) x.assign(reshape(table, x.shape()));
+}
+
 void run_scatter(const OpContext& call, const Array& x, const Array& values,
                  const std::vector<Array>& indices, int axis, bool adds) {
   const char* operation = call.name();
   const IndexedRows rows = resolve_rows(operation, x, indices, axis);
-  const Shape shape = with_axes(x.shape(), rows.axis, rows.count, rows.positions.shape());
   const auto apart = [&](const Array& operand) {
     return overlaps(operand, x) ? operand.copy() : operand;
   };
-  Array source = apart(values.astype(x.dtype()));
-  while (source.ndim() > shape.size() && source.shape()[0] == 1) source = source[0];
-  if (try_broadcast(source.shape(), shape) != shape) {
-    fail("{}: cannot broadcast {} to {}", operation, values.shape(), shape);
-  }
-  if (element_count(shape) == 0) return;
+  Array listed = listed_for(operation, x, rows, apart(values.astype(x.dtype())));
+  if (listed.size() == 0) return;
 
   Backend& on = call.on();
   Array positions = apart(raveled(rows.positions));
-  Array listed = around_axes(broadcast_to(source, shape), rows.axis, rows.positions.ndim());
   const bool may_clash =
       !rows.distinct && positions.size() > 1 && (adds || listed.strides()[1] != 0);
   const Array table = around_axes(x, rows.axis, rows.count);
@@ -247,6 +273,19 @@ const Primitive scatter_add_op(
     "scatter_add", {.promoted = {0, 0}, .waits = true}, scatter_shape, run_scatter,
     [](Samples& s) { scatter_add(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4)); },
     scatter_derivative);
+const Composite scatter_prod_op("scatter_prod", {.promoted = {0, 0}, .waits = true}, [](Samples& s) {
+  scatter_prod(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4));
+});
+const Composite scatter_mean_op(
+    "scatter_mean",
+    {.dtypes = {.accepted = dtypes::floats, .refusal = "needs a floating array, not {}"},
+     .promoted = {0, 0},
+     .waits = true},
+    [](Samples& s) { scatter_mean(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4)); });
+const Composite put_along_axis_op("put_along_axis", {.promoted = {0, 0}, .waits = true},
+                                  [](Samples& s) {
+                                    put_along_axis(s.matrix(), s.indices({3, 2}, 4), s.vector(2), 1);
+                                  });
 const Primitive nonzero_op("nonzero", {.waits = true, .no_derivative = reasons::discrete},
                            nonzero_shape, run_nonzero, [](Samples& s) { nonzero(s.matrix()); });
 
@@ -293,6 +332,48 @@ void scatter(const Array& x, const std::vector<Array>& indices, const Array& val
 
 void scatter_add(const Array& x, const std::vector<Array>& indices, const Array& values, int axis) {
   apply(scatter_add_op, x, values, indices, axis, /*adds=*/true);
+}
+
+void scatter_prod(const Array& x, const std::vector<Array>& indices, const Array& values, int axis) {
+  apply(scatter_prod_op, {x, values, indices}, [&] {
+    scatter_joined("scatter_prod", x, indices, values, axis,
+                   [](const Array& old, const Array& terms, const Array& ids) {
+                     return old * segment_prod(terms, ids, old.shape()[0]).astype(old.dtype());
+                   });
+  });
+}
+
+void scatter_mean(const Array& x, const std::vector<Array>& indices, const Array& values, int axis,
+                  bool include_self) {
+  apply(scatter_mean_op, {x, values, indices}, [&] {
+    scatter_joined("scatter_mean", x, indices, values, axis,
+                   [&](const Array& old, const Array& terms, const Array& ids) {
+                     const i64 count = old.shape()[0];
+                     if (!include_self) return segment_mean(terms, ids, count);
+                     return segment_mean(concat({old, terms}),
+                                         concat({counting(owner_of(x), count), ids}), count);
+                   });
+  });
+}
+
+void put_along_axis(const Array& x, const Array& indices, const Array& values,
+                    std::optional<int> axis) {
+  apply(put_along_axis_op, {x, indices, values}, [&] {
+    const Array table = axis ? x : raveled(x);
+    const int along = normalize_axis("put_along_axis", axis.value_or(0), table.ndim());
+    if (indices.ndim() != table.ndim() || !is_integer(indices.dtype())) {
+      fail<IndexError>("put_along_axis: needs integers with {} dimensions, not {} {}", table.ndim(),
+                       indices.dtype(), indices.shape());
+    }
+    std::vector<Array> places;
+    for (int d = 0; d < table.ndim(); ++d) {
+      Array line = counting(owner_of(x), d == along ? 0 : table.shape()[d]);
+      while (line.ndim() < table.ndim() - d) line = expand_dims(line, 1);
+      places.push_back(d == along ? indices : line);
+    }
+    scatter(table, places, values);
+    if (Internals::buffer(table) != Internals::buffer(x)) x.assign(reshape(table, x.shape()));
+  });
 }
 
 std::vector<Array> nonzero(const Array& x) { return apply(nonzero_op, x); }

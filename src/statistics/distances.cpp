@@ -1,5 +1,7 @@
 // The distances between the rows of two matrices, and their derivatives.
 
+#include <cmath>
+
 #include "array/shortcuts.hpp"
 #include "array/storage.hpp"
 #include "autodiff/rules.hpp"
@@ -24,6 +26,9 @@ namespace {
 
 /// The differences that `cdist` holds at once: enough to fill a GPU, and little memory.
 constexpr i64 most_differences = i64{1} << 22;
+/// With this many differences, a matrix of a batch repays a call of its own.
+constexpr i64 least_cpu_matrix = i64{1} << 10;
+constexpr i64 least_gpu_matrix = i64{1} << 19;
 /// A difference of products loses the digits of this ratio between a row's length and a distance.
 constexpr double most_cancelled = 32;
 
@@ -56,12 +61,12 @@ Array distances_in_one_pass(const Array& from, const Array& to, Metric metric) {
   return result;
 }
 
-Array compute_distances(const Array& from, const Array& to, Metric metric, DType dtype) {
+Array compute_distances(const Array& from, const Array& to, Metric metric) {
   if (!observed() && from.size() > 0 && to.size() > 0 &&
       (is_on_cpu(from) || Distances::suits_gpu(from.shape()[0] * to.shape()[0], to.shape()[1]))) {
-    return distances_in_one_pass(from, to, metric).astype(dtype);
+    return distances_in_one_pass(from, to, metric);
   }
-  Array result = allocate(owner_of(from), dtype, {from.shape()[0], to.shape()[0]});
+  Array result = allocate(owner_of(from), from.dtype(), {from.shape()[0], to.shape()[0]});
   each_block(from, to, [&](const Slice& rows) {
     copy_into(distances_of(expand_dims(from.slice(0, rows), 1) - to, metric),
               result.slice(0, rows));
@@ -207,21 +212,102 @@ const Primitive distances_op(
     [](OpContext& call, const Array& from, const Array& to, Metric /*metric*/) {
       call.gives({from.shape()[0], to.shape()[0]});
     },
-    [](const OpContext& call, const Array& from, const Array& to, Metric metric) {
-      return compute_distances(from, to, metric, call.dtype());
+    [](const OpContext& /*call*/, const Array& from, const Array& to, Metric metric) {
+      return compute_distances(from, to, metric);
     },
     nullptr, distances_derivative);
-const Composite cdist_op("cdist",
-                         {.dtypes = {Promotion::to_floats, ~dtypes::complexes,
-                                     "needs real matrices with rows of one length, not {}"}},
-                         [](Samples& s) {
-                           const Array a = s.matrix(3, 4);
-                           cdist(a, s.matrix(2, 4));
-                         });
+
+/// `measure` of points [batch, m, 1, k] and [batch, 1, n, k], a block at a time.
+Array pairwise(const Array& from, const Array& to, DType dtype,
+               FunctionRef<Array(const Array&, const Array&)> measure) {
+  const auto [batch, rows] = std::pair(from.shape()[0], from.shape()[1]);
+  Array result = allocate(owner_of(from), dtype, {batch, rows, to.shape()[1]});
+  if (result.size() == 0) return result;
+  const i64 step = larger<i64>(most_differences / rows / larger<i64>(to[0].size(), 1), 1);
+  for (i64 first = 0; first < batch; first += step) {
+    const Slice some{first, first + step};
+    const Array others = to.slice(0, some);
+    each_block(from[0], others, [&](const Slice& own) {
+      copy_into(measure(expand_dims(from.slice(0, some).slice(1, own), 2), expand_dims(others, 1)),
+                result.slice(0, some).slice(1, own));
+    });
+  }
+  return result;
+}
+
+/// For the metrics that `Distances` has.
+Array plain_distances(const Array& from, const Array& to, Metric metric) {
+  const DType dtype = from.dtype();
+  const bool differentiated = is_differentiated(from) || is_differentiated(to);
+  const auto of_matrix = [&](i64 i) {
+    return differentiated ? apply(distances_op, from[i], to[i], metric)
+                          : compute_distances(from[i], to[i], metric);
+  };
+  const i64 batch = from.shape()[0];
+  if (batch == 1) return of_matrix(0);
+  const i64 least = is_on_cpu(from) ? least_cpu_matrix : least_gpu_matrix;
+  if (batch == 0 || from.shape()[1] * to[0].size() < least) {
+    return pairwise(from, to, dtype, [&](const Array& a, const Array& b) {
+      return metric == Metric::chebyshev && differentiated && a.shape()[3] > 0
+                 ? max(abs(a - b), {Axes{-1}})
+                 : distances_of(a - b, metric);
+    });
+  }
+  Array result = allocate(owner_of(from), dtype, {batch, from.shape()[1], to.shape()[1]});
+  for (i64 i = 0; i < batch; ++i) copy_into(of_matrix(i), result[i]);
+  return result;
+}
+
+Array cosine_distances(const Array& from, const Array& to) {
+  const Array cosines = matmul(unit_rows(from), unit_rows(to).mT());
+  clip_to_unit(cosines);
+  return 1 - cosines;
+}
+
+Array centered_rows(const Array& x) { return x - mean(x, {Axes{-1}, /*keepdims=*/true}); }
+
+/// The counts are sums of zeros and ones, and so exact.
+Array jaccard_distances(const Array& a, const Array& b, DType dtype) {
+  const Array from = not_equal(a, 0).astype(dtype);
+  const Array to = not_equal(b, 0).astype(dtype).mT();
+  const Array both = matmul(from, to);
+  const Array either =
+      sum(from, {Axes{-1}, /*keepdims=*/true}) + sum(to, {Axes{-2}, /*keepdims=*/true}) - both;
+  return (either - both) / maximum(either, 1);
+}
+
+/// From `a` [batch, m, k] to `b` [batch, n, k], in `dtype`.
+Array batch_distances(const Array& a, const Array& b, Metric metric, double p, DType dtype) {
+  if (metric == Metric::jaccard) return jaccard_distances(a, b, dtype);
+  if (metric == Metric::hamming) {
+    return pairwise(a, b, dtype, [&](const Array& x, const Array& y) {
+      return in_one_pass(y, [&] { return mean(not_equal(x, y).astype(dtype), {Axes{-1}}); });
+    });
+  }
+  const Array from = a.astype(dtype);
+  const Array to = b.astype(dtype);
+  if (metric == Metric::cosine) return cosine_distances(from, to);
+  if (metric == Metric::correlation) return cosine_distances(centered_rows(from), centered_rows(to));
+  if (metric != Metric::minkowski) return plain_distances(from, to, metric);
+  if (!(p > 0)) fail("cdist: p is {}; it must be positive", p);
+  if (p == 1 || p == 2 || std::isinf(p)) {
+    return plain_distances(
+        from, to, p == 1 ? Metric::cityblock : p == 2 ? Metric::euclidean : Metric::chebyshev);
+  }
+  return pairwise(from, to, dtype, [&](const Array& x, const Array& y) {
+    return linalg::vector_norm(x - y, {.ord = p, .axis = Axes{-1}});
+  });
+}
+
+const Composite cdist_op("cdist", {.dtypes = real_points}, [](Samples& s) {
+  const Array a = s.matrix(3, 4);
+  cdist(a, s.matrix(2, 4));
+  cdist(s.array({2, 2, 4}), a, Metric::jaccard);
+});
 
 }  // namespace
 
-Array detail::unit_rows(const Array& x) { return x / expand_dims(lengths(x), 1); }
+Array detail::unit_rows(const Array& x) { return x / expand_dims(lengths(x), -1); }
 
 void detail::clip_to_unit(const Array& x) {
   std::optional<Unobserved> unobserved;
@@ -229,24 +315,21 @@ void detail::clip_to_unit(const Array& x) {
   x.assign(minimum(maximum(x, -1), 1));
 }
 
-Array cdist(const Array& a, const Array& b, Metric metric) {
+Array cdist(const Array& a, const Array& b, Metric metric, double p) {
   return apply(cdist_op, {a, b}, [&] {
     const DType dtype = fraction_dtype(result_type(a.dtype(), b.dtype()));
-    if (a.ndim() != 2 || b.ndim() != 2 || a.shape()[1] != b.shape()[1]) {
+    const bool fit = a.ndim() >= 2 && b.ndim() >= 2 && a.shape()[-1] == b.shape()[-1];
+    const std::optional<Shape> batch =
+        fit ? try_broadcast(a.shape().first(-2), b.shape().first(-2)) : std::nullopt;
+    if (!batch) {
       fail("cdist: needs real matrices with rows of one length, not {} {} and {} {}", a.dtype(),
            a.shape(), b.dtype(), b.shape());
     }
-    const Array from = a.astype(sum_dtype(dtype));
-    const Array to = b.astype(sum_dtype(dtype));
-    if (metric == Metric::cosine) {
-      const Array cosines = matmul(unit_rows(from), unit_rows(to).mT());
-      clip_to_unit(cosines);
-      return (1 - cosines).astype(dtype);
-    }
-    if (is_differentiated(a) || is_differentiated(b)) {
-      return apply(distances_op, from, to, metric).astype(dtype);
-    }
-    return compute_distances(from, to, metric, dtype);
+    const auto flattened = [&](const Array& x) {
+      return flatten_batch(broadcast_to(x, extend(*batch, {x.shape()[-2], x.shape()[-1]})));
+    };
+    const Array found = batch_distances(flattened(a), flattened(b), metric, p, sum_dtype(dtype));
+    return reshape(found, extend(*batch, {a.shape()[-2], b.shape()[-2]})).astype(dtype);
   });
 }
 

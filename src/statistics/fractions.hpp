@@ -10,13 +10,19 @@ namespace tercet::detail {
 inline constexpr DTypeRule ordered_fractions{Promotion::to_floats, takes::ordered.accepted,
                                              takes::ordered.refusal};
 
+inline constexpr DTypeRule real_points{Promotion::to_floats, ~dtypes::complexes,
+                                       "needs real matrices with rows of one length, not {}"};
+
 /// The dtype of a result that is a fraction.
 inline DType fraction_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::float64; }
 
 /// The values in the dtype in which such a result is worked out.
 inline Array as_fractions(const Array& x) { return x.astype(sum_dtype(fraction_dtype(x.dtype()))); }
 
-/// Each row of a matrix over its length.
+/// A matrix with a row of the values along the ascending `axes` for each position of the others.
+Array lines_along(const Array& x, const Axes& axes);
+
+/// Each row of each matrix over its length.
 Array unit_rows(const Array& x);
 
 /// Undoes what rounding added to cosines, and leaves their derivatives as they are.

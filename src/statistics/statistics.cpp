@@ -167,6 +167,10 @@ void bound(const Array& x, MapOp op, const Array& limit) {
   apply_map(op, x, limit, &x);
 }
 
+bool interpolates(QuantileMethod method) {
+  return method == QuantileMethod::linear || method == QuantileMethod::midpoint;
+}
+
 const Primitive bincount_op(
     "bincount",
     {.dtypes = {.accepted = takes::bits.accepted, .refusal = "needs a vector of integers, not {}"},
@@ -187,6 +191,9 @@ const Composite quantile_op("quantile", {.dtypes = ordered_fractions},
 const Composite given_edges_op("histogram",
                                {.dtypes = takes::ordered, .promoted = {0, 0}, .waits = true});
 const Composite picked_quantile_op("quantile", {.dtypes = takes::ordered});
+const Composite percentile_op("percentile", {.dtypes = ordered_fractions},
+                              [](Samples& s) { percentile(s.array({3, 4}, 1, 20), {25, 100}); });
+const Composite picked_percentile_op("percentile", {.dtypes = takes::ordered});
 const Composite median_op("median", {.dtypes = ordered_fractions},
                           [](Samples& s) { median(s.matrix(), {Axes{1}}); });
 const Composite cov_op("cov", {.dtypes = takes::floats}, [](Samples& s) { cov(s.matrix()); });
@@ -194,6 +201,16 @@ const Composite corrcoef_op("corrcoef", {.dtypes = takes::floats},
                             [](Samples& s) { corrcoef(s.regular({3, 4})); });
 
 }  // namespace
+
+Array detail::lines_along(const Array& x, const Axes& axes) {
+  Axes order;
+  for (int d = 0; d < x.ndim(); ++d) {
+    if (!contains(axes, d)) order.push_back(d);
+  }
+  const int kept = order.size();
+  for (const i64 d : axes) order.push_back(d);
+  return around_axes(permute_dims(x, order), kept, axes.size()).select(2, 0);
+}
 
 Array bincount(const Array& x, const BincountOptions& options) {
   return apply(bincount_op, x, options.weights, options.minlength);
@@ -224,19 +241,12 @@ HistogramResult histogram(const Array& x, const HistogramOptions& options) {
 
 Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptions& options) {
   const QuantileMethod method = options.method;
-  const bool mixes = method == QuantileMethod::linear || method == QuantileMethod::midpoint;
+  const bool mixes = interpolates(method);
   return apply(mixes ? quantile_op : picked_quantile_op, {x}, [&] {
     const Axes axes = reduced_axes("quantile", options.axis, x.ndim());
-    Axes order;
-    Shape shape{std::ssize(q)};
-    for (int d = 0; d < x.ndim(); ++d) {
-      const bool kept = std::ranges::count(axes, d) == 0;
-      if (kept) order.push_back(d);
-      if (kept || options.keepdims) shape.push_back(kept ? x.shape()[d] : 1);
-    }
-    const int kept = order.size();
-    for (const i64 d : axes) order.push_back(d);
-    const Array lines = around_axes(permute_dims(x, order), kept, axes.size()).select(2, 0);
+    Shape shape = reduced_shape(x.shape(), axes, options.keepdims);
+    shape.insert(0, std::ssize(q));
+    const Array lines = lines_along(x, axes);
     const i64 size = lines.shape()[1];
     if (size == 0) fail("quantile: shape {} has no values along the axes", x.shape());
 
@@ -273,6 +283,17 @@ Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptio
     // A NaN is last, and this passes it on.
     bound(result, MapOp::minimum, sorted[-1]);
     return reshape(result, shape);
+  });
+}
+
+Array percentile(const Array& x, const std::vector<double>& q, const QuantileOptions& options) {
+  return apply(interpolates(options.method) ? percentile_op : picked_percentile_op, {x}, [&] {
+    std::vector<double> fractions;
+    for (const double percent : q) {
+      if (!(percent >= 0 && percent <= 100)) fail("percentile: {} is not in [0, 100]", percent);
+      fractions.push_back(percent / 100);
+    }
+    return quantile(x, fractions, options);
   });
 }
 

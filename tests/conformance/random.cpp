@@ -78,6 +78,39 @@ TEST(Random, PhiloxGivesItsPublishedVectors) {
   }
 }
 
+TEST(Random, TheOtherGeneratorsGiveTheirPublishedVectors) {
+  using namespace tercet::random;
+  using Outputs = std::vector<std::uint64_t>;
+  const Block from_zeros{0x9c6ca96a, 0xe17eae66, 0xfc10ecd4, 0x5256a7d8};
+  EXPECT_EQ(threefry({}, {}), from_zeros);
+  EXPECT_EQ(threefry({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U, ~0U, ~0U}),
+            (Block{0x2a881696, 0x57012287, 0xf6c7446e, 0xa16a6732}));
+  EXPECT_EQ(threefry({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344},
+                     {0xa4093822, 0x299f31d0, 0x082efa98, 0xec4e6c89}),
+            (Block{0x59cd1dbb, 0xb8879579, 0x86b5d00c, 0xac8b6d84}));
+  EXPECT_EQ(pcg64({0, 42, 0, 54}, 4), (Outputs{0x86b1da1d72062b68, 0x1304aa46c9853d39,
+                                               0xa3670e9e0dd50358, 0xf9090e529a7dae00}));
+  EXPECT_EQ(xoshiro256({1, 2, 3, 4}, 6),
+            (Outputs{41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205U,
+                     9973669472204895162U}));
+
+  const auto first_words = [](Algorithm algorithm, i64 count) {
+    return Generator(0, {device(), 0, algorithm}).bits({count}).to_vector<std::uint32_t>();
+  };
+  const auto first_outputs = [&](Algorithm algorithm) {
+    const auto words = first_words(algorithm, 32);
+    Outputs outputs;
+    for (int i = 0; i < 32; i += 2) outputs.push_back(std::uint64_t{words[i + 1]} << 32 | words[i]);
+    return outputs;
+  };
+  // SplitMix64's first outputs from the seed 0.
+  const std::array<std::uint64_t, 4> state{0xe220a8397b1dcdaf, 0x6e789e6aa1b965f4,
+                                           0x06c45d188009454f, 0xf88bb8a8724c81ec};
+  EXPECT_TRUE(std::ranges::equal(first_words(Algorithm::threefry, 4), from_zeros));
+  EXPECT_EQ(first_outputs(Algorithm::pcg64), pcg64(state, 16));
+  EXPECT_EQ(first_outputs(Algorithm::xoshiro256), xoshiro256(state, 16));
+}
+
 TEST(Random, ExactDrawsHaveTheBitsOfOneCpuThread) {
   const Shape n = sample();
   const Array p = asarray({0.5, 0.0, 0.125, 0.375}, {4}, {.device = Device("cpu")});
@@ -222,7 +255,6 @@ TEST(Random, RefusesBadArguments) {
   EXPECT_ERROR(ArgumentError, "float32 or float64", g.random({.dtype = float16}));
   EXPECT_ERROR(ArgumentError, "replacement", g.choice(2, {.shape = {3}, .replace = false}));
   EXPECT_ERROR(ArgumentError, "sums to 2", g.choice(2, {.p = ones({2}, on_device())}));
-  EXPECT_ERROR(Unsupported, "repeat its numbers", runtime::Graph(device(), [&] { g.random(); }));
   EXPECT_EQ(g.position(), position);
 }
 

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/driver.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_call.hpp"
 #include "backend/webgpu/driver.hpp"
 #include "worker/wire.hpp"
@@ -32,6 +33,7 @@ constexpr void (*decoders[])(std::span<std::byte>) = {
     decode<cuda::SparseCall>,
     decode<u64, cuda::SparseRoom>,
     decode<cuda::SparseNeed>,
+    decode<cuda::RandomCall>,
     decode<DenseCall>,
     decode<cuda::FourierCall>,
     decode<webgpu::Command>,

@@ -6,6 +6,7 @@
 #include "tercet/grids.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/math.hpp"
+#include "tercet/parts.hpp"
 #include "tercet/sequences.hpp"
 #include "tercet/sorting.hpp"
 
@@ -76,7 +77,28 @@ Array by_segments(const Array& x, const Indices& ids, std::optional<std::int64_t
   return Reduce(x, ids.value, count);
 }
 
+template <bool Exactly>
+std::vector<Array> pieces(const Array& x, const Unconverted<"tercet.typing.ArrayLike">& where,
+                          int axis) {
+  const nb::object given = nb::hasattr(where.object, "tolist") ? where.object.attr("tolist")()
+                                                               : nb::borrow(where.object);
+  if (is_sequence(given)) {
+    return split(x, convert<std::vector<std::int64_t>>(where.with(nb::tuple(given))), axis);
+  }
+  const auto sections = convert<std::int64_t>(where.with(given));
+  return Exactly ? split(x, sections, axis) : array_split(x, sections, axis);
+}
+
 void bind_taking(nb::handle m) {
+  def(m, "split(x, /, indices_or_sections, axis=0)", pieces<true>,
+      "Views of that many equal pieces, or of the pieces between those positions.");
+  def(m, "array_split(x, /, indices_or_sections, axis=0)", pieces<false>,
+      "As `split`, but the first pieces are longer by one where the size leaves a remainder.");
+  def(m, "sliding_window_view(x, /, window_shape, axis=None)", sliding_window_view,
+      "A read-only view of every window, whose own positions are new axes at the end.");
+  def(m, "diag(x, /, k=0)", diag,
+      "The matrix with a vector on diagonal `k`, or a read-only view of that diagonal of a matrix.");
+  def(m, "diagflat(x, /, k=0)", diagflat, "`diag` of the flattened array.");
   def(
       m, "take(x, indices, /, axis=None)",
       [](const Array& x, const Indices& indices, std::optional<int> axis) {
@@ -96,6 +118,10 @@ void bind_taking(nb::handle m) {
       "How many values are not zero.");
   def(m, "segment_sum(x, segment_ids, /, num_segments=None)", by_segments<segment_sum>,
       "Row i sums the rows of `x` whose id is i. The ids may come in any order. Waits.");
+  def(m, "segment_mean(x, segment_ids, /, num_segments=None)", by_segments<segment_mean>,
+      "As `segment_sum`. An empty segment gives 0.");
+  def(m, "segment_prod(x, segment_ids, /, num_segments=None)", by_segments<segment_prod>,
+      "As `segment_sum`. An empty segment gives 1.");
   def(m, "segment_max(x, segment_ids, /, num_segments=None)", by_segments<segment_max>,
       "As `segment_sum`. An empty segment gives the dtype's lowest value, or minus infinity.");
   def(m, "segment_min(x, segment_ids, /, num_segments=None)", by_segments<segment_min>,

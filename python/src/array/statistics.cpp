@@ -9,6 +9,16 @@
 
 namespace tercet::python {
 
+namespace {
+enum class Form : std::uint8_t { either, matrix, vector };
+enum class NanPolicy : std::uint8_t { propagate };
+}  // namespace
+
+template <>
+inline const Words<Form> words<Form> = {
+    {"no", Form::either}, {"tomatrix", Form::matrix}, {"tovector", Form::vector}};
+template <>
+inline const Words<NanPolicy> words<NanPolicy> = {{"propagate", NanPolicy::propagate}};
 template <>
 inline const Words<QuantileMethod> words<QuantileMethod> = {{"linear", QuantileMethod::linear},
                                                             {"lower", QuantileMethod::lower},
@@ -20,7 +30,11 @@ inline const Words<Metric> words<Metric> = {{"euclidean", Metric::euclidean},
                                             {"sqeuclidean", Metric::sqeuclidean},
                                             {"cityblock", Metric::cityblock},
                                             {"chebyshev", Metric::chebyshev},
-                                            {"cosine", Metric::cosine}};
+                                            {"cosine", Metric::cosine},
+                                            {"minkowski", Metric::minkowski},
+                                            {"correlation", Metric::correlation},
+                                            {"hamming", Metric::hamming},
+                                            {"jaccard", Metric::jaccard}};
 
 namespace {
 
@@ -40,6 +54,7 @@ HistogramResult binned(const Array& x, const Unconverted<"tercet.typing.ArrayLik
 }
 
 /// The shape of `q` takes the place of the first axis of the library's result.
+template <auto Find>
 Array quantiles(const Array& x, const Unconverted<"tercet.typing.ArrayLike">& q, MaybeAxes axis,
                 QuantileMethod method, bool keepdims) {
   const nb::object host = to_python<Array>(convert<OnHost<Array>>(q)).attr("numpy")();
@@ -47,10 +62,17 @@ Array quantiles(const Array& x, const Unconverted<"tercet.typing.ArrayLike">& q,
       convert<std::vector<double>>(q.with(host.attr("ravel")().attr("tolist")()));
   Shape shape = convert<Shape>(q.with(host.attr("shape")));
   return without_gil([&] {
-    const Array found = quantile(x, fractions, {axis, keepdims, method});
+    const Array found = Find(x, fractions, {axis, keepdims, method});
     for (int d = 1; d < found.ndim(); ++d) shape.push_back(found.shape()[d]);
     return reshape(found, shape);
   });
+}
+
+Array reformed(const Array& x, Form force, bool checks) {
+  if (force != Form::either && x.ndim() != (force == Form::matrix ? 1 : 2)) {
+    throw ArgumentError("squareform: force does not go with shape " + to_string(x.shape()));
+  }
+  return squareform(x, checks);
 }
 
 }  // namespace
@@ -66,8 +88,28 @@ void bind_statistics(nb::handle m) {
       m, "HistogramResult(counts, edges)");
   def(m, "histogram(x, /, bins=10, range=None, density=None, weights=None)", binned,
       "The counts in that many equal bins, or between those edges, and the edges. Waits.");
-  def(m, "quantile(x, q, /, axis=None, *, method='linear', keepdims=False)", quantiles,
+  def(m, "quantile(x, q, /, axis=None, *, method='linear', keepdims=False)", quantiles<quantile>,
       "The quantiles `q`, each in [0, 1], whose shape comes first. NaN if any value is NaN.");
+  def(m, "percentile(x, q, /, axis=None, *, method='linear', keepdims=False)",
+      quantiles<percentile>, "As `quantile`, for `q` in [0, 100].");
+  def(
+      m, "skew(x, /, axis=0, bias=True, nan_policy='propagate', *, keepdims=False)",
+      [](const Array& x, MaybeAxes axis, bool bias, NanPolicy /*policy*/, bool keepdims) {
+        return skew(x, {axis, keepdims, bias});
+      },
+      "The sample's skewness. NaN for equal values.");
+  def(
+      m, "kurtosis(x, /, axis=0, fisher=True, bias=True, nan_policy='propagate', *, keepdims=False)",
+      [](const Array& x, MaybeAxes axis, bool fisher, bool bias, NanPolicy /*policy*/,
+         bool keepdims) { return kurtosis(x, {axis, keepdims, bias}, fisher); },
+      "The sample's kurtosis; with `fisher`, less 3. NaN for equal values.");
+  def_result<ModeResult, &ModeResult::mode, &ModeResult::count>(m, "ModeResult(mode, count)");
+  def(
+      m, "mode(x, /, axis=0, nan_policy='propagate', keepdims=False)",
+      [](const Array& x, MaybeAxes axis, NanPolicy /*policy*/, bool keepdims) {
+        return mode(x, {axis, keepdims});
+      },
+      "The least of the most frequent values, and how often it occurs.");
   def(
       m, "median(x, /, axis=None, *, keepdims=False)",
       [](const Array& x, MaybeAxes axis, bool keepdims) { return median(x, {axis, keepdims}); },
@@ -88,9 +130,19 @@ void bind_statistics(nb::handle m) {
       m, "logsumexp(x, /, axis=None, *, keepdims=False)",
       [](const Array& x, MaybeAxes axis, bool keepdims) { return logsumexp(x, {axis, keepdims}); },
       "`log(sum(exp(x)))`, without overflow.");
-  def(m, "cdist(xa, xb, /, metric='euclidean')", cdist,
-      "The distance from each row of `xa` to each row of `xb`.");
+  def(m, "cdist(xa, xb, /, metric='euclidean', *, p=2.0)", cdist,
+      R"(The distance from each row of `xa` to each row of `xb`. Leading dimensions are a batch.
 
+`p` is the order of "minkowski".)");
+  def(m, "pdist(x, /, metric='euclidean', *, p=2.0)", pdist,
+      "The entries above the diagonal of `cdist(x, x)`, row after row.");
+  def(m, "squareform(x, /, force='no', checks=True)", reformed,
+      "From what `pdist` gives to the symmetric matrix, or back. Waits to check a matrix.");
+
+  def(m, "polymul(p, q, /)", polymul,
+      "The product of two polynomials. Waits, to drop their leading zeros.");
+  def(m, "poly(x, /)", poly,
+      "The monic polynomial with these roots, or the characteristic one of a matrix. Waits.");
   def(
       m, "polyval(p, x, /)", [](const Array& p, const Beside<0>& x) { return polyval(p, x); },
       "The polynomial with coefficients `p`, the highest power first, at each of `x`.");

@@ -163,6 +163,33 @@ void add_at(Output x, nb::handle key, Values values) {
   });
 }
 
+void multiply_at(Output x, nb::handle key, Values values) {
+  const Subscript part = resolve(*x, key);
+  const Array terms = to_values(values, *x);
+  without_gil([&] {
+    if (part.arrays.empty()) return part.view *= terms;
+    scatter_prod(part.view, part.arrays, terms, part.axis);
+  });
+}
+
+void average_at(Output x, nb::handle key, Values values, bool include_self) {
+  const Subscript part = resolve(*x, key);
+  const Array terms = to_values(values, *x);
+  without_gil([&] {
+    if (!part.arrays.empty()) {
+      return scatter_mean(part.view, part.arrays, terms, part.axis, include_self);
+    }
+    // A mask without dimensions stands for all of a view.
+    const Array all = ones({}, {DType::bool_, terms.device()});
+    scatter_mean(part.view, {all}, terms, 0, include_self);
+  });
+}
+
+void put_along(Output x, const Array& indices, Values values, std::optional<int> axis) {
+  const Array source = to_values(values, *x);
+  without_gil([&] { put_along_axis(*x, indices, source, axis); });
+}
+
 void fill(const Array& x, const FollowedNumber& value) {
   if (value.array) return x.assign(value.like(x));
   x.fill(value.number);
@@ -187,6 +214,12 @@ void bind_subscripts(nb::handle m) {
       .def("__len__(self)", length, nullptr, keep_gil())
       .def("__iter__(self)", iterate)
       .def("fill(self, value)", fill, "Sets every element to the number.");
+  def(m, "put_along_axis(x, /, indices, values, axis)", put_along,
+      "Writes `values` to the elements that `take_along_axis` reads. Waits to check the indices.");
+  def(m, "scatter_prod(x, key, values, /)", multiply_at,
+      "`x[key] *= values`, where a repeated index multiplies by each of its values. Waits.");
+  def(m, "scatter_mean(x, key, values, /, *, include_self=False)", average_at,
+      "`x[key] = values`, where a repeated index takes the mean of its values. Waits.");
   def(m, "scatter_add(x, key, values, /)", add_at,
       R"(`x[key] += values`, where a repeated index adds each of its values, as `numpy.add.at` does.
 

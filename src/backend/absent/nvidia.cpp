@@ -1,6 +1,7 @@
 // Takes the place of NVIDIA's libraries in a build without them.
 
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/cusparse.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "backend/vendor/nccl.hpp"
@@ -30,6 +31,9 @@ u64 Cusparse::begin(const SparseCall& /*call*/) { refuse(); }
 SparseNeed Cusparse::step(u64 /*task*/, const SparseRoom& /*room*/) { refuse(); }
 void Cusparse::end(u64 /*task*/) {}
 void Cusparse::forget(u64 /*stream*/) {}
+
+void Curand::run(const RandomCall& /*call*/) { refuse(); }
+void Curand::forget(u64 /*stream*/) {}
 
 void Cufft::load() { refuse(); }
 i64 Cufft::run(const FourierCall& /*call*/) { refuse(); }

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/api.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "core/fail.hpp"
 
@@ -164,6 +165,7 @@ class NativeDriver final : public Driver {
   void destroy_stream(Handle stream) override {
     const Entered entered(context_);
     cusparse_.forget(stream);
+    curand_.forget(stream);
     dense_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
@@ -272,6 +274,11 @@ class NativeDriver final : public Driver {
     return dense_.run(routine);
   }
 
+  void run_random(const RandomCall& draw) override {
+    const Entered entered(context_);
+    curand_.run(draw);
+  }
+
   void load_fourier() override { Cufft::load(); }
 
   i64 run_fourier(const FourierCall& transform) override {
@@ -302,6 +309,7 @@ class NativeDriver final : public Driver {
   std::mutex landing_mutex_;
   void* landing_ = nullptr;
   Cusparse cusparse_;
+  Curand curand_;
   DenseLibraries dense_;
   Cufft cufft_;
 };

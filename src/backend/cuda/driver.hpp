@@ -22,6 +22,7 @@ enum class DenseRoutine : u8;
 namespace tercet::detail::cuda {
 
 struct FourierCall;
+struct RandomCall;
 
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
@@ -123,6 +124,9 @@ class Driver {
   // See `Cufft`.
   virtual void load_fourier() = 0;
   virtual i64 run_fourier(const FourierCall& call) = 0;
+
+  // See `Curand`.
+  virtual void run_random(const RandomCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

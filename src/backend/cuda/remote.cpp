@@ -3,6 +3,7 @@
 #include "backend/cuda/driver.hpp"
 #include "backend/interface/registry.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_call.hpp"
 #include "worker/protocol.hpp"
 
@@ -28,7 +29,7 @@ using Commands =
              Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
              Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
              Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
-             Remote<&Driver::run_fourier, slow>>;
+             Remote<&Driver::run_fourier, slow>, Remote<&Driver::run_random, slow>>;
 
 class RemoteDriver final : public Driver {
  public:
@@ -80,6 +81,8 @@ class RemoteDriver final : public Driver {
     return send<&Driver::step_sparse>(task, room);
   }
   void end_sparse(Handle task) override { send<&Driver::end_sparse>(task); }
+
+  void run_random(const RandomCall& call) override { send<&Driver::run_random>(call); }
 
   void load_dense(DenseRoutine routine) override { send<&Driver::load_dense>(routine); }
   i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }

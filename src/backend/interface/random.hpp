@@ -2,27 +2,34 @@
 
 #include "backend/interface/views.hpp"
 #include "backend/math/distributions.hpp"
+#include "backend/math/spread_points.hpp"
 
 namespace tercet::detail {
 
-/// No graph captures it.
+class Backend;
+
 struct Draw {
   Distribution distribution{};
+  Engine engine{};
   PhiloxStream stream{};
+  /// One int64 that takes the place of the stream's seed. A graph changes it between replays.
+  Span seed{};
   /// A whole new array: uint32 for `bits`, int32 or int64 for `integers`, else float32 or float64.
   Span out{};
-  /// For `integers`; see `DrawPlan`.
+  /// See `DrawPlan`.
   u64 low = 0;
   u64 span = 0;
-  /// For the distributions after that: a loop nest over `out`, and two parameters of its dtype. A
-  /// distribution with one has it twice.
+  double scale = 1;
+  double shift = 0;
+  /// For the distributions after `integers`: a loop nest over `out`, and two parameters of its
+  /// dtype. A distribution with one has it twice.
   Shape shape{};
   Tensor a{};
   Tensor b{};
 
   i64 units() const { return ceil_div(out.size, unit_size(distribution, itemsize(out.dtype))); }
   DrawPlan plan() const {
-    DrawPlan plan{stream, out.size, low, span, shape.size(), {}};
+    DrawPlan plan{stream, out.size, low, span, shape.size(), {}, scale, shift};
     for (int d = 0; d < shape.size(); ++d) plan.loops[d] = {shape[d], a.strides[d], b.strides[d]};
     return plan;
   }
@@ -30,5 +37,37 @@ struct Draw {
   void on_cpu() const;
   void on_gpu(Gpu& on) const;
 };
+
+namespace cuda {
+
+/// Makes a draw of `bits`, `uniform`, `normal` or `lognormal` with cuRAND, on a CUDA device. The
+/// size is even. Uniform values lie in (0, 1], and take no scale or shift.
+void draw_with_vendor(Backend& on, const Draw& draw);
+
+}  // namespace cuda
+
+/// Fills the float32 or float64 `out` [points, dimensions] with points that are spread evenly.
+struct SpreadPoints {
+  Design design{};
+  /// uint32 [dimensions, words], as spread_points.hpp describes for each design.
+  Span table{};
+  i64 dimensions = 0;
+  /// For a Latin hypercube, it holds each coordinate's place in its cell.
+  Span out{};
+
+  PointsPlan plan() const;
+
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+inline PointsPlan SpreadPoints::plan() const {
+  const i64 points = out.size / dimensions;
+  // A small square would give few of the orders.
+  constexpr double least_side = 8;
+  const double side = larger(__builtin_ceil(square_root(static_cast<double>(points))), least_side);
+  return {static_cast<u32>(points), static_cast<u32>(table.size / dimensions),
+          static_cast<u32>(side)};
+}
 
 }  // namespace tercet::detail

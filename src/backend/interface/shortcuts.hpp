@@ -83,7 +83,7 @@ struct KeepMarked {
 /// value. The ids are int64, and the values float32, float64 or int64. A sum carries twice the
 /// digits of its terms, so a long segment loses none.
 struct JoinSegments {
-  /// `sum`, `max` or `min`.
+  /// `sum`, `prod`, `max` or `min`.
   ReduceOp op{};
   Span values{};
   Span ids{};

@@ -1,31 +1,43 @@
 #pragma once
 
-// From Philox's words to each distribution. The CPU back end and the CUDA kernels both compile this
+// From random words to each distribution. The CPU back end and the CUDA kernels both compile this
 // text, and random.wgsl repeats it.
 
-#include "backend/math/philox.hpp"
+#include "backend/math/engines.hpp"
 
 namespace tercet::detail {
 
 enum class Distribution : u8 {
-  // A block of Philox gives 16 bytes of these,
+  // A block gives 16 bytes of these,
   bits,
   uniform,
   normal,
   exponential,
+  laplace,
+  lognormal,
   // one of these,
   integers,
   bernoulli,
+  student_t,
   // and these take as many blocks as they need.
   gamma,
+  /// The logarithm of a gamma value, which itself may underflow.
+  log_gamma,
   beta,
+  /// The ratio of two gamma values, each over its mean.
+  fisher,
   poisson,
   binomial,
 };
 
 /// The elements that are drawn together.
 constexpr int unit_size(Distribution distribution, i64 item_bytes) {
-  return distribution <= Distribution::exponential ? static_cast<int>(16 / item_bytes) : 1;
+  return distribution < Distribution::integers ? static_cast<int>(16 / item_bytes) : 1;
+}
+
+/// The consecutive units that share a substream, to repay the seeding of an engine that steps.
+constexpr int substream_units(Distribution distribution, Engine engine) {
+  return distribution <= Distribution::integers && !is_counted(engine) ? 8 : 1;
 }
 
 /// A draw without its memory.
@@ -42,7 +54,26 @@ struct DrawPlan {
     i64 a;
     i64 b;
   } loops[16];
+  /// A floating value x becomes `x * scale + shift`, in two roundings. For `lognormal`, its
+  /// logarithm does.
+  double scale;
+  double shift;
 };
+
+struct ParameterPlaces {
+  i64 a;
+  i64 b;
+};
+
+TERCET_INLINE ParameterPlaces parameter_places(const DrawPlan& plan, i64 index) {
+  ParameterPlaces at{};
+  for (int d = plan.rank - 1; d > 0; --d) {
+    at.a += index % plan.loops[d].size * plan.loops[d].a;
+    at.b += index % plan.loops[d].size * plan.loops[d].b;
+    index /= plan.loops[d].size;
+  }
+  return {at.a + index * plan.loops[0].a, at.b + index * plan.loops[0].b};
+}
 
 namespace sampling {
 
@@ -50,13 +81,34 @@ TERCET_INLINE float log(float x) { return TERCET_MATH(logf)(x); }
 TERCET_INLINE double log(double x) { return TERCET_MATH(log)(x); }
 TERCET_INLINE float exp(float x) { return TERCET_MATH(expf)(x); }
 TERCET_INLINE double exp(double x) { return TERCET_MATH(exp)(x); }
+TERCET_INLINE float expm1(float x) { return TERCET_MATH(expm1f)(x); }
+TERCET_INLINE double expm1(double x) { return TERCET_MATH(expm1)(x); }
 TERCET_INLINE float floor(float x) { return TERCET_MATH(floorf)(x); }
 TERCET_INLINE double floor(double x) { return TERCET_MATH(floor)(x); }
-TERCET_INLINE c64 on_circle(float x) { return {TERCET_MATH(cosf)(x), TERCET_MATH(sinf)(x)}; }
-TERCET_INLINE c128 on_circle(double x) { return {TERCET_MATH(cos)(x), TERCET_MATH(sin)(x)}; }
 
 template <class R>
 inline constexpr R two_pi = static_cast<R>(6.283185307179586);
+
+/// The cosine and the sine of 2 pi (turn - 1/2).
+template <class R>
+TERCET_INLINE Complex<R> on_circle(R turn) {
+  Complex<R> point{0, 0};
+#ifdef __CUDACC_RTC__
+  if constexpr (sizeof(R) == 4) {
+    ::sincospif(2 * turn - 1, &point.im, &point.re);
+  } else {
+    ::sincospi(2 * turn - 1, &point.im, &point.re);
+  }
+#else
+  const R x = two_pi<R> * (turn - R{0.5});
+  if constexpr (sizeof(R) == 4) {
+    point = {__builtin_cosf(x), __builtin_sinf(x)};
+  } else {
+    point = {__builtin_cos(x), __builtin_sin(x)};
+  }
+#endif
+  return point;
+}
 
 /// In [0, 1). A float takes only the high word.
 template <class R>
@@ -78,7 +130,7 @@ TERCET_INLINE R positive(u32 high, u32 low) {
 /// Two normal values, by Box and Muller's method.
 template <class R>
 TERCET_INLINE Complex<R> normal_pair(R tail, R turn) {
-  return on_circle(two_pi<R> * (turn - R{0.5})) * square_root(-2 * log(tail));
+  return on_circle(turn) * square_root(-2 * log(tail));
 }
 
 /// floor(X (span + 1) / 2^128), for the 128 bits X of a block.
@@ -97,24 +149,35 @@ TERCET_INLINE u64 up_to(Words block, u64 span) {
   return u64{sum[5]} << 32 | sum[4];
 }
 
+/// In [0, 1) and in (0, 1].
+template <class R>
+struct Pair {
+  R u;
+  R v;
+};
+
+template <class R>
+TERCET_INLINE Pair<R> pair_of(Words block) {
+  return {uniform<R>(block.x, block.y), positive<R>(block.z, block.w)};
+}
+
 /// The attempts of one element.
 template <class R>
 struct Source {
-  struct Pair {
-    /// In [0, 1) and in (0, 1].
-    R u;
-    R v;
-  };
+  Substream blocks;
 
-  PhiloxStream stream;
-  i64 unit;
-  u32 attempt = 0;
-
-  TERCET_INLINE Pair next() {
-    const Words block = stream.block(unit, attempt++);
-    return {uniform<R>(block.x, block.y), positive<R>(block.z, block.w)};
-  }
+  TERCET_INLINE Pair<R> next() { return pair_of<R>(blocks.next()); }
 };
+
+/// Bailey's method: a coordinate of a point whose radius is found by inversion. The factors are
+/// so arranged that only a result that is too large overflows.
+template <class R>
+TERCET_INLINE R student_t(Pair<R> pair, R df) {
+  const R x = -log(pair.v) / df;
+  const R near = on_circle(pair.u).re * square_root(-df * expm1(-2 * x));
+  const R growth = exp(x / 2);
+  return near == 0 ? near : near * growth * growth;
+}
 
 /// log(1 + t) - t, without cancellation near 0.
 template <class R>
@@ -151,12 +214,27 @@ TERCET_INLINE Scaled<R> gamma(Source<R>& source, R k) {
 }
 
 template <class R>
-TERCET_INLINE R beta(Source<R>& source, R a, R b) {
-  const Scaled<R> first = gamma(source, a);
-  const Scaled<R> second = gamma(source, b);
-  const R top = larger(first.exponent, second.exponent);
-  const R x = first.factor * exp(first.exponent - top);
-  return x / (x + second.factor * exp(second.exponent - top));
+TERCET_INLINE R times_exp(R factor, R exponent) {
+  return exponent == 0 ? factor : factor * exp(exponent);
+}
+
+/// From gamma values of the shapes `a` and `b`. Those before `beta` read only the first.
+template <Distribution L, class R>
+TERCET_INLINE R from_gammas(Scaled<R> x, Scaled<R> y, R a, R b) {
+  if constexpr (L == Distribution::gamma) {
+    return times_exp(x.factor, x.exponent);
+  } else if constexpr (L == Distribution::log_gamma) {
+    return log(x.factor) + x.exponent;
+  } else if constexpr (L == Distribution::beta) {
+    const R top = larger(x.exponent, y.exponent);
+    const R first = times_exp(x.factor, x.exponent - top);
+    return first / (first + times_exp(y.factor, y.exponent - top));
+  } else {
+    const R top = x.factor / a;
+    const R bottom = y.factor / b;
+    if (x.exponent == y.exponent) return top / bottom;
+    return exp(log(top) - log(bottom) + (x.exponent - y.exponent));
+  }
 }
 
 /// The logarithm of the probability of k under Poisson's distribution with the mean k + gap.
@@ -176,150 +254,109 @@ TERCET_INLINE R log_poisson(R k, R gap) {
 /// Below this mean, counts come from inversion; Hörmann's constants hold from it on.
 inline constexpr int least_rejecting_mean = 10;
 
-/// Inverts the distribution with P(0) = `first` and P(k + 1) / P(k) = (top - k step) / (k + 1).
-template <class R>
-TERCET_INLINE R invert(Source<R>& source, R first, R top, R step, R most) {
-  // Only rounding leads past 100, since the mean is below 10.
-  const int last = static_cast<int>(lesser(most, R{100}));
-  for (;;) {
-    R rest = source.next().u;
-    R probability = first;
+/// Poisson's distribution of the mean `a`, or the binomial one of `a` trials with probability `b`.
+/// A small mean is inverted. A larger one takes Hörmann's transformed rejection, PTRS or BTRS.
+template <Distribution L, class R>
+class Counts {
+ public:
+  TERCET_INLINE Counts(R a, R b)
+      : p_(is_binomial ? lesser(b, 1 - b) : 0),
+        mean_(is_binomial ? a * p_ : a),
+        most_(is_binomial ? a : 2 * a + 1000),
+        mirrored_(is_binomial && b > R{0.5}) {
+    if (mean_ < least_rejecting_mean) {
+      first_ = exp(is_binomial ? a * (log_excess(-p_) - p_) : -a);
+    } else if constexpr (is_binomial) {
+      const R spread = square_root(mean_ * (1 - p_));
+      const R width = R(1.15) + R(2.53) * spread;
+      hat_ = {R(0.0248) * width + R(0.01) * p_ - R(0.0873), width, R{0.5},
+              (R(2.83) + R(5.1) / width) * spread, R(0.92) - R(4.2) / width};
+    } else {
+      const R width = R(0.931) + R(2.53) * square_root(mean_);
+      hat_ = {R(0.02483) * width - R(0.059), width, R(0.43),
+              R(1.1239) + R(1.1328) / (width - R(3.4)), R(0.9277) - R(3.6224) / (width - 2)};
+    }
+  }
+
+  /// A count, or -1 if another pair is needed.
+  TERCET_INLINE R attempt(Pair<R> pair) const {
+    const R k = mean_ < least_rejecting_mean ? invert(pair.u) : try_hat(pair);
+    return mirrored_ && k >= 0 ? most_ - k : k;
+  }
+
+ private:
+  static constexpr bool is_binomial = L == Distribution::binomial;
+
+  /// The hat, and the part of it that is always accepted.
+  struct Hat {
+    R a;
+    R b;
+    R shift;
+    R height;
+    R squeeze;
+  };
+
+  /// P(k + 1) / P(k) is (top - k step) / (k + 1).
+  TERCET_INLINE R invert(R rest) const {
+    const R top = mean_ / (1 - p_);
+    const R step = p_ / (1 - p_);
+    // Only rounding leads past 100, since the mean is below 10.
+    const int last = static_cast<int>(lesser(most_, R{100}));
+    R probability = first_;
     for (int k = 0; k <= last; ++k) {
       if (rest < probability) return static_cast<R>(k);
       rest -= probability;
       probability *= (top - static_cast<R>(k) * step) / static_cast<R>(k + 1);
     }
+    return -1;
   }
-}
 
-/// The hat of Hörmann's transformed rejection, and the part of it that is always accepted.
-template <class R>
-struct Hat {
-  R a;
-  R b;
-  R shift;
-  R height;
-  R squeeze;
-};
+  /// The logarithm of the probability of k, but for a constant.
+  TERCET_INLINE R weight(R k) const {
+    const R own = log_poisson(k, mean_ - k);
+    return is_binomial ? own + log_poisson(most_ - k, k - mean_) : own;
+  }
 
-/// A count from 0 to `most`, whose logarithmic probability is `density(k)`.
-template <class R, class Density>
-TERCET_INLINE R reject(Source<R>& source, const Hat<R>& hat, R mean, R most, Density density) {
-  const R whole = floor(mean);
-  for (;;) {
-    const auto pair = source.next();
+  TERCET_INLINE R try_hat(Pair<R> pair) const {
+    const R whole = floor(mean_);
     const R u = pair.u - R{0.5};
     const R edge = R{0.5} - magnitude(u);
-    if (edge == 0) continue;
-    const R k = whole + floor((2 * hat.a / edge + hat.b) * u + (mean - whole + hat.shift));
-    if (k < 0 || k > most) continue;
-    if (edge >= R(0.07) && pair.v <= hat.squeeze) return k;
-    if (log(pair.v * hat.height / (hat.a / (edge * edge) + hat.b)) <= density(k)) return k;
+    if (edge == 0) return -1;
+    const R k = whole + floor((2 * hat_.a / edge + hat_.b) * u + (mean_ - whole + hat_.shift));
+    if (k < 0 || k > most_) return -1;
+    if (edge >= R(0.07) && pair.v <= hat_.squeeze) return k;
+    const R density = is_binomial ? weight(k) - weight(floor(mean_ + p_)) : weight(k);
+    return log(pair.v * hat_.height / (hat_.a / (edge * edge) + hat_.b)) <= density ? k : -1;
   }
-}
 
-/// Hörmann's PTRS.
-template <class R>
-TERCET_INLINE R poisson(Source<R>& source, R mean) {
-  const R most = 2 * mean + 1000;
-  if (mean < least_rejecting_mean) return invert(source, exp(-mean), mean, R{0}, most);
-  const R b = R(0.931) + R(2.53) * square_root(mean);
-  const Hat<R> hat{R(0.02483) * b - R(0.059), b, R(0.43), R(1.1239) + R(1.1328) / (b - R(3.4)),
-                   R(0.9277) - R(3.6224) / (b - 2)};
-  return reject(source, hat, mean, most, [&](R k) { return log_poisson(k, mean - k); });
-}
-
-/// Hörmann's BTRS, for p up to 1/2.
-template <class R>
-TERCET_INLINE R binomial(Source<R>& source, R n, R p) {
-  const R mean = n * p;
-  if (mean < least_rejecting_mean) {
-    return invert(source, exp(n * (log_excess(-p) - p)), mean / (1 - p), p / (1 - p), n);
-  }
-  const R spread = square_root(mean * (1 - p));
-  const R b = R(1.15) + R(2.53) * spread;
-  const Hat<R> hat{R(0.0248) * b + R(0.01) * p - R(0.0873), b, R{0.5},
-                   (R(2.83) + R(5.1) / b) * spread, R(0.92) - R(4.2) / b};
-  const auto weight = [&](R k) { return log_poisson(k, mean - k) + log_poisson(n - k, k - mean); };
-  return reject(source, hat, mean, n, [&](R k) { return weight(k) - weight(floor(mean + p)); });
-}
+  /// The probability of the rarer outcome.
+  R p_;
+  R mean_;
+  R most_;
+  /// Whether the rarer outcome is failure.
+  bool mirrored_;
+  /// The probability of 0.
+  R first_ = 0;
+  Hat hat_{};
+};
 
 template <Distribution L, class R>
 TERCET_INLINE R with_parameters(Source<R> source, R a, R b) {
   if constexpr (L == Distribution::bernoulli) {
     return source.next().u < a ? 1 : 0;
-  } else if constexpr (L == Distribution::gamma) {
-    const Scaled<R> x = gamma(source, a);
-    return a < 1 ? x.factor * exp(x.exponent) : x.factor;
-  } else if constexpr (L == Distribution::beta) {
-    return beta(source, a, b);
-  } else if constexpr (L == Distribution::poisson) {
-    return poisson(source, a);
+  } else if constexpr (L == Distribution::student_t) {
+    return student_t(source.next(), a);
+  } else if constexpr (L < Distribution::poisson) {
+    const Scaled<R> first = gamma(source, a);
+    return from_gammas<L>(first, L >= Distribution::beta ? gamma(source, b) : first, a, b);
   } else {
-    const R rarer = binomial(source, a, lesser(b, 1 - b));
-    return b > R{0.5} ? a - rarer : rarer;
-  }
-}
-
-template <class T>
-struct alignas(16) Unit {
-  T values[16 / sizeof(T)];
-};
-
-template <Distribution L, class T>
-TERCET_INLINE Unit<T> from_block(Words block) {
-  constexpr int step = sizeof(T) / 4;
-  const u32 words[4] = {block.x, block.y, block.z, block.w};
-  Unit<T> unit;
-  for (int i = 0; i < 4 / step; ++i) {
-    const u32 high = words[i * step];
-    const u32 low = words[i * step + step - 1];
-    if constexpr (L == Distribution::bits) {
-      unit.values[i] = high;
-    } else if constexpr (L == Distribution::exponential) {
-      unit.values[i] = 0 - log(positive<T>(high, low));
-    } else {
-      const bool is_tail = L == Distribution::normal && i % 2 == 0;
-      unit.values[i] = is_tail ? positive<T>(high, low) : uniform<T>(high, low);
+    const Counts<L, R> counts(a, b);
+    for (;;) {
+      if (const R k = counts.attempt(source.next()); k >= 0) return k;
     }
   }
-  if constexpr (L == Distribution::normal) {
-    for (int i = 0; i < 4 / step; i += 2) {
-      const Complex<T> pair = normal_pair(unit.values[i], unit.values[i + 1]);
-      unit.values[i] = pair.re;
-      unit.values[i + 1] = pair.im;
-    }
-  }
-  return unit;
 }
 
 }  // namespace sampling
-
-/// Writes unit `index` of `out`, which is aligned to 16 bytes.
-template <Distribution L, class T>
-TERCET_INLINE void draw_unit(const DrawPlan& plan, i64 index, const T* a, const T* b, T* out) {
-  if constexpr (L <= Distribution::exponential) {
-    constexpr int size = unit_size(L, sizeof(T));
-    const auto unit = sampling::from_block<L, T>(plan.stream.block(index));
-    if ((index + 1) * size <= plan.count) {
-      reinterpret_cast<sampling::Unit<T>*>(out)[index] = unit;
-      return;
-    }
-    for (int i = 0; i < size; ++i) {
-      if (index * size + i < plan.count) out[index * size + i] = unit.values[i];
-    }
-  } else if constexpr (L == Distribution::integers) {
-    out[index] = static_cast<T>(plan.low + sampling::up_to(plan.stream.block(index), plan.span));
-  } else {
-    i64 rest = index;
-    for (int d = plan.rank - 1; d > 0; --d) {
-      a += rest % plan.loops[d].size * plan.loops[d].a;
-      b += rest % plan.loops[d].size * plan.loops[d].b;
-      rest /= plan.loops[d].size;
-    }
-    out[index] = sampling::with_parameters<L, T>({plan.stream, index}, a[rest * plan.loops[0].a],
-                                                 b[rest * plan.loops[0].b]);
-  }
-}
 
 }  // namespace tercet::detail

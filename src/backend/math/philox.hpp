@@ -1,7 +1,7 @@
 #pragma once
 
 // Philox4x32-10 (Salmon et al., 2011). The host and the CUDA kernels both compile this text, and
-// random.wgsl repeats it.
+// engines.wgsl repeats it.
 
 #include "core/number.hpp"
 
@@ -34,10 +34,12 @@ struct PhiloxStream {
   u64 position;
 
   /// `unit` is below 2^48. A method that rejects takes further `attempt`s.
+  TERCET_INLINE Words counter(i64 unit, u32 attempt) const {
+    return {static_cast<u32>(unit), static_cast<u32>(unit >> 32) | attempt << 16,
+            static_cast<u32>(position), static_cast<u32>(position >> 32)};
+  }
   TERCET_INLINE Words block(i64 unit, u32 attempt = 0) const {
-    return philox({static_cast<u32>(unit), static_cast<u32>(unit >> 32) | attempt << 16,
-                   static_cast<u32>(position), static_cast<u32>(position >> 32)},
-                  seed);
+    return philox(counter(unit, attempt), seed);
   }
 };
 

@@ -71,6 +71,9 @@ template <class T>
 void join_segments(const JoinSegments& job) {
   if (job.op == ReduceOp::sum) return sum_segments<T>(job);
   T* out = pointer<T>(job.out);
+  if (job.op == ReduceOp::prod) {
+    return visit_values<T>(job, [out](i64 place, T value) { out[place] *= value; });
+  }
   // A NaN that is there wins every comparison, and the rare new one is the only branch.
   if (job.op == ReduceOp::max) {
     visit_values<T>(job, [out](i64 place, T value) {

@@ -8,27 +8,51 @@ namespace tercet::detail {
 static_assert(offsetof(DrawPlan, low) == 24 && offsetof(DrawPlan, loops) == 48);
 
 void Draw::on_gpu(Gpu& on) const {
-  // In the order of `Distribution`.
-  constexpr std::string_view names[] = {"RAW_BITS", "UNIFORM",   "NORMAL", "EXPONENTIAL",
-                                        "INTEGERS", "BERNOULLI", "GAMMA",  "BETA",
-                                        "POISSON",  "BINOMIAL"};
+  // In the orders of `Distribution` and of `Engine`.
+  constexpr std::string_view names[] = {"RAW_BITS", "UNIFORM",   "NORMAL",   "EXPONENTIAL",
+                                        "LAPLACE",  "LOGNORMAL", "INTEGERS", "BERNOULLI",
+                                        "STUDENT",  "GAMMA",     "LOGGAMMA", "BETA",
+                                        "FISHER",   "POISSON",   "BINOMIAL"};
+  constexpr std::string_view engines[] = {"PHILOX", "THREEFRY", "PCG", "XOSHIRO"};
   const auto number = static_cast<int>(distribution);
   const MapGroup like =
       distribution > Distribution::bernoulli ? MapGroup::special : MapGroup::transcendental;
   const DrawPlan whole = plan();
+  const int run = substream_units(distribution, engine);
   // The plan has the strides of the parameters.
-  Launcher(on, "random/random", "draw", out.dtype)
-      .parameter("DISTRIBUTION", number)
+  Launcher launcher(on, "random/random", "draw", out.dtype);
+  launcher.parameter("DISTRIBUTION", number)
+      .parameter("ENGINE", static_cast<int>(engine))
       .define(names[number])
-      .define("BLOCKS", distribution <= Distribution::exponential)
+      .define(engines[static_cast<int>(engine)])
+      .define("BLOCKS", distribution < Distribution::integers)
       .define("UNIT", unit_size(distribution, itemsize(out.dtype)))
+      .define("RUN", run)
       .data("plan", "DrawPlan", whole)
+      .read("seed", seed)
       .read("a", Span{a.buffer, a.offset, a.dtype})
       .read("b", Span{b.buffer, b.offset, b.dtype})
       .write("out", out)
       .value("units", units())
-      .thread_work(function_steps(like, out.dtype))
-      .run_threads(units());
+      .thread_work(run * function_steps(like, out.dtype));
+  if (is_floating(out.dtype)) launcher.real("scale", scale).real("shift", shift);
+  launcher.run_threads(ceil_div(units(), run));
+}
+
+void SpreadPoints::on_gpu(Gpu& on) const {
+  // In the order of `Design`.
+  constexpr std::string_view names[] = {"SOBOL", "HALTON", "LATIN"};
+  const PointsPlan sizes = plan();
+  Launcher(on, "random/points", "spread_points", out.dtype)
+      .parameter("DESIGN", static_cast<int>(design))
+      .define(names[static_cast<int>(design)])
+      .define("ROUNDS", shuffle_rounds)
+      .data("plan", "PointsPlan", sizes)
+      .read("table", table)
+      .write("out", out)
+      .value("dimensions", dimensions)
+      .thread_work(function_steps(MapGroup::special, out.dtype))
+      .run_threads(out.size);
 }
 
 }  // namespace tercet::detail

@@ -1,34 +1,10 @@
-// A thread owns a unit: 16 bytes of output, or one element. The methods are those of philox.hpp
-// and distributions.hpp, which explain them.
+// A thread owns a substream, which gives one unit or a few. A unit is 16 bytes of output, or one
+// element. The methods are those of distributions.hpp, which explains them.
+
+#include random/engines
 
 // A 64-bit member of the `DrawPlan`: its seed, position, count, low or span.
 fn plan_words(member: i32) -> vec2u { return vec2u(vec2(plan_at(2 * member), plan_at(2 * member + 1))); }
-
-// The low word and the high one.
-fn full_product(a: u32, b: u32) -> vec2u {
-  let middle = (a & 0xffff) * (b >> 16) + ((a & 0xffff) * (b & 0xffff) >> 16);
-  let upper = (a >> 16) * (b & 0xffff) + (middle & 0xffff);
-  return vec2u(a * b, (a >> 16) * (b >> 16) + (middle >> 16) + (upper >> 16));
-}
-
-fn philox_round(c: vec4u, key: vec2u) -> vec4u {
-  let first = full_product(c.x, 0xd2511f53u);
-  let second = full_product(c.z, 0xcd9e8d57u);
-  return vec4u(second.y ^ c.y ^ key.x, second.x, first.y ^ c.w ^ key.y, first.x);
-}
-
-var<private> attempt: u32;
-
-fn next_block() -> vec4u {
-  var c = vec4u(u32(grid_thread()), attempt << 16, plan_words(1));
-  var key = plan_words(0);
-#for I 10
-  c = philox_round(c, key);
-  key += vec2u(0x9e3779b9u, 0xbb67ae85u);
-#end
-  attempt++;
-  return c;
-}
 
 #if FLOAT
 // WGSL's own logarithm, exponential and sine may have few digits, so these are series.
@@ -70,6 +46,17 @@ fn exponential(x: R) -> R {
 #end
   return y;
 }
+
+// `factor` times exp(x), for any x. A result that is too large is infinite.
+fn times_exp(factor: R, x: R) -> R {
+  if x <= 0 || factor == 0 { return factor * exponential(min(x, R())); }
+  let root = exponential(-x / 2);
+  if root * LARGEST < 1 { return sign(factor) * R(bitcast<f32>(0x7f800000u | u32(args.zero))); }
+  return quotient(quotient(factor, root), root);
+}
+
+// The choice keeps a compiler from fusing the product with the sum.
+fn stretched(x: R) -> R { return select(R(), x * args.scale, args.zero == 0) + args.shift; }
 
 // The cosine and sine of 2 pi (turn - 1/2).
 fn on_circle(turn: R) -> vec2<R> {
@@ -114,22 +101,32 @@ fn words_of(block: vec4u, i: i32) -> vec2u {
 fn element_of(block: vec4u, i: i32) -> T {
 #if RAW_BITS
   return block[i];
-#end
+#else
+  let words = words_of(block, i);
 #if UNIFORM
-  return below_one(words_of(block, i));
+  let x = below_one(words);
 #end
 #if EXPONENTIAL
-  return abs(logarithm(positive(words_of(block, i))));
+  let x = abs(logarithm(positive(words)));
 #end
-#if NORMAL
-  return normal_pair(positive(words_of(block, i - i % 2)), below_one(words_of(block, i | 1)))[i % 2];
+#if LAPLACE
+  let size = abs(logarithm(2 * positive(words & vec2u(0x7fffffffu, 0xffffffffu))));
+  let x = select(size, -size, (words.x >> 31) != 0);
+#end
+#if !UNIFORM !EXPONENTIAL !LAPLACE
+  let x = normal_pair(positive(words_of(block, i - i % 2)), below_one(words_of(block, i | 1)))[i % 2];
+#end
+#if LOGNORMAL
+  return times_exp(R(1), stretched(x));
+#else
+  return stretched(x);
+#end
 #end
 }
 
-fn run() {
-  if grid_thread() >= ceil_div(args.out.cols, $UNIT) { return; }
+fn draw_unit(index: i32) {
   let block = next_block();
-  let first = grid_thread() * $UNIT;
+  let first = index * $UNIT;
 #for I UNIT
   if $I < args.out.cols - first { out_set(first + $I, element_of(block, $I)); }
 #end
@@ -137,8 +134,7 @@ fn run() {
 #end
 
 #if INTEGERS
-fn run() {
-  if grid_thread() >= args.out.cols { return; }
+fn draw_unit(index: i32) {
   let x = next_block();
   var sum = array(x.x, x.y, x.z, x.w, 0u, 0u);
   var carry = vec2u();
@@ -152,9 +148,9 @@ fn run() {
 #end
   let value = wide_plus(plan_words(3), vec2u(sum[4], sum[5]));
 #if WIDE
-  out_set(grid_thread(), value);
+  out_set(index, value);
 #else
-  out_set(grid_thread(), bitcast<i32>(value.x));
+  out_set(index, bitcast<i32>(value.x));
 #end
 }
 #end
@@ -172,6 +168,16 @@ fn log_excess(t: R) -> R {
   if abs(t) > 0.25 { return logarithm(1 + t) - t; }
   let s = quotient(t, 2 + t);
   return s * (2 * atanh_excess(s) - t);
+}
+
+// 1 - exp(-x), for x >= 0.
+fn below_one_by(x: R) -> R {
+  if x > 0.35 { return 1 - exponential(-x); }
+  var y = R(1);
+#for I 13
+  y = 1 - y * x * R(1.0 / (14.0 - $I.0));
+#end
+  return x * y;
 }
 
 // A factor and an exponent.
@@ -265,6 +271,23 @@ fn with_parameters(a: R, b: R) -> R {
   let x = gamma(a);
   return x.x * exponential(x.y);
 #end
+#if LOGGAMMA
+  let x = gamma(a);
+  return logarithm(x.x) + x.y;
+#end
+#if FISHER
+  let first = gamma(a);
+  let second = gamma(b);
+  let top = quotient(first.x, a);
+  let bottom = quotient(second.x, b);
+  if first.y == second.y { return quotient(top, bottom); }
+  return times_exp(R(1), logarithm(top) - logarithm(bottom) + (first.y - second.y));
+#end
+#if STUDENT
+  let pair = next_pair();
+  let x = quotient(abs(logarithm(pair.y)), a);
+  return times_exp(on_circle(pair.x).x * square_root(a * below_one_by(2 * x)), x);
+#end
 #if BETA
   let first = gamma(a);
   let second = gamma(b);
@@ -285,15 +308,25 @@ fn with_parameters(a: R, b: R) -> R {
 #end
 }
 
-fn run() {
-  if grid_thread() >= args.units { return; }
-  var rest = grid_thread();
+fn draw_unit(index: i32) {
+  var rest = index;
   var at = vec2i();
   for (var d = plan_at(10) - 1; d >= 0; d--) {
     let size = plan_at(12 + 6 * d);
     at += rest % size * vec2(plan_at(14 + 6 * d), plan_at(16 + 6 * d));
     rest /= size;
   }
-  out_set(grid_thread(), with_parameters(a_get(at.x), b_get(at.y)));
+  out_set(index, stretched(with_parameters(a_get(at.x), b_get(at.y))));
 }
 #end
+
+fn run() {
+#if seed
+  start_substream(seed_get(0), plan_words(1), grid_thread());
+#else
+  start_substream(plan_words(0), plan_words(1), grid_thread());
+#end
+  for (var i = 0; i < $RUN && grid_thread() * $RUN + i < args.units; i++) {
+    draw_unit(grid_thread() * $RUN + i);
+  }
+}

@@ -13,6 +13,7 @@
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
+#include "tercet/options.hpp"
 #include "tercet/random.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/reduction.hpp"
@@ -67,8 +68,12 @@ class Revealer {
     if (qr.tree().cols == 0) return true;
     const Array sizes = norms();
     if (!all(greater(abs(qr.diagonal()) * most_single_condition, sizes)).item<bool>()) return false;
-    random::Generator generator(0, {.device = sizes.device()});
-    const Array start = generator.uniform(-1, 1, {sizes.shape(), sizes.dtype()}) * sizes;
+    const Array start = [&] {
+      // cuRAND may be missing, and would make the verdict depend on the provider.
+      const OptionScope native({.provider = Provider::native});
+      random::Generator generator(0, {.device = sizes.device()});
+      return generator.uniform(-1, 1, {sizes.shape(), sizes.dtype()}) * sizes;
+    }();
     const Array y = qr.solve_adjoint(contiguous(expand_dims(start.astype(values_.dtype()), 1)));
     const Array x = qr.solve(y) * expand_dims(sizes, 1);
     return less(linalg::vector_norm(x), linalg::vector_norm(y) * most_single_condition)

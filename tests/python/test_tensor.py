@@ -1,0 +1,183 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import tercet as tc
+from tercet import tensor
+
+
+def unfolded(x, mode):
+    return np.moveaxis(x, mode, 0).reshape(x.shape[mode], -1)
+
+
+def error(found, x):
+    return np.linalg.norm(found.numpy() - x) / np.linalg.norm(x)
+
+
+def low_rank(random, shape, rank, dtype="float64", decay=1.0):
+    factors = [random((size, rank), dtype) for size in shape]
+    factors[0] = factors[0] * (decay ** np.arange(rank)).astype(dtype)
+    operands = [part for d, factor in enumerate(factors) for part in (factor, [d, 9])]
+    return np.einsum(*operands, list(range(len(shape))))
+
+
+@pytest.mark.parametrize("mode", [0, 1, 2, -1])
+def test_unfoldings_and_mode_products(mode, put, random, assert_close):
+    x = random((3, 4, 5, 2), "complex128")
+    np.testing.assert_array_equal(tensor.unfold(put(x), mode).numpy(), unfolded(x, mode))
+    np.testing.assert_array_equal(tensor.fold(put(unfolded(x, mode)), mode, x.shape).numpy(), x)
+    m = random((6, x.shape[mode]), "complex128")
+    want = np.moveaxis(np.tensordot(m, x, (1, mode)), 0, mode)
+    assert_close(tensor.mode_dot(put(x), m, mode), want)
+    assert_close(tensor.mode_dot(put(x), m.conj().T, mode, transpose=True), want)
+    assert_close(tensor.mode_dot(put(x), m[0], mode), np.tensordot(m[0], x, (0, mode)))
+    assert tensor.mode_dot(put(x[:, :, :0]), np.ones((6, 3)), 0).shape == (6, 4, 0, 2)
+
+
+def test_reconstructions(put, random, assert_close):
+    a, b, c, w, core = map(random, [(3, 2), (4, 2), (5, 2), 2, (2, 2, 2)])
+    factors = [put(a), put(b), put(c)]
+    assert_close(tensor.cp_to_tensor((w, factors)), np.einsum("r,ir,jr,kr->ijk", w, a, b, c))
+    assert_close(tensor.cp_to_tensor((None, factors[:2])), a @ b.T)
+    assert_close(tensor.cp_to_tensor((w, factors[:1])), a @ w)
+    want = np.einsum("pqr,ip,jq,kr->ijk", core, a, b, c)
+    assert_close(tensor.tucker_to_tensor((core, factors)), want)
+    cores = [put(a[None]), put(core), put(c.T[..., None])]
+    assert_close(tensor.tt_to_tensor(cores), np.einsum("ip,pjq,kq->ijk", a, core, c))
+
+
+def test_hosvd_holds_the_singular_vectors_of_each_unfolding(dtype, put, random):
+    x = random((4, 13, 3), dtype)
+    slack = 1e4 * np.finfo(dtype).eps
+    assert error(tensor.tucker_to_tensor(tensor.hosvd(put(x))), x) < slack / 100
+    for mode, factor in enumerate(tensor.hosvd(put(x), 2).factors):
+        u = np.linalg.svd(unfolded(x, mode))[0][:, :2]
+        np.testing.assert_allclose(abs(u.conj().T @ factor.numpy()), np.eye(2), atol=slack)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-170, 1e170])
+def test_small_components_and_extreme_scales_lose_no_digits(scale, put, random):
+    x = low_rank(random, (7, 6, 8), 4, decay=1e-3)
+    for found in (
+        tensor.tucker_to_tensor(tensor.hosvd(put(x * scale), 4)),
+        tensor.tucker_to_tensor(tensor.tucker(put(x * scale), 4)),
+        tensor.tt_to_tensor(tensor.tensor_train(put(x * scale), 4)),
+    ):
+        assert error(found / scale, x) < 1e-13
+
+
+def test_tucker_improves_on_hosvd_and_reports_its_progress(dtype, put, random):
+    x = random((6, 7, 5, 4), dtype)
+    found = tensor.tucker(put(x), [3, 2, 4, 2])
+    core, factors = found
+    assert (found.converged, found.shape, core.shape) == (True, x.shape, (3, 2, 4, 2))
+    for u in map(tc.Array.numpy, factors):
+        np.testing.assert_allclose(u.conj().T @ u, np.eye(u.shape[1]), atol=1e-5)
+    reached = error(tensor.tucker_to_tensor(found), x)
+    assert found.errors[-1] == pytest.approx(reached, rel=1e-4)
+    assert reached < error(tensor.tucker_to_tensor(tensor.hosvd(put(x), core.shape)), x)
+    short, errors = tensor.tucker(put(x), 2, n_iter_max=2, init="random", return_errors=True)
+    assert (short.converged, short.iterations, len(errors)) == (False, 2, 2)
+    assert pickle.loads(pickle.dumps(short)).errors == errors
+    assert tensor.tucker(put(x), core.shape, init=found).iterations == 2
+
+
+def test_a_rank_above_what_the_other_modes_allow_still_has_orthonormal_factors(put, random):
+    u = tensor.tucker(put(random((8, 3, 3))), [6, 2, 1]).factors[0].numpy()
+    np.testing.assert_allclose(u.T @ u, np.eye(6), atol=1e-14)
+
+
+@pytest.mark.parametrize("shape", [(6, 5), (7, 8, 6), (4, 5, 2, 4, 3)])
+def test_parafac_recovers_a_tensor_of_its_rank(shape, dtype, put, random):
+    x = low_rank(random, shape, 3, dtype)
+    found = tensor.parafac(put(x), 3, 500)
+    assert found.converged
+    assert (found.weights.numpy() == 1).all()
+    reached = error(tensor.cp_to_tensor(found), x)
+    assert reached < max(1e-6, 300 * np.finfo(dtype).eps)
+    assert found.errors[-1] == pytest.approx(reached, rel=0.01, abs=10 * float(np.finfo(dtype).eps))
+
+
+def test_parafac_descends_and_says_when_it_stopped_short(put, random):
+    x = random((5, 6, 4))
+    found = tensor.parafac(put(x * 1e-170), 7, 8, normalize_factors=True, random_state=3)
+    assert (found.converged, found.iterations, found.rank) == (False, 8, 7)
+    assert (np.diff(found.errors) < 0).all()
+    assert found.errors[-1] == pytest.approx(error(tensor.cp_to_tensor(found) * 1e170, x))
+    for factor in found.factors:
+        np.testing.assert_allclose(np.linalg.norm(factor.numpy(), axis=0), 1)
+
+
+@pytest.mark.parametrize("x", [np.ones((3, 4, 2)), np.ones((3, 4, 2), "float32")])
+def test_more_components_than_a_tensor_has_do_no_harm(x, put):
+    assert error(tensor.cp_to_tensor(tensor.parafac(put(x), 5)), x) < 1e-5
+    assert not tensor.cp_to_tensor(tensor.parafac(put(0 * x), 2)).numpy().any()
+    assert not tensor.tucker_to_tensor(tensor.tucker(put(0 * x), 2)).numpy().any()
+
+
+def test_tensor_train_has_the_error_of_successive_svds(dtype, put, random):
+    x = random((4, 5, 3, 6), dtype)
+    found = tensor.tensor_train(put(x), [1, 9, 3, 2, 1])
+    assert (found.rank, found.shape) == ((1, 4, 3, 2, 1), x.shape)
+    rest, lost = x.reshape(1, -1), 0
+    for size, rank in zip(x.shape, (4, 3, 2), strict=False):
+        _, s, vh = np.linalg.svd(rest.reshape(len(rest) * size, -1), full_matrices=False)
+        rest, lost = s[:rank, None] * vh[:rank], lost + (s[rank:] ** 2).sum()
+    want = lost**0.5 / np.linalg.norm(x)
+    assert error(tensor.tt_to_tensor(found), x) == pytest.approx(want, rel=1e-4)
+
+
+def test_reconstructions_from_decompositions_are_differentiated(put, random, check_derivatives):
+    x = put(random((3, 4, 3)))
+    check_derivatives(lambda x: tensor.tucker_to_tensor(tensor.hosvd(x, 2)), x, order=1)
+    check_derivatives(lambda x: tensor.tt_to_tensor(tensor.tensor_train(x, 2)), x, order=1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: tensor.unfold(x, 3),
+        lambda x: tensor.fold(x[0], 0, (3, 2, 3)),
+        lambda x: tensor.mode_dot(x, x[0], 0),
+        lambda x: tensor.hosvd(x, 3),
+        lambda x: tensor.tucker(x, [2, 2]),
+        lambda x: tensor.tucker(x, 0),
+        lambda x: tensor.tucker(x, 1, n_iter_max=0),
+        lambda x: tensor.tucker(x[:0], 1),
+        lambda x: tensor.tucker(x, 1, init=(None, [x[0]] * 3)),
+        lambda x: tensor.parafac(x, 0),
+        lambda x: tensor.parafac(x[0, 0], 1),
+        lambda x: tensor.parafac(x, 1, tol=-1),
+        lambda x: tensor.tensor_train(x, [2, 2, 2, 1]),
+        lambda x: tensor.tensor_train(x, []),
+        lambda x: tensor.cp_to_tensor((None, [x[0], x[0].T])),
+        lambda x: tensor.tucker_to_tensor((x, [x[0]])),
+        lambda x: tensor.tt_to_tensor([x]),
+    ],
+)
+def test_bad_arguments_are_refused(call, put):
+    with pytest.raises(tc.ArgumentError):
+        call(put(np.ones((2, 3, 4))))
+
+
+def test_a_tensor_that_is_not_finite_is_refused(put):
+    for decompose in (tensor.hosvd, tensor.tucker, tensor.parafac, tensor.tensor_train):
+        with pytest.raises(tc.LinAlgError, match="not finite"):
+            decompose(put([[1, np.nan], [0, 1]]), 1)
+
+
+@pytest.mark.parametrize(
+    ("subscripts", "shapes"),
+    [
+        ("abc,bd->adc", [(3, 5, 70), (5, 4)]),
+        ("db,abce->adce", [(4, 5), (3, 5, 9, 8)]),
+        ("ijb,jkb->ikb", [(17, 16, 2), (16, 18, 2)]),
+        ("aebf,dfce->abcd", [(2, 3, 4, 5), (3, 5, 2, 3)]),
+    ],
+)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_einsum_follows_the_operands_layouts(subscripts, shapes, order, put, random, assert_close):
+    operands = [random(shape) for shape in shapes]
+    placed = [put(x) if order == "C" else put(x.T.copy()).T for x in operands]
+    assert_close(tc.einsum(subscripts, *placed), np.einsum(subscripts, *operands))
