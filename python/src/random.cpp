@@ -101,8 +101,11 @@ Array integers(Generator& self, Integer low, const Unconverted<"int | None">& hi
 
 /// Calls `draw` on an array of candidates, or on their count if `given` has no dimensions.
 Array draw_from(const Argument& given, const auto& draw) {
-  const Array candidates = convert<OnHost<Array>>(given);
-  if (candidates.ndim() > 0) return without_gil([&] { return draw(candidates); });
+  // A number stays off the host's arrays, which a GPU's graph would refuse.
+  if (!is_number(given.object)) {
+    const Array candidates = convert<OnHost<Array>>(given);
+    if (candidates.ndim() > 0) return without_gil([&] { return draw(candidates); });
+  }
   const std::int64_t count = convert<std::int64_t>(given);
   return without_gil([&] { return draw(count); });
 }

@@ -34,13 +34,14 @@ void bind_tensor(nb::handle m) {
 
   def(m, "_tucker_to_tensor(core, factors)",
       [](const Array& core, Arrays factors) { return tucker_to_tensor({core, factors}); });
-  def(m, "_cp_to_tensor(weights, factors)", [](const std::optional<Array>& weights, Arrays factors) {
-    if (weights || factors.empty() || factors[0].ndim() != 2) {
-      return cp_to_tensor({weights.value_or(factors.empty() ? Array() : factors[0]), factors});
-    }
-    const Array& first = factors[0];
-    return cp_to_tensor({ones({first.shape()[1]}, {first.dtype(), first.device()}), factors});
-  });
+  def(m, "_cp_to_tensor(weights, factors)",
+      [](const std::optional<Array>& weights, Arrays factors) {
+        if (weights || factors.empty() || factors[0].ndim() != 2) {
+          return cp_to_tensor({weights.value_or(factors.empty() ? Array() : factors[0]), factors});
+        }
+        const Array& first = factors[0];
+        return cp_to_tensor({ones({first.shape()[1]}, {first.dtype(), first.device()}), factors});
+      });
   def(m, "_tt_to_tensor(factors)", tt_to_tensor);
   def(m, "_hosvd(tensor, rank)", [](const Array& x, const std::optional<Shape>& rank) {
     const TuckerTensor found = hosvd(x, rank);
@@ -56,7 +57,8 @@ void bind_tensor(nb::handle m) {
   def(m, "_parafac(tensor, rank, n_iter_max, tol, init, factors, random_state, normalize_factors)",
       [](const Array& x, Count rank, Count most, double tol, Start init, Arrays factors, Count seed,
          bool normalize) {
-        const CpResult found = parafac(x, rank, iterating(most, tol, init, factors, seed), normalize);
+        const CpResult found =
+            parafac(x, rank, iterating(most, tol, init, factors, seed), normalize);
         return Iterated(found.weights, found.factors, found.converged, found.errors);
       });
 }

@@ -261,7 +261,8 @@ struct Term {
     return reshaped_strides(equation.shape_of(order), strides, shape_as(batch, rows, cols));
   }
 
-  /// A batch of matrices. If it takes a copy, the innermost axis stays so, which spares a transpose.
+  /// A batch of matrices. If it takes a copy, the innermost axis stays so, which spares a
+  /// transpose.
   Array matrices(const Labels& batch, const Labels& rows, const Labels& cols, bool is_large) const {
     const auto laid_out = [&](const Labels& outer, const Labels& inner) {
       return arranged(equation, values, labels, Labels(batch).append(outer).append(inner));
@@ -305,8 +306,9 @@ std::pair<Array, Labels> product_of(const Term& a, const Term& b, const Labels& 
   // The other operand is repeated for each slab, and so would its gradient be.
   const Labels slabs =
       batch.empty() && !observed() ? large.take_slabs(a_leads ? left : right, inner) : Labels();
-  const Array product = batched_product(a.matrices(a_leads ? batch + slabs : batch, left, inner, is_large),
-                                        b.matrices(a_leads ? batch : batch + slabs, inner, right, is_large));
+  const Array product =
+      batched_product(a.matrices(a_leads ? batch + slabs : batch, left, inner, is_large),
+                      b.matrices(a_leads ? batch : batch + slabs, inner, right, is_large));
   const Labels labels = Labels(batch).append(slabs).append(left).append(right);
   return {reshape(product, equation.shape_of(labels)), labels};
 }

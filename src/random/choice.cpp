@@ -7,6 +7,7 @@
 #include <limits>
 #include <vector>
 
+#include "array/shortcuts.hpp"
 #include "backend/interface/arrays.hpp"
 #include "core/fail.hpp"
 #include "random/draws.hpp"
@@ -110,19 +111,25 @@ Array choose_by_race(Generator& generator, const std::vector<double>& p, const S
   return asarray(order, shape, {.device = generator.device()});
 }
 
-/// Inverts the running sums of each row of `p`. They are integers, so all rows can share one sum and
-/// one search.
+/// Inverts the running sums of each row of `p`. They are integers, so all rows can share one sum
+/// and one search.
 Array choose_by_sums(Generator& generator, const Array& p, i64 count) {
   const auto [rows, n] = std::pair(p.shape()[0], p.shape()[1]);
   const int bits =
       lesser(probability_bits, 62 - static_cast<int>(std::bit_width(static_cast<u64>(rows))));
-  const Array sums = cumulative_sum(raveled((p * std::ldexp(1.0, bits)).astype(DType::int64)),
-                                    {.include_initial = true});
-  const Array starts = expand_dims(sums.slice(0, {0, -1, n}), 1);
-  const Array totals = expand_dims(sums.slice(0, {n, std::nullopt, n}), 1) - starts;
+  const double scale = std::ldexp(1.0, bits);
   const Array words = generator.integers(0, std::numeric_limits<i64>::max(), {{rows, count}});
-  const Array places =
-      searchsorted(sums.slice(0, {1}), starts + remainder(words, totals), {.right = true});
+  if (is_on_cpu(p)) {
+    const Array weights = contiguous(p);
+    Array picks = allocate(backend_of(p), DType::int64, words.shape());
+    backend_of(p).run(PickByWeights{span_of(weights), n, scale, span_of(words), span_of(picks)});
+    return picks;
+  }
+  const Array sums = cumulative_sum(raveled((p * scale).astype(DType::int64)));
+  const Array ends = expand_dims(sums.slice(0, {n - 1, std::nullopt, n}), 1);
+  const Array totals =
+      diff(ends, {.axis = 0, .prepend = allocate_filled(backend_of(p), DType::int64, {}, 0)});
+  const Array places = searchsorted(sums, ends - remainder(words, totals));
   return places - expand_dims(counting(backend_of(p), rows), 1) * n;
 }
 
@@ -145,8 +152,9 @@ Array choose_on_device(Generator& generator, const Array& given, i64 count, bool
   Array p = reshape(given, {element_count(given.shape().first(-1)), n})
                 .astype(dtype)
                 .to_device(generator.device());
-  const Array fits = all(greater_equal(p, 0), {Axes{1}, /*keepdims=*/true}) &
-                     less_equal(abs(sum(p, {Axes{1}, /*keepdims=*/true}) - 1), slack_of(given));
+  const ReduceOptions by_row{Axes{1}, /*keepdims=*/true};
+  Array fits = less_equal(abs(sum(p, by_row) - 1), slack_of(given));
+  if (n > 0) fits &= greater_equal(min(p, by_row), 0);
   require_all(fits, "choice: each row of p must hold probabilities that sum to 1");
   if (p.size() == 0 || count == 0) {
     return allocate(backend_of(p), DType::int64, {p.shape()[0], count});

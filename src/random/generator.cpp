@@ -258,7 +258,7 @@ Array Generator::bernoulli(Operand p, const std::optional<Shape>& shape) {
 
 Array Generator::binomial(Operand n, Operand p, const std::optional<Shape>& shape) {
   return apply(binomial_op, {p, n}, [&] {
-    const DrawOptions options {shape, counting_dtype(device_)};
+    const DrawOptions options{shape, counting_dtype(device_)};
     Request request("binomial", *this, options);
     const Parameter trials = request.take_trials(n);
     return request.draw(Distribution::binomial, {trials, request.take("p", p, probabilities)})
@@ -268,7 +268,7 @@ Array Generator::binomial(Operand n, Operand p, const std::optional<Shape>& shap
 
 Array Generator::poisson(Operand lam, const std::optional<Shape>& shape) {
   return apply(poisson_op, {lam}, [&] {
-    const DrawOptions options {shape, counting_dtype(device_)};
+    const DrawOptions options{shape, counting_dtype(device_)};
     Request request("poisson", *this, options);
     return request.draw(Distribution::poisson, {request.take("lam", lam, counts(options.dtype))})
         .astype(DType::int64);

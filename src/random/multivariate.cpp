@@ -63,7 +63,8 @@ Array completed(const Array& p, DType given) {
   const Array last = p.slice(-1, {-1});
   const Array rest = 1 - sum(others, {Axes{-1}, /*keepdims=*/true});
   require_all(greater_equal(rest, -rounding), "multinomial: pvals[:-1] sums to more than 1");
-  return concat({others, where(less_equal(abs(rest - last), rounding), last, maximum(rest, 0))}, -1);
+  return concat({others, where(less_equal(abs(rest - last), rounding), last, maximum(rest, 0))},
+                -1);
 }
 
 /// Shares out `counts[0]` among the categories along the first axis, by their `weights`. Category i
@@ -152,9 +153,9 @@ Array Generator::wishart(double df, const Array& scale, const Shape& shape) {
         make_draw(*this, {.distribution = Distribution::normal}, extend(shape, {n, n}), dtype), -1);
     const Array diagonal = linalg::diagonal(lower);
     const Array halves = (arange(n - 1, -1, -1, {dtype, device_}) + spare) * 0.5;
-    diagonal.assign(sqrt(make_draw(*this, {.distribution = Distribution::gamma, .scale = 2},
-                                   diagonal.shape(), dtype,
-                                   {broadcast_to(halves, diagonal.shape())})));
+    diagonal.assign(
+        sqrt(make_draw(*this, {.distribution = Distribution::gamma, .scale = 2}, diagonal.shape(),
+                       dtype, {broadcast_to(halves, diagonal.shape())})));
     const Array root = matmul(factor, lower);
     return matmul(root, root.mT());
   });
@@ -185,8 +186,8 @@ Array Generator::multinomial(Operand n, const Array& pvals, const std::optional<
     const i64 k = count_categories(name, "pvals", pvals);
     const DType dtype = counting_dtype(device_);
     Request categories(name, *this, {.dtype = dtype});
-    const Array p = completed(categories.spread(categories.take("pvals", pvals, probabilities)),
-                              pvals.dtype());
+    const Array p =
+        completed(categories.spread(categories.take("pvals", pvals, probabilities)), pvals.dtype());
     Request request(name, *this, {shape, dtype});
     const Parameter trials = request.take_trials(n);
     const std::optional<Shape> batch = try_broadcast(request.shape(), p.shape().first(-1));

@@ -166,9 +166,8 @@ void sample_points(Samples& s) {
   Make(8, 3, {.rng = &generator, .dtype = s.dtype()});
 }
 
-constexpr Facts spreading{.dtypes = drawing_floats().dtypes,
-                          .waits = true,
-                          .no_derivative = reasons::no_operands};
+constexpr Facts spreading{
+    .dtypes = drawing_floats().dtypes, .waits = true, .no_derivative = reasons::no_operands};
 const Primitive sobol_op("random.sobol", spreading, points_shape, run_points, sample_points<sobol>);
 const Primitive halton_op("random.halton", spreading, points_shape, run_points,
                           sample_points<halton>);

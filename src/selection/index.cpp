@@ -273,9 +273,10 @@ const Primitive scatter_add_op(
     "scatter_add", {.promoted = {0, 0}, .waits = true}, scatter_shape, run_scatter,
     [](Samples& s) { scatter_add(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4)); },
     scatter_derivative);
-const Composite scatter_prod_op("scatter_prod", {.promoted = {0, 0}, .waits = true}, [](Samples& s) {
-  scatter_prod(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4));
-});
+const Composite scatter_prod_op("scatter_prod", {.promoted = {0, 0}, .waits = true},
+                                [](Samples& s) {
+                                  scatter_prod(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4));
+                                });
 const Composite scatter_mean_op(
     "scatter_mean",
     {.dtypes = {.accepted = dtypes::floats, .refusal = "needs a floating array, not {}"},
@@ -284,7 +285,8 @@ const Composite scatter_mean_op(
     [](Samples& s) { scatter_mean(s.matrix(), {s.indices({4}, 3)}, s.matrix(4, 4)); });
 const Composite put_along_axis_op("put_along_axis", {.promoted = {0, 0}, .waits = true},
                                   [](Samples& s) {
-                                    put_along_axis(s.matrix(), s.indices({3, 2}, 4), s.vector(2), 1);
+                                    put_along_axis(s.matrix(), s.indices({3, 2}, 4), s.vector(2),
+                                                   1);
                                   });
 const Primitive nonzero_op("nonzero", {.waits = true, .no_derivative = reasons::discrete},
                            nonzero_shape, run_nonzero, [](Samples& s) { nonzero(s.matrix()); });
@@ -334,7 +336,8 @@ void scatter_add(const Array& x, const std::vector<Array>& indices, const Array&
   apply(scatter_add_op, x, values, indices, axis, /*adds=*/true);
 }
 
-void scatter_prod(const Array& x, const std::vector<Array>& indices, const Array& values, int axis) {
+void scatter_prod(const Array& x, const std::vector<Array>& indices, const Array& values,
+                  int axis) {
   apply(scatter_prod_op, {x, values, indices}, [&] {
     scatter_joined("scatter_prod", x, indices, values, axis,
                    [](const Array& old, const Array& terms, const Array& ids) {

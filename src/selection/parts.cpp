@@ -54,9 +54,8 @@ Array on_diagonal(const char* operation, const Array& vector, i64 k) {
 
 const View split_op("split", [](Samples& s) { split(s.matrix(), 2, 1); });
 const View array_split_op("array_split", [](Samples& s) { array_split(s.matrix(), 2); });
-const Composite sliding_window_view_op("sliding_window_view", [](Samples& s) {
-  sliding_window_view(s.matrix(), {2, 3});
-});
+const Composite sliding_window_view_op("sliding_window_view",
+                                       [](Samples& s) { sliding_window_view(s.matrix(), {2, 3}); });
 const Composite diag_op("diag", [](Samples& s) {
   diag(s.vector(), 1);
   diag(s.matrix(), -1);

@@ -102,9 +102,8 @@ Array run_segments(const OpContext& call, const Array& x, const Array& ids,
       (working == DType::float32 || working == DType::float64 || working == DType::int64)) {
     const Array values = contiguous(x.astype(working));
     const Array rows = contiguous(ids.astype(DType::int64));
-    const Array joined =
-        allocate_filled(call.on(), working, with_axes(x.shape(), 0, 1, {segments}),
-                        neutral_of(op, working));
+    const Array joined = allocate_filled(call.on(), working, with_axes(x.shape(), 0, 1, {segments}),
+                                         neutral_of(op, working));
     call.on().run(JoinSegments{op, span_of(values), span_of(rows), span_of(joined)});
     return joined.astype(call.result_dtype());
   }
@@ -130,7 +129,9 @@ const Primitive segment_prod_op(
     defined_by<define_products>);
 const Composite segment_mean_op("segment_mean",
                                 {.dtypes = takes::floats, .promoted = {0, 0}, .waits = true},
-                                [](Samples& s) { segment_mean(s.matrix(5, 2), s.indices({5}, 2), 3); });
+                                [](Samples& s) {
+                                  segment_mean(s.matrix(5, 2), s.indices({5}, 2), 3);
+                                });
 const Primitive segment_max_op(
     "segment_max", {.dtypes = takes::ordered, .promoted = {0, 0}, .waits = true}, segments_shape,
     run_segments, [](Samples& s) { segment_max(s.matrix(5, 2), s.indices({5}, 2), 2); },

@@ -287,12 +287,15 @@ Array batch_distances(const Array& a, const Array& b, Metric metric, double p, D
   const Array from = a.astype(dtype);
   const Array to = b.astype(dtype);
   if (metric == Metric::cosine) return cosine_distances(from, to);
-  if (metric == Metric::correlation) return cosine_distances(centered_rows(from), centered_rows(to));
+  if (metric == Metric::correlation)
+    return cosine_distances(centered_rows(from), centered_rows(to));
   if (metric != Metric::minkowski) return plain_distances(from, to, metric);
   if (!(p > 0)) fail("cdist: p is {}; it must be positive", p);
   if (p == 1 || p == 2 || std::isinf(p)) {
-    return plain_distances(
-        from, to, p == 1 ? Metric::cityblock : p == 2 ? Metric::euclidean : Metric::chebyshev);
+    return plain_distances(from, to,
+                           p == 1   ? Metric::cityblock
+                           : p == 2 ? Metric::euclidean
+                                    : Metric::chebyshev);
   }
   return pairwise(from, to, dtype, [&](const Array& x, const Array& y) {
     return linalg::vector_norm(x - y, {.ord = p, .axis = Axes{-1}});

@@ -49,7 +49,8 @@ Array standard_moment(const char* operation, const Array& x, const ShapeOptions&
   const Array z = deviations / scale;
   const Array squares = z * z;
   const Array variance = mean(squares, kept);
-  const Array moment = in_one_pass(z, [&] { return mean(squares * (order == 3 ? z : squares), kept); });
+  const Array moment =
+      in_one_pass(z, [&] { return mean(squares * (order == 3 ? z : squares), kept); });
   return reshape(moment / (variance * (order == 3 ? sqrt(variance) : variance)), shape);
 }
 
@@ -100,8 +101,8 @@ ModeResult mode(const Array& x, const ReduceOptions& options) {
                                 1);
     const Array runs = cumulative_sum(raveled(starts));
     // What is left of a run is most at its start, and the first of the longest has the least value.
-    const Array left = reshape(searchsorted(runs, runs, {.right = true}) - counting(on, x.size()),
-                               sorted.shape());
+    const Array left =
+        reshape(searchsorted(runs, runs, {.right = true}) - counting(on, x.size()), sorted.shape());
     const Array best = argmax(left, {1, /*keepdims=*/true});
     return {reshape(take_along_trusted(sorted, best, 1), shape),
             reshape(take_along_trusted(left, best, 1), shape)};

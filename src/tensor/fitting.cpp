@@ -168,8 +168,7 @@ void Monitor::note(FunctionRef<Array()> explained, FunctionRef<Array()> approxim
   }
   errors.push_back(error);
   const double least = larger(tol_, 2 * eps);
-  progress_.converged =
-      tol_ > 0 && (error <= 8 * eps || std::abs(before - error) + doubt < least);
+  progress_.converged = tol_ > 0 && (error <= 8 * eps || std::abs(before - error) + doubt < least);
 }
 
 }  // namespace tercet::tensor

@@ -59,8 +59,8 @@ class Monitor {
 
   bool goes_on() const;
   /// Comes after a sweep, which left an orthogonal projection of the tensor. `explained` is the
-  /// squared norm of that, which tells the error cheaply but only to half the digits. Where more are
-  /// needed, it takes the difference from what `approximation` gives.
+  /// squared norm of that, which tells the error cheaply but only to half the digits. Where more
+  /// are needed, it takes the difference from what `approximation` gives.
   void note(detail::FunctionRef<Array()> explained, detail::FunctionRef<Array()> approximation);
   const Progress& progress() const { return progress_; }
 

@@ -107,8 +107,8 @@ std::vector<Array> singular_factors(const Array& x, i64 rank, u64 seed) {
     const i64 size = x.shape()[d];
     const i64 found = std::min({rank, size, x.size() / size});
     const Array u = leading_vectors(unfold(x, d), found);
-    factors.push_back(found == rank ? u
-                                    : concat({u, random_factor(x, {size, rank - found}, seed, d)}, 1));
+    factors.push_back(
+        found == rank ? u : concat({u, random_factor(x, {size, rank - found}, seed, d)}, 1));
   }
   return factors;
 }

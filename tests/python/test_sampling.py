@@ -40,7 +40,9 @@ def has_counts(x, law):
     edges = np.unique(law.ppf(np.linspace(0.01, 0.98, 20)))
     edges = edges[law.sf(edges) > 0]
     seen = np.bincount(np.searchsorted(edges, x), minlength=len(edges) + 1)
-    return stats.chisquare(seen, np.diff(law.cdf(edges), prepend=0, append=1) * len(x)).pvalue > 1e-4
+    return (
+        stats.chisquare(seen, np.diff(law.cdf(edges), prepend=0, append=1) * len(x)).pvalue > 1e-4
+    )
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
@@ -57,7 +59,10 @@ def test_each_distribution_follows_its_law_and_the_cpu(name, parameters, law, pr
 
 
 def test_tiny_degrees_of_freedom_give_no_nan(rng):
-    for x in (rng.standard_t(1e-3, SIZE, dtype="float32"), rng.f(1e-9, 1e-9, SIZE, dtype="float32")):
+    for x in (
+        rng.standard_t(1e-3, SIZE, dtype="float32"),
+        rng.f(1e-9, 1e-9, SIZE, dtype="float32"),
+    ):
         assert not np.isnan(x.numpy()).any()
         assert np.isinf(x.numpy()).mean() > 0.4
 
@@ -168,7 +173,9 @@ def test_choice_with_a_batch_of_probabilities(rng, put):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS[1:])
 def test_each_algorithm_serves_the_distributions_as_on_the_cpu(algorithm, device):
-    rng, host = (tc.random.default_rng(2**63 + 9, device=d, algorithm=algorithm) for d in (device, "cpu"))
+    rng, host = (
+        tc.random.default_rng(2**63 + 9, device=d, algorithm=algorithm) for d in (device, "cpu")
+    )
     for draw in (lambda g: g.bits(SIZE), lambda g: g.integers(-3, 2**40, SIZE)):
         np.testing.assert_array_equal(draw(rng).numpy(), draw(host).numpy())
     assert follows(rng.normal(size=SIZE, dtype="float32").numpy(), stats.norm())

@@ -97,7 +97,8 @@ void bind_taking(nb::handle m) {
   def(m, "sliding_window_view(x, /, window_shape, axis=None)", sliding_window_view,
       "A read-only view of every window, whose own positions are new axes at the end.");
   def(m, "diag(x, /, k=0)", diag,
-      "The matrix with a vector on diagonal `k`, or a read-only view of that diagonal of a matrix.");
+      "The matrix with a vector on diagonal `k`, or a read-only view of that diagonal of a "
+      "matrix.");
   def(m, "diagflat(x, /, k=0)", diagflat, "`diag` of the flattened array.");
   def(
       m, "take(x, indices, /, axis=None)",

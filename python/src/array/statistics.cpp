@@ -26,15 +26,12 @@ inline const Words<QuantileMethod> words<QuantileMethod> = {{"linear", QuantileM
                                                             {"nearest", QuantileMethod::nearest},
                                                             {"midpoint", QuantileMethod::midpoint}};
 template <>
-inline const Words<Metric> words<Metric> = {{"euclidean", Metric::euclidean},
-                                            {"sqeuclidean", Metric::sqeuclidean},
-                                            {"cityblock", Metric::cityblock},
-                                            {"chebyshev", Metric::chebyshev},
-                                            {"cosine", Metric::cosine},
-                                            {"minkowski", Metric::minkowski},
-                                            {"correlation", Metric::correlation},
-                                            {"hamming", Metric::hamming},
-                                            {"jaccard", Metric::jaccard}};
+inline const Words<Metric> words<Metric> = {
+    {"euclidean", Metric::euclidean},     {"sqeuclidean", Metric::sqeuclidean},
+    {"cityblock", Metric::cityblock},     {"chebyshev", Metric::chebyshev},
+    {"cosine", Metric::cosine},           {"minkowski", Metric::minkowski},
+    {"correlation", Metric::correlation}, {"hamming", Metric::hamming},
+    {"jaccard", Metric::jaccard}};
 
 namespace {
 
@@ -99,7 +96,8 @@ void bind_statistics(nb::handle m) {
       },
       "The sample's skewness. NaN for equal values.");
   def(
-      m, "kurtosis(x, /, axis=0, fisher=True, bias=True, nan_policy='propagate', *, keepdims=False)",
+      m,
+      "kurtosis(x, /, axis=0, fisher=True, bias=True, nan_policy='propagate', *, keepdims=False)",
       [](const Array& x, MaybeAxes axis, bool fisher, bool bias, NanPolicy /*policy*/,
          bool keepdims) { return kurtosis(x, {axis, keepdims, bias}, fisher); },
       "The sample's kurtosis; with `fisher`, less 3. NaN for equal values.");

@@ -46,6 +46,19 @@ void draw_with_vendor(Backend& on, const Draw& draw);
 
 }  // namespace cuda
 
+/// The CPU's shortcut for a choice in each row of probabilities. They become integers, by `scale`
+/// and truncation, with a total t above 0. Each of the row's int64 `words` w then picks the first
+/// place whose running sum reaches t - w mod t.
+struct PickByWeights {
+  Span weights{};
+  i64 length = 0;
+  double scale = 0;
+  Span words{};
+  Span out{};
+
+  void on_cpu() const;
+};
+
 /// Fills the float32 or float64 `out` [points, dimensions] with points that are spread evenly.
 struct SpreadPoints {
   Design design{};

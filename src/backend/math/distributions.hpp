@@ -279,7 +279,7 @@ class Counts {
   }
 
   /// A count, or -1 if another pair is needed.
-  TERCET_INLINE R attempt(Pair<R> pair) const {
+  TERCET_INLINE R attempt(Pair<R> pair) {
     const R k = mean_ < least_rejecting_mean ? invert(pair.u) : try_hat(pair);
     return mirrored_ && k >= 0 ? most_ - k : k;
   }
@@ -317,7 +317,7 @@ class Counts {
     return is_binomial ? own + log_poisson(most_ - k, k - mean_) : own;
   }
 
-  TERCET_INLINE R try_hat(Pair<R> pair) const {
+  TERCET_INLINE R try_hat(Pair<R> pair) {
     const R whole = floor(mean_);
     const R u = pair.u - R{0.5};
     const R edge = R{0.5} - magnitude(u);
@@ -325,7 +325,8 @@ class Counts {
     const R k = whole + floor((2 * hat_.a / edge + hat_.b) * u + (mean_ - whole + hat_.shift));
     if (k < 0 || k > most_) return -1;
     if (edge >= R(0.07) && pair.v <= hat_.squeeze) return k;
-    const R density = is_binomial ? weight(k) - weight(floor(mean_ + p_)) : weight(k);
+    if (is_binomial && peak_ == 0) peak_ = weight(floor(mean_ + p_));
+    const R density = weight(k) - peak_;
     return log(pair.v * hat_.height / (hat_.a / (edge * edge) + hat_.b)) <= density ? k : -1;
   }
 
@@ -337,6 +338,8 @@ class Counts {
   bool mirrored_;
   /// The probability of 0.
   R first_ = 0;
+  /// The weight of the binomial mode, once it is needed. It is negative.
+  R peak_ = 0;
   Hat hat_{};
 };
 
@@ -350,7 +353,7 @@ TERCET_INLINE R with_parameters(Source<R> source, R a, R b) {
     const Scaled<R> first = gamma(source, a);
     return from_gammas<L>(first, L >= Distribution::beta ? gamma(source, b) : first, a, b);
   } else {
-    const Counts<L, R> counts(a, b);
+    Counts<L, R> counts(a, b);
     for (;;) {
       if (const R k = counts.attempt(source.next()); k >= 0) return k;
     }

@@ -31,7 +31,8 @@ struct PointsPlan {
 /// In [0, 1).
 template <class R>
 TERCET_INLINE R fraction_of(u32 bits) {
-  return sizeof(R) == 4 ? static_cast<R>(bits >> 8) * R{0x1p-24} : static_cast<R>(bits) * R{0x1p-32};
+  return sizeof(R) == 4 ? static_cast<R>(bits >> 8) * R{0x1p-24}
+                        : static_cast<R>(bits) * R{0x1p-32};
 }
 
 /// The gap between 1 and the number before it.

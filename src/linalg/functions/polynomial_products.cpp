@@ -116,7 +116,8 @@ Array poly(const Array& x) {
                             : raveled(x).astype(promote(Promotion::to_full_floats, x.dtype()));
     Array c = allocate_filled(owner_of(x), roots.dtype(), {roots.size() + 1}, 0);
     c[0].fill(1);
-    for (i64 k = 0; k < roots.size(); ++k) c.slice(0, {1, k + 2}) -= c.slice(0, {0, k + 1}) * roots[k];
+    for (i64 k = 0; k < roots.size(); ++k)
+      c.slice(0, {1, k + 2}) -= c.slice(0, {0, k + 1}) * roots[k];
     if (!is_complex(c.dtype())) return c;
     return !is_complex(x.dtype()) || come_in_conjugate_pairs(roots) ? real(c).copy() : c;
   });

@@ -136,7 +136,7 @@ class Drawer {
                          Batch<T>& found) {
     for (i64 i = 0, end = 0; i < batch_blocks;) {
       while (end < batch_blocks && a[end] == a[i] && b[end] == b[i]) ++end;
-      const sampling::Counts<L, T> counts(a[i], b[i]);
+      sampling::Counts<L, T> counts(a[i], b[i]);
       for (; i < end; ++i) {
         const T k = counts.attempt(
             sampling::pair_of<T>({batch[0][i], batch[1][i], batch[2][i], batch[3][i]}));

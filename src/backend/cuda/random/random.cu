@@ -8,7 +8,8 @@ namespace tercet::detail::cuda {
 
 /// The product is rounded before the sum, as on the CPU. Nothing fuses with a multiply-add.
 TERCET_INLINE float stretched(float x, const DrawPlan& plan) {
-  return TERCET_MATH(fmaf)(x, static_cast<float>(plan.scale), 0.0F) + static_cast<float>(plan.shift);
+  return TERCET_MATH(fmaf)(x, static_cast<float>(plan.scale), 0.0F) +
+         static_cast<float>(plan.shift);
 }
 TERCET_INLINE double stretched(double x, const DrawPlan& plan) {
   return TERCET_MATH(fma)(x, plan.scale, 0.0) + plan.shift;

@@ -1,8 +1,6 @@
 // A thread owns a coordinate of a point. The methods are those of spread_points.hpp, which explains
 // them.
 
-const LAST_GAP = EPSILON / 2;
-
 fn fraction_of(bits: u32) -> R {
 #if DOUBLE
   return R(bits) * 0x1p-32lf;
@@ -13,6 +11,8 @@ fn fraction_of(bits: u32) -> R {
 
 fn run() {
   if grid_thread() >= args.out.cols { return; }
+  var last_gap = EPSILON;
+  last_gap /= 2;
   var point = u32(grid_thread() / args.dimensions);
   let row = grid_thread() % args.dimensions * plan_at(1);
 #if SOBOL
@@ -48,8 +48,8 @@ fn run() {
     point = pair.x * side + pair.y;
     if point < points { break; }
   }
-  let room = max(1 - 6 * LAST_GAP * R(points), R());
+  let room = max(1 - 6 * last_gap * R(points), R());
   let x = quotient(R(point) + (0.5 + (out_get(grid_thread()) - 0.5) * room), R(points));
 #end
-  out_set(grid_thread(), min(x, 1 - LAST_GAP));
+  out_set(grid_thread(), min(x, 1 - last_gap));
 }
