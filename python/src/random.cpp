@@ -66,7 +66,7 @@ nb::str spelled(const Generator& self) {
       .format(self.seed(), self.device(), self.position(), algorithm);
 }
 
-using Source = const Unconverted<"int | Generator | numpy.random.Generator | None">&;
+using Source = const Unconverted<"int | tercet.random.Generator | numpy.random.Generator | None">&;
 
 template <auto Make>
 Array points(std::int64_t n, std::int64_t dimensions, bool scramble, Source rng,

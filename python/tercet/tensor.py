@@ -133,7 +133,7 @@ def hosvd(tensor: ArrayLike, rank: int | Sequence[int] | None = None) -> TuckerT
 
 def tucker(
     tensor: ArrayLike,
-    rank: int | Sequence[int],
+    rank: int | Sequence[int] | None,
     *,
     n_iter_max: int = 100,
     init: _Init = "svd",
@@ -144,8 +144,11 @@ def tucker(
     """Tucker's decomposition by higher-order orthogonal iteration, as a `TuckerTensor`.
 
     It has `converged` once a sweep changes the relative error by less than `tol`. `init` may be an
-    earlier result. With `return_errors`, the result comes in a pair with its `errors`. Waits.
+    earlier result, and a `rank` of None is the shape. With `return_errors`, the result comes in a
+    pair with its `errors`. Waits.
     """
+    if rank is None:
+        rank = np.shape(tensor)
     found = _core._tucker(tensor, rank, n_iter_max, tol or 0, *_start(init, random_state))
     return _iterated(TuckerTensor, found, return_errors)
 

@@ -174,6 +174,8 @@ Array Generator::dirichlet(const Array& alpha, const DrawOptions& options) {
     }
     const Array present = greater(taken.operand(), 0);
     require_all(any(present, {Axes{-1}}), "dirichlet: alpha needs a value above 0");
+    require_all(equal(present, greater_equal(taken.operand(), range.low)),
+                fmt::format("dirichlet: alpha has a value between 0 and {}", range.low));
     const Array logarithms =
         request.draw(Distribution::log_gamma, {{0, maximum(taken.operand(), range.low)}});
     return softmax(where(present, logarithms, -std::numeric_limits<double>::infinity()), Axes{-1});

@@ -136,6 +136,7 @@ def test_empty_draws(rng):
         ("dirichlet", ([1, -1],)),
         ("dirichlet", ([0, 0],)),
         ("dirichlet", ([],)),
+        ("dirichlet", ([1e-310, 1e-320],)),
         ("multinomial", (3, [0.7, 0.7, 0])),
         ("multinomial", (-1, [1.0])),
         ("multinomial", (2.5, [1.0])),
