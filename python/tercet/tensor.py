@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from tercet._convert import asarray
 from tercet._core import Array
 from tercet._core import tensor as _core
 from tercet._core.tensor import fold, mode_dot, unfold
@@ -148,7 +149,7 @@ def tucker(
     pair with its `errors`. Waits.
     """
     if rank is None:
-        rank = np.shape(tensor)
+        rank = asarray(tensor).shape
     found = _core._tucker(tensor, rank, n_iter_max, tol or 0, *_start(init, random_state))
     return _iterated(TuckerTensor, found, return_errors)
 

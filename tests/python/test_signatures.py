@@ -38,7 +38,9 @@ def test_signatures_have_names_kinds_and_defaults():
     assert bare(tc.Array.to_device) == "(self, device, *, stream=None)"
     assert bare(tc.ones(1).to_device) == "(device, *, stream=None)"
     assert bare(tc.Stream.current) == "(device=None)"
-    assert bare(tc.random.Generator) == "(seed=None, *, device=None, position=0)"
+    assert (
+        bare(tc.random.Generator) == "(seed=None, *, device=None, position=0, algorithm='philox')"
+    )
     assert bare(tc.random.Generator(0).random) == "(size=None, dtype=tercet.float64)"
 
 
