@@ -1,7 +1,7 @@
 """Cases of bench/sweep.py: random draws, tensor decompositions and contractions."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -180,6 +180,27 @@ def tensors(d: "calls.Draw") -> Iterator["calls.Case"]:
             yield decomposition("tensor_train", x, rank)
 
 
+def backward(subscripts: str, operands: tuple[np.ndarray, ...]) -> "calls.Case":
+    """The gradients of the sum of the contraction's squares."""
+
+    def loss(lib: Any, *x: Any) -> Any:
+        y = lib.xp.einsum(subscripts, *x)
+        return lib.xp.sum(y * y)
+
+    def with_torch(lib: Any, *x: Any) -> Any:
+        leaves = [operand.detach().requires_grad_() for operand in x]
+        return lib.xp.autograd.grad(loss(lib, *leaves), leaves)
+
+    return calls.Case(
+        calls.label(f"{subscripts} backward", operands[0]),
+        operands,
+        lambda lib, *x: lib.xp.autodiff.grad(partial(loss, lib), tuple(range(len(x))))(*x),
+        {"torch": with_torch},
+        lambda gradients: gradients[0],
+        without=("scipy", "cupy"),
+    )
+
+
 def contractions(d: "calls.Draw") -> Iterator["calls.Case"]:
     def einsum(subscripts: str) -> Any:
         return lambda lib, *x: lib.xp.einsum(
@@ -201,3 +222,5 @@ def contractions(d: "calls.Draw") -> Iterator["calls.Case"]:
             terms = subscripts.split("->")[0].split(",")
             operands = tuple(d.dense(*map(sizes.__getitem__, t), dtype=dtype) for t in terms)
             yield calls.Case(calls.label(subscripts, operands[0]), operands, einsum(subscripts))
+            if dtype == np.float32:
+                yield backward(subscripts, operands)

@@ -72,6 +72,7 @@ std::vector<Array> split(const Array& x, const std::vector<i64>& cuts, int axis)
   return apply(split_op, {x}, [&] {
     const int d = normalize_axis("split", axis, x.ndim());
     std::vector<Array> pieces;
+    pieces.reserve(cuts.size() + 1);
     i64 start = 0;
     for (const i64 cut : cuts) pieces.push_back(x.slice(d, {std::exchange(start, cut), cut}));
     pieces.push_back(x.slice(d, {start}));
