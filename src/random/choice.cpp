@@ -148,12 +148,12 @@ Array choose_by_races(Generator& generator, const Array& p, i64 count) {
 Array choose_on_device(Generator& generator, const Array& given, i64 count, bool replace) {
   const i64 n = given.shape()[-1];
   const DType dtype =
-      is_floating(given.dtype()) ? result_type(given.dtype(), DType::float32) : DType::float32;
+      given.dtype() == DType::float64 ? counting_dtype(generator.device()) : DType::float32;
   Array p = reshape(given, {element_count(given.shape().first(-1)), n})
                 .astype(dtype)
                 .to_device(generator.device());
   const ReduceOptions by_row{Axes{1}, /*keepdims=*/true};
-  Array fits = less_equal(abs(sum(p, by_row) - 1), slack_of(given));
+  Array fits = less_equal(abs(sum(p, by_row) - 1), larger(slack_of(given), slack_of(p)));
   if (n > 0) fits &= greater_equal(min(p, by_row), 0);
   require_all(fits, "choice: each row of p must hold probabilities that sum to 1");
   if (p.size() == 0 || count == 0) {
