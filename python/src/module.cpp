@@ -23,6 +23,7 @@ NB_MODULE(_core, m) {
   bind_reductions(m);
   bind_selection(m);
   bind_contraction(m);
+  bind_shorthands(m);
   bind_statistics(m);
   bind_float8(m);
   bind_dlpack(m);

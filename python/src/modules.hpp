@@ -20,6 +20,7 @@ void bind_manipulation(nanobind::handle m);
 void bind_matmul(nanobind::handle m);
 void bind_reductions(nanobind::handle m);
 void bind_selection(nanobind::handle m);
+void bind_shorthands(nanobind::handle m);
 void bind_statistics(nanobind::handle m);
 void bind_streams(nanobind::handle m);
 void bind_subscripts(nanobind::handle m);

@@ -6,6 +6,7 @@ from tercet import (
     _core,
     _dtypes,
     _errors,
+    _hints,
     _inspection,
     _public,
     autodiff,
@@ -43,3 +44,4 @@ __all__ += _inspection.__all__
 
 _public.claim(__name__)
 _public.restore_former_modules()
+_hints.install()

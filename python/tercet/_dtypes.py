@@ -38,6 +38,16 @@ class DType:
         return "f" if self._numpy is None else self._numpy.kind
 
     @property
+    def char(self) -> str:
+        """NumPy's letter for the type itself, such as "d"."""
+        return self.dtype.char
+
+    @property
+    def type(self) -> builtins.type[Any]:
+        """NumPy's class of scalars of this type."""
+        return self.dtype.type  # type: ignore[no-any-return]
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         """NumPy's dtype. NumPy looks for this attribute, and so accepts a DType as `dtype=`."""
         if self._numpy is None:

@@ -8,12 +8,14 @@ import numpy as np
 __all__ = [
     "ArgumentError",
     "BadIndex",
+    "BadType",
     "CompileError",
     "DeviceLost",
     "Error",
     "FileError",
     "FormatError",
     "LinAlgError",
+    "NumPyOnly",
     "OutOfMemory",
     "QueueFull",
     "StaleBuffer",
@@ -33,6 +35,10 @@ class ArgumentError(Error, ValueError):
 
 class BadIndex(ArgumentError, IndexError):
     """A subscript that does not fit the array."""
+
+
+class BadType(ArgumentError, TypeError):
+    """An argument that has to be an integer, and is none."""
 
 
 class CompileError(ArgumentError):
@@ -68,8 +74,12 @@ class OutOfMemory(Error, MemoryError):
     """An allocation does not fit the device or `memory_limit`. The device stays usable."""
 
 
-class Unsupported(Error):
+class Unsupported(Error, NotImplementedError):
     """This machine, device or provider cannot do what was asked."""
+
+
+class NumPyOnly(Unsupported, TypeError):
+    """A function of NumPy's that Tercet lacks got an array on a GPU, or one with a derivative."""
 
 
 class DeviceLost(Error):

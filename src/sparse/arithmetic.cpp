@@ -133,16 +133,6 @@ void gives_broadcast(OpContext& call, const Shape& a, const Shape& b) {
   fail("{}: shapes {} and {} do not broadcast to a matrix", call.name(), a, b);
 }
 
-/// `a` without blocks, with its one row or column repeated to fill `shape`.
-SparseMatrix stretched(const SparseMatrix& a, const Shape& shape) {
-  if (a.shape() == shape) return as_entries(a);
-  const auto along = [&](int axis) -> sparse::Selection {
-    if (a.shape()[axis] == shape[axis]) return Slice{};
-    return allocate_filled(backend_of(a.data()), DType::int32, {shape[axis]}, 0);
-  };
-  return sparse::select(a, along(0), along(1));
-}
-
 /// `whole` has the result's shape, and `part` broadcasts to it. Neither is blocked.
 SparseMatrix over_intersection(const SparseMatrix& whole, const SparseMatrix& part) {
   Backend& on = backend_of(whole.data());

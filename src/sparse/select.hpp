@@ -18,6 +18,12 @@ void list_arrays(Operands& list, const std::variant<Kinds...>& index) {
 Array checked_positions(std::string_view operation, std::string_view what, const Array& given,
                         const SparseMatrix& a, i64 size);
 
+/// Whether indices of these shapes are a column and a row, as `numpy.ix_` makes them.
+bool spans_block(const Shape& rows, const Shape& cols);
+
+/// `a` without blocks, with its one row or column repeated to fill `shape`.
+SparseMatrix stretched(const SparseMatrix& a, const Shape& shape);
+
 /// The entries of `a` that are marked, with `values` for them.
 SparseMatrix marked_entries(const SparseMatrix& a, const Marks& marks, const Array& values);
 

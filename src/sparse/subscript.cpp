@@ -18,17 +18,11 @@ Selection as_selection(const Index& index, const Device& device) {
   return full({}, std::get<std::int64_t>(index), {DType::int64, device});
 }
 
-/// Whether these are a column and a row, as `numpy.ix_` makes them.
-bool span_a_block(const Array& rows, const Array& cols) {
-  const bool column = rows.ndim() == 2 && rows.shape()[1] == 1;
-  return column && (cols.ndim() == 1 || (cols.ndim() == 2 && cols.shape()[0] == 1));
-}
-
 std::variant<SparseMatrix, Array> by_arrays(const SparseMatrix& a, Selection rows, Selection cols) {
   Array* i = std::get_if<Array>(&rows);
   Array* j = std::get_if<Array>(&cols);
   const bool both = i != nullptr && j != nullptr;
-  if (both && !span_a_block(*i, *j)) return take(a, *i, *j);
+  if (both && !detail::spans_block(i->shape(), j->shape())) return take(a, *i, *j);
   for (Array* x : {i, j}) {
     if (x != nullptr && (both || x->ndim() == 0)) *x = reshape(*x, {x->size()});
   }
@@ -55,3 +49,21 @@ std::variant<SparseMatrix, Array> subscript(const SparseMatrix& a, const Index& 
 }
 
 }  // namespace tercet::sparse
+
+namespace tercet {
+
+bool detail::spans_block(const Shape& rows, const Shape& cols) {
+  const bool column = rows.size() == 2 && rows[1] == 1;
+  return column && (cols.size() == 1 || (cols.size() == 2 && cols[0] == 1));
+}
+
+SparseMatrix detail::stretched(const SparseMatrix& a, const Shape& shape) {
+  if (a.shape() == shape) return as_entries(a);
+  const auto along = [&](int axis) -> sparse::Selection {
+    if (a.shape()[axis] == shape[axis]) return Slice{};
+    return allocate_filled(backend_of(a.data()), DType::int32, {shape[axis]}, 0);
+  };
+  return sparse::select(a, along(0), along(1));
+}
+
+}  // namespace tercet

@@ -121,9 +121,10 @@ def test_products_take_numpy_and_scipy_operands(device, random, dtype, assert_cl
     assert_close((host.T @ a).toarray(), (host.T @ host).toarray())
 
 
-def test_comparison_is_refused_rather_than_by_identity(put):
+def test_comparison_is_by_values_rather_than_by_identity(put):
     a = tc.sparse.asarray(put(DENSE))
-    with pytest.raises(tc.Unsupported):
+    assert (a != a.copy()).nnz == 0
+    with pytest.raises(tc.ArgumentError, match="truth value"):
         assert a != a.copy()
 
 

@@ -62,15 +62,19 @@ def test_truth_is_that_of_the_one_value(device):
         bool(build("csr", device))
 
 
-@pytest.mark.parametrize("make", [tc.sparse.asarray, tc.sparse.compress_2_4])
-def test_protocols_without_an_answer_are_type_errors(put, make):
-    a = make(put(DENSE))
+def test_a_2_4_matrix_refuses_comparisons(put):
+    a = tc.sparse.compress_2_4(put(DENSE))
     for other in (a, DENSE, put(DENSE), sp.csr_array(DENSE), 0, [[0]]):
         for compare in (operator.eq, operator.ne):
             with pytest.raises(TypeError):
                 compare(a, other)
             with pytest.raises((TypeError, tc.ArgumentError)):
                 compare(other, a)
+
+
+@pytest.mark.parametrize("make", [tc.sparse.asarray, tc.sparse.compress_2_4])
+def test_protocols_without_an_answer_are_type_errors(put, make):
+    a = make(put(DENSE))
     for use in (len, hash, float, np.asarray, np.count_nonzero, lambda a: np.dot(a, DENSE)):
         with pytest.raises(TypeError):
             use(a)
@@ -134,7 +138,7 @@ def test_results_and_errors_are_pickled_under_public_names():
     with pytest.raises(solvers.ArpackNoConvergence) as unconverged:
         solvers.eigsh(a, maxiter=1)
     with pytest.raises(TypeError) as compared:
-        assert tc.sparse.asarray(a) == 0
+        assert tc.sparse.compress_2_4(DENSE) == 0
     results = [solvers.cg(a, np.ones(200)), solvers.eigsh(a, 1), solvers.multigrid(a).levels[0]]
     for kept in (*results, unconverged.value, compared.value):
         stored = pickle.dumps(kept)

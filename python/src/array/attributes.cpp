@@ -3,6 +3,7 @@
 #include <nanobind/stl/complex.h>
 #include <complex>
 #include "binding/class.hpp"
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "tercet/interop/memory.hpp"
 
@@ -113,9 +114,8 @@ Object<"types.ModuleType"> array_namespace(const Array& /*self*/,
 
 void bind_array(nb::handle m) {
   Class<Array> array(m, "Array", "A strided view of a device's memory. Make one with `asarray`.",
-                     {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}});
-  // Makes NumPy's operators defer to ours, instead of fetching the operand from its device.
-  array.type().attr("__array_ufunc__") = nb::none();
+                     {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, hints_slot()});
+  def_numpy_protocols(array.type());
   array.property("shape", &Array::shape)
       .property("strides", byte_strides, "In bytes, as NumPy's.")
       .property("dtype", &Array::dtype)
@@ -138,6 +138,10 @@ void bind_array(nb::handle m) {
       .def(
           "__complex__(self)",
           [](const Array& x)->Object<"complex"> { return item_as<std::complex<double>>(x); })
+      .def("__round__(self, ndigits=None)",
+           [](const Array& x, const Object<"int | None">& digits) {
+             return nb::builtins()["round"](item(x), digits);
+           })
       .def("__array__(self, dtype=None, copy=None)",
            [](nb::handle self, const nb::object& dtype,
               const Object<"bool | None">& copy) -> HostArray {

@@ -148,7 +148,6 @@ void bind_elementwise(nb::handle m) {
   def(m, "ceil(x, /)", ceil, "Rounded up.");
   def(m, "floor(x, /)", floor, "Rounded down.");
   def(m, "trunc(x, /)", trunc, "Rounded toward zero.");
-  def(m, "round(x, /)", round, "Rounded to the nearest integer; halves to the even one.");
   def_binary(m, "floor_divide(a, b, /)", floor_divide, "a // b; an integer over zero gives 0.");
   def_binary(m, "remainder(a, b, /)", remainder, "a % b, with the sign of b.");
   def_binary(m, "bitwise_and(a, b, /)", bitwise_and, "a & b.");

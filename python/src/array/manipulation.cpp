@@ -56,11 +56,17 @@ Array reshaped(const Array& x, const Shape& shape, std::optional<bool> copy) {
 
 Array reshaped_by_sizes(
     const Array& x,
-    const Unconverted<"collections.abc.Sequence[int | collections.abc.Sequence[int]]">& sizes) {
+    const Unconverted<"collections.abc.Sequence[int | collections.abc.Sequence[int]]">& sizes,
+    Order order) {
   const bool whole = nb::len(sizes.object) == 1;
   const Shape shape =
       convert<ShapeOrAxes>(whole ? sizes.with(sizes.object[0]) : Argument(sizes)).value;
-  return without_gil([&] { return reshape(x, shape); });
+  return without_gil([&] {
+    if (order == Order::c) return reshape(x, shape);
+    Shape reversed;
+    for (const std::int64_t size : shape) reversed.insert(0, size);
+    return reshape(x.T(), reversed).T();
+  });
 }
 
 /// The standard wants an IndexError for a bad axis here.
@@ -140,7 +146,7 @@ void bind_manipulation(nb::handle m) {
       .def("astype(self, dtype, *, copy=True, device=None)", astype, astype_doc)
       .def("to_device(self, device, *, stream=None)", moved,
            "The values on another device; this array if it is there. Waits for the transfer.")
-      .def("reshape(self, *shape)", reshaped_by_sizes,
+      .def("reshape(self, *shape, order='C')", reshaped_by_sizes,
            "As `tercet.reshape`; the sizes may also be given one by one.")
       .def("copy(self, order='C')", &Array::copy, "A new contiguous array with the same values.");
 }

@@ -67,7 +67,7 @@ std::int64_t to_integer(nb::handle object, std::string_view name) {
   if (!index.is_valid()) {
     if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
     PyErr_Clear();
-    refuse(name, "an integer", object);
+    throw BadType(std::string(name) + " must be an integer, not " + describe(object));
   }
   int overflow = 0;
   const std::int64_t value = PyLong_AsLongLongAndOverflow(index.ptr(), &overflow);

@@ -28,6 +28,12 @@ T* get_if(nb::handle object) {
   return found && nb::inst_ready(object) ? nb::inst_ptr<T>(object) : nullptr;
 }
 
+/// Python gets it as a TypeError too.
+class BadType : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
+
 /// A few words for a wrong argument.
 std::string describe(nb::handle object);
 /// Throws ArgumentError: "`name` must be `wanted`, not `object`".

@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "binding/arguments.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/options.hpp"
 
@@ -50,6 +51,7 @@ bool is(const Error& error) {
 
 const char* class_name(const Error& error) {
   if (is<IndexError>(error)) return "BadIndex";
+  if (is<BadType>(error)) return "BadType";
   if (is<ArgumentError>(error)) return "ArgumentError";
   if (is<FormatError>(error)) return "FormatError";
   if (is<OutOfMemory>(error)) return "OutOfMemory";

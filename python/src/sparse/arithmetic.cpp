@@ -1,12 +1,11 @@
-// The operators, reductions and subscripts of SparseMatrix.
+// The arithmetic and the reductions of SparseMatrix.
 
 #include <functional>
 
 #include "modules.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/creation.hpp"
-#include "tercet/indexing.hpp"
-#include "tercet/sparse_operations.hpp"
+#include "tercet/sparse_entries.hpp"
 
 namespace tercet::python {
 
@@ -48,7 +47,11 @@ Sparse times(Matrix self, Other other) {
   return to_python(multiply_by(self, {other}));
 }
 
-Sparse over(Matrix self, Other other) {
+nb::object over(Matrix self, Other other) {
+  if (is_sparse(other.object)) {
+    return to_python(
+        without_gil([&, b = convert<SparseMatrix>(other)] { return sparse::divide(self, b); }));
+  }
   if (!is_dense_operand(other.object)) return nb::not_implemented();
   return to_python(without_gil([&, b = convert<Operand>(other)] { return self / b; }));
 }
@@ -61,64 +64,48 @@ Sparse in_place(Instance<SparseMatrix> self, Other other) {
 }
 
 using Reduce = Array (*)(Matrix, const ReduceOptions&);
-using GivenOutput = Object<"tercet.Array | None">;
+using GivenOutput = Object<"tercet.Array | numpy.typing.NDArray[typing.Any] | None">;
 
 /// The reductions take `out`, because `numpy.sum(a)` and its like call them with it.
+ArrayObject deliver(const GivenOutput& out, const auto& reduce) {
+  const Array result = without_gil(reduce);
+  if (out.is_none()) return to_python(result);
+  return from_python("tercet._numpy", "deliver")(to_python(result), out, "unsafe");
+}
+
 template <Reduce Function>
-Object<"tercet.Array"> reduce_as(Matrix self, const std::optional<Axes>& axis,
-                                 std::optional<DType> dtype, const GivenOutput& out,
-                                 bool keepdims) {
-  const Array result = without_gil([&] {
+ArrayObject reduce_as(Matrix self, const std::optional<Axes>& axis, std::optional<DType> dtype,
+                      const GivenOutput& out, bool keepdims) {
+  return deliver(out, [&] {
     if (!dtype) return Function(self, {axis, keepdims});
     return Function(self.astype(*dtype), {axis, keepdims}).astype(*dtype);
   });
-  if (out.is_none()) return to_python(result);
-  const Array* target = get_if<Array>(out);
-  if (target == nullptr || target->shape() != result.shape()) {
-    throw ArgumentError(
-        nb::str("out must be a Tercet array of shape {}").format(to_tuple(result.shape())).c_str());
-  }
-  without_gil([&] { target->assign(result); });
-  return out;
 }
 
-template <Reduce Function>
-auto reduce(Matrix self, const std::optional<Axes>& axis, const GivenOutput& out, bool keepdims) {
-  return reduce_as<Function>(self, axis, {}, out, keepdims);
+/// The one axis that `axes` names, or none if it names both.
+std::optional<int> one_axis(const std::optional<Axes>& axes) {
+  if (!axes) return std::nullopt;
+  const auto fits = [](std::int64_t axis) { return axis >= -2 && axis < 2; };
+  const bool both = axes->size() == 2 && ((*axes)[0] + (*axes)[1]) % 2 != 0;
+  if (!std::ranges::all_of(*axes, fits) || (axes->size() != 1 && !both)) {
+    throw ArgumentError("axis " + to_string(*axes) + " does not fit a matrix");
+  }
+  return both ? std::nullopt : std::optional(static_cast<int>((*axes)[0]));
 }
 
-[[noreturn]] void refuse_index(const char* rule, nb::handle given) {
-  const nb::str text(from_python("tercet._errors", "describe")(given));
-  throw IndexError(std::string(rule) + ", not " + text.c_str());
+template <Reduce Function, Array (*OfStored)(Matrix, std::optional<int>)>
+ArrayObject extreme(Matrix self, const std::optional<Axes>& axis, const GivenOutput& out,
+                    bool keepdims, bool stored_only) {
+  if (stored_only && keepdims) throw ArgumentError("give keepdims or explicit, not both");
+  return deliver(out, [&] {
+    return stored_only ? OfStored(self, one_axis(axis)) : Function(self, {axis, keepdims});
+  });
 }
 
-sparse::Index to_index(const Argument& given) {
-  const nb::handle index = given.object;
-  if (nb::isinstance<nb::slice>(index)) return to_slice(index);
-  if (!is_dense_operand(index) || nb::isinstance<nb::bool_>(index)) {
-    refuse_index("an index must be an integer, a slice or an array", index);
-  }
-  if (nb::isinstance<nb::int_>(index)) return convert<std::int64_t>(given);
-  return convert<Array>(given);
-}
-
-nb::object subscript(Matrix self, Unconverted<"typing.Any"> key) {
-  const nb::tuple given =
-      nb::isinstance<nb::tuple>(key.object) ? nb::tuple(key.object) : nb::make_tuple(key.object);
-  std::vector<nb::handle> named;
-  for (const nb::handle index : given) {
-    if (!index.is(nb::ellipsis())) named.push_back(index);
-  }
-  if (named.size() > 2 || given.size() > named.size() + 1) {
-    refuse_index("a sparse matrix takes two indices", key.object);
-  }
-  std::array<sparse::Index, 2> indices{Slice{}, Slice{}};
-  std::size_t axis = named.size() == 1 && !named[0].is(given[0]) ? 1 : 0;
-  for (const nb::handle index : named) {
-    indices.at(axis) = to_index({index, axis == 0 ? "row" : "column", key.call});
-    ++axis;
-  }
-  return to_python(without_gil([&] { return sparse::subscript(self, indices[0], indices[1]); }));
+template <Array (*Function)(Matrix, const sparse::ExtremeOptions&)>
+ArrayObject search(Matrix self, const std::optional<Axes>& axis, const GivenOutput& out,
+                   bool stored_only) {
+  return deliver(out, [&] { return Function(self, {one_axis(axis), stored_only}); });
 }
 
 }  // namespace
@@ -127,6 +114,8 @@ void bind_matrix_arithmetic() {
   const DefOptions sum{
       .overloads = {"(self, other: tercet.typing.SparseLike) -> tercet.SparseMatrix",
                     "(self, other: tercet.typing.ArrayLike) -> typing.Any"}};
+  const auto conjugate = [](Matrix self, bool /*copy*/) { return sparse::conj(self); };
+  const std::string searching = "(self, axis=None, out=None, *, explicit=False)";
   Class<SparseMatrix>()
       .def("__add__(self, other)", add<std::plus<>, false>, nullptr, sum)
       .def("__radd__(self, other)", add<std::plus<>, true>, nullptr, sum)
@@ -136,30 +125,45 @@ void bind_matrix_arithmetic() {
            "Entry by entry, with a number or with a dense or sparse matrix that broadcasts.")
       .def("__mul__(self, other)", times)
       .def("__rmul__(self, other)", times)
-      .def("__truediv__(self, other)", over)
+      .def("__truediv__(self, other)", over, nullptr,
+           {.overloads = {"(self, other: tercet.typing.SparseLike) -> tercet.Array",
+                          "(self, other: tercet.typing.ArrayLike) -> tercet.SparseMatrix"}})
       .def("__imul__(self, other)", in_place<(operator*=)>)
       .def("__itruediv__(self, other)", in_place<(operator/=)>)
       .def("__neg__(self)", sparse::negative)
       .def("__abs__(self)", sparse::abs)
-      .def("conj(self)", sparse::conj, "The same pattern with the complex conjugates.")
+      .def("conj(self, copy=True)", conjugate, "The same pattern with the complex conjugates.")
+      .def("conjugate(self, copy=True)", conjugate, "The same as `conj`.")
       .def("sum(self, axis=None, dtype=None, out=None, *, keepdims=False)", reduce_as<sparse::sum>,
            "The sum, as a dense array. Integers and bools give 64 bits unless `dtype` is given.")
       .def("mean(self, axis=None, dtype=None, out=None, *, keepdims=False)",
            reduce_as<sparse::mean>,
            "The mean, as a dense array. The zeros that are not stored count.")
-      .def("max(self, axis=None, out=None, *, keepdims=False)", reduce<sparse::max>,
-           "The largest value, as a dense array. The zeros that are not stored count.")
-      .def("min(self, axis=None, out=None, *, keepdims=False)", reduce<sparse::min>,
-           "The smallest value, as a dense array. The zeros that are not stored count.")
+      .def("max(self, axis=None, out=None, *, keepdims=False, explicit=False)",
+           extreme<sparse::max, sparse::stored_max>,
+           "The largest value, as a dense array. The zeros that are not stored count, unless "
+           "`explicit`.")
+      .def("min(self, axis=None, out=None, *, keepdims=False, explicit=False)",
+           extreme<sparse::min, sparse::stored_min>,
+           "The smallest value, as a dense array. The zeros that are not stored count, unless "
+           "`explicit`.")
+      .def("nanmax" + searching, search<sparse::nanmax>, "As `max`, leaving out NaN.")
+      .def("nanmin" + searching, search<sparse::nanmin>, "As `min`, leaving out NaN.")
+      .def("argmax" + searching, search<sparse::argmax>,
+           "The index of the first value that is `max`.")
+      .def("argmin" + searching, search<sparse::argmin>,
+           "The index of the first value that is `min`.")
+      .def(
+          "count_nonzero(self, axis=None)",
+          [](Matrix self, const std::optional<Axes>& axis) {
+            return sparse::count_nonzero(self, {axis});
+          },
+          "How many entries are not zero, as a dense array.")
       .def("diagonal(self, k=0)", &SparseMatrix::diagonal,
            "Diagonal `k`, which is above the main one if positive, as a new vector.")
       .def("trace(self, offset=0)", sparse::trace, "The sum of a diagonal.")
       .def("prune(self, tol=0)", sparse::prune,
-           "A new matrix without the entries whose absolute value is `tol` or less. NaN is kept.")
-      .def("__getitem__(self, key)", subscript,
-           R"(A copy of some rows and columns; or, as a dense array, the values at pairs of indices.
-
-An integer beside a slice keeps its dimension, and the arrays of `numpy.ix_` select a block.)");
+           "A new matrix without the entries whose absolute value is `tol` or less. NaN is kept.");
 }
 
 }  // namespace tercet::python

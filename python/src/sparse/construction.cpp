@@ -8,6 +8,7 @@ namespace tercet::python {
 namespace {
 
 using Source = Object<"tercet.typing.MatrixLike | tuple[typing.Any, ...]">;
+using Seed = Object<"int | numpy.random.Generator | None">;
 using MaybeDType = std::optional<DType>;
 using MaybeDevice = const std::optional<Device>&;
 using MaybeFormat = std::optional<Format>;
@@ -67,7 +68,8 @@ SparseMatrix construct_blocked(const Source& source, MaybeShape shape, MaybeDTyp
                                  : to_matrix(source, is_blocked(To) ? MaybeFormat() : To, options);
   const bool shared = get_if<SparseMatrix>(source) != nullptr;
   SparseMatrix a = without_gil([&] {
-    const SparseMatrix converted = given.asformat(To, {blocksize});
+    SparseMatrix converted = given.asformat(To, {blocksize});
+    if (converted.nnz() == 0) converted.sum_duplicates();
     return copy && shared ? converted.copy() : converted;
   });
   if (listed && given.format() == To && given.blocksize() != a.blocksize()) {
@@ -134,11 +136,12 @@ std::uint64_t draw_seed(nb::handle rng) try {
 }
 
 SparseMatrix random_array(
-    const Shape& shape, double density, MaybeFormat format, MaybeDType dtype,
-    const Object<"int | numpy.random.Generator | None">& rng,
+    const Shape& shape, double density, MaybeFormat format, MaybeDType dtype, const Seed& rng,
     const Object<"collections.abc.Callable[..., tercet.typing.ArrayLike] | None">& data_sampler,
-    const Device& device, MaybeDType index_dtype) {
-  SparseMatrix a = without_gil([&, seed = draw_seed(rng)] {
+    const Device& device, MaybeDType index_dtype, const Seed& random_state) {
+  if (!rng.is_none() && !random_state.is_none())
+    fail("random_array: give rng or random_state, not both");
+  SparseMatrix a = without_gil([&, seed = draw_seed(rng.is_none() ? random_state : rng)] {
     return sparse::random_array(shape, density, seed, {Format::coo, dtype, device, index_dtype});
   });
   if (!data_sampler.is_none()) {
@@ -233,7 +236,7 @@ first diagonal fills, `format` to "csr", and `dtype` to that of the values.)");
       "An m x n matrix with ones on diagonal `k`. `format` defaults to \"csr\".");
   def(m,
       "random_array(shape, *, density=0.01, format='coo', dtype=None, rng=None, "
-      "data_sampler=None, device=None, index_dtype=None)",
+      "data_sampler=None, device=None, index_dtype=None, random_state=None)",
       random_array,
       R"(A matrix with entries at `density` of its positions, each as likely as any other.
 

@@ -1,5 +1,6 @@
 // The classes SparseMatrix and Compressed24: their attributes, conversions and protocols.
 
+#include "binding/habits.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/reduction.hpp"
 #include "tercet/sparse_2_4.hpp"
@@ -57,10 +58,6 @@ bool truth(const T& self) {
 /// nothing to do with the values.
 template <class T>
 void def_shared_members(Class<T>& matrix, const char* data_doc) {
-  using Name = Object<"bool">;
-  const auto compare = [](nb::handle /*self*/, nb::handle other) -> Name {
-    return from_python(protocols, "compare")(other);
-  };
   const auto as_numpy = [](nb::handle self, nb::object dtype, std::optional<bool> /*copy*/) {
     return from_python(protocols, "as_numpy")(self, dtype);
   };
@@ -72,30 +69,68 @@ void def_shared_members(Class<T>& matrix, const char* data_doc) {
       .def("toarray(self, order=None, out=None)", toarray<T>,
            "The dense matrix, in order 'C' or 'F', or written to `out`, of any strides.")
       .def("__bool__(self)", truth<T>)
-      .def("__eq__(self, other)", compare)
-      .def("__ne__(self, other)", compare)
       .def("__array__(self, dtype=None, copy=None)", as_numpy)
       .def("__reduce__(self)",
            [](nb::handle self) { return from_python(protocols, "recipe")(self); });
   const nb::handle type = matrix.type();
   type.attr("data") = type.attr("data").attr("setter")(type.attr("_assign_data"));
   type.attr("__hash__") = nb::none();
-  // Makes NumPy's operators defer to ours, instead of fetching the operand from its device.
-  type.attr("__array_ufunc__") = nb::none();
   def_matmul_operators(type);
 }
 
-/// Other calls copy the handle before they release the GIL, so it can be replaced while they run.
 void sum_duplicates(Instance<SparseMatrix> self) {
-  SparseMatrix a = *self;
-  without_gil([&] { a.sum_duplicates(); });
-  if (!self->has_canonical_format()) *self = std::move(a);
+  if (!self->has_canonical_format()) update(self, [](SparseMatrix& a) { a.sum_duplicates(); });
 }
 
-SparseMatrix asformat(Matrix self, std::optional<Format> format, std::optional<Blocksize> blocksize,
-                      std::optional<DType> index_dtype, GivenBuffers out) {
+/// With `copy`, a result that may share the values of `self` gets its own.
+SparseMatrix unshared(Matrix result, Matrix self, bool copy) {
+  return copy && result.format() == self.format() ? result.copy() : result;
+}
+
+SparseMatrix asformat(Matrix self, std::optional<Format> format, bool copy,
+                      std::optional<Blocksize> blocksize, std::optional<DType> index_dtype,
+                      GivenBuffers out) {
   const auto buffers = to_buffers(out.object, format.value_or(self.format()));
-  return without_gil([&] { return in_format(self, format, {blocksize, index_dtype, buffers}); });
+  return without_gil([&] {
+    return unshared(in_format(self, format, {blocksize, index_dtype, buffers}), self,
+                    copy && !buffers);
+  });
+}
+
+/// As in SciPy, a conversion that changes nothing gives the object itself.
+using Converted = std::variant<SparseMatrix, Instance<SparseMatrix>>;
+
+template <Format To>
+Converted to_format(Instance<SparseMatrix> self, bool copy) {
+  if (self->format() == To && !copy) return self;
+  return without_gil([&, a = *self] { return unshared(a.asformat(To), a, copy); });
+}
+
+Converted astype(Instance<SparseMatrix> self, DType dtype, bool copy) {
+  if (dtype == self->dtype() && !copy) return self;
+  return without_gil([&, a = *self] { return dtype == a.dtype() ? a.copy() : a.astype(dtype); });
+}
+
+/// `type(a)(b)`. SciPy's tuples of index arrays are refused, since they need a format.
+SparseMatrix construct_like(Unconverted<"tercet.typing.MatrixLike"> source,
+                            std::optional<DType> dtype, bool copy) {
+  if (nb::isinstance<nb::tuple>(source.object)) {
+    source.refuse("a matrix; for index arrays or a shape, call csr_array or its like");
+  }
+  const SparseMatrix a = to_matrix(source.object, {}, {dtype});
+  return copy ? computed<SparseMatrix, &SparseMatrix::copy>(a) : a;
+}
+
+SparseMatrix transpose(Matrix self, const std::optional<Axes>& axes, bool copy) {
+  if (axes && *axes != Axes{1, 0}) {
+    throw ArgumentError("transpose: the axes of a sparse matrix can only be (1, 0), not " +
+                        to_string(*axes));
+  }
+  return copy ? self.T().copy() : self.T();
+}
+
+std::tuple<Array, Array> coords(Matrix self) {
+  return without_gil([&] { return std::tuple(self.row(), self.col()); });
 }
 
 std::string picture(Matrix self) {
@@ -129,43 +164,64 @@ void def_attributes(Class<SparseMatrix>& matrix) {
       .property("T", computed<M, &M::T>,
                 "The transpose. CSR gives CSC and CSC gives CSR, sharing everything.")
       .property("mT", computed<M, &M::T>, "The same as `T`.")
-      .def("transpose(self)", &M::T, "The same as `T`.")
+      .property("coords", coords, "`(row, col)`.")
+      .property("size", stored<M, &M::nnz>, "As in SciPy, the same as `nnz`.")
+      .property("has_sorted_indices", stored<M, &M::has_canonical_format>,
+                "The same as `has_canonical_format`.")
+      .def("transpose(self, axes=None, copy=False)", transpose,
+           "The same as `T`; with `copy`, it shares no values.")
+      .def("_take_hint(self, value)", [](Matrix /*self*/, bool /*value*/) {})
       .def("__repr__(self)", describe)
       .def("_repr_svg_(self)", picture, "The picture that a notebook shows.");
+  // SciPy's programs set these to spare or to force a check, and Tercet always knows the answer.
+  const nb::handle type = matrix.type();
+  for (const char* flag : {"has_canonical_format", "has_sorted_indices"}) {
+    type.attr(flag) = type.attr(flag).attr("setter")(type.attr("_take_hint"));
+  }
 }
 
 void def_conversions(Class<SparseMatrix>& matrix) {
-  const auto astype = [](Matrix self, DType dtype, bool copy) {
-    return copy && dtype == self.dtype() ? self.copy() : self.astype(dtype);
-  };
   const auto to_device = [](Matrix self, Unconverted<"tercet.typing.DeviceLike"> device) {
     if (device.object.is_none()) device.refuse("a Device or its name");
     return without_gil(
         [&, to = convert<Device>(device)] { return sparse::asarray(self, {.device = to}); });
   };
-  const auto tobsr = [](Matrix self, std::optional<Blocksize> blocksize) {
-    return self.asformat(Format::bsr, {blocksize});
+  const auto tobsr = [](Matrix self, std::optional<Blocksize> blocksize, bool copy) {
+    return unshared(self.asformat(Format::bsr, {blocksize}), self, copy);
   };
   const auto copy = [](Matrix self, const nb::tuple& /*memo*/) {
     return computed<SparseMatrix, &SparseMatrix::copy>(self);
   };
-  matrix
+  matrix.init("(self, arg1, *, dtype=None, copy=False)", construct_like, "As `sparse.asarray`.")
       .def("with_values(self, values)", &SparseMatrix::with_values,
            "The same pattern with other values. Contiguous values are shared.")
-      .def("asformat(self, format, *, blocksize=None, index_dtype=None, out=None)", asformat,
+      .def("asformat(self, format, copy=False, *, blocksize=None, index_dtype=None, out=None)",
+           asformat,
            "The matrix in a format; a change of it copies the values. The other arguments are "
            "those of `sparse.from_dense`.")
-      .def("tocsr(self)", [](Matrix self) { return self.asformat(Format::csr); })
-      .def("tocsc(self)", [](Matrix self) { return self.asformat(Format::csc); })
-      .def("tocoo(self)", [](Matrix self) { return self.asformat(Format::coo); })
-      .def("tobsr(self, blocksize=None)", tobsr,
+      .def("tocsr(self, copy=False)", to_format<Format::csr>, nullptr, keep_gil())
+      .def("tocsc(self, copy=False)", to_format<Format::csc>, nullptr, keep_gil())
+      .def("tocoo(self, copy=False)", to_format<Format::coo>, nullptr, keep_gil())
+      .def("tobsr(self, blocksize=None, copy=False)", tobsr,
            "The matrix in blocks, which default to its own or else to (1, 1).")
       .def("sum_duplicates(self)", sum_duplicates,
            "Sorts the triplets of `coo_array` and sums their duplicates, in place. Read `data` "
            "again afterwards.",
            keep_gil())
+      .def("sort_indices(self)", sum_duplicates,
+           "As `sum_duplicates`, since all other indices are always sorted.", keep_gil())
+      .def(
+          "sorted_indices(self)",
+          [](SparseMatrix self) {
+            self.sum_duplicates();
+            return self.copy();
+          },
+          "A canonical copy.")
+      .def(
+          "check_format(self, full_check=True)", [](Matrix /*self*/, bool /*full_check*/) {},
+          "Does nothing, since every constructor has checked the indices.")
       .def("astype(self, dtype, *, copy=True)", astype,
-           "The matrix in another dtype. Duplicates are summed first.")
+           "The matrix in another dtype. Duplicates are summed first.", keep_gil())
       .def("copy(self)", &SparseMatrix::copy, "The same pattern with a copy of the values.")
       .def("__copy__(self, *args)", copy)
       .def("__deepcopy__(self, *args)", copy)
@@ -204,10 +260,16 @@ void bind_compressed_2_4(nb::handle m) {
     return nb::str("Compressed24(shape={0.shape}, dtype={0.dtype}, device='{0.device}')")
         .format(self);
   };
+  const auto compare = [](nb::handle /*self*/, nb::handle other)->Object<"bool"> {
+    return from_python(protocols, "compare")(other);
+  };
   Class<Compressed24> matrix(
       m, "Compressed24", "Half the values of a 2:4 matrix, and two bits for the position of each.");
   def_shared_members(matrix, "The values, [rows, cols / 2]. Assigning to them writes in place.");
-  matrix
+  // Makes NumPy's operators defer to ours, instead of fetching the operand from its device.
+  matrix.type().attr("__array_ufunc__") = nb::none();
+  matrix.def("__eq__(self, other)", compare)
+      .def("__ne__(self, other)", compare)
       .init("(self, data, metadata, *, dtype=None, device=None)", construct,
             "A copy of arrays such as the attributes of these names.")
       .property("metadata", &Compressed24::metadata,
@@ -233,9 +295,12 @@ four have more than two nonzeros.)");
 }  // namespace
 
 void bind_matrices(nb::handle top, nb::handle m) {
-  Class<SparseMatrix> matrix(top, "SparseMatrix",
-                             "An immutable, shared pattern and an array of values.");
+  Class<SparseMatrix> matrix(
+      top, "SparseMatrix", "An immutable, shared pattern and an array of values.", {hints_slot()});
   def_shared_members(matrix, "The values. Assigning to them writes in place.");
+  def_numpy_ufuncs(matrix.type());
+  matrix.def("todense(self, order=None, out=None)", toarray<SparseMatrix>,
+             "The same as `toarray`.");
   def_attributes(matrix);
   def_conversions(matrix);
   bind_compressed_2_4(m);

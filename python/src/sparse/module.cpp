@@ -8,7 +8,9 @@ void bind_sparse(nb::module_& m) {
   bind_matrices(m, sparse);
   bind_matrix_arithmetic();
   bind_matrix_construction(sparse);
+  bind_matrix_entries(sparse);
   bind_matrix_operations(sparse);
+  bind_matrix_subscripts();
   bind_products(sparse);
   bind_csgraph(sparse.def_submodule("csgraph"));
 

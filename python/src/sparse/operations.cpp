@@ -1,7 +1,8 @@
 // Parts of sparse matrices, and matrices made of others.
 
 #include "sparse/shared.hpp"
-#include "tercet/sparse_operations.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/sparse_entries.hpp"
 
 namespace tercet::python {
 
@@ -35,13 +36,21 @@ nb::handle first_placed(const nb::list& blocks) {
   return nb::none();
 }
 
+/// A dense vector or a number counts as a row.
+SparseMatrix to_block(nb::handle block, nb::handle beside) {
+  if (is_sparse(block)) return to_matrix(block, beside);
+  const Array x = to_array(block, beside);
+  return without_gil(
+      [&] { return sparse::from_dense(x.ndim() < 2 ? reshape(x, {1, x.size()}) : x); });
+}
+
 template <auto Stack>
 SparseMatrix stack(const Object<"collections.abc.Iterable[tercet.typing.MatrixLike]">& given,
                    std::optional<Format> format, std::optional<DType> dtype) {
   const nb::list all = listed(given);
   const nb::handle beside = first_placed(all);
   std::vector<SparseMatrix> blocks;
-  for (const nb::handle block : all) blocks.push_back(to_matrix(block, beside));
+  for (const nb::handle block : all) blocks.push_back(to_block(block, beside));
   return without_gil([&] { return Stack(blocks, {format, dtype}); });
 }
 
@@ -97,6 +106,19 @@ void bind_matrix_operations(nb::handle m) {
       m, "kron(A, B, format=None)",
       [](Matrix a, Matrix b, std::optional<Format> format) { return sparse::kron(a, b, {format}); },
       "The Kronecker product. `format` is as for `hstack`.");
+  def(
+      m, "kronsum(A, B, format=None)",
+      [](Matrix a, Matrix b, std::optional<Format> format) {
+        return sparse::kronsum(a, b, {format});
+      },
+      "`kron(I, A) + kron(B, I)`, for square matrices. `format` defaults to \"csr\".");
+  using Scaled = sparse::EquilibrateResult;
+  def_result<Scaled, &Scaled::matrix, &Scaled::row_scales, &Scaled::col_scales>(
+      m, "EquilibrateResult(matrix, row_scales, col_scales)");
+  def(m, "equilibrate(A)", sparse::equilibrate,
+      R"(`diag(row_scales) @ A @ diag(col_scales)`, whose rows and columns each have the largest size 1.
+
+A row or column that holds only zeros gets the scale 1. Does not wait.)");
 }
 
 }  // namespace tercet::python

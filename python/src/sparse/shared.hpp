@@ -24,6 +24,14 @@ auto computed(const T& self) {
   return without_gil([&] { return (self.*Getter)(); });
 }
 
+/// Lets `change` replace the matrix that a Python object holds. Other calls copy the handle before
+/// they release the GIL, so they may go on meanwhile.
+void update(Instance<SparseMatrix> self, const auto& change) {
+  SparseMatrix a = *self;
+  without_gil([&] { change(a); });
+  *self = std::move(a);
+}
+
 /// `result`, or the object that was given as `out` and now holds it.
 template <class Out, class Result>
 auto result_or(const std::optional<Out>& out, const Result& result) {
@@ -37,7 +45,9 @@ void def_matmul_operators(nb::handle type);
 void bind_matrices(nb::handle top, nb::handle m);
 void bind_matrix_arithmetic();
 void bind_matrix_construction(nb::handle m);
+void bind_matrix_entries(nb::handle m);
 void bind_matrix_operations(nb::handle m);
+void bind_matrix_subscripts();
 void bind_products(nb::handle m);
 
 }  // namespace tercet::python

@@ -217,7 +217,7 @@ def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> Li
         if device is not None and Device(device) != A.device:
             raise ArgumentError(f"an operator on {A.device} cannot be moved to {Device(device)}")
         return A
-    if not hasattr(A, "matvec"):
+    if isinstance(A, SparseMatrix) or not hasattr(A, "matvec"):
         convert = sparse.asarray if _is_operator(A) else _convert.asarray
         stays = isinstance(A, Array | SparseMatrix) and (
             device is None or Device(device) == A.device

@@ -16,12 +16,12 @@ _Matrix: TypeAlias = SparseMatrix | sparse.Compressed24
 
 
 class NoComparison(Unsupported, TypeError):
-    """`==` or `!=` with a sparse matrix."""
+    """`==` or `!=` with a 2:4 matrix."""
 
 
 def compare(other: object) -> Any:
     if is_number(other) or is_host(other) or hasattr(other, "shape"):
-        raise NoComparison("sparse matrices have no == or !=; compare toarray() or to_scipy()")
+        raise NoComparison("a 2:4 matrix has no == or !=; compare toarray() or tocsr()")
     return NotImplemented
 
 

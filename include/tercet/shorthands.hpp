@@ -1,0 +1,30 @@
+#pragma once
+
+// NumPy's short forms of reshaping, joining, running sums and products. No call here waits.
+
+#include <optional>
+#include <vector>
+
+#include "tercet/array.hpp"
+
+namespace tercet {
+
+/// The values as a vector: a view where the strides allow, else a copy.
+TERCET_API Array ravel(const Array& x, Order order = Order::c);
+/// A view with two axes exchanged.
+TERCET_API Array swapaxes(const Array& x, int first, int second);
+
+/// One above another. A vector or a number counts as a row.
+TERCET_API Array vstack(const std::vector<Array>& arrays);
+/// Side by side; vectors and numbers end to end.
+TERCET_API Array hstack(const std::vector<Array>& arrays);
+
+/// `cumulative_sum` along an axis, or else of the values in row-major order.
+TERCET_API Array cumsum(const Array& x, std::optional<int> axis = {},
+                        std::optional<DType> dtype = {});
+
+/// Sums over the last axis of `a` and the last but one, or the only one, of `b`, without
+/// conjugating. An array without dimensions scales the other.
+TERCET_API Array dot(const Array& a, const Array& b);
+
+}  // namespace tercet

@@ -1,0 +1,166 @@
+// Functions of single entries, and of the pairs of entries of two matrices.
+
+#include <array>
+
+#include "core/fail.hpp"
+#include "op/apply.hpp"
+#include "sparse/value_maps.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/sparse_entries.hpp"
+
+namespace tercet {
+
+using namespace detail;
+
+namespace {
+
+using Matrix = const SparseMatrix&;
+using Binary = Array (*)(Operand, Operand);
+using sparse::Comparison;
+
+const Composite sqrt_op("SparseMatrix.sqrt", {.dtypes = takes::floats},
+                        [](Samples& s) { sparse::sqrt(sparse::abs(s.sparse())); });
+const Composite real_op("SparseMatrix.real", [](Samples& s) { sparse::real(s.sparse()); });
+const Composite imag_op("SparseMatrix.imag", [](Samples& s) { sparse::imag(s.sparse()); });
+const Composite power_op("SparseMatrix.power", [](Samples& s) { sparse::power(s.sparse(), 2); });
+
+template <SparseMatrix (*function)(Matrix, Matrix)>
+void sample_pair(Samples& s) {
+  function(s.sparse(), sparse::triu(s.sparse().T(), 1));
+}
+
+const Composite maximum_op("SparseMatrix.maximum", {.dtypes = takes::ordered, .waits = true},
+                           sample_pair<sparse::maximum>);
+const Composite minimum_op("SparseMatrix.minimum", {.dtypes = takes::ordered, .waits = true},
+                           sample_pair<sparse::minimum>);
+const Composite quotient_op("sparse.divide", {.dtypes = takes::floats});
+const Composite compare_op("sparse.compare", {.waits = true}, [](Samples& s) {
+  sparse::compare(s.sparse(), Comparison::not_equal, sparse::triu(s.sparse()));
+});
+
+void require_same_shape(const char* operation, Matrix a, Matrix b) {
+  if (a.shape() != b.shape()) fail("{}: shapes {} and {} differ", operation, a.shape(), b.shape());
+}
+
+/// Whether `f` makes something else than zero of a zero in `a` and `b`. Waits.
+bool fills(Binary f, Matrix a, Operand b) {
+  return !inferring() && any(f(zeros({}, {a.dtype(), a.device()}), b)).item<bool>();
+}
+
+/// `result` in the format of `like`, if that has no blocks.
+SparseMatrix sparse_like(const Array& result, Matrix like) {
+  return sparse::from_dense(result, {is_blocked(like.format()) ? Format::csr : like.format()});
+}
+
+SparseMatrix over_union(Binary f, Matrix a, Matrix b) {
+  const SparseMatrix left = entries_of(a);
+  if (shares_pattern(b, *Internals::pattern(left), left.format())) {
+    return left.with_values(f(left.data(), b.data()));
+  }
+  // Each operand gains the other's positions by a sum with zeros.
+  const auto zeros_on = [](Matrix pattern, DType dtype) {
+    return pattern.with_values(zeros({pattern.nnz()}, {dtype, pattern.device()}));
+  };
+  const SparseMatrix right = entries_of(b).asformat(left.format());
+  const SparseMatrix first = left + zeros_on(right, a.dtype());
+  return first.with_values(f(first.data(), (zeros_on(left, b.dtype()) + right).data()));
+}
+
+SparseMatrix with_operand(Binary f, Matrix a, Operand b) {
+  if ((b.array() != nullptr && b.array()->ndim() > 0) || fills(f, a, b)) {
+    return sparse_like(f(a.toarray(), b), a);
+  }
+  return sparse::map_values(a, [&](const Array& values) { return f(values, b); });
+}
+
+SparseMatrix pairwise(const Composite& op, Binary f, Matrix a, Matrix b) {
+  return apply(op, {a, b}, [&] {
+    require_same_shape(op.label, a, b);
+    return over_union(f, a, b);
+  });
+}
+
+Binary function_of(Comparison how) {
+  constexpr std::array<Binary, 6> functions{equal,      not_equal, less,
+                                            less_equal, greater,   greater_equal};
+  return functions.at(static_cast<std::size_t>(how));
+}
+
+}  // namespace
+
+SparseMatrix sparse::map_values(Matrix a, const std::function<Array(const Array&)>& function) {
+  SparseMatrix canonical = a;
+  canonical.sum_duplicates();
+  return canonical.with_values(function(canonical.data()));
+}
+
+SparseMatrix sparse::sqrt(Matrix a) {
+  return apply(sqrt_op, {a}, [&] { return map_values(a, tercet::sqrt); });
+}
+
+SparseMatrix sparse::real(Matrix a) {
+  return apply(real_op, {a}, [&] {
+    return map_values(a, [](const Array& values) { return tercet::real(values).copy(); });
+  });
+}
+
+SparseMatrix sparse::imag(Matrix a) {
+  return apply(imag_op, {a}, [&] {
+    return map_values(a, [](const Array& values) { return tercet::imag(values).copy(); });
+  });
+}
+
+SparseMatrix sparse::power(Matrix a, Operand exponent) {
+  return apply(power_op, {a, exponent}, [&] {
+    const Array* given = exponent.array();
+    if (given != nullptr && given->ndim() > 0) {
+      fail<Unsupported>("power: the exponent must be a number, not of shape {}", given->shape());
+    }
+    if (given != nullptr ? !inferring() && !any(*given).item<bool>()
+                         : exponent.scalar().value() == 0.0) {
+      fail<Unsupported>("power: the exponent 0 would fill the matrix with ones; use toarray()");
+    }
+    return map_values(a, [&](const Array& values) { return pow(values, exponent); });
+  });
+}
+
+SparseMatrix sparse::maximum(Matrix a, Matrix b) {
+  return pairwise(maximum_op, tercet::maximum, a, b);
+}
+
+SparseMatrix sparse::minimum(Matrix a, Matrix b) {
+  return pairwise(minimum_op, tercet::minimum, a, b);
+}
+
+SparseMatrix sparse::maximum(Matrix a, Operand b) {
+  return apply(maximum_op, {a, b}, [&] { return with_operand(tercet::maximum, a, b); });
+}
+
+SparseMatrix sparse::minimum(Matrix a, Operand b) {
+  return apply(minimum_op, {a, b}, [&] { return with_operand(tercet::minimum, a, b); });
+}
+
+Array sparse::divide(Matrix a, Matrix b) {
+  return apply(quotient_op, {a, b}, [&] {
+    require_same_shape("divide", a, b);
+    return a.toarray() / b.toarray();
+  });
+}
+
+SparseMatrix sparse::compare(Matrix a, Comparison how, Matrix b) {
+  return apply(compare_op, {a, b}, [&] {
+    require_same_shape("compare", a, b);
+    const Binary f = function_of(how);
+    const bool holds_for_zeros = how == Comparison::equal || how == Comparison::less_equal ||
+                                 how == Comparison::greater_equal;
+    return holds_for_zeros ? sparse_like(f(a.toarray(), b.toarray()), a)
+                           : prune(over_union(f, a, b));
+  });
+}
+
+SparseMatrix sparse::compare(Matrix a, Comparison how, Operand b) {
+  return apply(compare_op, {a, b}, [&] { return prune(with_operand(function_of(how), a, b)); });
+}
+
+}  // namespace tercet
