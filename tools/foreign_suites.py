@@ -193,18 +193,24 @@ def ignore_wording() -> None:
     np.testing.assert_raises_regex = raises_regex  # type: ignore[assignment]
 
 
-def judge(error: BaseException, line: str, called: str) -> str:
+def judge(suite: Suite, error: BaseException, line: str, called: str) -> str:
     """Why a test failed at `line`, in a call to the module `called`.
 
     "wrong value" is any comparison that failed, other than of a class, a shape or a layout.
     """
     text = str(error)
-    if re.match(r"scipy\.sparse\.", called):
+    if suite.ours is tc.sparse and called.startswith("scipy.sparse."):
         return "lacks a name"  # so SciPy's own function got a matrix of Tercet's
     if isinstance(error, AttributeError) and re.search(r"tercet|object has no attribute", text):
         return "lacks a name"
     if isinstance(error, tc.ArgumentError) and re.search("format '(lil|dok|dia)'", text):
         return "lacks a name"
+    if re.search(r"(needs a matrix, not|is not the) shape", text) and suite.ours is tc.sparse:
+        return "needs other than two dimensions"
+    if re.search(r"spmatrix|matrix_class|not isinstance\(.*sparray", line):
+        return "lacks a name"
+    if isinstance(error, AssertionError) and re.search(r"\b(repr|str)\(\w+\) ==", line):
+        return "compares wording"
     if "DID NOT RAISE" in text or re.search("not raised", text):
         return "accepted"
     if not isinstance(error, AssertionError):
@@ -215,7 +221,7 @@ def judge(error: BaseException, line: str, called: str) -> str:
         and float(gap[1]) < 4 * np.finfo("f" if re.search("float32|complex64", text) else "d").eps
     ):
         return "last digit"
-    form = r"repr\(|str\(|isinstance|issparse|type\(|\.(dtype|format|shape|ndim|flags|nnz|has_\w+)\b| is |\binfo\b"
+    form = r"isinstance|issparse|type\(| is |\binfo\b|\.(dtype|format|shape|flags|nnz|has_\w+)\b"
     differs = re.search(r"(shapes|dtypes) .* mismatch", text) or re.search(form, line)
     return "other form" if differs else "wrong value"
 
@@ -268,7 +274,7 @@ class Tally:
         last = max((i for i, name in enumerate(modules) if ".tests." in name), default=0)
         frame, number = frames[last]
         line = linecache.getline(frame.f_code.co_filename, number).strip()
-        kind = judge(error, line, modules[last + 1] if self.suite.ours is tc.sparse else "")
+        kind = judge(self.suite, error, line, modules[last + 1])
         self.counts[kind] += 1
         reason = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         self.failures.append(f"{kind} | {Path(item.nodeid).name} | {number}: {line} | {reason}")

@@ -29,6 +29,22 @@ struct QrFactorOptions {
 /// A[:, P] = Q R, with the m x m matrix Q kept as Householder reflectors. Nothing here waits.
 class TERCET_API QrFactors {
  public:
+  /// All that the object holds, for storing it. Each array has the batch dimensions of A.
+  struct Parts {
+    /// The Householder vectors, in columns.
+    Array reflectors;
+    /// [..., block, min(m, n)]: the triangle T of each block of them.
+    Array triangles;
+    Array R;
+    std::optional<Array> P{};
+    /// [..., n, n]: if present, Q is the reflectors times diag(turn, I).
+    std::optional<Array> turn{};
+  };
+
+  /// From what `parts` gave, which it shares. Throws ArgumentError if the arrays do not fit.
+  explicit QrFactors(const Parts& parts);
+  Parts parts() const;
+
   /// [..., min(m, n), n].
   const Array& R() const;
   /// int64 [..., n], if the columns were pivoted.
@@ -78,6 +94,19 @@ struct LdlOptions {
 /// A[P, P] = L D Lᴴ, where D has blocks of order 1 and 2 on its diagonal.
 class TERCET_API LdlFactors {
  public:
+  /// All that the object holds, for storing it.
+  struct Parts {
+    Array L;
+    /// [..., 2, n]: the diagonal of D, and the entries below it.
+    Array bands;
+    Array P;
+    bool hermitian = true;
+  };
+
+  /// From what `parts` gave, which it copies. Waits, and throws ArgumentError if they do not fit.
+  explicit LdlFactors(const Parts& parts);
+  Parts parts() const;
+
   /// [..., n, n], lower triangular, with ones on the diagonal.
   const Array& L() const;
   /// Forms D, as [..., n, n].

@@ -2,6 +2,7 @@
 
 #include "tercet/matmul.hpp"
 
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/linear.hpp"
@@ -52,7 +53,7 @@ nb::object multiply(const Argument& a, const Argument& b, const MatmulOptions& o
 }
 
 nb::object general_product(Given a, Given b,
-                           Unconverted<"tercet.Array | tercet.SparseMatrix | None"> out,
+                           Unconverted<"tercet.Array | tercet.SparseMatrix | numpy.typing.NDArray[typing.Any] | None"> out,
                            Scalar alpha, Scalar beta, Semiring semiring,
                            Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
                            const std::optional<Device>& device) {
@@ -70,8 +71,11 @@ nb::object general_product(Given a, Given b,
         "sparse.sddmm");
   } else {
     MatmulOptions options{{}, alpha, beta, semiring};
-    if (!out.object.is_none()) options.out = *convert<Output>(out);
+    if (!out.object.is_none()) {
+      options.out = to_target(out.object, to_device(device_of(out.call.placed())));
+    }
     result = multiply(a, b, options);
+    if (options.out) return finish(*options.out, out.object);
   }
   return out.object.is_none() ? result : nb::borrow(out.object);
 }

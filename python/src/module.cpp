@@ -30,9 +30,11 @@ NB_MODULE(_core, m) {
   bind_matmul(m);
   bind_sparse(m);
   bind_guest(m);
+  def(m, "_after_each_call(function, hook)", after_each_call);
 
   const nb::module_ linalg = m.def_submodule("linalg");
   bind_factorizations(linalg);
+  bind_factor_parts();
   bind_solves(linalg);
   bind_algebra(linalg);
   bind_norms(linalg);

@@ -9,6 +9,7 @@ from tercet import (
     _hints,
     _inspection,
     _public,
+    _recipes,
     autodiff,
     dist,
     fft,
@@ -45,3 +46,4 @@ __all__ += _inspection.__all__
 _public.claim(__name__)
 _public.restore_former_modules()
 _hints.install()
+_recipes.install()

@@ -7,6 +7,7 @@ import numpy as np
 
 __all__ = [
     "ArgumentError",
+    "BadAttribute",
     "BadIndex",
     "BadType",
     "CompileError",
@@ -38,7 +39,11 @@ class BadIndex(ArgumentError, IndexError):
 
 
 class BadType(ArgumentError, TypeError):
-    """An argument that has to be an integer, and is none."""
+    """An argument of a type that does not fit, such as a float where an integer is needed."""
+
+
+class BadAttribute(ArgumentError, AttributeError):
+    """An attribute that a sparse matrix of this format does not have."""
 
 
 class CompileError(ArgumentError):

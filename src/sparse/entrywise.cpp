@@ -30,9 +30,9 @@ void sample_pair(Samples& s) {
   function(s.sparse(), sparse::triu(s.sparse().T(), 1));
 }
 
-const Composite maximum_op("SparseMatrix.maximum", {.dtypes = takes::ordered, .waits = true},
+const Composite maximum_op("SparseMatrix.maximum", {.waits = true},
                            sample_pair<sparse::maximum>);
-const Composite minimum_op("SparseMatrix.minimum", {.dtypes = takes::ordered, .waits = true},
+const Composite minimum_op("SparseMatrix.minimum", {.waits = true},
                            sample_pair<sparse::minimum>);
 const Composite quotient_op("sparse.divide", {.dtypes = takes::floats});
 const Composite compare_op("sparse.compare", {.waits = true}, [](Samples& s) {
@@ -42,6 +42,31 @@ const Composite compare_op("sparse.compare", {.waits = true}, [](Samples& s) {
 void require_same_shape(const char* operation, Matrix a, Matrix b) {
   if (a.shape() != b.shape()) fail("{}: shapes {} and {} differ", operation, a.shape(), b.shape());
 }
+
+bool is_complex(Operand x) {
+  return tercet::is_complex(x.array() != nullptr ? x.array()->dtype() : x.scalar().dtype());
+}
+
+/// `compare` of an array and an operand. As in SciPy, complex numbers are in the order of their
+/// real parts, which `strict` compares, and then of their imaginary parts.
+template <Binary strict, Binary compare>
+Array in_order(Operand a, Operand b) {
+  if (!is_complex(a) && !is_complex(b)) return compare(a, b);
+  const Array& x = *a.array();
+  const DType dtype = weak_result_type(x.dtype(), DType::complex128);
+  const Array y = b.array() != nullptr ? *b.array() : full({}, b.scalar(), {dtype, x.device()});
+  return strict(real(x), real(y)) | (equal(real(x), real(y)) & compare(imag(x), imag(y)));
+}
+
+/// `choose` of real operands, and the one that is `beyond` the other of complex ones.
+template <Binary choose, Binary beyond>
+Array extreme(Operand a, Operand b) {
+  if (!is_complex(a) && !is_complex(b)) return choose(a, b);
+  return where(in_order<beyond, beyond>(a, b) | isnan(*a.array()), a, b);
+}
+
+constexpr Binary larger_of = extreme<maximum, greater>;
+constexpr Binary smaller_of = extreme<minimum, less>;
 
 /// Whether `f` makes something else than zero of a zero in `a` and `b`. Waits.
 bool fills(Binary f, Matrix a, Operand b) {
@@ -82,8 +107,12 @@ SparseMatrix pairwise(const Composite& op, Binary f, Matrix a, Matrix b) {
 }
 
 Binary function_of(Comparison how) {
-  constexpr std::array<Binary, 6> functions{equal,      not_equal, less,
-                                            less_equal, greater,   greater_equal};
+  constexpr std::array<Binary, 6> functions{equal,
+                                            not_equal,
+                                            in_order<less, less>,
+                                            in_order<less, less_equal>,
+                                            in_order<greater, greater>,
+                                            in_order<greater, greater_equal>};
   return functions.at(static_cast<std::size_t>(how));
 }
 
@@ -126,19 +155,19 @@ SparseMatrix sparse::power(Matrix a, Operand exponent) {
 }
 
 SparseMatrix sparse::maximum(Matrix a, Matrix b) {
-  return pairwise(maximum_op, tercet::maximum, a, b);
+  return pairwise(maximum_op, larger_of, a, b);
 }
 
 SparseMatrix sparse::minimum(Matrix a, Matrix b) {
-  return pairwise(minimum_op, tercet::minimum, a, b);
+  return pairwise(minimum_op, smaller_of, a, b);
 }
 
 SparseMatrix sparse::maximum(Matrix a, Operand b) {
-  return apply(maximum_op, {a, b}, [&] { return with_operand(tercet::maximum, a, b); });
+  return apply(maximum_op, {a, b}, [&] { return with_operand(larger_of, a, b); });
 }
 
 SparseMatrix sparse::minimum(Matrix a, Operand b) {
-  return apply(minimum_op, {a, b}, [&] { return with_operand(tercet::minimum, a, b); });
+  return apply(minimum_op, {a, b}, [&] { return with_operand(smaller_of, a, b); });
 }
 
 Array sparse::divide(Matrix a, Matrix b) {

@@ -172,6 +172,23 @@ PyObject* vectorcall(PyObject* self, PyObject* const* given, std::size_t flagged
   return raise_in_python();
 }
 
+PyObject* vectorcall_with_hook(PyObject* self, PyObject* const* given, std::size_t flagged_count,
+                               PyObject* names) try {
+  nb::object result = nb::steal(vectorcall(self, given, flagged_count, names));
+  if (!result.is_valid()) return nullptr;
+  const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count));
+  nb::list arguments;
+  for (PyObject* argument : std::span(given, count)) arguments.append(nb::handle(argument));
+  const nb::dict keywords;
+  for (Py_ssize_t k = 0; names != nullptr && k < PyTuple_Size(names); ++k) {
+    keywords[nb::handle(PyTuple_GetItem(names, k))] = nb::handle(given[count + k]);
+  }
+  nb::handle(self).attr("_hook")(result, *arguments, **keywords);
+  return result.release().ptr();
+} catch (...) {
+  return raise_in_python();
+}
+
 // Describing.
 
 /// As in "(a: tercet.Array, /, *, check: bool = True) -> tercet.Array".
@@ -269,9 +286,13 @@ PyTypeObject* make_function_type() {
   return reinterpret_cast<PyTypeObject*>(type);
 }
 
-nb::handle make_function(Definition definition) {
+PyTypeObject* function_type() {
   static PyTypeObject* const type = make_function_type();
-  auto* function = reinterpret_cast<Function*>(PyType_GenericAlloc(type, 0));
+  return type;
+}
+
+nb::handle make_function(Definition definition) {
+  auto* function = reinterpret_cast<Function*>(PyType_GenericAlloc(function_type(), 0));
   if (function == nullptr) throw nb::python_error();
   function->vectorcall = vectorcall;
   function->definition = new Definition(std::move(definition));
@@ -304,6 +325,14 @@ void detail::define(nb::handle scope, std::string_view signature, const Callee* 
   const char* wrapper = member == Member::property ? "property" : "staticmethod";
   scope.attr(name.c_str()) =
       member == Member::function ? nb::borrow(function) : nb::builtins()[wrapper](function);
+}
+
+void after_each_call(nb::handle function, nb::handle hook) {
+  if (!function.type().is(reinterpret_cast<PyObject*>(function_type()))) {
+    refuse("function", "one of Tercet's compiled functions", function);
+  }
+  function.attr("_hook") = hook;
+  reinterpret_cast<Function*>(function.ptr())->vectorcall = vectorcall_with_hook;
 }
 
 void add_to_module(nb::handle module, const std::string& name, nb::handle value) {

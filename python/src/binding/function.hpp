@@ -155,6 +155,10 @@ void def(nb::handle scope, std::string_view signature, Function function, const 
                  options, detail::Member::function);
 }
 
+/// From now on, each call of the bound `function` that succeeds is followed by
+/// `hook(result, *args, **kwargs)`.
+void after_each_call(nb::handle function, nb::handle hook);
+
 /// Sets a name in a module of the extension. Unless the name starts with an underscore, it joins
 /// `__all__`, and so the public module: `tercet.linalg` for `tercet._core.linalg`.
 void add_to_module(nb::handle module, const std::string& name, nb::handle value);

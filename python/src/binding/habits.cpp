@@ -27,6 +27,24 @@ PyObject* get_attribute(PyObject* self, PyObject* name) {
 
 PyType_Slot hints_slot() { return {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)}; }
 
+std::optional<Array> to_target(nb::handle out, const Device& device) {
+  if (out.is_none()) return std::nullopt;
+  if (!nb::isinstance(out, from_python("numpy", "ndarray"))) return to_output(out, "out");
+  const auto shared =
+      nb::cast<Array>(from_python("tercet._convert", "borrow")(out, nb::arg("must_share") = true));
+  return without_gil([&] { return shared.to_device(device); });
+}
+
+ArrayObject finish(const Array& result, nb::handle out) {
+  if (out.is_none()) return to_python(result);
+  if (get_if<Array>(out) == nullptr && result.device().kind() != DeviceKind::cpu) {
+    out[nb::ellipsis()] = to_python(result).attr("numpy")();
+  } else if (get_if<Array>(out) == nullptr) {
+    to_python(result).attr("__array__")();  // refuses a result whose derivative would be lost
+  }
+  return nb::borrow(out);
+}
+
 void def_numpy_ufuncs(nb::handle type) {
   def(type, "__array_ufunc__(self, ufunc, method, /, *inputs, **kwargs)",
       [](nb::handle /*self*/, nb::handle ufunc, nb::handle method, const nb::tuple& inputs,

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/creation.hpp"
@@ -64,21 +65,22 @@ Sparse in_place(Instance<SparseMatrix> self, Other other) {
 }
 
 using Reduce = Array (*)(Matrix, const ReduceOptions&);
-using GivenOutput = Object<"tercet.Array | numpy.typing.NDArray[typing.Any] | None">;
 
 /// The reductions take `out`, because `numpy.sum(a)` and its like call them with it.
-ArrayObject deliver(const GivenOutput& out, const auto& reduce) {
+ArrayObject deliver(const AnyOutput& out, const auto& reduce) {
   const Array result = without_gil(reduce);
   if (out.is_none()) return to_python(result);
   return from_python("tercet._numpy", "deliver")(to_python(result), out, "unsafe");
 }
 
-template <Reduce Function>
+template <Reduce Function, bool Averages = false>
 ArrayObject reduce_as(Matrix self, const std::optional<Axes>& axis, std::optional<DType> dtype,
-                      const GivenOutput& out, bool keepdims) {
+                      const AnyOutput& out, bool keepdims) {
   return deliver(out, [&] {
     if (!dtype) return Function(self, {axis, keepdims});
-    return Function(self.astype(*dtype), {axis, keepdims}).astype(*dtype);
+    // Negative values that wrap in an unsigned dtype leave a sum right, but not a mean.
+    const bool casts_first = is_floating(*dtype) || is_floating(self.dtype()) || !Averages;
+    return Function(casts_first ? self.astype(*dtype) : self, {axis, keepdims}).astype(*dtype);
   });
 }
 
@@ -94,7 +96,7 @@ std::optional<int> one_axis(const std::optional<Axes>& axes) {
 }
 
 template <Reduce Function, Array (*OfStored)(Matrix, std::optional<int>)>
-ArrayObject extreme(Matrix self, const std::optional<Axes>& axis, const GivenOutput& out,
+ArrayObject extreme(Matrix self, const std::optional<Axes>& axis, const AnyOutput& out,
                     bool keepdims, bool stored_only) {
   if (stored_only && keepdims) throw ArgumentError("give keepdims or explicit, not both");
   return deliver(out, [&] {
@@ -103,7 +105,7 @@ ArrayObject extreme(Matrix self, const std::optional<Axes>& axis, const GivenOut
 }
 
 template <Array (*Function)(Matrix, const sparse::ExtremeOptions&)>
-ArrayObject search(Matrix self, const std::optional<Axes>& axis, const GivenOutput& out,
+ArrayObject search(Matrix self, const std::optional<Axes>& axis, const AnyOutput& out,
                    bool stored_only) {
   return deliver(out, [&] { return Function(self, {one_axis(axis), stored_only}); });
 }
@@ -137,7 +139,7 @@ void bind_matrix_arithmetic() {
       .def("sum(self, axis=None, dtype=None, out=None, *, keepdims=False)", reduce_as<sparse::sum>,
            "The sum, as a dense array. Integers and bools give 64 bits unless `dtype` is given.")
       .def("mean(self, axis=None, dtype=None, out=None, *, keepdims=False)",
-           reduce_as<sparse::mean>,
+           reduce_as<sparse::mean, true>,
            "The mean, as a dense array. The zeros that are not stored count.")
       .def("max(self, axis=None, out=None, *, keepdims=False, explicit=False)",
            extreme<sparse::max, sparse::stored_max>,

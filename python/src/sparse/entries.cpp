@@ -106,11 +106,11 @@ Shape shape_of(const Sizes& sizes) {
   return convert<Shape>(nb::len(sizes.object) == 1 ? sizes.with(sizes.object[0]) : Argument(sizes));
 }
 
-SparseMatrix reshaped(Matrix self, Sizes sizes, Order order, bool copy) {
-  return without_gil([&, shape = shape_of(sizes)] {
-    const SparseMatrix result = sparse::reshape(self, shape, order);
-    return copy && result.shape() == self.shape() ? result.copy() : result;
-  });
+Object<"tercet.SparseMatrix"> reshaped(Instance<SparseMatrix> self, Sizes sizes, Order order, bool copy) {
+  const SparseMatrix result =
+      without_gil([&, a = *self, shape = shape_of(sizes)] { return sparse::reshape(a, shape, order); });
+  if (result.shape() != self->shape()) return to_python(result);
+  return copy ? self.object.attr("copy")() : nb::borrow(self.object);
 }
 
 void resize(Instance<SparseMatrix> self, Sizes sizes) {
@@ -167,7 +167,7 @@ void bind_matrix_entries(nb::handle m) {
       .def("rmatmat(self, X)", adjoint_product, "The same as `rmatvec`.")
       .def("nonzero(self)", nonzero, "The rows and the columns of `sparse.find`.")
       .def("reshape(self, *shape, order='C', copy=False)", reshaped,
-           "The entries under another shape, in COO. The same shape shares values, unless `copy`.")
+           "The entries under another shape, in COO. The same shape gives `self`, unless `copy`.")
       .def("resize(self, *shape)", resize,
            "Cuts the matrix, or pads it with zeros, at the bottom and the right, in place.")
       .def("eliminate_zeros(self)", eliminate_zeros,

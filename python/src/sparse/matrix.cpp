@@ -39,12 +39,10 @@ void assign_data(const T& self, Unconverted<"tercet.typing.ArrayLike"> values) {
 }
 
 template <class T>
-std::variant<Array, Output> toarray(const T& self, std::optional<Order> order,
-                                    std::optional<Output> out) {
-  if (order && out) throw ArgumentError("toarray: give order or out, not both");
-  if (!out) return self.toarray({.order = order.value_or(Order::c)});
-  self.toarray({.out = **out});
-  return *out;
+ArrayObject toarray(const T& self, std::optional<Order> order, const AnyOutput& out) {
+  if (order && !out.is_none()) throw ArgumentError("toarray: give order or out, not both");
+  const ToArrayOptions options{to_target(out, self.device()), order.value_or(Order::c)};
+  return finish(without_gil([&] { return self.toarray(options); }), out);
 }
 
 template <class T>
@@ -106,6 +104,11 @@ Converted to_format(Instance<SparseMatrix> self, bool copy) {
   return without_gil([&, a = *self] { return unshared(a.asformat(To), a, copy); });
 }
 
+Converted tobsr(Instance<SparseMatrix> self, std::optional<Blocksize> blocksize, bool copy) {
+  if (self->format() == Format::bsr && !blocksize && !copy) return self;
+  return without_gil([&, a = *self] { return unshared(a.asformat(Format::bsr, {blocksize}), a, copy); });
+}
+
 Converted astype(Instance<SparseMatrix> self, DType dtype, bool copy) {
   if (dtype == self->dtype() && !copy) return self;
   return without_gil([&, a = *self] { return dtype == a.dtype() ? a.copy() : a.astype(dtype); });
@@ -129,8 +132,17 @@ SparseMatrix transpose(Matrix self, const std::optional<Axes>& axes, bool copy) 
   return copy ? self.T().copy() : self.T();
 }
 
+/// An index array. Its absence from a format is an AttributeError too, for `hasattr`.
+template <auto Getter>
+Array index_array(Matrix self) try {
+  return computed<SparseMatrix, Getter>(self);
+} catch (const ArgumentError& error) {
+  PyErr_SetString(from_python("tercet._errors", "BadAttribute").ptr(), error.what());
+  throw nb::python_error();
+}
+
 std::tuple<Array, Array> coords(Matrix self) {
-  return without_gil([&] { return std::tuple(self.row(), self.col()); });
+  return {index_array<&SparseMatrix::row>(self), index_array<&SparseMatrix::col>(self)};
 }
 
 std::string picture(Matrix self) {
@@ -155,12 +167,12 @@ void def_attributes(Class<SparseMatrix>& matrix) {
       .property("index_dtype", stored<M, &M::index_dtype>)
       .property("has_canonical_format", stored<M, &M::has_canonical_format>,
                 "False while the matrix shows its triplets as they were given.")
-      .property("indices", computed<M, &M::indices>,
+      .property("indices", index_array<&M::indices>,
                 "Each entry's column (CSR) or row (CSC), or each block's column. Read-only.")
-      .property("indptr", computed<M, &M::indptr>,
+      .property("indptr", index_array<&M::indptr>,
                 "Where each row (CSR), column (CSC) or row of blocks (BSR) starts. Read-only.")
-      .property("row", computed<M, &M::row>, "Each entry's row. Read-only.")
-      .property("col", computed<M, &M::col>, "Each entry's column. Read-only.")
+      .property("row", index_array<&M::row>, "Each entry's row. Read-only.")
+      .property("col", index_array<&M::col>, "Each entry's column. Read-only.")
       .property("T", computed<M, &M::T>,
                 "The transpose. CSR gives CSC and CSC gives CSR, sharing everything.")
       .property("mT", computed<M, &M::T>, "The same as `T`.")
@@ -186,9 +198,6 @@ void def_conversions(Class<SparseMatrix>& matrix) {
     return without_gil(
         [&, to = convert<Device>(device)] { return sparse::asarray(self, {.device = to}); });
   };
-  const auto tobsr = [](Matrix self, std::optional<Blocksize> blocksize, bool copy) {
-    return unshared(self.asformat(Format::bsr, {blocksize}), self, copy);
-  };
   const auto copy = [](Matrix self, const nb::tuple& /*memo*/) {
     return computed<SparseMatrix, &SparseMatrix::copy>(self);
   };
@@ -203,7 +212,7 @@ void def_conversions(Class<SparseMatrix>& matrix) {
       .def("tocsc(self, copy=False)", to_format<Format::csc>, nullptr, keep_gil())
       .def("tocoo(self, copy=False)", to_format<Format::coo>, nullptr, keep_gil())
       .def("tobsr(self, blocksize=None, copy=False)", tobsr,
-           "The matrix in blocks, which default to its own or else to (1, 1).")
+           "The matrix in blocks, which default to its own or else to (1, 1).", keep_gil())
       .def("sum_duplicates(self)", sum_duplicates,
            "Sorts the triplets of `coo_array` and sums their duplicates, in place. Read `data` "
            "again afterwards.",

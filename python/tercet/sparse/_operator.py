@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from operator import add, matmul, methodcaller, mul, sub
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from tercet._core import Array, Device, SparseMatrix, sparse
 from tercet._core.sparse.linalg import _Operator, _place_objects_of
 from tercet._dtypes import DType, as_dtype
 from tercet._errors import ArgumentError, Unsupported, describe
+from tercet._recipes import Recipe, reduce_by_recipe, remember
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, OperatorLike
 
 Function: TypeAlias = Callable[[Any], Any]
@@ -118,11 +120,11 @@ class LinearOperator:
 
     def adjoint(self) -> "LinearOperator":
         """The conjugate transpose."""
-        return Derived(lambda: self._compile().adjoint())
+        return Derived(lambda: self._compile().adjoint(), methodcaller("adjoint"), self)
 
     def transpose(self) -> "LinearOperator":
         """The transpose."""
-        return Derived(lambda: self._compile().transpose())
+        return Derived(lambda: self._compile().transpose(), methodcaller("transpose"), self)
 
     @property
     def H(self) -> "LinearOperator":
@@ -140,11 +142,11 @@ class LinearOperator:
             return _scaling(x, self).dot(self)
         if is_number(x):
             factor = unboxed(x)
-            return Derived(lambda: self._compile() * factor)
+            return Derived(lambda: self._compile() * factor, mul, self, factor)
         if not _is_operator(x):
             return self._compile().dot(x)
         other = as_operator(x, self.device)
-        return Derived(lambda: self._compile() @ other._compile())
+        return Derived(lambda: self._compile() @ other._compile(), matmul, self, other)
 
     __call__ = __mul__ = dot
 
@@ -169,14 +171,14 @@ class LinearOperator:
 
     def __add__(self, x: OperatorLike) -> "LinearOperator":
         other = as_operator(x, self.device)
-        return Derived(lambda: self._compile() + other._compile())
+        return Derived(lambda: self._compile() + other._compile(), add, self, other)
 
     def __sub__(self, x: OperatorLike) -> "LinearOperator":
         other = as_operator(x, self.device)
-        return Derived(lambda: self._compile() - other._compile())
+        return Derived(lambda: self._compile() - other._compile(), sub, self, other)
 
     def __pow__(self, power: int) -> "LinearOperator":
-        return Derived(lambda: self._compile() ** power)
+        return Derived(lambda: self._compile() ** power, pow, self, power)
 
     def __repr__(self) -> str:
         rows, cols = self.shape
@@ -187,15 +189,22 @@ _place_objects_of(LinearOperator)
 
 
 class Derived(LinearOperator):
-    """One that is made anew from matrices or operators for each use, and so follows them."""
+    """One that is made anew from matrices or operators for each use, and so follows them.
 
-    def __init__(self, make: Callable[[], _Operator]) -> None:
+    `recipe` is a public function and the arguments from which it makes this operator, for `pickle`.
+    """
+
+    def __init__(self, make: Callable[[], _Operator], *recipe: Any) -> None:
         self._make = make
+        if recipe:
+            remember(self, Recipe(recipe[0], recipe[1:]))
         compiled = make()
         self.shape, self.dtype, self.device = compiled.shape, compiled.dtype, compiled.device
 
     def _compile(self) -> _Operator:
         return self._make()
+
+    __reduce_ex__ = reduce_by_recipe
 
 
 class Fixed(Derived):
@@ -223,7 +232,7 @@ def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> Li
             device is None or Device(device) == A.device
         )
         matrix = given if stays else convert(given, device=device)
-        return Derived(lambda: _Operator.from_matrix(matrix))
+        return Derived(lambda: _Operator.from_matrix(matrix), aslinearoperator, matrix)
     matvec, matmat, rmatvec, rmatmat = (_on_host(getattr(A, name, None)) for name in _PRODUCTS)
     shape, dtype = getattr(A, "shape", None), getattr(A, "dtype", None)
     result = LinearOperator(shape, matvec, rmatvec, matmat, dtype, rmatmat, device=device)

@@ -6,6 +6,7 @@ from typing import Literal
 from tercet._core import Array, SparseMatrix
 from tercet._core.sparse.linalg import MultigridLevel, _IncompleteFactors, _Multigrid, _Operator
 from tercet._errors import Unsupported
+from tercet._recipes import remember_method
 from tercet.sparse._operator import Fixed
 from tercet.typing import ArrayLike, MatrixLike
 
@@ -66,7 +67,9 @@ class Multigrid(Fixed):
 
     def refreshed(self, A: MatrixLike) -> "Multigrid":
         """A new one for other values in the same pattern, with the same aggregates."""
-        return self._hierarchy.refreshed(A)
+        result = self._hierarchy.refreshed(A)
+        remember_method("refreshed", result, self, A)
+        return result
 
     def __repr__(self) -> str:
         try:

@@ -4,6 +4,7 @@
 #include "backend/interface/factor.hpp"
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/dense.hpp"
+#include "core/fail.hpp"
 #include "linalg/ldl/derivative.hpp"
 #include "linalg/solve/triangular.hpp"
 #include "linalg/solve/tridiagonal.hpp"
@@ -13,6 +14,7 @@
 #include "tercet/manipulation.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/reduction.hpp"
+#include "tercet/sorting.hpp"
 
 namespace tercet::linalg {
 
@@ -71,6 +73,11 @@ void factor_panels(Backend& on, const Matrices& from, LdlPanel job) {
   on.run(CopyTriangle{job.l, job.l, Triangle::lower, -1});
 }
 
+TridiagonalFactors factor_bands(const Array& bands, bool hermitian) {
+  const Array below = bands.select(-2, 1).slice(-1, {0, -1});
+  return {below, bands.select(-2, 0), hermitian ? conjugated(below) : below};
+}
+
 Factored factor(const OpContext& call, const Array& a, const LdlOptions& options) {
   const bool hermitian = options.hermitian;
   const Array input = factor_input(a);
@@ -101,9 +108,7 @@ Factored factor(const OpContext& call, const Array& a, const LdlOptions& options
     }
     fill_with(diagonal(l), 1);
   }
-  const Array below = bands.select(-2, 1).slice(-1, {0, -1});
-  const Array above = hermitian ? conjugated(below) : below;
-  return {{l, {below, bands.select(-2, 0), above}, order.select(-2, 0), hermitian}, bands};
+  return {{l, factor_bands(bands, hermitian), order.select(-2, 0), hermitian}, bands};
 }
 
 /// `from` with its rows in the order of the factors, as [batch, n, k].
@@ -238,6 +243,30 @@ LdlFactors ldl_factor(const Array& a, const LdlOptions& options) {
   const auto& [l, d, order, hermitian] = factors;
   return LdlFactors(std::make_shared<LdlFactors::State>(LdlFactors::State{
       {read_only_view(l), d, read_only_view(order), hermitian}, bands, read_only_view(d.info())}));
+}
+
+LdlFactors::LdlFactors(const Parts& parts) {
+  const auto& [l, given_bands, order, hermitian] = parts;
+  require_square("LdlFactors", l);
+  require_alike("LdlFactors", l, given_bands);
+  require_same_device("LdlFactors", l, order);
+  const i64 n = l.shape()[-1];
+  if (l.dtype() != factor_dtype(l.dtype()) || order.dtype() != DType::int64 ||
+      given_bands.shape() != extend(l.shape().first(-2), {2, n}) ||
+      order.shape() != l.shape().first(-1) ||
+      !all(equal(sort(order), counting(backend_of(l), n))).item<bool>()) {
+    fail("LdlFactors: these arrays are not the parts of one factorization");
+  }
+  const Array bands = given_bands.copy();
+  const TridiagonalFactors d = factor_bands(bands, hermitian);
+  state_ = std::make_shared<State>(
+      State{{read_only_view(l.copy()), d, read_only_view(order.copy()), hermitian},
+            bands,
+            read_only_view(d.info())});
+}
+
+LdlFactors::Parts LdlFactors::parts() const {
+  return {L(), read_only_view(state_->bands), P(), state_->factors.hermitian};
 }
 
 const Array& LdlFactors::L() const { return state_->factors.l; }

@@ -346,6 +346,35 @@ QrFactors qr_factor(const Array& a, const QrFactorOptions& options) {
   return QrFactors(std::make_shared<QrFactors::State>(std::move(state)));
 }
 
+QrFactors::QrFactors(const Parts& parts) {
+  const auto& [v, t, r, order, turn] = parts;
+  require_matrices("QrFactors", v);
+  const Shape batch = v.shape().first(-2);
+  const i64 n = v.shape()[-1];
+  const i64 steps = r.ndim() < 2 ? 0 : r.shape()[-2];
+  const i64 block = t.ndim() < 2 ? 0 : t.shape()[-2];
+  const auto fits = [&](const Array& x, const Shape& matrix) {
+    return x.shape().first(-2) == batch && x.shape()[-2] == matrix[0] &&
+           x.shape()[-1] == matrix[1] && x.dtype() == v.dtype() && x.device() == v.device();
+  };
+  if (r.ndim() != v.ndim() || t.ndim() != v.ndim() || v.dtype() != factor_dtype(v.dtype()) ||
+      steps != lesser(v.shape()[-2], n) || !fits(r, {steps, larger(n, r.shape()[-1])}) ||
+      !fits(t, {block, steps}) || (block == 0 && r.size() > 0) ||
+      (turn && (turn->ndim() != v.ndim() || !fits(*turn, {steps, steps}))) ||
+      (order && order->shape() != extend(batch, {r.shape()[-1]}))) {
+    fail("QrFactors: these arrays are not the parts of one factorization");
+  }
+  const auto shown = order ? std::optional(read_only_view(*order)) : std::nullopt;
+  state_ = std::make_shared<State>(State{{v, t, read_only_view(r), shown, turn}});
+}
+
+QrFactors::Parts QrFactors::parts() const {
+  if (state_->source) note_use(*state_->source, "QrFactors.parts");
+  const auto& [v, t, r, order, turn] = state_->factors;
+  return {read_only_view(v), read_only_view(t), r, order,
+          turn ? std::optional(read_only_view(*turn)) : std::nullopt};
+}
+
 const Array& QrFactors::R() const { return state_->factors.r; }
 
 const std::optional<Array>& QrFactors::P() const { return state_->factors.order; }
