@@ -205,7 +205,10 @@ def judge(suite: Suite, error: BaseException, line: str, called: str) -> str:
         return "lacks a name"
     if isinstance(error, tc.ArgumentError) and re.search("format '(lil|dok|dia)'", text):
         return "lacks a name"
-    if re.search(r"(needs a matrix, not|is not the) shape", text) and suite.ours is tc.sparse:
+    other_rank = (
+        r"(needs a matrix, not|is not the) shape|shapes (\(\d+,\), .*|.*, \(\d+,\)) mismatch"
+    )
+    if re.search(other_rank, text) and suite.ours is tc.sparse:
         return "needs other than two dimensions"
     if re.search(r"spmatrix|matrix_class|not isinstance\(.*sparray", line):
         return "lacks a name"

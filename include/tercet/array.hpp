@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 #include "tercet/device.hpp"
 #include "tercet/dtype.hpp"
+#include "tercet/element_ref.hpp"
 #include "tercet/shape.hpp"
 
 namespace tercet {
@@ -64,6 +67,34 @@ class TERCET_API Array {
   Array select(int axis, std::int64_t index) const;
   Array operator[](std::int64_t index) const { return select(0, index); }
 
+  /// One element, by an index for each dimension: `a(i, j) = 2`, `double x = a(i, j)`.
+  template <std::integral... I>
+  ElementRef<Array> operator()(I... index) const {
+    return {*this, {index...}};
+  }
+  /// A view of that element, without dimensions. Throws IndexError for an index that does not fit.
+  Array at(const Shape& index) const;
+  /// Overwrites that element with a number, or with an array without dimensions.
+  void set(const Shape& index, Scalar value) const { at(index).fill(value); }
+  void set(const Shape& index, const Array& value) const { at(index).assign(value); }
+
+  /// The address of the first element of an array on the CPU, from which `strides` lead to the
+  /// others. `E` is the type of the dtype, and const if the array is read-only. It is valid while a
+  /// view of the memory lives. For a GPU's memory, see `interop::share`.
+  template <class E>
+    requires Element<std::remove_const_t<E>>
+  E* data() const {
+    return static_cast<E*>(
+        host_address(dtype_of<std::remove_const_t<E>>, !std::is_const_v<E>, false));
+  }
+  /// The same for all the elements of an array that is contiguous, in row-major order.
+  template <class E>
+    requires Element<std::remove_const_t<E>>
+  std::span<E> span() const {
+    void* first = host_address(dtype_of<std::remove_const_t<E>>, !std::is_const_v<E>, true);
+    return {static_cast<E*>(first), static_cast<std::size_t>(size())};
+  }
+
   /// A new contiguous array with the same values.
   Array copy(Order order = Order::c) const;
   /// The values as another type; this array itself if it has that type. Complex values do not
@@ -107,6 +138,7 @@ class TERCET_API Array {
   Array(std::shared_ptr<detail::Buffer> buffer, DType dtype, const Shape& shape,
         const Strides& strides, std::int64_t offset, bool read_only);
   void require_view() const;
+  void* host_address(DType dtype, bool writes, bool contiguous) const;
 
   std::shared_ptr<detail::Buffer> buffer_;
   Shape shape_;

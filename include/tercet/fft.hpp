@@ -47,6 +47,33 @@ TERCET_API Array ifftn(const Array& x, const AxesOptions& options = {});
 TERCET_API Array rfftn(const Array& x, const AxesOptions& options = {});
 TERCET_API Array irfftn(const Array& x, const AxesOptions& options = {});
 
+// The same over the last two axes, unless `axes` is set.
+TERCET_API Array fft2(const Array& x, const AxesOptions& options = {});
+TERCET_API Array ifft2(const Array& x, const AxesOptions& options = {});
+TERCET_API Array rfft2(const Array& x, const AxesOptions& options = {});
+TERCET_API Array irfft2(const Array& x, const AxesOptions& options = {});
+
+struct CosineOptions {
+  /// 1, 2, 3 or 4.
+  int type = 2;
+  std::optional<std::int64_t> n{};
+  int axis = -1;
+  Norm norm = Norm::backward;
+  /// Weights the end points so that the matrix is a multiple of an orthogonal one. By default it
+  /// does so for the norm `ortho`.
+  std::optional<bool> orthogonalize{};
+};
+
+// SciPy's discrete cosine and sine transforms, and their inverses. The two parts of complex values
+// are transformed each by itself.
+TERCET_API Array dct(const Array& x, const CosineOptions& options = {});
+TERCET_API Array idct(const Array& x, const CosineOptions& options = {});
+TERCET_API Array dst(const Array& x, const CosineOptions& options = {});
+TERCET_API Array idst(const Array& x, const CosineOptions& options = {});
+
+/// The least length from `target` on with no prime factor above 11, or for `real` input above 5.
+TERCET_API std::int64_t next_fast_len(std::int64_t target, bool real = false);
+
 /// The frequency of each term of `fft`, for n samples that are `d` apart.
 TERCET_API Array fftfreq(std::int64_t n, double d = 1, const ArrayOptions& options = {});
 /// The same for `rfft`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -17,10 +18,21 @@ inline constexpr int max_ndim = 16;
 /// One integer per dimension. A negative position counts from the end.
 class TERCET_API Shape {
  public:
+  /// An integer of any type, so that `{v.size(), 3}` is no narrowing conversion.
+  struct Integer {
+    template <std::convertible_to<std::int64_t> T>
+      requires(!std::floating_point<T>)
+    Integer(T given) : value(static_cast<std::int64_t>(given)) {}
+
+    std::int64_t value;
+  };
+
   Shape() = default;
-  Shape(std::initializer_list<std::int64_t> values) {
-    for (const std::int64_t value : values) push_back(value);
+  Shape(std::initializer_list<Integer> values) {
+    for (const Integer given : values) push_back(given.value);
   }
+  template <std::same_as<std::initializer_list<std::int64_t>> List>
+  Shape(List values) : Shape(std::span(values.begin(), values.size())) {}
   explicit Shape(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
   }

@@ -1,11 +1,14 @@
 #pragma once
 
-// NumPy's short forms of reshaping, joining, running sums and products. No call here waits.
+// Short forms that users of NumPy, Eigen and LibTorch expect. No call here waits.
 
+#include <concepts>
 #include <optional>
 #include <vector>
 
-#include "tercet/array.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/elementwise.hpp"
+#include "tercet/interop/memory.hpp"
 
 namespace tercet {
 
@@ -26,5 +29,48 @@ TERCET_API Array cumsum(const Array& x, std::optional<int> axis = {},
 /// Sums over the last axis of `a` and the last but one, or the only one, of `b`, without
 /// conjugating. An array without dimensions scales the other.
 TERCET_API Array dot(const Array& a, const Array& b);
+
+using interop::wrap;
+
+/// The identity of order `n`.
+template <std::integral Size, std::same_as<ArrayOptions> Options = ArrayOptions>
+Array eye(Size n, const Options& options = {}) {
+  return eye(static_cast<std::int64_t>(n), static_cast<std::int64_t>(n), options);
+}
+
+// Beside an array, `a(i, j)` is an array without dimensions.
+
+template <class Owner>
+Array operator+(const Array& a, const ElementRef<Owner>& b) {
+  return a + b.array();
+}
+template <class Owner>
+Array operator+(const ElementRef<Owner>& a, const Array& b) {
+  return a.array() + b;
+}
+template <class Owner>
+Array operator-(const Array& a, const ElementRef<Owner>& b) {
+  return a - b.array();
+}
+template <class Owner>
+Array operator-(const ElementRef<Owner>& a, const Array& b) {
+  return a.array() - b;
+}
+template <class Owner>
+Array operator*(const Array& a, const ElementRef<Owner>& b) {
+  return a * b.array();
+}
+template <class Owner>
+Array operator*(const ElementRef<Owner>& a, const Array& b) {
+  return a.array() * b;
+}
+template <class Owner>
+Array operator/(const Array& a, const ElementRef<Owner>& b) {
+  return a / b.array();
+}
+template <class Owner>
+Array operator/(const ElementRef<Owner>& a, const Array& b) {
+  return a.array() / b;
+}
 
 }  // namespace tercet

@@ -130,6 +130,18 @@ class TERCET_API SparseMatrix {
   /// Diagonal `k`, which is above the main one if positive, as a new vector. Does not wait.
   Array diagonal(std::int64_t k = 0) const;
 
+  /// One entry: `double x = a(i, j)`, or `a(i, j) = 2`, which is `sparse::assign`.
+  ElementRef<SparseMatrix&> operator()(std::int64_t row, std::int64_t col) & {
+    return {*this, {row, col}};
+  }
+  ElementRef<const SparseMatrix> operator()(std::int64_t row, std::int64_t col) const& {
+    return {*this, {row, col}};
+  }
+  /// A copy of that entry, without dimensions.
+  Array at(const Shape& index) const;
+  void set(const Shape& index, Scalar value) &;
+  void set(const Shape& index, const Array& value) &;
+
  private:
   friend struct detail::Internals;
   SparseMatrix(Format format, std::shared_ptr<const detail::Pattern> pattern, Array data);

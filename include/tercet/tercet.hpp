@@ -1,11 +1,13 @@
 #pragma once
 
-// The whole API, but for `interop/`.
+// The whole API, but for most of `interop/`.
 
 #include "tercet/algebra.hpp"
+#include "tercet/along_axis.hpp"
 #include "tercet/array.hpp"
 #include "tercet/autodiff.hpp"
 #include "tercet/closeness.hpp"
+#include "tercet/comparisons.hpp"
 #include "tercet/contraction.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/device.hpp"
@@ -30,12 +32,14 @@
 #include "tercet/math.hpp"
 #include "tercet/matmul.hpp"
 #include "tercet/moments.hpp"
+#include "tercet/nested.hpp"
 #include "tercet/nonsymmetric.hpp"
 #include "tercet/operations.hpp"
 #include "tercet/operator.hpp"
 #include "tercet/options.hpp"
 #include "tercet/polynomial.hpp"
 #include "tercet/preconditioners.hpp"
+#include "tercet/printing.hpp"
 #include "tercet/random.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/reduction.hpp"

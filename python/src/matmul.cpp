@@ -52,11 +52,12 @@ nb::object multiply(const Argument& a, const Argument& b, const MatmulOptions& o
   return std::visit(product, left, to_factor(b));
 }
 
-nb::object general_product(Given a, Given b,
-                           Unconverted<"tercet.Array | tercet.SparseMatrix | numpy.typing.NDArray[typing.Any] | None"> out,
-                           Scalar alpha, Scalar beta, Semiring semiring,
-                           Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
-                           const std::optional<Device>& device) {
+nb::object general_product(
+    Given a, Given b,
+    Unconverted<"tercet.Array | tercet.SparseMatrix | numpy.typing.NDArray[typing.Any] | None"> out,
+    Scalar alpha, Scalar beta, Semiring semiring,
+    Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
+    const std::optional<Device>& device) {
   nb::object result;
   if (is_sparse_factor(a.object) && is_sparse_factor(b.object)) {
     const auto x = std::get<SparseMatrix>(to_factor(a));

@@ -107,9 +107,9 @@ class TercetWarning(RuntimeWarning):
     """Something that works, but not as well as it could."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, level: int = 2) -> None:
     """Issues a warning of the C++ library, as coming from the line that called it."""
-    warnings.warn(message, TercetWarning, stacklevel=2)
+    warnings.warn(message, TercetWarning, stacklevel=level)
 
 
 def describe(obj: object) -> str:

@@ -40,6 +40,17 @@ class Recipe:
         return function, self.arguments
 
 
+@dataclass(slots=True)
+class _HostMatrix:
+    """A matrix of SciPy's, which is pickled as Tercet's on the device where it was used."""
+
+    matrix: Any
+    device: Device | None
+
+    def __reduce__(self) -> Any:
+        return sparse.asarray(self.matrix, device=self.device).__reduce__()
+
+
 _recipes: WeakKeyDictionary[Any, Recipe] = WeakKeyDictionary()
 
 
@@ -59,7 +70,7 @@ def _snapshot(x: Any, device: Device | None, of_plan: bool = False) -> Any:
     if isinstance(x, Array | np.ndarray):
         return x.copy()
     if is_scipy_sparse(x):
-        return Recipe(sparse.asarray, (x.copy(),), {"device": device})
+        return _HostMatrix(x.copy(), device)
     if is_framework_sparse(x):
         return sparse.asarray(x)
     if hasattr(x, "__dlpack__"):
@@ -69,7 +80,9 @@ def _snapshot(x: Any, device: Device | None, of_plan: bool = False) -> Any:
 
 def _remember_call(function: Any, result: Any, /, *arguments: Any, **keywords: Any) -> None:
     made = result.__self__ if isinstance(result, MethodType) else result
-    keep = partial(_snapshot, device=getattr(made, "device", None), of_plan=isinstance(made, _PLANS))
+    keep = partial(
+        _snapshot, device=getattr(made, "device", None), of_plan=isinstance(made, _PLANS)
+    )
     if function is sparse.linalg.jacobi and arguments and isinstance(arguments[0], SparseMatrix):
         recipe = Recipe(function, (Recipe(sparse.diags_array, (arguments[0].diagonal(),)),))
     else:

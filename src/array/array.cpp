@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "op/derivative.hpp"
 #include "op/observer.hpp"
+#include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -170,6 +171,15 @@ Array Array::slice(int axis, const Slice& range) const {
     if (count > 1) part.strides_[d] *= step;
     return part;
   });
+}
+
+Array Array::at(const Shape& index) const {
+  bool fits = index.size() == ndim();
+  for (int d = 0; fits && d < ndim(); ++d) fits = index[d] >= -shape_[d] && index[d] < shape_[d];
+  if (!fits) fail<IndexError>("the index {} does not fit the shape {}", index, shape_);
+  Array element = *this;
+  for (const std::int64_t position : index) element = element.select(0, position);
+  return element;
 }
 
 Array Array::select(int axis, i64 index) const {

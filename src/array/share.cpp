@@ -51,6 +51,11 @@ Array wrap(const Memory& memory, std::shared_ptr<void> owner) {
                           memory.read_only || memory.data.is_const());
 }
 
+Strides contiguous_steps(const Shape& shape, Order order) {
+  checked_element_count(shape, 1);
+  return contiguous_strides(shape, order);
+}
+
 Memory share(const Array& x, const std::optional<Stream>& consumer) {
   apply(share_op, {x}, [&] {
     Backend& on = backend_of(x);
@@ -81,3 +86,20 @@ Memory share(const Array& x, const std::optional<Stream>& consumer) {
 }
 
 }  // namespace tercet::interop
+
+namespace tercet {
+
+void* Array::host_address(DType dtype, bool writes, bool contiguous) const {
+  using detail::fail;
+  const char* name = contiguous ? "span" : "data";
+  if (device().kind() != DeviceKind::cpu) {
+    fail("{}: the array is on {}; copy it with to_device, or see interop::share", name,
+         device().name());
+  }
+  if (dtype != dtype_) fail("{}: the array holds {}, not {}", name, dtype_, dtype);
+  if (writes && read_only_) fail("{}: the array is read-only; ask for a const type", name);
+  if (contiguous && !is_contiguous()) fail("span: the array is not contiguous; take a copy()");
+  return interop::share(*this).data;
+}
+
+}  // namespace tercet

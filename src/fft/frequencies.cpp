@@ -3,6 +3,9 @@
 #include <cmath>
 #include <vector>
 
+#include <algorithm>
+#include <bit>
+
 #include "array/storage.hpp"
 #include "core/fail.hpp"
 #include "op/apply.hpp"
@@ -79,6 +82,30 @@ Array fftshift(const Array& x, const std::optional<Axes>& axes) {
 }
 Array ifftshift(const Array& x, const std::optional<Axes>& axes) {
   return shifted(ifftshift_op, x, axes, true);
+}
+
+i64 next_fast_len(i64 target, bool real) {
+  // The products below then stay within 64 bits.
+  constexpr i64 most = i64{1} << 58;
+  if (target < 0 || target > most)
+    fail("next_fast_len: the target {} is not from 0 to 2^58", target);
+  if (target <= 1) return target;
+  auto best = static_cast<i64>(std::bit_ceil(static_cast<u64>(target)));
+  for (i64 elevens = 1; elevens < (real ? 2 : best); elevens *= 11) {
+    for (i64 sevens = elevens; sevens < (real ? 2 : best); sevens *= 7) {
+      for (i64 fives = sevens; fives < best; fives *= 5) {
+        // Each step trades a factor of 2 for one of 3, or the reverse.
+        i64 length = fives;
+        while (length < target) length *= 2;
+        for (; length < target || length % 2 == 0;
+             length = length < target ? 3 * length : length / 2) {
+          if (length >= target) best = std::min(best, length);
+        }
+        best = std::min(best, length);
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace tercet::fft

@@ -40,12 +40,6 @@ DType complex_precision(DType dtype) {
   return real_precision(dtype) == DType::float32 ? DType::complex64 : DType::complex128;
 }
 
-double scale_of(Norm norm, Direction direction, i64 length) {
-  const auto n = static_cast<double>(length);
-  if (norm == Norm::ortho) return 1 / std::sqrt(n);
-  return (norm == Norm::backward) == (direction == Direction::inverse) ? 1 / n : 1;
-}
-
 Array padded(const Array& x, i64 rows) {
   if (x.shape()[1] == rows) return x;
   Array longer = allocate_filled(backend_of(x), x.dtype(), {x.shape()[0], rows, x.shape()[2]}, 0);
@@ -188,6 +182,14 @@ const auto fftn_op = transform<fftn>("fft.fftn");
 const auto ifftn_op = transform<ifftn>("fft.ifftn");
 const auto rfftn_op = transform<rfftn>("fft.rfftn", takes_reals);
 const auto irfftn_op = transform<irfftn>("fft.irfftn");
+const auto fft2_op = transform<fft2>("fft.fft2");
+const auto ifft2_op = transform<ifft2>("fft.ifft2");
+const auto rfft2_op = transform<rfft2>("fft.rfft2", takes_reals);
+const auto irfft2_op = transform<irfft2>("fft.irfft2");
+
+AxesOptions in_plane(const AxesOptions& options) {
+  return {options.s, options.axes.value_or(Axes{-2, -1}), options.norm};
+}
 
 }  // namespace
 
@@ -221,10 +223,28 @@ Array rfftn(const Array& x, const AxesOptions& options) {
 Array irfftn(const Array& x, const AxesOptions& options) {
   return apply(irfftn_op, x, options, Kind::to_real, Direction::inverse);
 }
+Array fft2(const Array& x, const AxesOptions& options) {
+  return apply(fft2_op, x, in_plane(options), Kind::complex, Direction::forward);
+}
+Array ifft2(const Array& x, const AxesOptions& options) {
+  return apply(ifft2_op, x, in_plane(options), Kind::complex, Direction::inverse);
+}
+Array rfft2(const Array& x, const AxesOptions& options) {
+  return apply(rfft2_op, x, in_plane(options), Kind::from_real, Direction::forward);
+}
+Array irfft2(const Array& x, const AxesOptions& options) {
+  return apply(irfft2_op, x, in_plane(options), Kind::to_real, Direction::inverse);
+}
 
 }  // namespace tercet::fft
 
 namespace tercet::detail::fourier {
+
+double scale_of(fft::Norm norm, Direction direction, i64 length) {
+  const auto n = static_cast<double>(length);
+  if (norm == fft::Norm::ortho) return 1 / std::sqrt(n);
+  return (norm == fft::Norm::backward) == (direction == Direction::inverse) ? 1 / n : 1;
+}
 
 Array Transform::operator()(const Array& x) const {
   using namespace fft;

@@ -116,6 +116,10 @@ bool needs_reshape(const Shape& values, const Shape& target) {
   fail("assign: values of shape {} do not fit a subscript of shape {}", values, target);
 }
 
+void require_pair(const Shape& index) {
+  if (index.size() != 2) fail<IndexError>("a sparse matrix takes two indices, not {}", index);
+}
+
 Array spread(const Array& x, const Shape& shape) {
   return contiguous(raveled(broadcast_to(x, shape)));
 }
@@ -205,6 +209,21 @@ void sparse::setdiag(SparseMatrix& a, Operand values, i64 k) {
     put(a, from(row), from(col),
         given.ndim() == 1 ? given.slice(0, {0, count}) : broadcast_to(given, {count}));
   });
+}
+
+Array SparseMatrix::at(const Shape& index) const {
+  require_pair(index);
+  return std::get<Array>(sparse::subscript(*this, index[0], index[1]));
+}
+
+void SparseMatrix::set(const Shape& index, Scalar value) & {
+  require_pair(index);
+  sparse::assign(*this, index[0], index[1], value);
+}
+
+void SparseMatrix::set(const Shape& index, const Array& value) & {
+  require_pair(index);
+  sparse::assign(*this, index[0], index[1], value);
 }
 
 }  // namespace tercet

@@ -30,10 +30,8 @@ void sample_pair(Samples& s) {
   function(s.sparse(), sparse::triu(s.sparse().T(), 1));
 }
 
-const Composite maximum_op("SparseMatrix.maximum", {.waits = true},
-                           sample_pair<sparse::maximum>);
-const Composite minimum_op("SparseMatrix.minimum", {.waits = true},
-                           sample_pair<sparse::minimum>);
+const Composite maximum_op("SparseMatrix.maximum", {.waits = true}, sample_pair<sparse::maximum>);
+const Composite minimum_op("SparseMatrix.minimum", {.waits = true}, sample_pair<sparse::minimum>);
 const Composite quotient_op("sparse.divide", {.dtypes = takes::floats});
 const Composite compare_op("sparse.compare", {.waits = true}, [](Samples& s) {
   sparse::compare(s.sparse(), Comparison::not_equal, sparse::triu(s.sparse()));
@@ -154,13 +152,9 @@ SparseMatrix sparse::power(Matrix a, Operand exponent) {
   });
 }
 
-SparseMatrix sparse::maximum(Matrix a, Matrix b) {
-  return pairwise(maximum_op, larger_of, a, b);
-}
+SparseMatrix sparse::maximum(Matrix a, Matrix b) { return pairwise(maximum_op, larger_of, a, b); }
 
-SparseMatrix sparse::minimum(Matrix a, Matrix b) {
-  return pairwise(minimum_op, smaller_of, a, b);
-}
+SparseMatrix sparse::minimum(Matrix a, Matrix b) { return pairwise(minimum_op, smaller_of, a, b); }
 
 SparseMatrix sparse::maximum(Matrix a, Operand b) {
   return apply(maximum_op, {a, b}, [&] { return with_operand(larger_of, a, b); });

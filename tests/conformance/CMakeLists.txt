@@ -8,7 +8,7 @@ list(FILTER sources EXCLUDE REGEX "/support\\.cpp$")
 add_executable(tercet_conformance ${sources})
 tercet_configure(tercet_conformance)
 target_compile_options(tercet_conformance PRIVATE -O1)
-target_link_libraries(tercet_conformance PRIVATE tercet_test_support)
+target_link_libraries(tercet_conformance PRIVATE tercet_test_support fmt::fmt)
 
 set_property(SOURCE eigen.cpp PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
 

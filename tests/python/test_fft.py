@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.fft
 
 import tercet as tc
 
@@ -58,3 +59,41 @@ with tc.options(provider="vendor"):
 def test_a_graph_cannot_capture_frequencies(device):
     with pytest.raises(tc.Unsupported, match="host memory"):
         tc.runtime.Graph(device, lambda: tc.fft.fftfreq(4, device=device))
+
+
+@pytest.mark.parametrize("kind", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", ["dct", "idct", "dst", "idst"])
+def test_cosine_and_sine_transforms_match_scipy(put, random, assert_close, name, kind):
+    for shape, dtype, options in [
+        ((3, 8), "float64", {}),
+        ((7, 2), "float64", {"axis": 0, "norm": "ortho"}),
+        ((2, 5, 3), "complex128", {"axis": 1, "n": 8, "norm": "forward"}),
+        ((9,), "float32", {"n": 2 if kind == 1 else 1, "orthogonalize": True}),
+    ]:
+        x = random(shape, dtype)
+        want = getattr(scipy.fft, name)(x, kind, **options)
+        assert_close(getattr(tc.fft, name)(put(x), kind, **options), want)
+
+
+def test_cosine_transforms_refuse_bad_types_and_lengths(put):
+    for options in ({"type": 5}, {"n": 0}, {"type": 1, "n": 1}, {"axis": 1}):
+        with pytest.raises(tc.ArgumentError):
+            tc.fft.dct(put([1.0, 2.0]), **options)
+    assert tc.fft.dst(put(np.zeros((0, 3), "int32"))).shape == (0, 3)
+
+
+@pytest.mark.parametrize("name", ["fft2", "ifft2", "rfft2", "irfft2"])
+def test_transforms_of_planes_match_scipy(put, random, assert_close, name):
+    x = random((2, 4, 6))
+    for arguments in ((), ((3, 8), (0, 2), "ortho")):
+        assert_close(
+            getattr(tc.fft, name)(put(x), *arguments), getattr(scipy.fft, name)(x, *arguments)
+        )
+
+
+def test_next_fast_len_matches_scipy():
+    for target in (*range(300), 10**6 + 1, 3**30 + 1, 2**58 - 1):
+        for real in (False, True):
+            assert tc.fft.next_fast_len(target, real) == scipy.fft.next_fast_len(target, real)
+    with pytest.raises(ValueError, match="target"):
+        tc.fft.next_fast_len(-1)

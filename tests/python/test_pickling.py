@@ -2,7 +2,9 @@ import copy
 import pickle
 import pickletools
 
+import numpy as np
 import pytest
+import scipy.sparse
 
 import tercet as tc
 
@@ -81,3 +83,80 @@ x, rng = pickle.loads(stored)
 print(x.device, rng.device, x.tolist())
 """
     assert run(program, **emulated) == "cuda:0 cuda:0 [1.0, 2.0]\n"
+
+
+MATRIX = np.diag(np.arange(4.0, 16)) - np.eye(12, k=1) - np.eye(12, k=-1)
+COPIES = [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+solvers = tc.sparse.linalg
+
+
+def solved(f, a, b):
+    return f.solve(b)
+
+
+def applied(f, a, b):
+    return f @ b
+
+
+OBJECTS = {
+    "lu_factor": (lambda a: tc.linalg.lu_factor(a.toarray()), solved),
+    "ldl_factor": (lambda a: tc.linalg.ldl_factor(-a.toarray()), solved),
+    "qr_factor": (lambda a: tc.linalg.qr_factor(a.toarray()[:, :5]), lambda f, a, b: f.apply(b)),
+    "pivoted": (lambda a: tc.linalg.qr_factor(a[:5].toarray(), pivoting=True), lambda f, *_: f.Q()),
+    "splu": (lambda a: solvers.splu(a, permc_spec="NATURAL"), solved),
+    "spldl": (lambda a: solvers.spldl(A=a), solved),
+    "spqr": (solvers.spqr, solved),
+    "refactor": (lambda a: solvers.spcholesky(a).refactor(3 * a).refactor(2 * a), solved),
+    "batch": (
+        lambda a: solvers.splu(a).refactor_batch(a.data[None]),
+        lambda f, a, b: f.solve(b[None]),
+    ),
+    "factorized": (solvers.factorized, lambda f, a, b: f(b)),
+    "plan_matmul": (
+        lambda a: tc.sparse.plan_matmul(a, a, mask=a),
+        lambda p, a, b: p.execute(a, a).data,
+    ),
+    "triple": (
+        lambda a: tc.sparse.plan_triple_product(a, a, a),
+        lambda p, a, b: p.execute(a, a, a).data,
+    ),
+    "triangular": (lambda a: solvers.TriangularPlan(a, lower=False), lambda p, a, b: p.solve(a, b)),
+    "jacobi": (solvers.jacobi, applied),
+    "block_jacobi": (lambda a: solvers.block_jacobi(a, 3), applied),
+    "chebyshev": (solvers.chebyshev, applied),
+    "ic0": (solvers.ic0, solved),
+    "multigrid": (lambda a: solvers.multigrid(a, max_coarse=4).refreshed(2 * a), applied),
+    "composed": (lambda a: 2 * solvers.ilu0(a).T @ (a * 3) - solvers.jacobi(a) ** 2, applied),
+}
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_factors_plans_and_preconditioners_come_back_with_the_same_bits(put, name):
+    make, use = OBJECTS[name]
+    a, b = tc.sparse.asarray(put(MATRIX)), put(np.arange(12.0))
+    made = make(a)
+    a *= 5  # which the object must not notice
+    for duplicate in COPIES:
+        back = duplicate(duplicate(made))
+        assert back is not made and type(back) is type(made)
+        assert use(back, a, b).tolist() == use(made, a, b).tolist()
+    assert [
+        module for module, _ in names_in(made) if module.startswith("tercet") and "._" in module
+    ] == []
+
+
+def test_factors_of_scipys_matrix_are_pickled_without_scipy():
+    host = scipy.sparse.csc_array(MATRIX)
+    factors = solvers.splu(host)
+    host.data[:] = 1
+    assert b"scipy" not in pickle.dumps(factors)
+    assert tc.allclose(copy.deepcopy(factors).solve(MATRIX), np.eye(12))
+
+
+def test_parts_that_do_not_fit_make_no_factors(put):
+    kind, (lower, bands, order, hermitian) = tc.linalg.ldl_factor(put(MATRIX)).__reduce__()
+    with pytest.raises(tc.ArgumentError, match="parts"):
+        kind(lower, bands, order + 1, hermitian)
+    kind, (reflectors, triangles, *rest) = tc.linalg.qr_factor(put(MATRIX)).__reduce__()
+    with pytest.raises(tc.ArgumentError, match="parts"):
+        kind(reflectors, triangles[:, 1:], *rest)

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <type_traits>
 
 #include "tercet/array.hpp"
+#include "tercet/manipulation.hpp"
 #include "tercet/stream.hpp"
 
 namespace tercet::interop {
@@ -58,6 +60,32 @@ struct Memory {
 /// released once the array and its views are gone and the work queued on them has finished.
 /// Throws ArgumentError if the dtype is float64 and the pointer's is another of 2 bytes or more.
 TERCET_API Array wrap(const Memory& memory, std::shared_ptr<void> owner = {});
+
+/// The strides of contiguous memory.
+TERCET_API Strides contiguous_steps(const Shape& shape, Order order);
+
+struct WrapOptions {
+  Order order = Order::c;
+  Device device{"cpu"};
+  std::shared_ptr<void> owner{};
+};
+
+/// The same for contiguous memory: `wrap(pointer, {rows, cols})`.
+template <class Address, class E = std::remove_pointer_t<Address>>
+  requires std::is_pointer_v<Address> && Element<std::remove_const_t<E>>
+Array wrap(const Address& first, const Shape& shape, const WrapOptions& options = {}) {
+  return wrap({first, dtype_of<std::remove_const_t<E>>, shape,
+               contiguous_steps(shape, options.order), options.device},
+              options.owner);
+}
+
+/// The same for a vector, span or C array on the CPU, by default as a vector. One size may be -1.
+template <std::ranges::contiguous_range Values>
+  requires std::ranges::borrowed_range<Values> && Element<std::ranges::range_value_t<Values>>
+Array wrap(Values&& values, const Shape& shape = {-1}, Order order = Order::c) {
+  const Array all = wrap(std::ranges::data(values), {std::ranges::ssize(values)});
+  return wrap(std::ranges::data(values), reshape(all, shape).shape(), {order});
+}
 
 /// The memory of `x`, valid while the result, `x` or a view of it lives. Work queued on `consumer`
 /// from now on runs after the work queued on `x`; without a consumer, the call waits for that work.

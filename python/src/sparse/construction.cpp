@@ -63,9 +63,9 @@ SparseMatrix construct_blocked(const Source& source, MaybeShape shape, MaybeDTyp
                                MaybeDType index_dtype) {
   const sparse::Options options{dtype, device, index_dtype};
   const bool listed = nb::isinstance<nb::tuple>(source);
-  const SparseMatrix given = listed
-                                 ? from_tuple(To, nb::tuple(source), shape, options)
-                                 : to_matrix(source, is_blocked(To) ? MaybeFormat() : To, options);
+  const SparseMatrix given =
+      listed ? from_tuple(To, nb::tuple(source), shape, options)
+             : to_matrix(cast_source(source, dtype), is_blocked(To) ? MaybeFormat() : To, options);
   const bool shared = get_if<SparseMatrix>(source) != nullptr;
   SparseMatrix a = without_gil([&] {
     SparseMatrix converted = given.asformat(To, {blocksize});
@@ -153,6 +153,11 @@ SparseMatrix random_array(
 }
 
 }  // namespace
+
+nb::object cast_source(nb::handle source, std::optional<DType> dtype) {
+  if (!dtype || is_complex(*dtype) || *dtype == DType::bool_) return nb::borrow(source);
+  return from_python("tercet.sparse._protocols", "without_imaginary")(source);
+}
 
 SparseMatrix from_arrays(Format format, const std::array<Array, 3>& arrays,
                          const std::optional<Shape>& shape, const sparse::Options& options) {

@@ -38,9 +38,8 @@ constexpr std::pair<const char*, Function> functions[] = {
     {"rad2deg", [](const Array& x) { return x * (180 / std::numbers::pi); }},
 };
 
-/// `sparse` of a sparse matrix or a number. With a dense array, `dense` gives a dense result.
-nb::object pairwise(Matrix self, const Argument& other, Array (*dense)(Operand, Operand),
-                    const auto& sparse) {
+/// `sparse` of the other operand. With a dense array the result is dense.
+nb::object pairwise(const Argument& other, const auto& sparse) {
   if (is_sparse(other.object)) {
     return to_python(without_gil([&, b = convert<SparseMatrix>(other)] { return sparse(b); }));
   }
@@ -48,10 +47,10 @@ nb::object pairwise(Matrix self, const Argument& other, Array (*dense)(Operand, 
   if (b.array() == nullptr || b.array()->ndim() == 0) {
     return to_python(without_gil([&] { return sparse(b); }));
   }
-  return to_python(without_gil([&] { return dense(self.toarray(), b); }));
+  return to_python(without_gil([&] { return sparse(b).toarray(); }));
 }
 
-template <Comparison How, Array (*OfDense)(Operand, Operand)>
+template <Comparison How>
 nb::object compare(Matrix self, Other other) {
   const bool sparse = is_sparse(other.object);
   // Python answers a declined `==` with False, so nothing that may hold numbers is declined.
@@ -62,16 +61,15 @@ nb::object compare(Matrix self, Other other) {
       to_shape(other.object.attr("shape"), "shape") != self.shape()) {
     return nb::bool_(How == Comparison::not_equal);
   }
-  return pairwise(self, other, OfDense,
-                  [&](const auto& b) { return sparse::compare(self, How, b); });
+  return pairwise(other, [&](const auto& b) { return sparse::compare(self, How, b); });
 }
 
 nb::object larger(Matrix self, Given other) {
-  return pairwise(self, other, maximum, [&](const auto& b) { return sparse::maximum(self, b); });
+  return pairwise(other, [&](const auto& b) { return sparse::maximum(self, b); });
 }
 
 nb::object smaller(Matrix self, Given other) {
-  return pairwise(self, other, minimum, [&](const auto& b) { return sparse::minimum(self, b); });
+  return pairwise(other, [&](const auto& b) { return sparse::minimum(self, b); });
 }
 
 SparseMatrix power(Matrix self, Operand exponent, std::optional<DType> dtype) {
@@ -106,9 +104,10 @@ Shape shape_of(const Sizes& sizes) {
   return convert<Shape>(nb::len(sizes.object) == 1 ? sizes.with(sizes.object[0]) : Argument(sizes));
 }
 
-Object<"tercet.SparseMatrix"> reshaped(Instance<SparseMatrix> self, Sizes sizes, Order order, bool copy) {
-  const SparseMatrix result =
-      without_gil([&, a = *self, shape = shape_of(sizes)] { return sparse::reshape(a, shape, order); });
+Object<"tercet.SparseMatrix"> reshaped(Instance<SparseMatrix> self, Sizes sizes, Order order,
+                                       bool copy) {
+  const SparseMatrix result = without_gil(
+      [&, a = *self, shape = shape_of(sizes)] { return sparse::reshape(a, shape, order); });
   if (result.shape() != self->shape()) return to_python(result);
   return copy ? self.object.attr("copy")() : nb::borrow(self.object);
 }
@@ -155,12 +154,12 @@ void bind_matrix_entries(nb::handle m) {
       .def("__pow__(self, other)", power_operator)
       .def("maximum(self, other)", larger, "The larger of each pair; dense if `other` is.")
       .def("minimum(self, other)", smaller, "The smaller of each pair; dense if `other` is.")
-      .def("__eq__(self, other)", compare<Comparison::equal, equal>)
-      .def("__ne__(self, other)", compare<Comparison::not_equal, not_equal>)
-      .def("__lt__(self, other)", compare<Comparison::less, less>)
-      .def("__le__(self, other)", compare<Comparison::less_equal, less_equal>)
-      .def("__gt__(self, other)", compare<Comparison::greater, greater>)
-      .def("__ge__(self, other)", compare<Comparison::greater_equal, greater_equal>)
+      .def("__eq__(self, other)", compare<Comparison::equal>)
+      .def("__ne__(self, other)", compare<Comparison::not_equal>)
+      .def("__lt__(self, other)", compare<Comparison::less>)
+      .def("__le__(self, other)", compare<Comparison::less_equal>)
+      .def("__gt__(self, other)", compare<Comparison::greater>)
+      .def("__ge__(self, other)", compare<Comparison::greater_equal>)
       .def("dot(self, other)", dot, "`self @ other`, or the multiple if `other` is a number.")
       .def("matvec(self, x)", product, "`self @ x`, by which SciPy takes it as an operator.")
       .def("rmatvec(self, x)", adjoint_product, "The product with the conjugate transpose.")

@@ -106,12 +106,15 @@ Converted to_format(Instance<SparseMatrix> self, bool copy) {
 
 Converted tobsr(Instance<SparseMatrix> self, std::optional<Blocksize> blocksize, bool copy) {
   if (self->format() == Format::bsr && !blocksize && !copy) return self;
-  return without_gil([&, a = *self] { return unshared(a.asformat(Format::bsr, {blocksize}), a, copy); });
+  return without_gil(
+      [&, a = *self] { return unshared(a.asformat(Format::bsr, {blocksize}), a, copy); });
 }
 
 Converted astype(Instance<SparseMatrix> self, DType dtype, bool copy) {
   if (dtype == self->dtype() && !copy) return self;
-  return without_gil([&, a = *self] { return dtype == a.dtype() ? a.copy() : a.astype(dtype); });
+  const SparseMatrix a =
+      is_complex(self->dtype()) ? nb::cast<SparseMatrix>(cast_source(self.object, dtype)) : *self;
+  return without_gil([&] { return dtype == a.dtype() ? a.copy() : a.astype(dtype); });
 }
 
 /// `type(a)(b)`. SciPy's tuples of index arrays are refused, since they need a format.
@@ -132,13 +135,23 @@ SparseMatrix transpose(Matrix self, const std::optional<Axes>& axes, bool copy) 
   return copy ? self.T().copy() : self.T();
 }
 
-/// An index array. Its absence from a format is an AttributeError too, for `hasattr`.
+/// An AttributeError too, for `hasattr`.
+[[noreturn]] void refuse_attribute(const char* message) {
+  PyErr_SetString(from_python("tercet._errors", "BadAttribute").ptr(), message);
+  throw nb::python_error();
+}
+
+bool has_sorted_indices(Matrix self) {
+  if (self.format() == Format::coo)
+    refuse_attribute("a COO matrix has has_canonical_format, not has_sorted_indices");
+  return true;
+}
+
 template <auto Getter>
 Array index_array(Matrix self) try {
   return computed<SparseMatrix, Getter>(self);
 } catch (const ArgumentError& error) {
-  PyErr_SetString(from_python("tercet._errors", "BadAttribute").ptr(), error.what());
-  throw nb::python_error();
+  refuse_attribute(error.what());
 }
 
 std::tuple<Array, Array> coords(Matrix self) {
@@ -178,8 +191,8 @@ void def_attributes(Class<SparseMatrix>& matrix) {
       .property("mT", computed<M, &M::T>, "The same as `T`.")
       .property("coords", coords, "`(row, col)`.")
       .property("size", stored<M, &M::nnz>, "As in SciPy, the same as `nnz`.")
-      .property("has_sorted_indices", stored<M, &M::has_canonical_format>,
-                "The same as `has_canonical_format`.")
+      .property("has_sorted_indices", has_sorted_indices,
+                "True. COO, which has no `indices`, lacks it.")
       .def("transpose(self, axes=None, copy=False)", transpose,
            "The same as `T`; with `copy`, it shares no values.")
       .def("_take_hint(self, value)", [](Matrix /*self*/, bool /*value*/) {})

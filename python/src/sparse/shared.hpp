@@ -18,6 +18,9 @@ using Other = Unconverted<"object">;
 SparseMatrix from_arrays(Format format, const std::array<Array, 3>& arrays,
                          const std::optional<Shape>& shape, const sparse::Options& options);
 
+/// What a constructor or `astype` converts to `dtype`: `source`, or with a warning its real part.
+nb::object cast_source(nb::handle source, std::optional<DType> dtype);
+
 /// A getter that may compute, and so releases the GIL.
 template <class T, auto Getter>
 auto computed(const T& self) {

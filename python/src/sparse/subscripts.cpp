@@ -118,8 +118,10 @@ void write(Instance<SparseMatrix> self, Key key, Unconverted<"tercet.typing.Matr
     update(self, [&](SparseMatrix& a) { sparse::assign(a, at[0], at[1], source); });
   };
   if (is_sparse(values.object)) return assign(convert<SparseMatrix>(values));
-  if (PyComplex_Check(values.object.ptr()) && !is_complex(self->dtype()) && self->dtype() != DType::bool_) {
-    throw BadType("a matrix of " + std::string(to_string(self->dtype())) + " cannot hold a complex number");
+  if (PyComplex_Check(values.object.ptr()) && !is_complex(self->dtype()) &&
+      self->dtype() != DType::bool_) {
+    throw BadType("a matrix of " + std::string(to_string(self->dtype())) +
+                  " cannot hold a complex number");
   }
   assign(convert<Operand>(values));
 }

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
+
+import numpy as np
 
 from tercet._core import SparseMatrix, io, sparse
 from tercet._errors import ArgumentError
@@ -28,13 +31,21 @@ def save_npz(file: PathLike | IO[bytes], matrix: MatrixLike, compressed: bool = 
 def load_npz(file: PathLike | IO[bytes], *, device: DeviceLike | None = None) -> SparseMatrix:
     """The matrix that `save_npz` wrote, Tercet's or SciPy's, in the format that it had."""
     if isinstance(file, str | bytes | os.PathLike):
-        found = io.load(file, device=device)
-    else:
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "matrix.npz")
-            with path.open("wb") as copied:
-                shutil.copyfileobj(file, copied)
-            found = io.load(path, device=device)
-    if not isinstance(found, SparseMatrix):
-        raise ArgumentError(f"load_npz: {file} holds a dense array; read it with io.load")
-    return found
+        return _load(os.fsdecode(file), device)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "matrix.npz")
+        with path.open("wb") as copied:
+            shutil.copyfileobj(file, copied)
+        return _load(str(path), device)
+
+
+def _load(path: str, device: DeviceLike | None) -> SparseMatrix:
+    found = io.load(path, device=device)
+    if not isinstance(found, SparseMatrix) or not zipfile.is_zipfile(path):
+        raise ArgumentError(f"load_npz: {path} is no .npz of a sparse matrix; read it with io.load")
+    # `io.load` has checked the file, and gives CSR whatever it holds.
+    with np.load(path) as parts:
+        stored = parts["format"].astype(str).item()
+        if stored == "bsr":
+            return found.tobsr(parts["data"].shape[1:])
+    return found.asformat(stored) if stored in ("csc", "coo") else found

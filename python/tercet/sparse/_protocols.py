@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from tercet._convert import is_host, is_number
 from tercet._core import Array, SparseMatrix, sparse
-from tercet._errors import Unsupported
+from tercet._errors import Unsupported, warn
 
 _Matrix: TypeAlias = SparseMatrix | sparse.Compressed24
 
@@ -23,6 +23,17 @@ def compare(other: object) -> Any:
     if is_number(other) or is_host(other) or hasattr(other, "shape"):
         raise NoComparison("a 2:4 matrix has no == or !=; compare toarray() or tocsr()")
     return NotImplemented
+
+
+def without_imaginary(source: Any) -> Any:
+    """A matrix that is to take a real dtype. As in SciPy, a complex one draws a warning."""
+    kind = getattr(getattr(source, "dtype", None), "kind", None)
+    if kind != "c" and not (isinstance(source, list) and np.iscomplexobj(source)):
+        return source
+    warn(
+        "casting a complex matrix to a real dtype discards the imaginary parts; take .real first", 3
+    )
+    return np.real(source)
 
 
 def as_numpy(a: _Matrix, dtype: npt.DTypeLike | None) -> npt.NDArray[Any]:

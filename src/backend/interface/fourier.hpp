@@ -20,6 +20,18 @@ struct FourierTransform {
   void on_cpu() const;
 };
 
+/// Cosine or sine transforms of SciPy's `type`, down the real columns of `in` into those of `out`.
+/// For a device without a `PassCapacity`.
+struct CosineTransform {
+  Matrices in{};
+  Matrices out{};
+  int type = 2;
+  bool sine = false;
+  double scale = 1;
+
+  void on_cpu() const;
+};
+
 /// One pass of Stockham's forward transform of `length`, down each column. With m = length / radix,
 /// k = j % done and w = exp(-2 pi i / (done radix)), line j < m is the transform of
 /// in[j + r m] w^(k r) over r < radix, and its term r goes to out[(j - k) radix + k + r done].

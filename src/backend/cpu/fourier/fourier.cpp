@@ -27,6 +27,14 @@ TERCET_CACHE_PLANS(pocketfft_c<float>)
 TERCET_CACHE_PLANS(pocketfft_c<double>)
 TERCET_CACHE_PLANS(pocketfft_r<float>)
 TERCET_CACHE_PLANS(pocketfft_r<double>)
+TERCET_CACHE_PLANS(T_dct1<float>)
+TERCET_CACHE_PLANS(T_dct1<double>)
+TERCET_CACHE_PLANS(T_dst1<float>)
+TERCET_CACHE_PLANS(T_dst1<double>)
+TERCET_CACHE_PLANS(T_dcst23<float>)
+TERCET_CACHE_PLANS(T_dcst23<double>)
+TERCET_CACHE_PLANS(T_dcst4<float>)
+TERCET_CACHE_PLANS(T_dcst4<double>)
 #undef TERCET_CACHE_PLANS
 
 }  // namespace pocketfft::detail
@@ -64,30 +72,54 @@ void transform_part(const FourierTransform& job, const Matrices& in, const Matri
   }
 }
 
+template <class R>
+void transform_part(const CosineTransform& job, const Matrices& in, const Matrices& out) {
+  const pocketfft::shape_t shape{static_cast<std::size_t>(in.batch),
+                                 static_cast<std::size_t>(in.rows),
+                                 static_cast<std::size_t>(in.cols)};
+  const auto transform = job.sine ? pocketfft::dst<R> : pocketfft::dct<R>;
+  transform(shape, byte_strides(in), byte_strides(out), {1}, job.type, pointer<R>(in),
+            pointer<R>(out), static_cast<R>(job.scale), /*ortho=*/false, /*nthreads=*/1);
+}
+
+/// Shares out the columns of a job.
+void transform_columns(const auto& job, i64 length) {
+  const bool by_batch = job.in.batch >= job.in.cols;
+  const i64 count = by_batch ? job.in.batch : job.in.cols;
+  const i64 step = count >= bundle * parallel_width() ? bundle : 1;
+  const i64 elements = step * length * (by_batch ? job.in.cols : job.in.batch);
+  const double cost =
+      0.5 * static_cast<double>(elements * std::bit_width(static_cast<u64>(length)));
+  parallel_ranges(ceil_div(count, step), cost, [&](i64 begin, i64 end) {
+    const i64 first = begin * step;
+    const i64 size = lesser(end * step, count) - first;
+    const auto part = [&](const Matrices& a) {
+      return by_batch ? a.batch_range(first, size) : a.col_range(first, size);
+    };
+    if (real_dtype(job.in.dtype) == DType::float32) {
+      transform_part<float>(job, part(job.in), part(job.out));
+    } else {
+      transform_part<double>(job, part(job.in), part(job.out));
+    }
+  });
+}
+
+[[noreturn]] void refuse_plan(i64 length) {
+  fail<OutOfMemory>("no memory for the plan of a Fourier transform of length {}", length);
+}
+
 }  // namespace
 
-void FourierTransform::on_cpu() const {
-  const auto run =
-      real_dtype(in.dtype) == DType::float32 ? transform_part<float> : transform_part<double>;
-  const bool by_batch = in.batch >= in.cols;
-  const i64 count = by_batch ? in.batch : in.cols;
-  const i64 step = count >= bundle * parallel_width() ? bundle : 1;
-  const i64 elements = step * this->length * (by_batch ? in.cols : in.batch);
-  const double cost =
-      0.5 * static_cast<double>(elements * std::bit_width(static_cast<u64>(this->length)));
-  try {
-    if (transform_in_lanes(*this)) return;
-    parallel_ranges(ceil_div(count, step), cost, [&](i64 begin, i64 end) {
-      const i64 first = begin * step;
-      const i64 size = lesser(end * step, count) - first;
-      const auto part = [&](const Matrices& a) {
-        return by_batch ? a.batch_range(first, size) : a.col_range(first, size);
-      };
-      run(*this, part(in), part(out));
-    });
-  } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>("no memory for the plan of a Fourier transform of length {}", this->length);
-  }
+void FourierTransform::on_cpu() const try {
+  if (!transform_in_lanes(*this)) transform_columns(*this, this->length);
+} catch (const std::bad_alloc&) {
+  refuse_plan(this->length);
+}
+
+void CosineTransform::on_cpu() const try {
+  transform_columns(*this, in.rows);
+} catch (const std::bad_alloc&) {
+  refuse_plan(in.rows);
 }
 
 }  // namespace tercet::detail
