@@ -64,7 +64,7 @@ def _dense(d: "Draw") -> Iterator["Case"]:
 
 def _sparse(d: "Draw") -> Iterator["Case"]:
     a = d.sparse("uniform", d.wide)
-    b = d.laplacian(d.size(250, 350, 4), d.size(250, 350, 2))
+    b = d.laplacian(2 * d.size(125, 175, 4), d.size(250, 350, 2))
     for matrix in (a, b):
         one = (matrix,)
         other = matrix[::-1].tocsr()
@@ -77,7 +77,7 @@ def _sparse(d: "Draw") -> Iterator["Case"]:
         yield _case("sparse nonzero", one, _method("nonzero"), judge=_last)
         yield _case("sparse count_nonzero", one, _method("count_nonzero"), judge=_number)
         yield _case("sparse argmax", one, _method("argmax"), judge=_number)
-        yield _case("sparse reshape", one, _method("reshape", (1, -1)))
+        yield _case("sparse reshape", one, _method("reshape", matrix.shape[0] * 2, -1))
         yield _case("sparse setdiag", one, _in_place(lambda a: a.setdiag(3.0)))
         yield _case("sparse eliminate_zeros", one, _in_place(lambda a: a.eliminate_zeros()))
         at = np.arange(0, matrix.shape[0], 50)

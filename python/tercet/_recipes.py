@@ -51,15 +51,23 @@ class _HostMatrix:
         return sparse.asarray(self.matrix, device=self.device).__reduce__()
 
 
+# For objects without attributes. The others hold their own, where the collector can see them.
 _recipes: WeakKeyDictionary[Any, Recipe] = WeakKeyDictionary()
 
 
 def remember(obj: object, recipe: Recipe) -> None:
-    _recipes[obj] = recipe
+    if hasattr(obj, "__dict__"):
+        vars(obj)["_recipe"] = recipe
+    else:
+        _recipes[obj] = recipe
+
+
+def _recipe_of(obj: object) -> Recipe | None:
+    return getattr(obj, "_recipe", None) or _recipes.get(obj)
 
 
 def reduce_by_recipe(obj: object, protocol: SupportsIndex) -> Any:
-    recipe = _recipes.get(obj)
+    recipe = _recipe_of(obj)
     return object.__reduce_ex__(obj, protocol) if recipe is None else recipe.__reduce__()
 
 
@@ -97,7 +105,7 @@ def _remember_construction(_: None, made: Any, /, *arguments: Any, **keywords: A
 
 def remember_method(name: str, result: Any, source: Any, /, *given: Any, **named: Any) -> None:
     """For a method that makes the object's like from one argument: a matrix, or its values."""
-    recipe = _recipes.get(source)
+    recipe = _recipe_of(source)
     if recipe is not None:
         (argument,) = *given, *named.values()
         origin = recipe.origin or recipe

@@ -20,7 +20,7 @@ MISUSES = [
     ("no mask", lambda x: tc.asarray(np.ma.array([1, 2], mask=[0, 1]))),
     ("toarray", lambda x: tc.linalg.qr(tc.sparse.asarray(x))),
     ("mode must be 'reduced'", lambda x: tc.linalg.qr(x, mode="raw")),
-    ("out must be a Tercet array", lambda x: tc.matmul(x, x.T, out=np.ones((2, 2)))),
+    ("out must be a Tercet array", lambda x: tc.matmul(x, x.T, out=[0.0])),
     ("alpha must be a number", lambda x: tc.matmul(x, x.T, alpha="2")),
     ("unknown sparse format", lambda x: tc.sparse.asarray(x, format="xyz")),
     ("step other than 0", lambda x: x[::0]),
