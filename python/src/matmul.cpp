@@ -2,6 +2,7 @@
 
 #include "tercet/matmul.hpp"
 
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/linear.hpp"
@@ -51,11 +52,12 @@ nb::object multiply(const Argument& a, const Argument& b, const MatmulOptions& o
   return std::visit(product, left, to_factor(b));
 }
 
-nb::object general_product(Given a, Given b,
-                           Unconverted<"tercet.Array | tercet.SparseMatrix | None"> out,
-                           Scalar alpha, Scalar beta, Semiring semiring,
-                           Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
-                           const std::optional<Device>& device) {
+nb::object general_product(
+    Given a, Given b,
+    Unconverted<"tercet.Array | tercet.SparseMatrix | numpy.typing.NDArray[typing.Any] | None"> out,
+    Scalar alpha, Scalar beta, Semiring semiring,
+    Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
+    const std::optional<Device>& device) {
   nb::object result;
   if (is_sparse_factor(a.object) && is_sparse_factor(b.object)) {
     const auto x = std::get<SparseMatrix>(to_factor(a));
@@ -70,8 +72,11 @@ nb::object general_product(Given a, Given b,
         "sparse.sddmm");
   } else {
     MatmulOptions options{{}, alpha, beta, semiring};
-    if (!out.object.is_none()) options.out = *convert<Output>(out);
+    if (!out.object.is_none()) {
+      options.out = to_target(out.object, to_device(device_of(out.call.placed())));
+    }
     result = multiply(a, b, options);
+    if (options.out) return finish(*options.out, out.object);
   }
   return out.object.is_none() ? result : nb::borrow(out.object);
 }
