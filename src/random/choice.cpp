@@ -10,6 +10,7 @@
 #include "array/shortcuts.hpp"
 #include "backend/interface/arrays.hpp"
 #include "core/fail.hpp"
+#include "elementwise/rules.hpp"
 #include "random/draws.hpp"
 #include "runtime/recording.hpp"
 #include "selection/unchecked.hpp"
@@ -37,7 +38,7 @@ constexpr i64 permuted_share = 8;
 constexpr i64 always_permuted = 4096;
 
 // A probability on the device becomes an integer with this many bits. That keeps it to 1e-12, and
-// leaves 23 bits of a draw to make its remainder uniform.
+// leaves 24 bits of a word to make its share uniform.
 constexpr int probability_bits = 40;
 
 /// How far from 1 the sum of `p` may be.
@@ -111,26 +112,26 @@ Array choose_by_race(Generator& generator, const std::vector<double>& p, const S
   return asarray(order, shape, {.device = generator.device()});
 }
 
-/// Inverts the running sums of each row of `p`. They are integers, so all rows can share one sum
-/// and one search.
+/// Inverts the running sums of each row of `p`. They are integers, so all rows can share one sum.
 Array choose_by_sums(Generator& generator, const Array& p, i64 count) {
   const auto [rows, n] = std::pair(p.shape()[0], p.shape()[1]);
   const int bits =
       lesser(probability_bits, 62 - static_cast<int>(std::bit_width(static_cast<u64>(rows))));
   const double scale = std::ldexp(1.0, bits);
-  const Array words = generator.integers(0, std::numeric_limits<i64>::max(), {{rows, count}});
+  const Array words =
+      generator.integers(std::numeric_limits<i64>::min(), std::numeric_limits<i64>::max(),
+                         {.shape = {rows, count}, .endpoint = true});
+  Backend& on = backend_of(p);
+  Array picks = allocate(on, DType::int64, words.shape());
+  const Array weights = contiguous(raveled(p));
   if (is_on_cpu(p)) {
-    const Array weights = contiguous(p);
-    Array picks = allocate(backend_of(p), DType::int64, words.shape());
-    backend_of(p).run(PickByWeights{span_of(weights), n, scale, span_of(words), span_of(picks)});
-    return picks;
+    on.run(PickByWeights{span_of(weights), n, scale, span_of(words), span_of(picks)});
+  } else {
+    const Array sums =
+        cumulative_sum(in_one_pass(p, [&] { return (weights * scale).astype(DType::int64); }));
+    on.run(PickBySums{span_of(sums), n, span_of(words), span_of(picks)});
   }
-  const Array sums = cumulative_sum(raveled((p * scale).astype(DType::int64)));
-  const Array ends = expand_dims(sums.slice(0, {n - 1, std::nullopt, n}), 1);
-  const Array totals =
-      diff(ends, {.axis = 0, .prepend = allocate_filled(backend_of(p), DType::int64, {}, 0)});
-  const Array places = searchsorted(sums, ends - remainder(words, totals));
-  return places - expand_dims(counting(backend_of(p), rows), 1) * n;
+  return picks;
 }
 
 /// `choose_by_race` for each row of `p`.
@@ -153,8 +154,12 @@ Array choose_on_device(Generator& generator, const Array& given, i64 count, bool
                 .astype(dtype)
                 .to_device(generator.device());
   const ReduceOptions by_row{Axes{1}, /*keepdims=*/true};
-  Array fits = less_equal(abs(sum(p, by_row) - 1), larger(slack_of(given), slack_of(p)));
-  if (n > 0) fits &= greater_equal(min(p, by_row), 0);
+  const Array totals = sum(p, by_row);
+  const Array least = n > 0 ? min(p, by_row) : totals;
+  const Array fits = in_one_pass(p, [&] {
+    return less_equal(abs(totals - 1), larger(slack_of(given), slack_of(p))) &
+           greater_equal(least, 0);
+  });
   require_all(fits, "choice: each row of p must hold probabilities that sum to 1");
   if (p.size() == 0 || count == 0) {
     return allocate(backend_of(p), DType::int64, {p.shape()[0], count});

@@ -163,6 +163,7 @@ def test_choice_with_a_batch_of_probabilities(rng, put):
         seen = np.bincount(picks, minlength=4)
         assert not seen[row == 0].any()
         assert stats.chisquare(seen[row > 0], row[row > 0] / row.sum() * SIZE).pvalue > 1e-4
+    assert rng.choice(200, p=put(np.eye(200, dtype="float32"))).numpy().tolist() == [*range(200)]
     assert rng.choice([7, 8, 9], p=put(np.eye(3))).numpy().tolist() == [7, 8, 9]
 
     p = [0.6, 0, 0.3, 0.1]

@@ -46,9 +46,19 @@ void draw_with_vendor(Backend& on, const Draw& draw);
 
 }  // namespace cuda
 
-/// The CPU's shortcut for a choice in each row of probabilities. They become integers, by `scale`
-/// and truncation, with a total t above 0. Each of the row's int64 `words` w then picks the first
-/// place whose running sum reaches t - w mod t.
+/// The int64 `place_of_word` of each of the int64 `words`, which have as many rows as the `sums`.
+/// Those are int64 too, and run on from one row to the next.
+struct PickBySums {
+  Span sums{};
+  i64 length = 0;
+  Span words{};
+  Span out{};
+
+  void on_gpu(Gpu& on) const;
+};
+
+/// The CPU's form of that, which sums one row at a time. A weight becomes an integer by `scale` and
+/// truncation.
 struct PickByWeights {
   Span weights{};
   i64 length = 0;

@@ -149,6 +149,20 @@ TERCET_INLINE u64 up_to(Words block, u64 span) {
   return u64{sum[5]} << 32 | sum[4];
 }
 
+/// Scales a word to the range of the running `sums`, which follow `before`, and gives the first
+/// place whose sum is above it.
+TERCET_INLINE i64 place_of_word(u64 word, const i64* sums, i64 length, i64 before) {
+  const i64 point = before + static_cast<i64>(high_product(word, sums[length - 1] - before));
+  i64 low = 0;
+  for (i64 high = length - 1; low < high;) {
+    const i64 middle = (low + high) / 2;
+    const bool is_above = point < sums[middle];
+    high = is_above ? middle : high;
+    low = is_above ? low : middle + 1;
+  }
+  return low;
+}
+
 /// In [0, 1) and in (0, 1].
 template <class R>
 struct Pair {

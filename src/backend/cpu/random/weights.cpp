@@ -1,7 +1,5 @@
 // A thread owns rows, and has room for the running sums of one.
 
-#include <algorithm>
-
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/interface/random.hpp"
@@ -27,8 +25,8 @@ void pick(const PickByWeights& job) {
         sums[j] = total += static_cast<i64>(weights[j] * scale);
       }
       for (i64 k = row * count; k < (row + 1) * count; ++k) {
-        const i64 target = total - pointer<i64>(job.words)[k] % total;
-        pointer<i64>(job.out)[k] = std::lower_bound(sums, sums + job.length, target) - sums;
+        pointer<i64>(job.out)[k] =
+            sampling::place_of_word(pointer<u64>(job.words)[k], sums, job.length, 0);
       }
     }
   });

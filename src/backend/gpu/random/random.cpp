@@ -39,6 +39,17 @@ void Draw::on_gpu(Gpu& on) const {
   launcher.run_threads(ceil_div(units(), run));
 }
 
+void PickBySums::on_gpu(Gpu& on) const {
+  Launcher(on, "random/weights", "pick_by_sums", DType::int64)
+      .read("sums", sums)
+      .read("words", words)
+      .write("out", out)
+      .value("length", length)
+      .value("count", out.size / (sums.size / length))
+      .thread_work(function_steps(MapGroup::special, DType::float32))
+      .run_threads(out.size);
+}
+
 void SpreadPoints::on_gpu(Gpu& on) const {
   // In the order of `Design`.
   constexpr std::string_view names[] = {"SOBOL", "HALTON", "LATIN"};

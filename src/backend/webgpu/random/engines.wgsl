@@ -1,6 +1,8 @@
 // The generators of engines.hpp and philox.hpp, which explain them. A 64-bit number is its low word
 // and its high one. The kernel calls `start_substream`, and then `next_block`.
 
+#include random/products
+
 var<private> draw_seed: vec2u;
 var<private> draw_position: vec2u;
 var<private> substream: u32;
@@ -10,12 +12,6 @@ fn start_substream(seed: vec2u, position: vec2u, number: i32) {
   draw_seed = seed;
   draw_position = position;
   substream = u32(number);
-}
-
-fn full_product(a: u32, b: u32) -> vec2u {
-  let middle = (a & 0xffff) * (b >> 16) + ((a & 0xffff) * (b & 0xffff) >> 16);
-  let upper = (a >> 16) * (b & 0xffff) + (middle & 0xffff);
-  return vec2u(a * b, (a >> 16) * (b >> 16) + (middle >> 16) + (upper >> 16));
 }
 
 #if PHILOX
@@ -62,7 +58,6 @@ fn next_block() -> vec4u {
 #if !PHILOX !THREEFRY
 var<private> state: array<vec2u, 4>;
 
-fn low_product(a: vec2u, b: vec2u) -> vec2u { return full_product(a.x, b.x) + vec2u(0, a.x * b.y + a.y * b.x); }
 // These two move by 1 to 31 places.
 fn moved_up(x: vec2u, by: u32) -> vec2u { return vec2u(x.x << by, (x.y << by) | (x.x >> (32 - by))); }
 fn moved_down(x: vec2u, by: u32) -> vec2u { return vec2u((x.x >> by) | (x.y << (32 - by)), x.y >> by); }
@@ -86,12 +81,6 @@ fn seed_word(i: u32) -> vec2u {
 }
 
 #if PCG
-fn high_product(a: vec2u, b: vec2u) -> vec2u {
-  let middle = wide_plus(full_product(a.x, b.y), vec2u(full_product(a.x, b.x).y, 0));
-  let upper = wide_plus(full_product(a.y, b.x), vec2u(middle.x, 0));
-  return wide_plus(wide_plus(full_product(a.y, b.y), vec2u(middle.y, 0)), vec2u(upper.y, 0));
-}
-
 // The state becomes this number plus the increment.
 fn increase(high: vec2u, low: vec2u) {
   let sum = wide_plus(low, state[3]);
