@@ -170,8 +170,9 @@ def test_a_tensor_that_is_not_finite_is_refused(put):
 @pytest.mark.parametrize(
     ("subscripts", "shapes"),
     [
-        ("abc,bd->adc", [(3, 5, 70), (5, 4)]),
-        ("db,abce->adce", [(4, 5), (3, 5, 9, 8)]),
+        ("abc,bd->adc", [(3, 5, 130), (5, 4)]),
+        ("db,abce->adce", [(4, 5), (3, 5, 17, 8)]),
+        ("abc,ai,bj,ck->ijk", [(3, 4, 5), (3, 4), (4, 5), (5, 6)]),
         ("ijb,jkb->ikb", [(17, 16, 2), (16, 18, 2)]),
         ("aebf,dfce->abcd", [(2, 3, 4, 5), (3, 5, 2, 3)]),
     ],

@@ -221,7 +221,10 @@ TERCET_INLINE Scaled<R> gamma(Source<R>& source, R k) {
     const R x = normal_pair(first.v, first.u).re;
     const R y = c * x;
     const R w = y * (3 + y * (3 + y));
-    if (lesser(y, w) > -1 && log(second.v) < x * x / 2 + d * log_excess(w)) {
+    // The bound below is at least -3 d y⁴ / (4 min(1, 1 + y)), and log(v) at most v - 1. That
+    // settles nearly all that are accepted, without a logarithm.
+    const bool is_sure = (1 - second.v) * lesser(1 + y, R{1}) > R{0.75} * (d * y * y) * (y * y);
+    if (lesser(y, w) > -1 && (is_sure || log(second.v) < x * x / 2 + d * log_excess(w))) {
       return {d * (1 + y) * (1 + y) * (1 + y), k < 1 ? log(1 - second.u) / k : 0};
     }
   }
