@@ -5,6 +5,7 @@ find_package(GTest REQUIRED)
 set(emulator $<TARGET_FILE:cuda_emulator>)
 set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NVRTC=libnvrtc.so.13
              TERCET_CUSPARSE=${emulator} TERCET_CUBLAS=${emulator} TERCET_CUSOLVER=${emulator}
+             TERCET_CUDNN=${emulator}
              TERCET_CUFFT=${emulator}
              TERCET_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 

@@ -161,6 +161,7 @@ def _torch(device: str) -> Library:
         return library
     torch.cuda.init()
     torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
     timer = Timer(torch.cuda.synchronize)
     return replace(library, timer=timer, peak_bytes=peak_bytes, release=torch.cuda.empty_cache)
 

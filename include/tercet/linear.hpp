@@ -14,6 +14,11 @@ enum class Activation : std::uint8_t {
   relu,
   /// The tanh form: x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x³))) / 2.
   gelu,
+  /// x sigmoid(x).
+  silu,
+  /// 1 / (1 + exp(-x)).
+  sigmoid,
+  tanh,
 };
 
 /// Reads an enumerator's name.
@@ -24,6 +29,8 @@ struct LinearOptions {
   std::optional<Array> bias{};
   /// Any but `none` needs a real dtype.
   Activation activation = Activation::none;
+  /// Is added after the activation, in a pass of its own. It broadcasts to the result.
+  std::optional<Array> residual{};
 };
 
 /// `activation(a @ b + bias)` for operands that promote to a floating type, in the pass that

@@ -11,7 +11,8 @@ namespace tercet::python {
 
 template <>
 inline const Words<Activation> words<Activation> = {
-    {"none", Activation::none}, {"relu", Activation::relu}, {"gelu", Activation::gelu}};
+    {"none", Activation::none}, {"relu", Activation::relu}, {"gelu", Activation::gelu},
+{"silu", Activation::silu}, {"sigmoid", Activation::sigmoid}, {"tanh", Activation::tanh}};
 template <>
 inline constexpr auto parser<Activation> = parse_activation;
 
@@ -116,15 +117,16 @@ Args:
     complement: Keeps those at which `mask` stores none, instead.
     device: For two sparse operands, sends the result there in chunks of rows.)");
   def(
-      m, "linear(a, b, /, bias=None, *, activation='none')",
-      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation) {
-        return linear(a, b, {bias, activation});
+      m, "linear(a, b, /, bias=None, *, activation='none', residual=None)",
+      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation, const std::optional<Array>& residual) {
+        return linear(a, b, {bias, activation, residual});
       },
       R"(`activation(a @ b + bias)` for dense floating operands, in the pass that writes the product.
 
 Args:
     bias: Broadcasts to the result.
-    activation: "relu" and "gelu", which is the tanh form, need a real dtype.)");
+    activation: Any but "none" needs a real dtype. "gelu" is the tanh form.
+    residual: Is added after the activation, and broadcasts to the result.)");
 }
 
 }  // namespace tercet::python

@@ -5,6 +5,7 @@
 #include "array/axes.hpp"
 #include "array/storage.hpp"
 #include "elementwise/rules.hpp"
+#include "matmul/activations.hpp"
 #include "matmul/product.hpp"
 #include "tercet/contraction.hpp"
 #include "tercet/linear.hpp"
@@ -93,22 +94,6 @@ ops::Values push_matmul(const ops::Invocation& call, const ops::Values& tangents
   return {terms.value()};
 }
 
-/// Of x s(2u), where s is the logistic function and u is the argument of the tanh.
-Array gelu_slope(const Array& wide) {
-  constexpr double linear_part = 1.5957691216057308;
-  constexpr double cubic_part = linear_part * 0.044715;
-  // Beyond this the slope is 0 or 1 to the last digit, and a cube could overflow.
-  constexpr double flat = 25;
-  const Array x = clip(wide, -flat, flat);
-  const Array squared = square(x);
-  const Array twice = x * (linear_part + cubic_part * squared);
-  const Array positive = greater(twice, 0);
-  const Array small = exp(where(positive, -twice, twice));
-  const Array share = reciprocal(1 + small);
-  return share *
-         (where(positive, 1, small) + x * small * share * (linear_part + 3 * cubic_part * squared));
-}
-
 /// `given` times the slope of the activation of `linear`, whose third operand is the bias.
 Array through_activation(const ops::Invocation& call, const Array& given) {
   const Array& y = *array_at(call.results, 0);
@@ -120,7 +105,8 @@ Array through_activation(const ops::Invocation& call, const Array& given) {
   LinearOptions options;
   if (const Array* bias = array_at(call.operands, 2)) options.bias = *bias;
   const Array before = linear(*array_at(call.operands, 0), *array_at(call.operands, 1), options);
-  return in_one_pass(y, [&] { return (given * gelu_slope(widened(before))).astype(y.dtype()); });
+  return apply_curve({.curve = form_of(activation).curve, .slope = true}, before,
+                     broadcast_to(given, y.shape()));
 }
 
 ops::Values pull_linear(const ops::Invocation& call, const ops::Values& cotangents) {

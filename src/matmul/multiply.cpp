@@ -4,6 +4,7 @@
 #include "array/storage.hpp"
 #include "backend/interface/dense.hpp"
 #include "core/fail.hpp"
+#include "matmul/activations.hpp"
 #include "matmul/derivative.hpp"
 #include "matmul/product.hpp"
 #include "matmul/vendor.hpp"
@@ -178,8 +179,9 @@ Array run_linear(const OpContext& call, const Array& a, const Array& b,
   const DType dtype = call.dtype();
   Backend& on = call.on();
   Gemm gemm;
-  if (activation == Activation::relu) gemm.activation = Nonlinearity::relu;
-  if (activation == Activation::gelu) gemm.activation = Nonlinearity::gelu;
+  // The CPU takes a curve in vectors, in a pass over the wide sums.
+  const bool afterward = on.kind() == DeviceKind::cpu && activation > Activation::relu;
+  if (!afterward) gemm.activation = form_of(activation).fused;
   Array spread;
   if (bias) {
     spread =
@@ -193,7 +195,7 @@ Array run_linear(const OpContext& call, const Array& a, const Array& b,
     product.right = allocate_filled(on, dtype, {1, product.right.shape()[-1]}, 0);
   }
   product.multiply_into(reshape(result, product.flat()), gemm);
-  return result.astype(dtype);
+  return (afterward ? apply_curve({form_of(activation).curve}, result) : result).astype(dtype);
 }
 
 const Primitive linear_op(
@@ -207,6 +209,9 @@ const Primitive linear_op(
       if (is_complex(s.dtype())) return;
       linear(a, s.array({4, 2}, -1, 1), {.activation = Activation::relu});
       linear(a, s.vector(4), {.bias = s.vector(3), .activation = Activation::gelu});
+      for (const Activation curved : {Activation::silu, Activation::sigmoid, Activation::tanh}) {
+        linear(a, s.vector(4), {.activation = curved});
+      }
     },
     linear_derivative);
 
@@ -217,14 +222,20 @@ Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
 }
 
 Activation parse_activation(std::string_view name) {
-  if (name == "none") return Activation::none;
-  if (name == "relu") return Activation::relu;
-  if (name == "gelu") return Activation::gelu;
-  fail("unknown activation '{}'; use none, relu or gelu", name);
+  for (const ActivationForm& form : activation_forms) {
+    if (form.name == name) return form.activation;
+  }
+  fail("unknown activation '{}'; use none, relu, gelu, silu, sigmoid or tanh", name);
 }
 
 Array linear(const Array& a, const Array& b, const LinearOptions& options) {
-  return apply(linear_op, a, b, options.bias, options.activation);
+  Array y = apply(linear_op, a, b, options.bias, options.activation);
+  if (!options.residual) return y;
+  if (try_broadcast(options.residual->shape(), y.shape()) != y.shape()) {
+    fail("linear: a residual of {} does not broadcast to the result's {}",
+         options.residual->shape(), y.shape());
+  }
+  return y + *options.residual;
 }
 
 }  // namespace tercet

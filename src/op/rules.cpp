@@ -4,6 +4,7 @@
 #include "backend/interface/backend.hpp"
 #include "backend/interface/dense_vendor.hpp"
 #include "backend/interface/fourier.hpp"
+#include "backend/interface/nn_vendor.hpp"
 #include "backend/interface/schur.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "core/fail.hpp"
@@ -20,6 +21,7 @@ namespace {
 std::string vendor_obstacle(const Vendor& vendor, DType dtype, Backend& on) {
   if (vendor.library == Vendor::missing) return "no vendor's routine does this";
   if (vendor.library == Vendor::fourier) return on.fourier_vendor().obstacle();
+  if (vendor.library == Vendor::layers) return layer_obstacle(on);
   const bool dense = vendor.library == Vendor::dense;
   std::string obstacle =
       dense ? on.dense_vendor().obstacle(vendor.routine) : on.sparse_vendor().obstacle();

@@ -95,6 +95,8 @@ struct Vendor {
     fourier,
     /// The provider `native` is refused. It goes with `cpu_only`.
     lapack_only,
+    /// cuDNN.
+    layers,
   };
 
   constexpr Vendor(Library kind = ignored) : library(kind) {}

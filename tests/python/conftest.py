@@ -113,6 +113,7 @@ def stand_in():
 def emulated(stand_in, tmp_path):
     emulator = stand_in("cuda_emulator")
     libraries = ("TERCET_CUDA_DRIVER", "TERCET_NVRTC", "TERCET_CUBLAS", "TERCET_CUSOLVER")
+    libraries += ("TERCET_CUDNN",)
     return dict.fromkeys(libraries, emulator) | {"TERCET_CACHE_DIR": tmp_path}
 
 

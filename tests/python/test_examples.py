@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import sys
@@ -80,3 +81,15 @@ def test_a_gaussian_process_finds_the_curve_and_the_noise(run):
     output = run("gaussian_process")
     assert error_in(output) < 0.05
     assert float(re.search(r"noise (\S+)", output)[1]) == pytest.approx(0.1, rel=0.1)
+
+
+@pytest.mark.skipif("TERCET_TEST_SMALL" in os.environ, reason="it takes billions of operations")
+def test_a_pretrained_resnet_matches_pytorch(run):
+    for package in ("torch", "safetensors"):
+        pytest.importorskip(package)
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except hub.errors.LocalEntryNotFoundError as error:
+        pytest.skip(f"the model cannot be fetched: {error}")
+    assert error_in(run("resnet")) < 1e-5

@@ -1,6 +1,7 @@
 // Sparse products beyond `@`.
 
 #include "sparse/shared.hpp"
+#include "tercet/sparse_attention.hpp"
 #include "tercet/sparse_products.hpp"
 
 namespace tercet::python {
@@ -19,6 +20,18 @@ template <auto Product, class... Operands>
 auto with_result(const Operands&... operands, Out out, Scalar alpha, Scalar beta) {
   const sparse::ResultOptions options{out ? std::optional(out->matrix) : std::nullopt, alpha, beta};
   return result_or(out, std::invoke(Product, operands..., options));
+}
+
+/// The stub cannot tell a batch from a matrix.
+Object<"typing.Any"> sampled_product(const Array& a, const Array& b, Matrix mask, Out out,
+                                     Scalar alpha, Scalar beta) {
+  if (a.ndim() <= 2 && b.ndim() <= 2) {
+    return {to_python(without_gil([&] {
+      return with_result<sparse::sddmm, Array, Array, SparseOnly>(a, b, mask, out, alpha, beta);
+    }))};
+  }
+  if (out || beta.value() != 0.0) throw ArgumentError("sddmm: a batch takes no out or beta");
+  return {to_python(without_gil([&] { return sparse::sddmm_batch(a, b, mask, alpha); }))};
 }
 
 std::tuple<std::int64_t, SparseMatrix> next_chunk(MatmulChunks& self) {
@@ -65,8 +78,13 @@ void bind_products(nb::handle m) {
       m, "plan_triple_product(r, a, p, /)",
       [](Matrix r, Matrix a, Matrix p) { return sparse::plan_triple_product(r, a, p); },
       "Plans `triple_product(r, a, p)` for any values in these patterns.");
-  def(m, "sddmm(a, b, /, mask, " + result, with_result<sparse::sddmm, Array, Array, S>,
-      "The dense product `a @ b` at the stored entries of `mask`, whose values are not read.");
+  def(m, "sddmm(a, b, /, mask, " + result, sampled_product,
+      R"(The dense product `a @ b` at the stored entries of `mask`, whose values are not read.
+
+Operands with batch dimensions give a list of matrices on one pattern, in row-major order.)");
+  def(
+      m, "softmax(a, /, axis=-1)", [](Matrix a, int axis) { return sparse::softmax(a, axis); },
+      "The softmax of the entries that each row stores, or each column, on the pattern of `a`.");
   def(
       m, "matmul_chunks" + kind + ", device=None, max_entries=None)",
       [](Matrix a, Matrix b, Semiring semiring, Mask mask, bool complement,

@@ -57,6 +57,8 @@ def _values(result: Any, like: Sparse) -> Array:
 def _sddmm(a: Array, b: Array, /, mask: Any, **options: Any) -> Array:
     if not isinstance(mask, Sparse) or isinstance(a, Sparse) or isinstance(b, Sparse):
         raise ArgumentError("sddmm: needs two dense operands and a sparse mask")
+    if a.ndim != 2 or b.ndim != 2:
+        raise ArgumentError(f"sddmm: needs two matrices, not shapes {a.shape} and {b.shape}")
     return _values(tc.sparse.sddmm(a, b, mask.pattern.matrix, **options), mask)
 
 

@@ -1,5 +1,6 @@
 // Takes the place of the CUDA back end in a build without it.
 
+#include "backend/interface/nn_vendor.hpp"
 #include "backend/interface/registry.hpp"
 #include "backend/interface/stream_capture.hpp"
 #include "tercet/error.hpp"
@@ -24,6 +25,9 @@ void within_capture(std::uintptr_t /*stream*/, std::shared_ptr<void> /*kept*/,
                     FunctionRef<void()> /*work*/) {
   throw Unsupported(reason);
 }
+
+std::string layer_obstacle(Backend& /*on*/) { return reason; }
+void run_layer(Backend& /*on*/, const VendorLayer& /*job*/) { throw Unsupported(reason); }
 
 void serve(Server& /*server*/, int /*index*/) { throw Unsupported(reason); }
 

@@ -1,5 +1,6 @@
 // Takes the place of NVIDIA's libraries in a build without them.
 
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/cusparse.hpp"
 #include "backend/vendor/dense_libraries.hpp"
@@ -24,6 +25,10 @@ namespace cuda {
 void DenseLibraries::load(DenseRoutine /*routine*/) { refuse(); }
 i64 DenseLibraries::run(const DenseCall& /*call*/) { refuse(); }
 void DenseLibraries::forget(u64 /*stream*/) {}
+
+void Cudnn::load() { refuse(); }
+i64 Cudnn::run(const LayerCall& /*call*/) { refuse(); }
+void Cudnn::forget(u64 /*stream*/) {}
 
 void Cusparse::load() { refuse(); }
 u64 Cusparse::begin(const SparseCall& /*call*/) { refuse(); }

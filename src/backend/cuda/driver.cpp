@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/cuda/api.hpp"
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "core/fail.hpp"
@@ -165,6 +166,7 @@ class NativeDriver final : public Driver {
     const Entered entered(context_);
     cusparse_.forget(stream);
     dense_.forget(stream);
+    cudnn_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
 
@@ -272,6 +274,13 @@ class NativeDriver final : public Driver {
     return dense_.run(routine);
   }
 
+  void load_layers() override { Cudnn::load(); }
+
+  i64 run_layer(const LayerCall& layer) override {
+    const Entered entered(context_);
+    return cudnn_.run(layer);
+  }
+
   void load_fourier() override { Cufft::load(); }
 
   i64 run_fourier(const FourierCall& transform) override {
@@ -303,6 +312,7 @@ class NativeDriver final : public Driver {
   void* landing_ = nullptr;
   Cusparse cusparse_;
   DenseLibraries dense_;
+  Cudnn cudnn_;
   Cufft cufft_;
 };
 

@@ -22,6 +22,7 @@ enum class DenseRoutine : u8;
 namespace tercet::detail::cuda {
 
 struct FourierCall;
+struct LayerCall;
 
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
@@ -123,6 +124,10 @@ class Driver {
   // See `Cufft`.
   virtual void load_fourier() = 0;
   virtual i64 run_fourier(const FourierCall& call) = 0;
+
+  // See `Cudnn`.
+  virtual void load_layers() = 0;
+  virtual i64 run_layer(const LayerCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

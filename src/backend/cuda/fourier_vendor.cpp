@@ -1,11 +1,10 @@
 // Gives a transform of cuFFT its memory from the pool.
 
 #include "backend/cuda/obstacle.hpp"
-#include "backend/cuda/queue.hpp"
 #include "backend/cuda/vendors.hpp"
+#include "backend/cuda/workspace_call.hpp"
 #include "backend/interface/fourier.hpp"
 #include "backend/vendor/cufft.hpp"
-#include "core/fail.hpp"
 #include "runtime/recording.hpp"
 
 namespace tercet::detail::cuda {
@@ -20,25 +19,12 @@ class CudaFourierVendor final : public FourierVendor {
 
   void run(const VendorTransform& job) override {
     refuse_capture("it calls cuFFT");
-    const std::shared_ptr<CudaSession> session = on_.session();
-    FourierCall call{
-        .problem = {job.length, job.batch, job.in.dtype, job.out.dtype},
-        .inverse = job.inverse,
-        .in = on_.address(job.in, is_complex(job.out.dtype) ? Access::read : Access::write),
-        .out = on_.address(job.out, Access::write),
-        .stream = stream_of(*on_.current_queue(), *session)};
-    std::shared_ptr<Buffer> workspace;
-    session->traced("cuFFT", call.stream, [&] {
-      const auto run = [&] { return session->command(&Driver::run_fourier, call); };
-      while (const i64 needed = on_.with_room(run)) {
-        if (needed <= call.workspace_bytes) {
-          session->lose(fmt::format("cuFFT asked for room for {}", needed));
-        }
-        workspace = on_.allocate(needed);
-        call.workspace = on_.address({workspace.get(), 0, DType::uint8, needed}, Access::write);
-        call.workspace_bytes = needed;
-      }
-    });
+    const Access reading = is_complex(job.out.dtype) ? Access::read : Access::write;
+    run_with_workspace(on_, "cuFFT", &Driver::run_fourier,
+                       FourierCall{.problem = {job.length, job.batch, job.in.dtype, job.out.dtype},
+                                   .inverse = job.inverse,
+                                   .in = on_.address(job.in, reading),
+                                   .out = on_.address(job.out, Access::write)});
   }
 
  private:

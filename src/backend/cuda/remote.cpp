@@ -2,6 +2,7 @@
 
 #include "backend/cuda/driver.hpp"
 #include "backend/interface/registry.hpp"
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/dense_call.hpp"
 #include "worker/protocol.hpp"
@@ -26,6 +27,7 @@ using Commands =
              Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
              Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
              Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
+             Remote<&Driver::load_layers, slow>, Remote<&Driver::run_layer, slow>,
              Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
              Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
              Remote<&Driver::run_fourier, slow>>;
@@ -80,6 +82,9 @@ class RemoteDriver final : public Driver {
     return send<&Driver::step_sparse>(task, room);
   }
   void end_sparse(Handle task) override { send<&Driver::end_sparse>(task); }
+
+  void load_layers() override { send<&Driver::load_layers>(); }
+  i64 run_layer(const LayerCall& call) override { return send<&Driver::run_layer>(call); }
 
   void load_dense(DenseRoutine routine) override { send<&Driver::load_dense>(routine); }
   i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }

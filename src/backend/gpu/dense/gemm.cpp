@@ -82,6 +82,9 @@ class SplitProduct {
     Launcher launcher(on_, file, name, dtype);
     launcher.define("RELU", job_.activation == Nonlinearity::relu)
         .define("GELU", job_.activation == Nonlinearity::gelu)
+        .define("SILU", job_.activation == Nonlinearity::silu)
+        .define("TANH", job_.activation == Nonlinearity::tanh)
+        .define("CURVED", job_.activation > Nonlinearity::relu)
         .write("c", c_)
         .read("bias", flipped_ ? job_.bias.transposed() : job_.bias)
         .write("partials", partials_)

@@ -8,7 +8,7 @@ fn times_factor(x: T, factor: T) -> T {
   return times(x, factor);
 }
 
-#if GELU
+#if CURVED
 // e to the minus x, for x >= 0. WGSL's own has no float64 form, and few digits in float32.
 fn decay(x: T) -> T {
   var halvings = i32(min(x, T(800)) * T(1.4426950408889634));
@@ -22,9 +22,28 @@ fn decay(x: T) -> T {
   return sum;
 }
 
-fn gelu(x: T) -> T {
-  let e = decay(abs(T(1.5957691216057308) * (x + T(0.044715) * x * x * x)));
-  return x * select(T(1), e, x < 0) / (1 + e);
+fn logistic(x: T) -> T {
+  let e = decay(abs(x));
+  return select(T(1), e, x < 0) / (1 + e);
+}
+
+fn curve(x: T) -> T {
+#if GELU
+  return max(x, T(-1000)) * logistic(T(1.5957691216057308) * (x + T(0.044715) * x * x * x));
+#end
+#if SILU
+  return max(x, T(-1000)) * logistic(x);
+#end
+#if TANH
+  // Near zero 1 - e cancels, so there it is Lambert's continued fraction.
+  var tail = T(19);
+  for (var k = 17; k > 0; k -= 2) { tail = T(k) + min(x * x, T(1)) / tail; }
+  let e = decay(2 * abs(x));
+  return select(sign(x) * (1 - e) / (1 + e), x / tail, abs(x) < 1);
+#end
+#if !GELU !SILU !TANH
+  return logistic(x);
+#end
 }
 #end
 
@@ -38,8 +57,8 @@ fn write_entry(matrix: i32, i: i32, j: i32, sum: T) {
 #if RELU
   if value < 0 && !is_nan(value) { value = T(); }
 #end
-#if GELU
-  value = gelu(value);
+#if CURVED
+  if !is_nan(value) { value = curve(value); }
 #end
   c_put(matrix, i, j, value);
 }

@@ -1,0 +1,92 @@
+// A thread takes a few runs of neighbouring elements, and loads them all before it computes.
+
+#include "backend/cuda/common/tensor_cores.cuh"
+#include "backend/gpu/nn/sizes.hpp"
+#include "backend/math/curves.hpp"
+#include "backend/math/real_functions.hpp"
+
+namespace tercet::detail::cuda {
+
+/// The logistic function and its slope, from an exponential that cannot overflow.
+template <class R>
+struct Logistic {
+  R value;
+  R slope;
+
+  TERCET_INLINE explicit Logistic(R u) {
+    const R small = math::exp(-magnitude(u));
+    const R share = 1 / (1 + small);
+    value = u < 0 ? small * share : share;
+    slope = small * share * share;
+  }
+};
+
+template <Curve Kind, bool Slope, class R>
+TERCET_INLINE R curve_at(R x, R factor, R parameter, R threshold) {
+  // These two pass NaN on.
+  const R low = larger(x, R(-curves::far));
+  const R near = lesser(low, R(curves::far));
+  if constexpr (Kind == Curve::relu) {
+    return Slope ? (x <= 0 ? 0 : factor) : (x <= 0 ? 0 : x) * factor;
+  } else if constexpr (Kind == Curve::leaky_relu) {
+    return (x > 0 ? 1 : parameter) * (Slope ? 1 : x) * factor;
+  } else if constexpr (Kind == Curve::elu) {
+    return (x > 0 ? (Slope ? 1 : x) : parameter * (Slope ? math::exp(x) : math::expm1(x))) * factor;
+  } else if constexpr (Kind == Curve::sigmoid) {
+    return (Slope ? Logistic<R>(x).slope : Logistic<R>(x).value) * factor;
+  } else if constexpr (Kind == Curve::silu) {
+    const Logistic<R> s(x);
+    return (Slope ? s.value + near * s.slope : low * s.value) * factor;
+  } else if constexpr (Kind == Curve::tanh) {
+    return (Slope ? 4 * Logistic<R>(x + x).slope : math::tanh(x)) * factor;
+  } else if constexpr (Kind == Curve::gelu) {
+    const R below = math::erfc(x * R(-curves::root_half)) / 2;
+    if (!Slope) return low * below * factor;
+    return (below + near * math::exp(near * near / -2) * R(curves::normal_peak)) * factor;
+  } else if constexpr (Kind == Curve::gelu_tanh) {
+    const R cubic = near * near * R(curves::gelu_cubic);
+    const Logistic<R> s(near * (R(curves::gelu_linear) + cubic));
+    const R rate = R(curves::gelu_linear) + 3 * cubic;
+    return (Slope ? s.value + near * rate * s.slope : low * s.value) * factor;
+  } else {
+    const R u = x * parameter;
+    if (Slope) return (u > threshold ? 1 : Logistic<R>(u).value) * factor;
+    const R soft = larger(u, R(0)) + math::log1p(math::exp(-magnitude(u)));
+    return (u > threshold ? x : soft / parameter) * factor;
+  }
+}
+
+template <class T, int Kind, bool Slope, int Width>
+TERCET_INLINE void activate(const auto& args) {
+  using R = Compute<T>;
+  using Run = Line<T, Width>;
+  const auto position = [](int r) {
+    return ((block_id() * activation_runs + r) * block_threads + thread_id()) * Width;
+  };
+  const bool scaled = args.factor.data != 0;
+  Run values[activation_runs];
+  Run factors[activation_runs] = {};
+#pragma unroll
+  for (int r = 0; r < activation_runs; ++r) {
+    const i64 e = lesser(position(r), args.out.size - Width);
+    const i64 i = args.x.rows > 1 ? e / args.x.cols : 0;
+    const auto load = [&](const MatrixArg& from) {
+      return *reinterpret_cast<const Run*>(at<T>(from.data) + e + i * (from.row_stride - from.cols));
+    };
+    values[r] = load(args.x);
+    if (scaled) factors[r] = load(args.factor);
+  }
+#pragma unroll
+  for (int r = 0; r < activation_runs; ++r) {
+    if (position(r) >= args.out.size) return;
+#pragma unroll
+    for (int e = 0; e < Width; ++e) {
+      values[r][e] = narrow<T>(curve_at<Curve{Kind}, Slope>(
+          widen(values[r][e]), scaled ? widen(factors[r][e]) : R(1), static_cast<R>(args.parameter),
+          static_cast<R>(args.threshold)));
+    }
+    *reinterpret_cast<Run*>(at<T>(args.out) + position(r)) = values[r];
+  }
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,284 @@
+// A block owns some queries of one head, and the keys pass it through shared memory. The scores stay
+// in registers, and the softmax is taken as they pass, with the largest score so far as its shift.
+//
+// The backward pass finds the scores again, twice: once with blocks that own queries, and once with
+// blocks that own keys. So each gradient is summed by one thread in one order.
+
+#include "backend/cuda/nn/fragments.cuh"
+
+namespace tercet::detail::cuda {
+
+/// The values of the template argument `Mask`.
+enum MaskKind : int { no_mask, bool_mask, added_mask };
+
+template <class R>
+TERCET_INLINE R hidden_score() {
+  return static_cast<R>(from_bits<float>(0xff800000U));
+}
+
+/// The exponential of a difference of scores, which are in powers of two unless a mask is added.
+template <int Mask, class R>
+TERCET_INLINE R weight_of(R x) {
+  if (Mask == added_mask) x *= R(1.4426950408889634);
+  if constexpr (same_type<R, double>) {
+    return TERCET_MATH(exp2)(x);
+  } else {
+#ifdef __CUDA_ARCH__
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return TERCET_MATH(exp2f)(x);
+#endif
+  }
+}
+
+/// The rows of one head of an operand.
+template <class T>
+struct HeadRows {
+  const T* data;
+  i64 stride;
+  int rows;
+  int cols;
+
+  /// Starts to copy `Count` rows from `first`, with zeros past the last row and the last column.
+  template <int Count, int Depth, bool Aligned>
+  TERCET_INLINE void start(T* to, int first) const {
+    constexpr int unit = Aligned ? run_length<T> : 1;
+    constexpr int copies = Count * Depth / unit;
+    constexpr int unrolled = Aligned ? 16 : 2;
+#pragma unroll unrolled
+    for (int done = 0; done < copies; done += layer_threads) {
+      const int e = done + thread_id();
+      const int i = e / (Depth / unit);
+      const int j = e % (Depth / unit) * unit;
+      if (copies % layer_threads != 0 && e >= copies) break;
+      const bool inside = first + i < rows && j < cols;
+      T* own = to + i * pitch_of<T>(Depth) + j;
+      if constexpr (Aligned) {
+        start_run(own, data, (first + i) * stride + j, inside);
+      } else {
+        *own = inside ? data[(first + i) * stride + j] : T{};
+      }
+    }
+  }
+};
+
+template <class T, int Mask, class Args>
+class Head {
+ public:
+  using R = Compute<T>;
+
+  TERCET_INLINE Head(const Args& args, u32 own) : number(own), args_(args) {}
+
+  TERCET_INLINE HeadRows<T> queries() const { return rows_of(args_.query, args_.queries, args_.depth); }
+  TERCET_INLINE HeadRows<T> keys() const { return rows_of(args_.key, args_.keys, args_.depth); }
+  TERCET_INLINE HeadRows<T> values() const { return rows_of(args_.value, args_.keys, args_.value_depth); }
+
+  /// Turns a warp's products into scores. Its rows start at `top` and its columns at `left`; they
+  /// are queries and keys, or the reverse if `Turned`.
+  template <bool Turned, int M, int N>
+  TERCET_INLINE void score(R (&products)[M][N][4], int top, int left) const {
+    const auto unit = static_cast<R>(args_.unit);
+    const int first_query = Turned ? left : top;
+    const int last_query = first_query + (Turned ? 8 * N : 16 * M) - 1;
+    const int last_key = Turned ? top + 16 * M - 1 : left + 8 * N - 1;
+    if (Mask == no_mask && last_key < args_.keys && last_query < args_.queries &&
+        (!args_.causal || last_key <= first_query)) {
+      return each_sum(products, [&](int /*i*/, int /*j*/, R& x) { x *= unit; });
+    }
+    const i64 corner = Mask == no_mask ? 0 : offset_of(args_.mask);
+    each_sum(products, [&](int i, int j, R& x) {
+      const int query = Turned ? left + j : top + i;
+      const int key = Turned ? top + i : left + j;
+      bool shown = key < args_.keys && query < args_.queries && (!args_.causal || key <= query);
+      const i64 place = shown ? corner + query * args_.mask.strides[3] + key * args_.mask.strides[4] : corner;
+      x *= unit;
+      if constexpr (Mask == bool_mask) shown &= at<u8>(args_.mask.data)[place] != 0;
+      if constexpr (Mask == added_mask) x += widen(at<T>(args_.mask.data)[place]);
+      x = shown ? x : hidden_score<R>();
+    });
+  }
+
+  /// Writes a warp's sums times `factor(h)`, for its row 8 h + g, to its rows of `out` [heads, rows, cols].
+  template <int M, int N>
+  TERCET_INLINE void write(const R (&sums)[M][N][4], Address out, int top, int rows, int cols,
+                           const auto& factor) const {
+#pragma unroll
+    for (int e = 0; e < 2 * M * N; ++e) {
+      const int h = e / N;
+      const int i = top + 8 * h + lane_id() / 4;
+      const int j = e % N * 8 + lane_id() % 4 * 2;
+      if (i >= rows || j >= cols) continue;
+      const R* own = sums[h / 2][e % N] + h % 2 * 2;
+      const Line<T, 2> pair{{narrow<T>(own[0] * factor(h)), narrow<T>(own[1] * factor(h))}};
+      T* to = at<T>(out) + (i64{number} * rows + i) * cols + j;
+      if (cols % 2 == 0) {
+        *reinterpret_cast<Line<T, 2>*>(to) = pair;
+      } else {
+        to[0] = pair[0];
+        if (j + 1 < cols) to[1] = pair[1];
+      }
+    }
+  }
+
+  const u32 number;
+
+ private:
+  TERCET_INLINE i64 offset_of(const TensorArg& x) const {
+    const u32 rest = number / args_.inner;
+    return rest / args_.middle * x.strides[0] + rest % args_.middle * x.strides[1] +
+           number % args_.inner * x.strides[2];
+  }
+  TERCET_INLINE HeadRows<T> rows_of(const TensorArg& x, int rows, int cols) const {
+    return {at<T>(x.data) + offset_of(x), x.strides[3], rows, cols};
+  }
+
+  const Args& args_;
+};
+
+template <class T, int Mask, class Args>
+TERCET_INLINE Head<T, Mask, Args> head_of(const Args& args, u32 number) {
+  return {args, number};
+}
+
+/// `statistics` gets each query's shift, and the reciprocal of its total.
+template <class T, int Depth, int Rows, int Passing, bool Aligned, int Mask>
+TERCET_INLINE void attend(const auto& args) {
+  using R = Compute<T>;
+  constexpr int M = Rows / 64;
+  constexpr int pitch = pitch_of<T>(Depth);
+  // The late queries come first, since a causal mask gives them the most work.
+  const auto blocks = static_cast<u32>((args.queries + Rows - 1) / Rows);
+  const auto head = head_of<T, Mask>(args, blockIdx.x / blocks);
+  const auto first = static_cast<int>(blocks - 1 - blockIdx.x % blocks) * Rows;
+  const int top = first + warp_id() * 16 * M;
+  const int seen = args.causal ? lesser(args.keys, first + Rows) : args.keys;
+  T* const queries = reinterpret_cast<T*>(shared_memory());
+  const auto passing = [&](int stage, int which) { return queries + (Rows + (2 * stage + which) * Passing) * pitch; };
+  const HeadRows<T> keys = head.keys();
+  const HeadRows<T> values = head.values();
+  head.queries().template start<Rows, Depth, Aligned>(queries, first);
+
+  R sums[M][Depth / 8][4] = {};
+  // A thread has parts of 2 M rows.
+  R largest[2 * M];
+  R totals[2 * M] = {};
+#pragma unroll
+  for (int h = 0; h < 2 * M; ++h) largest[h] = hidden_score<R>();
+  // A query that has seen no key yet takes no shift.
+  const auto shift_for = [](R most) { return most == hidden_score<R>() ? 0 : most; };
+  each_slice<2>(
+      (seen + Passing - 1) / Passing,
+      [&](int slice, int stage) {
+        keys.template start<Passing, Depth, Aligned>(passing(stage, 0), slice * Passing);
+        values.template start<Passing, Depth, Aligned>(passing(stage, 1), slice * Passing);
+      },
+      [&](int slice, int stage) {
+        if (top >= args.queries || (args.causal && slice * Passing >= top + 16 * M)) return;
+        R scores[M][Passing / 8][4] = {};
+        multiply_tiles<Depth, false, pitch, pitch>(scores, queries + (top - first) * pitch, passing(stage, 0));
+        head.template score<false>(scores, top, slice * Passing);
+#pragma unroll
+        for (int h = 0; h < 2 * M; ++h) {
+          const auto each_in_row = [&]<int N>(R(&tiles)[M][N][4], const auto& visit) {
+#pragma unroll
+            for (int e = 0; e < 2 * N; ++e) visit(tiles[h / 2][e / 2][h % 2 * 2 + e % 2]);
+          };
+          // A NaN is missed here, but reaches the total.
+          const auto most_of = [](R a, R b) {
+            if constexpr (same_type<R, float>) {
+              return TERCET_MATH(fmaxf)(a, b);
+            } else {
+              return TERCET_MATH(fmax)(a, b);
+            }
+          };
+          R most = largest[h];
+          each_in_row(scores, [&](R x) { most = most_of(most, x); });
+          most = join_lanes<4>(most, most_of);
+          const R shift = shift_for(most);
+          const R kept = weight_of<Mask>(largest[h] - shift);
+          largest[h] = most;
+          totals[h] *= kept;
+          each_in_row(scores, [&](R& x) { totals[h] += x = weight_of<Mask>(x - shift); });
+          each_in_row(sums, [&](R& x) { x *= kept; });
+        }
+        multiply_sums<pitch>(sums, scores, passing(stage, 1));
+      });
+
+#pragma unroll
+  for (int h = 0; h < 2 * M; ++h) {
+    const R total = sum_lanes<4>(totals[h]);
+    totals[h] = total == 0 ? 0 : 1 / total;
+    const int query = top + 8 * h + lane_id() / 4;
+    if (lane_id() % 4 == 0 && query < args.queries) {
+      at<Line<R, 2>>(args.statistics)[i64{head.number} * args.queries + query] = {{shift_for(largest[h]), totals[h]}};
+    }
+  }
+  head.write(sums, args.out, top, args.queries, args.value_depth, [&](int h) { return totals[h]; });
+}
+
+/// A query comes with its cotangent, and a key with its value. The block owns the one kind of pair,
+/// and the other passes.
+template <class T, int Depth, int Rows, int Passing, bool Aligned, int Mask, bool OwnsKeys>
+TERCET_INLINE void attend_back(const auto& args) {
+  using R = Compute<T>;
+  constexpr int pitch = pitch_of<T>(Depth);
+  static_assert(Rows == 64);
+  const int count = OwnsKeys ? args.keys : args.queries;
+  const auto blocks = static_cast<u32>((count + Rows - 1) / Rows);
+  const auto head = head_of<T, Mask>(args, blockIdx.x / blocks);
+  const auto first = static_cast<int>(OwnsKeys ? blockIdx.x % blocks : blocks - 1 - blockIdx.x % blocks) * Rows;
+  const int top = first + warp_id() * 16;
+  const int begin = OwnsKeys && args.causal ? first : 0;
+  const int end = OwnsKeys ? args.queries : args.causal ? lesser(args.keys, first + Rows) : args.keys;
+  const i64 first_query = i64{head.number} * args.queries;
+  const HeadRows<T> given{at<T>(args.given) + first_query * args.value_depth, args.value_depth, args.queries,
+                          args.value_depth};
+  const HeadRows<T> pairs[2][2] = {{head.queries(), given}, {head.keys(), head.values()}};
+  T* const owned = reinterpret_cast<T*>(shared_memory());
+  const auto passing = [&](int stage, int which) { return owned + (2 * Rows + (2 * stage + which) * Passing) * pitch; };
+  pairs[OwnsKeys][0].template start<Rows, Depth, Aligned>(owned, first);
+  pairs[OwnsKeys][1].template start<Rows, Depth, Aligned>(owned + Rows * pitch, first);
+
+  R gradient[1][Depth / 8][4] = {};
+  R value_gradient[1][OwnsKeys ? Depth / 8 : 1][4] = {};
+  each_slice<2>(
+      (larger(end - begin, 0) + Passing - 1) / Passing,
+      [&](int slice, int stage) {
+        pairs[!OwnsKeys][0].template start<Passing, Depth, Aligned>(passing(stage, 0), begin + slice * Passing);
+        pairs[!OwnsKeys][1].template start<Passing, Depth, Aligned>(passing(stage, 1), begin + slice * Passing);
+      },
+      [&](int slice, int stage) {
+        if (top >= count) return;
+        const int left = begin + slice * Passing;
+        const auto query_at = [&](int i, int j) {
+          return first_query + lesser(OwnsKeys ? left + j : top + i, args.queries - 1);
+        };
+        const T* own = owned + (top - first) * pitch;
+        R weights[1][Passing / 8][4] = {};
+        multiply_tiles<Depth, false, pitch, pitch>(weights, own, passing(stage, 0));
+        head.template score<OwnsKeys>(weights, top, left);
+        each_sum(weights, [&](int i, int j, R& x) {
+          const Line<R, 2> found = at<Line<R, 2>>(args.statistics)[query_at(i, j)];
+          x = weight_of<Mask>(x - found[0]) * found[1];
+        });
+        if constexpr (OwnsKeys) multiply_sums<pitch>(value_gradient, weights, passing(stage, 1));
+
+        R changes[1][Passing / 8][4];
+        each_sum(changes, [&](int i, int j, R& x) { x = -at<R>(args.dots)[query_at(i, j)]; });
+        multiply_tiles<Depth, false, pitch, pitch>(changes, own + Rows * pitch, passing(stage, 1));
+#pragma unroll
+        for (int e = 0; e < Passing / 2; ++e) changes[0][e / 4][e % 4] *= weights[0][e / 4][e % 4];
+        multiply_sums<pitch>(gradient, changes, passing(stage, 0));
+      });
+
+  // A block whose keys no query sees has not waited for its copies.
+  close_copies();
+  wait_for_copies<0>();
+  head.write(gradient, args.gradient, top, count, args.depth, [&](int /*h*/) { return static_cast<R>(args.scale); });
+  if constexpr (OwnsKeys) {
+    head.write(value_gradient, args.value_gradient, top, count, args.value_depth, [](int /*h*/) { return R(1); });
+  }
+}
+
+}  // namespace tercet::detail::cuda

@@ -1,0 +1,50 @@
+#include <array>
+
+#include "backend/gpu/nn/launches.hpp"
+
+namespace tercet::detail {
+
+void Activate::on_gpu(Gpu& on) const {
+  // In the order of `Curve`.
+  constexpr std::array names{"RELU", "LEAKY_RELU", "ELU",       "SIGMOID", "SILU",
+                             "TANH", "GELU",       "GELU_TANH", "SOFTPLUS"};
+  const MapOp needed = form.curve <= Curve::leaky_relu ? MapOp::add
+                       : form.curve == Curve::gelu     ? MapOp::erfc
+                                                       : MapOp::exp;
+  const auto row_of = [](const Matrices& m) { return Span{m.buffer, m.offset, m.dtype, m.cols}; };
+  const bool has_rows = x.rows > 1;
+  const int width = run_width(
+      on, out.dtype, {x.cols, has_rows ? x.row_stride : 0, has_rows ? factor.row_stride : 0},
+      {row_of(x), row_of(factor), out});
+  Launcher(on, "nn/activations", "activate", out.dtype)
+      .parameter("KIND", static_cast<i64>(form.curve))
+      .parameter("SLOPE", form.slope)
+      .parameter("WIDTH", width)
+      .define(names[static_cast<std::size_t>(form.curve)])
+      .define("OP", needed)
+      .read("x", x)
+      .read("factor", factor)
+      .write("out", out)
+      .real("parameter", form.parameter)
+      .real("threshold", form.threshold)
+      .total_work(out.size * (3 * access_steps + function_steps(group_of(needed), out.dtype)))
+      .run_threads(ceil_div(out.size / width, on.traits().warps ? activation_runs : 1));
+}
+
+void LogSoftmax::on_gpu(Gpu& on) const {
+  const int width = run_width(on, out.dtype, {length}, {x, given, out});
+  const i64 lines = x.size / length;
+  LineTeams teams(on.traits(), lines, length / width);
+  teams.widen().run(
+      Launcher(on, "nn/log_softmax", given.present() ? "pull_log_softmax" : "log_softmax", out.dtype)
+          .parameter("WIDTH", width)
+          .define("OP", MapOp::exp)
+          .read("x", x)
+          .read("given", given)
+          .write("out", out)
+          .value("lines", lines)
+          .value("runs", static_cast<int>(length / width))
+          .total_work(2 * x.size * function_steps(group_of(MapOp::exp), out.dtype)));
+}
+
+}  // namespace tercet::detail

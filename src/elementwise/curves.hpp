@@ -1,0 +1,19 @@
+#pragma once
+
+// Activation functions, which `linear` and the neural-network operations share.
+
+#include <optional>
+
+#include "backend/interface/backend.hpp"
+#include "backend/interface/nn.hpp"
+#include "tercet/array.hpp"
+
+namespace tercet::detail {
+
+/// The dtype in which the device's jobs of the family `nn` take values of `dtype`.
+DType layer_dtype(const Backend& on, DType dtype);
+
+/// The form at `x`, times a `factor` of the same shape.
+Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor = {});
+
+}  // namespace tercet::detail

@@ -1,0 +1,62 @@
+#include "nn/vendor.hpp"
+
+#include <limits>
+
+#include "core/fail.hpp"
+#include "matmul/vendor.hpp"
+#include "nn/operands.hpp"
+#include "runtime/recording.hpp"
+#include "runtime/settings.hpp"
+
+namespace tercet::detail {
+
+namespace {
+
+/// `auto` gives cuDNN the convolutions that are not depthwise.
+bool vendor_gains(const LayerProblem& problem) {
+  return problem.routine <= LayerRoutine::weight_gradient && problem.shape.inputs > 1;
+}
+
+Array aligned(const Array& x, DType dtype) {
+  const Array values = contiguous(x.astype(dtype));
+  return is_aligned(values) ? values : values.copy();
+}
+
+Array run_vendor(const LayerProblem& problem, const Shape& shape, const Array& first,
+                 const std::optional<Array>& second, double eps) {
+  Backend& on = backend_of(first);
+  Array out = allocate(on, problem.dtype, shape);
+  const Array a = aligned(first, problem.dtype);
+  const Array b = second ? aligned(*second, problem.dtype) : a;
+  cuda::run_layer(on, {problem, eps, span_of(a), second ? span_of(b) : Span{}, span_of(out)});
+  return out;
+}
+
+}  // namespace
+
+bool vendor_is_demanded() { return settings().provider == Provider::vendor; }
+
+std::optional<Array> try_vendor(const LayerProblem& problem, std::string_view beyond,
+                                const Shape& shape, const Array& first,
+                                const std::optional<Array>& second, double eps) {
+  Backend& on = backend_of(first);
+  const i64 largest = larger(element_count(shape), larger(first.size(), second ? second->size() : 0));
+  if (largest > std::numeric_limits<int>::max()) beyond = "arrays of 2^31 elements";
+  if (vendor_is_demanded()) {
+    const std::string obstacle =
+        beyond.empty() ? layer_obstacle(on) : fmt::format("cuDNN takes no {}", beyond);
+    if (obstacle.empty()) return run_vendor(problem, shape, first, second, eps);
+    fail<Unsupported>("{}: {}; use the provider native or auto", TracedCall::outermost(), obstacle);
+  }
+  if (settings().provider == Provider::native || on.kind() != DeviceKind::cuda || !beyond.empty() ||
+      !vendor_gains(problem) || Recording::active() != nullptr || !layer_obstacle(on).empty()) {
+    return std::nullopt;
+  }
+  try {
+    return run_vendor(problem, shape, first, second, eps);
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace tercet::detail
