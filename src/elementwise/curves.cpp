@@ -8,6 +8,7 @@
 #include "op/apply.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet::detail {
 
@@ -24,22 +25,14 @@ i64 contiguous_tail(const Array& x) {
 
 /// `x`, or a copy if its contiguous runs are too short to repay a row each.
 Array with_long_runs(const Array& x) {
-  constexpr i64 shortest_run = 16;
-  return contiguous_tail(x) >= shortest_run ? x : contiguous(x);
+  return contiguous_tail(x) >= shortest_curve_run ? x : contiguous(x);
 }
 
 Array run_curve(const OpContext& call, const Array& x, const std::optional<Array>& factor,
                 const CurveForm& form) {
   const DType dtype = layer_dtype(call.on(), call.dtype());
   const Array out = allocate(call.on(), dtype, x.shape());
-  if (out.size() == 0) return out.astype(call.dtype());
-  const Array values = with_long_runs(x.astype(dtype));
-  const Array factors = factor ? with_long_runs(factor->astype(dtype)) : values;
-  const i64 cols = lesser(contiguous_tail(values), contiguous_tail(factors));
-  const Array rows = reshape(values, {out.size() / cols, cols});
-  const Array factor_rows = factor ? reshape(factors, rows.shape()) : rows;
-  call.on().run(Activate{form, matrices_of(rows), factor ? matrices_of(factor_rows) : Matrices{},
-                         span_of(out)});
+  write_curve(form, x, factor, out);
   return out.astype(call.dtype());
 }
 
@@ -120,6 +113,19 @@ const Primitive curve_op("activation", {.dtypes = takes::real_floats}, like_firs
 
 DType layer_dtype(const Backend& on, DType dtype) {
   return on.capabilities().tensor_cores ? dtype : promote(Promotion::to_full_floats, dtype);
+}
+
+void write_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor,
+                 const Array& out) {
+  if (out.size() == 0) return;
+  const Array values = with_long_runs(x.astype(out.dtype()));
+  const Array factors = factor ? with_long_runs(factor->astype(out.dtype())) : values;
+  const i64 cols = std::min({contiguous_tail(values), contiguous_tail(factors), contiguous_tail(out)});
+  const Shape shape{out.size() / cols, cols};
+  const Array rows = reshape(values, shape);
+  const Array factor_rows = factor ? reshape(factors, shape) : rows;
+  backend_of(out).run(Activate{form, matrices_of(rows), factor ? matrices_of(factor_rows) : Matrices{},
+                               matrices_of(reshape_view(out, shape))});
 }
 
 Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor) {

@@ -16,4 +16,12 @@ DType layer_dtype(const Backend& on, DType dtype);
 /// The form at `x`, times a `factor` of the same shape.
 Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor = {});
 
+/// Contiguous elements repay a row of the kernel from this many on.
+inline constexpr i64 shortest_curve_run = 16;
+
+/// The same into `out`, whose dtype is a `layer_dtype`, and whose contiguous runs are evenly spaced.
+/// No observer sees it.
+void write_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor,
+                 const Array& out);
+
 }  // namespace tercet::detail

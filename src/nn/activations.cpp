@@ -1,5 +1,6 @@
 // Activations, their gated forms, and the logarithm of the softmax.
 
+#include "autodiff/rules.hpp"
 #include "backend/interface/shortcuts.hpp"
 #include "core/fail.hpp"
 #include "elementwise/rules.hpp"
@@ -55,6 +56,59 @@ Curve curve_of(Gate gate) {
     default: return Curve::sigmoid;
   }
 }
+
+// `glu` is a primitive so that its gradient is written in place, half by half.
+
+struct Halves {
+  Array value;
+  Array gate;
+
+  Halves(const Array& x, int axis)
+      : value(x.slice(axis, {.stop = x.shape()[axis] / 2})),
+        gate(x.slice(axis, {.start = x.shape()[axis] / 2})) {}
+};
+
+void halves_shape(OpContext& call, const Array& x, int axis, Curve /*curve*/) {
+  Shape shape = x.shape();
+  if (shape[axis] % 2 != 0) fail("glu: cannot halve dimension {} of {}", axis, shape);
+  shape[axis] /= 2;
+  call.gives(shape);
+}
+
+Array gate_halves(const Array& x, int axis, Curve curve) {
+  const Halves halves(x, axis);
+  return apply_curve({curve}, halves.gate, halves.value);
+}
+
+ops::Values define_halves(const ops::Invocation& call, const ops::Values& operands) {
+  return {gate_halves(*array_at(operands, 0), option_of<int>(call), option_of<Curve>(call))};
+}
+
+ops::Values pull_halves(const ops::Invocation& call, const ops::Values& cotangents) {
+  const Array& x = *array_at(call.operands, 0);
+  const Array& g = *array_at(cotangents, 0);
+  const int axis = option_of<int>(call);
+  const Curve curve = option_of<Curve>(call);
+  const Halves own(x, axis);
+  if (observed() || g.size() < shortest_curve_run * element_count(g.shape().first(axis))) {
+    return {concat({apply_curve({curve}, own.gate, g),
+                    apply_curve({curve, true}, own.gate, g * own.value)},
+                   axis)};
+  }
+  const Array gradient = allocate(backend_of(g), layer_dtype(backend_of(g), g.dtype()), x.shape());
+  const Halves halves(gradient, axis);
+  write_curve({curve}, own.gate, g, halves.value);
+  write_curve({curve, true}, own.gate, g * own.value, halves.gate);
+  return {gradient};
+}
+
+constexpr Derivative halves_derivative{pull_halves, defined_by<define_halves>.jvp, reads::operands};
+const Primitive halves_op(
+    "gate_halves", straight, halves_shape,
+    [](const OpContext& /*call*/, const Array& x, int axis, Curve curve) {
+      return gate_halves(x, axis, curve);
+    },
+    nullptr, halves_derivative);
 
 // The primitive `log_shares` works along the last axis.
 
@@ -139,11 +193,7 @@ Array gated(const Array& gate, const Array& value, Gate activation) {
 
 Array glu(const Array& x, int dim, Gate activation) {
   return apply(glu_op, {x}, [&] {
-    const int axis = normalize_axis("glu", dim, x.ndim());
-    const i64 size = x.shape()[axis];
-    if (size % 2 != 0) fail("glu: cannot halve dimension {} of {}", dim, x.shape());
-    return apply_curve({curve_of(activation)}, x.slice(axis, {.start = size / 2}),
-                       x.slice(axis, {.stop = size / 2}));
+    return apply(halves_op, x, normalize_axis("glu", dim, x.ndim()), curve_of(activation));
   });
 }
 

@@ -24,7 +24,7 @@ struct Activate {
   CurveForm form{};
   Matrices x{};
   Matrices factor{};
-  Span out{};
+  Matrices out{};
 
   void on_cpu() const;
   void on_gpu(Gpu& on) const;

@@ -45,7 +45,7 @@ HWY_INLINE V decay_less_one(V x) {
   return exponential<true>(hn::DFromV<V>(), at_least(x, -exp_limit<V>));
 }
 
-/// The curve or its slope at `x`, times `factor`. For `gelu`, `tail` is 2 Φ(x).
+/// The curve or its slope at `x`, times `factor`. For `gelu` in float64, `tail` is 2 Φ(x).
 template <Curve Kind, bool Slope, class V>
 HWY_INLINE V curve_at(V x, V factor, V tail, V parameter, V threshold) {
   const hn::DFromV<V> d;
@@ -71,10 +71,15 @@ HWY_INLINE V curve_at(V x, V factor, V tail, V parameter, V threshold) {
     const V fallen = decay_less_one(hn::Abs(x) * all(d, -2));
     return hn::CopySign(fallen / (fallen + all(d, 2)), x) * factor;
   } else if constexpr (Kind == Curve::gelu) {
-    const V below = tail * all(d, 0.5);
-    if (!Slope) return low * below * factor;
-    const V density = decay(near * near * all(d, -0.5)) * all(d, curves::normal_peak);
-    return hn::MulAdd(near, density, below) * factor;
+    const V bell = decay(near * near * all(d, -0.5));
+    V below = tail * all(d, 0.5);
+    if constexpr (is_single<V>) {
+      static constexpr std::array fit{TERCET_NORMAL_TAIL};
+      const V t = one / hn::MulAdd(hn::Abs(x), all(d, curves::tail_rate), one);
+      const V beyond = bell * t * polynomial(d, t, fit);
+      below = hn::IfThenElse(positive, one - beyond, beyond);
+    }
+    return (Slope ? hn::MulAdd(near * all(d, curves::normal_peak), bell, below) : low * below) * factor;
   } else if constexpr (Kind == Curve::gelu_tanh) {
     const V cubic = near * near * all(d, curves::gelu_cubic);
     const Logistic<V> s(near * (all(d, curves::gelu_linear) + cubic));
@@ -93,7 +98,8 @@ using Piece = void (*)(const CurveForm& form, const R* x, const R* factor, R* ou
 
 template <class R, Curve Kind, bool Slope>
 void activate_piece(const CurveForm& form, const R* x, const R* factor, R* out, i64 count) {
-  if constexpr (Kind == Curve::gelu) {
+  constexpr bool needs_tail = Kind == Curve::gelu && same_type<R, double>;
+  if constexpr (needs_tail) {
     static const MapKernel complement = kernel_for(MapOp::erfc, dtype_of<R>);
     const Vec<R> scale = spread(static_cast<R>(-curves::root_half));
     each_vector<R>(count, [&](auto part) { part.store(part.load(x) * scale, out); });
@@ -103,7 +109,7 @@ void activate_piece(const CurveForm& form, const R* x, const R* factor, R* out, 
   const Vec<R> threshold = spread(static_cast<R>(form.threshold));
   each_vector<R>(count, [&](auto part) {
     const Vec<R> factors = factor != nullptr ? part.load(factor) : spread<R>(1);
-    const Vec<R> tail = Kind == Curve::gelu ? part.load(out) : parameter;
+    const Vec<R> tail = needs_tail ? part.load(out) : parameter;
     part.store(curve_at<Kind, Slope>(part.load(x), factors, tail, parameter, threshold), out);
   });
 }
@@ -122,13 +128,14 @@ void activate(const Activate& job) {
   const Piece<R> piece = piece_for<R>(job.form);
   const Matrix<R> x = matrix<R>(job.x, 0);
   const Matrix<R> factor = matrix<R>(job.factor, 0);
-  parallel_ranges(job.out.size, 0.5, [&](i64 begin, i64 end) {
+  const Matrix<R> out = matrix<R>(job.out, 0);
+  parallel_ranges(x.rows * x.cols, 0.5, [&](i64 begin, i64 end) {
     while (begin < end) {
       const i64 i = begin / x.cols;
       const i64 j = begin % x.cols;
       const i64 count = std::min({end - begin, x.cols - j, piece_length});
       piece(job.form, &x(i, j), job.factor.present() ? &factor(i, j) : nullptr,
-            pointer<R>(job.out) + begin, count);
+            &out(i, j), count);
       begin += count;
     }
   });

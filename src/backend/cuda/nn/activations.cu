@@ -7,6 +7,33 @@
 
 namespace tercet::detail::cuda {
 
+/// Of a number from 1 to 2^100, to the last digit but one, without the branch of a division.
+template <class R>
+TERCET_INLINE R quick_reciprocal(R x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (same_type<R, float>) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+#endif
+  return 1 / x;
+}
+
+/// Φ(x), where `bell` is exp(-x² / 2).
+template <class R>
+TERCET_INLINE R normal_share(R x, R bell) {
+  if constexpr (same_type<R, double>) {
+    return math::erfc(x * -curves::root_half) / 2;
+  } else {
+    constexpr R fit[] = {TERCET_NORMAL_TAIL};
+    const R t = quick_reciprocal(1 + R(curves::tail_rate) * magnitude(x));
+    R sum = fit[0];
+#pragma unroll
+    for (u32 k = 1; k < sizeof fit / sizeof(R); ++k) sum = sum * t + fit[k];
+    return x > 0 ? 1 - bell * t * sum : bell * t * sum;
+  }
+}
+
 /// The logistic function and its slope, from an exponential that cannot overflow.
 template <class R>
 struct Logistic {
@@ -15,7 +42,7 @@ struct Logistic {
 
   TERCET_INLINE explicit Logistic(R u) {
     const R small = math::exp(-magnitude(u));
-    const R share = 1 / (1 + small);
+    const R share = quick_reciprocal(1 + small);
     value = u < 0 ? small * share : share;
     slope = small * share * share;
   }
@@ -40,9 +67,9 @@ TERCET_INLINE R curve_at(R x, R factor, R parameter, R threshold) {
   } else if constexpr (Kind == Curve::tanh) {
     return (Slope ? 4 * Logistic<R>(x + x).slope : math::tanh(x)) * factor;
   } else if constexpr (Kind == Curve::gelu) {
-    const R below = math::erfc(x * R(-curves::root_half)) / 2;
-    if (!Slope) return low * below * factor;
-    return (below + near * math::exp(near * near / -2) * R(curves::normal_peak)) * factor;
+    const R bell = math::exp(near * near / -2);
+    const R below = normal_share(near, bell);
+    return (Slope ? below + near * bell * R(curves::normal_peak) : low * below) * factor;
   } else if constexpr (Kind == Curve::gelu_tanh) {
     const R cubic = near * near * R(curves::gelu_cubic);
     const Logistic<R> s(near * (R(curves::gelu_linear) + cubic));
@@ -64,28 +91,31 @@ TERCET_INLINE void activate(const auto& args) {
     return ((block_id() * activation_runs + r) * block_threads + thread_id()) * Width;
   };
   const bool scaled = args.factor.data != 0;
+  const i64 size = args.x.rows * args.x.cols;
   Run values[activation_runs];
   Run factors[activation_runs] = {};
+  Run* places[activation_runs];
 #pragma unroll
   for (int r = 0; r < activation_runs; ++r) {
-    const i64 e = lesser(position(r), args.out.size - Width);
+    const i64 e = lesser(position(r), size - Width);
     const i64 i = args.x.rows > 1 ? e / args.x.cols : 0;
-    const auto load = [&](const MatrixArg& from) {
-      return *reinterpret_cast<const Run*>(at<T>(from.data) + e + i * (from.row_stride - from.cols));
+    const auto place = [&](const MatrixArg& of) {
+      return reinterpret_cast<Run*>(at<T>(of.data) + e + i * (of.row_stride - of.cols));
     };
-    values[r] = load(args.x);
-    if (scaled) factors[r] = load(args.factor);
+    values[r] = *place(args.x);
+    if (scaled) factors[r] = *place(args.factor);
+    places[r] = place(args.out);
   }
 #pragma unroll
   for (int r = 0; r < activation_runs; ++r) {
-    if (position(r) >= args.out.size) return;
+    if (position(r) >= size) return;
 #pragma unroll
     for (int e = 0; e < Width; ++e) {
       values[r][e] = narrow<T>(curve_at<Curve{Kind}, Slope>(
           widen(values[r][e]), scaled ? widen(factors[r][e]) : R(1), static_cast<R>(args.parameter),
           static_cast<R>(args.threshold)));
     }
-    *reinterpret_cast<Run*>(at<T>(args.out) + position(r)) = values[r];
+    *places[r] = values[r];
   }
 }
 

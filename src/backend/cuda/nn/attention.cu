@@ -32,6 +32,17 @@ TERCET_INLINE R weight_of(R x) {
   }
 }
 
+/// These miss a NaN, which then reaches the total.
+TERCET_INLINE float most_of(float a, float b) { return TERCET_MATH(fmaxf)(a, b); }
+TERCET_INLINE double most_of(double a, double b) { return TERCET_MATH(fmax)(a, b); }
+
+/// Calls `visit(sum)` for this thread's sums in its row 8 h + g.
+template <class R, int M, int N, class Visit>
+TERCET_INLINE void each_in_row(R (&sums)[M][N][4], int h, const Visit& visit) {
+#pragma unroll
+  for (int e = 0; e < 2 * N; ++e) visit(sums[h / 2][e / 2][h % 2 * 2 + e % 2]);
+}
+
 /// The rows of one head of an operand.
 template <class T>
 struct HeadRows {
@@ -180,27 +191,15 @@ TERCET_INLINE void attend(const auto& args) {
         head.template score<false>(scores, top, slice * Passing);
 #pragma unroll
         for (int h = 0; h < 2 * M; ++h) {
-          const auto each_in_row = [&]<int N>(R(&tiles)[M][N][4], const auto& visit) {
-#pragma unroll
-            for (int e = 0; e < 2 * N; ++e) visit(tiles[h / 2][e / 2][h % 2 * 2 + e % 2]);
-          };
-          // A NaN is missed here, but reaches the total.
-          const auto most_of = [](R a, R b) {
-            if constexpr (same_type<R, float>) {
-              return TERCET_MATH(fmaxf)(a, b);
-            } else {
-              return TERCET_MATH(fmax)(a, b);
-            }
-          };
           R most = largest[h];
-          each_in_row(scores, [&](R x) { most = most_of(most, x); });
-          most = join_lanes<4>(most, most_of);
+          each_in_row(scores, h, [&](R x) { most = most_of(most, x); });
+          most = join_lanes<4>(most, [](R a, R b) { return most_of(a, b); });
           const R shift = shift_for(most);
           const R kept = weight_of<Mask>(largest[h] - shift);
           largest[h] = most;
           totals[h] *= kept;
-          each_in_row(scores, [&](R& x) { totals[h] += x = weight_of<Mask>(x - shift); });
-          each_in_row(sums, [&](R& x) { x *= kept; });
+          each_in_row(scores, h, [&](R& x) { totals[h] += x = weight_of<Mask>(x - shift); });
+          each_in_row(sums, h, [&](R& x) { x *= kept; });
         }
         multiply_sums<pitch>(sums, scores, passing(stage, 1));
       });

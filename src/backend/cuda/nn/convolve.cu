@@ -57,8 +57,8 @@ struct ConvBlock {
     const auto across = static_cast<u32>(ceil_div(cols, width));
     top = static_cast<int>(blockIdx.x % down) * height;
     left = i64{blockIdx.x / down % across} * width;
-    group = blockIdx.x / (down * across) % static_cast<u32>(args.groups);
-    split = blockIdx.x / (down * across) / static_cast<u32>(args.groups);
+    group = blockIdx.x / (down * across) % static_cast<u32>(args.group_count);
+    split = blockIdx.x / (down * across) / static_cast<u32>(args.group_count);
   }
 };
 
@@ -72,7 +72,7 @@ struct Reach {
   static TERCET_INLINE Reach of_pixel(const auto& args, const Windows& w, const Spot& pixel, u32 group) {
     const int y = w.y.first(pixel.y);
     const int x = w.x.first(pixel.x);
-    return {y, x, (((pixel.plane * args.groups + group) * w.y.in + y) * w.x.in + x) * args.padded};
+    return {y, x, (((pixel.plane * args.group_count + group) * w.y.in + y) * w.x.in + x) * args.padded};
   }
 
   /// From that corner to a depth, which counts the taps and then their padded channels.
@@ -198,7 +198,7 @@ TERCET_INLINE void weight_gradient(const auto& args) {
       [&](int number, int stage) {
         const i64 position = first + number * slice + own_pixel;
         const Spot pixel(position, 1, w.y.out, w.x.out);
-        const i64 row = (pixel.plane * args.groups + block.group) * w.outputs() + (pixel.y * w.x.out + pixel.x);
+        const i64 row = (pixel.plane * args.group_count + block.group) * w.outputs() + (pixel.y * w.x.out + pixel.x);
         T* to = stage_at(stage) + own_pixel * left_pitch + own_col;
 #pragma unroll
         for (int i = 0; i < Height; i += step) {
@@ -220,7 +220,7 @@ TERCET_INLINE void weight_gradient(const auto& args) {
       });
 
   const i64 depths = args.inputs * w.taps();
-  R* shares = at<R>(args.shares) + ((block.split * args.groups + block.group) * args.outputs + block.top) * depths;
+  R* shares = at<R>(args.shares) + ((block.split * args.group_count + block.group) * args.outputs + block.top) * depths;
   each_sum(sums, [&](int i, int j, R sum) {
     const auto col = static_cast<u32>(left + warp_left + j);
     const u32 c = col % args.padded;

@@ -12,12 +12,12 @@ TERCET_INLINE void depthwise(const auto& args) {
   const Fixed w(args);
   const Spot spot(grid_thread_id(), Fixed::rows, w.y.out, w.x.out);
   if (spot.plane >= args.planes) return;
-  const i64 image = spot.plane / (args.groups * args.outputs);
-  const auto channel = static_cast<u32>(spot.plane - image * (args.groups * args.outputs));
+  const i64 image = spot.plane / (args.group_count * args.outputs);
+  const auto channel = static_cast<u32>(spot.plane - image * (args.group_count * args.outputs));
   const u32 group = args.outputs == 1 ? channel : channel / static_cast<u32>(args.outputs);
   const i64* steps = args.weight.strides;
   const T* weights = at<T>(args.weight.data) + group * steps[0] + (channel - group * args.outputs) * steps[1];
-  const T* plane = at<T>(args.x) + (image * args.groups + group) * args.inputs * w.inputs();
+  const T* plane = at<T>(args.x) + (image * args.group_count + group) * args.inputs * w.inputs();
   const auto y_step = static_cast<int>(steps[3]);
   const auto x_step = static_cast<int>(steps[4]);
   R sums[Fixed::rows] = {};
@@ -52,8 +52,8 @@ TERCET_INLINE void depthwise_gradient(const auto& args) {
   R sums[held] = {};
   for (i64 term = teams.split * args.split_terms + teams.lane; term < end; term += teams.lanes) {
     const Spot spot(term, Fixed::rows, w.y.out, w.x.out);
-    const T* plane = planes + spot.plane * (args.groups * args.inputs * w.inputs());
-    const T* given = cotangents + spot.plane * (args.groups * args.outputs * w.outputs()) + spot.x;
+    const T* plane = planes + spot.plane * (args.group_count * args.inputs * w.inputs());
+    const T* given = cotangents + spot.plane * (args.group_count * args.outputs * w.outputs()) + spot.x;
     R own[Fixed::rows];
 #pragma unroll
     for (int r = 0; r < Fixed::rows; ++r) {

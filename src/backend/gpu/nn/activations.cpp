@@ -12,10 +12,10 @@ void Activate::on_gpu(Gpu& on) const {
                        : form.curve == Curve::gelu     ? MapOp::erfc
                                                        : MapOp::exp;
   const auto row_of = [](const Matrices& m) { return Span{m.buffer, m.offset, m.dtype, m.cols}; };
-  const bool has_rows = x.rows > 1;
-  const int width = run_width(
-      on, out.dtype, {x.cols, has_rows ? x.row_stride : 0, has_rows ? factor.row_stride : 0},
-      {row_of(x), row_of(factor), out});
+  const i64 strides = x.rows > 1 ? x.row_stride | factor.row_stride | out.row_stride : 0;
+  const int width =
+      run_width(on, out.dtype, {x.cols, strides}, {row_of(x), row_of(factor), row_of(out)});
+  const i64 size = x.rows * x.cols;
   Launcher(on, "nn/activations", "activate", out.dtype)
       .parameter("KIND", static_cast<i64>(form.curve))
       .parameter("SLOPE", form.slope)
@@ -27,8 +27,8 @@ void Activate::on_gpu(Gpu& on) const {
       .write("out", out)
       .real("parameter", form.parameter)
       .real("threshold", form.threshold)
-      .total_work(out.size * (3 * access_steps + function_steps(group_of(needed), out.dtype)))
-      .run_threads(ceil_div(out.size / width, on.traits().warps ? activation_runs : 1));
+      .total_work(size * (3 * access_steps + function_steps(group_of(needed), out.dtype)))
+      .run_threads(ceil_div(size / width, on.traits().warps ? activation_runs : 1));
 }
 
 void LogSoftmax::on_gpu(Gpu& on) const {

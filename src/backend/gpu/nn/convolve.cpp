@@ -16,7 +16,7 @@ Launcher convolution(Gpu& on, std::string_view file, std::string_view name, DTyp
                      const ConvShape& s) {
   Launcher launcher(on, file, name, dtype);
   launcher.value("batch", s.batch)
-      .value("groups", s.groups)
+      .value("group_count", s.groups)
       .value("inputs", s.inputs)
       .value("outputs", s.outputs);
   return launcher;

@@ -68,5 +68,5 @@ fn run() {
   value *= factor_at(0, i, j);
 #end
 #end
-  out_set(e, value);
+  out_put(0, i, j, value);
 }

@@ -18,9 +18,9 @@ fn run() {
   let across = ceil_div(cols, 64);
   let top = group % down * 64;
   let left = group / down % across * 64;
-  let part = group / (down * across) % args.groups;
+  let part = group / (down * across) % args.group_count;
 #if given
-  let split = group / (down * across * args.groups);
+  let split = group / (down * across * args.group_count);
   let first = split * args.split_length;
   let end = min(first + args.split_length, pixels);
 #else
@@ -36,17 +36,17 @@ fn run() {
     if k < end && thread < 128 {
 #for E 4
 #if given
-      loaded[$E] = cotangent_value(part, min(top + thread % 16 + 16 * $E, args.outputs - 1), k);
+      loaded[$E] = cotangent_entry(part, min(top + thread % 16 + 16 * $E, args.outputs - 1), k);
 #else
-      loaded[$E] = weight_value(part, min(top + thread % 16 + 16 * $E, args.outputs - 1), k);
+      loaded[$E] = filter_entry(part, min(top + thread % 16 + 16 * $E, args.outputs - 1), k);
 #end
 #end
     } else if k < end {
 #for E 4
 #if given
-      loaded[$E] = window_value(part, min(left + thread % 16 + 16 * $E, cols - 1), k);
+      loaded[$E] = window_entry(part, min(left + thread % 16 + 16 * $E, cols - 1), k);
 #else
-      loaded[$E] = window_value(part, k, min(left + thread % 16 + 16 * $E, cols - 1));
+      loaded[$E] = window_entry(part, k, min(left + thread % 16 + 16 * $E, cols - 1));
 #end
 #end
     }
@@ -65,7 +65,7 @@ fn run() {
     let j = left + thread % 16 + e % 4 * 16;
     if i >= args.outputs || j >= cols { continue; }
 #if given
-    shares_set(((split * args.groups + part) * args.outputs + i) * cols + j, sums[e / 4][e % 4]);
+    shares_set(((split * args.group_count + part) * args.outputs + i) * cols + j, sums[e / 4][e % 4]);
 #else
     write_output(part, i, j, sums[e / 4][e % 4]);
 #end

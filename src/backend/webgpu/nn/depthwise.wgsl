@@ -8,12 +8,12 @@ fn run() {
   let size = area(output_size());
   let plane = grid_thread() / size;
   if plane >= args.planes { return; }
-  let part = plane / args.outputs % args.groups;
+  let part = plane / args.outputs % args.group_count;
   let k = plane % args.outputs;
-  let pixel = plane / (args.outputs * args.groups) * size + grid_thread() % size;
+  let pixel = plane / (args.outputs * args.group_count) * size + grid_thread() % size;
   var sum = T();
   for (var depth = 0; depth < args.inputs * $Y_SIZE * $X_SIZE; depth++) {
-    sum = fma(weight_value(part, k, depth), window_value(part, depth, pixel), sum);
+    sum = fma(filter_entry(part, k, depth), window_entry(part, depth, pixel), sum);
   }
   write_output(part, k, pixel, sum);
 }
@@ -33,7 +33,7 @@ fn run() {
   let end = min((teams.split + 1) * args.split_terms, args.terms);
   var sum = T();
   for (var pixel = teams.split * args.split_terms + teams.lane; pixel < end; pixel += args.lanes) {
-    sum = fma(cotangent_value(part, channel % args.outputs, pixel), window_value(part, teams.line % depths, pixel), sum);
+    sum = fma(cotangent_entry(part, channel % args.outputs, pixel), window_entry(part, teams.line % depths, pixel), sum);
   }
   sum = join_team(teams, sum);
   if leads(teams) { shares_set(teams.split * args.lines + teams.line, sum); }

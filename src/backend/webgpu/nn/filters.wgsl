@@ -3,19 +3,19 @@
 
 #include nn/windows
 
-fn window_value(part: i32, depth: i32, pixel: i32) -> T {
+fn window_entry(part: i32, depth: i32, pixel: i32) -> T {
   let index = tap_index(position_of(pixel, output_size()), position_of(depth, window_size()));
-  let plane = (pixel / area(output_size()) * args.groups + part) * args.inputs + depth / area(window_size());
+  let plane = (pixel / area(output_size()) * args.group_count + part) * args.inputs + depth / area(window_size());
   return select(x_get(plane * area(input_size()) + max(index, 0)), T(), index < 0);
 }
 
 #if given
-fn cotangent_value(part: i32, k: i32, pixel: i32) -> T {
+fn cotangent_entry(part: i32, k: i32, pixel: i32) -> T {
   let size = area(output_size());
-  return given_get(((pixel / size * args.groups + part) * args.outputs + k) * size + pixel % size);
+  return given_get(((pixel / size * args.group_count + part) * args.outputs + k) * size + pixel % size);
 }
 #else
-fn weight_value(part: i32, k: i32, depth: i32) -> T {
+fn filter_entry(part: i32, k: i32, depth: i32) -> T {
   let tap = position_of(depth, window_size());
   return weight_get(part * weight_stride(0) + k * weight_stride(1) + depth / area(window_size()) * weight_stride(2) +
                     tap[0] * weight_stride(3) + tap[1] * weight_stride(4));
