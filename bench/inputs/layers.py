@@ -19,7 +19,7 @@ def share_of_zeros(x: Any) -> Any:
 
 def passes(d: "Draw", name: str, layer: Layer, dtype: Any, *shapes: Any) -> Iterator["Case"]:
     """The backward pass gives every gradient."""
-    from inputs.calls import Case, label  # noqa: PLC0415, since that module lists these groups
+    from inputs.calls import Case, label  # here, since that module imports this one
 
     # The first call, which is not timed, runs the forward pass and keeps it here.
     taped: dict[str, Any] = {}
@@ -112,7 +112,10 @@ def convolving(stride: int, groups: int) -> Layer:
 def convolutions(d: "Draw") -> Iterator["Case"]:
     for dtype in dtypes(d):
         for inputs, outputs, side, size, stride, groups in CONVOLUTIONS:
-            x, weight = (d.size(4, 9, 8), inputs, side, side), (outputs, inputs // groups, size, size)
+            x, weight = (
+                (d.size(4, 9, 8), inputs, side, side),
+                (outputs, inputs // groups, size, size),
+            )
             yield from passes(d, f"conv2d/{stride}", convolving(stride, groups), dtype, x, weight)
 
 

@@ -64,8 +64,8 @@ struct DropoutOptions {
 /// Zeroes elements at random, and divides the others by 1 - p.
 TERCET_API Array dropout(const Array& x, const DropoutOptions& options = {});
 
-/// int64 [..., num_classes], with a 1 at each of the integer `classes`. A count of -1 stands for one
-/// past the largest. Waits, to check the classes.
+/// int64 [..., num_classes], with a 1 at each of the integer `classes`. A count of -1 stands for
+/// one past the largest. Waits, to check the classes.
 TERCET_API Array one_hot(const Array& classes, std::int64_t num_classes = -1);
 
 // Normalizations. The result has the dtype of `x`, whatever those of the parameters. The mean is

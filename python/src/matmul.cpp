@@ -11,8 +11,8 @@ namespace tercet::python {
 
 template <>
 inline const Words<Activation> words<Activation> = {
-    {"none", Activation::none}, {"relu", Activation::relu}, {"gelu", Activation::gelu},
-{"silu", Activation::silu}, {"sigmoid", Activation::sigmoid}, {"tanh", Activation::tanh}};
+    {"none", Activation::none}, {"relu", Activation::relu},       {"gelu", Activation::gelu},
+    {"silu", Activation::silu}, {"sigmoid", Activation::sigmoid}, {"tanh", Activation::tanh}};
 template <>
 inline constexpr auto parser<Activation> = parse_activation;
 
@@ -118,7 +118,8 @@ Args:
     device: For two sparse operands, sends the result there in chunks of rows.)");
   def(
       m, "linear(a, b, /, bias=None, *, activation='none', residual=None)",
-      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation, const std::optional<Array>& residual) {
+      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation,
+         const std::optional<Array>& residual) {
         return linear(a, b, {bias, activation, residual});
       },
       R"(`activation(a @ b + bias)` for dense floating operands, in the pass that writes the product.

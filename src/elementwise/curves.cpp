@@ -120,11 +120,13 @@ void write_curve(const CurveForm& form, const Array& x, const std::optional<Arra
   if (out.size() == 0) return;
   const Array values = with_long_runs(x.astype(out.dtype()));
   const Array factors = factor ? with_long_runs(factor->astype(out.dtype())) : values;
-  const i64 cols = std::min({contiguous_tail(values), contiguous_tail(factors), contiguous_tail(out)});
+  const i64 cols =
+      std::min({contiguous_tail(values), contiguous_tail(factors), contiguous_tail(out)});
   const Shape shape{out.size() / cols, cols};
   const Array rows = reshape(values, shape);
   const Array factor_rows = factor ? reshape(factors, shape) : rows;
-  backend_of(out).run(Activate{form, matrices_of(rows), factor ? matrices_of(factor_rows) : Matrices{},
+  backend_of(out).run(Activate{form, matrices_of(rows),
+                               factor ? matrices_of(factor_rows) : Matrices{},
                                matrices_of(reshape_view(out, shape))});
 }
 

@@ -19,8 +19,8 @@ Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Arr
 /// Contiguous elements repay a row of the kernel from this many on.
 inline constexpr i64 shortest_curve_run = 16;
 
-/// The same into `out`, whose dtype is a `layer_dtype`, and whose contiguous runs are evenly spaced.
-/// No observer sees it.
+/// The same into `out`, whose dtype is a `layer_dtype`, and whose contiguous runs are evenly
+/// spaced. No observer sees it.
 void write_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor,
                  const Array& out);
 

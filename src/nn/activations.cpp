@@ -22,7 +22,9 @@ constexpr Facts exponential{.dtypes = takes::real_floats, .needs = MapOp::exp};
 constexpr Facts gaussian{.dtypes = takes::real_floats, .needs = MapOp::erfc};
 
 /// Values on both sides of zero, and none so near it that a difference would cross the corner.
-Array both_signs(Samples& s) { return concat({s.array({2, 4}, 0.2, 2), s.array({2, 4}, -2, -0.2)}); }
+Array both_signs(Samples& s) {
+  return concat({s.array({2, 4}, 0.2, 2), s.array({2, 4}, -2, -0.2)});
+}
 
 const Composite relu_op("nn.relu", {.dtypes = takes::real_numbers},
                         [](Samples& s) { relu(both_signs(s)); });
@@ -91,9 +93,9 @@ ops::Values pull_halves(const ops::Invocation& call, const ops::Values& cotangen
   const Curve curve = option_of<Curve>(call);
   const Halves own(x, axis);
   if (observed() || g.size() < shortest_curve_run * element_count(g.shape().first(axis))) {
-    return {concat({apply_curve({curve}, own.gate, g),
-                    apply_curve({curve, true}, own.gate, g * own.value)},
-                   axis)};
+    return {concat(
+        {apply_curve({curve}, own.gate, g), apply_curve({curve, true}, own.gate, g * own.value)},
+        axis)};
   }
   const Array gradient = allocate(backend_of(g), layer_dtype(backend_of(g), g.dtype()), x.shape());
   const Halves halves(gradient, axis);

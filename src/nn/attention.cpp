@@ -127,7 +127,9 @@ ops::Values pull_attention(const ops::Invocation& call, const ops::Values& cotan
   KernelCall kernel(x, form);
   const Array& y = *array_at(call.results, 0);
   const Array dots = in_one_pass(g, [&] { return sum(widened(g) * widened(y), {Axes{-1}}); });
-  const auto like = [&](const Array& own) { return allocate(kernel.on, kernel.dtype, own.shape()); };
+  const auto like = [&](const Array& own) {
+    return allocate(kernel.on, kernel.dtype, own.shape());
+  };
   const Array dq = like(x.query);
   const Array dk = like(x.key);
   const Array dv = like(x.value);
@@ -173,14 +175,16 @@ Array attend(const AttentionOperands& x, const AttentionForm& form) {
     fail("{}: the batches of {}, {} and {} do not broadcast", name, x.query.shape(), x.key.shape(),
          x.value.shape());
   }
-  const DType dtype = promote(
-      Promotion::to_floats, result_type(result_type(x.query.dtype(), x.key.dtype()), x.value.dtype()));
+  const DType dtype =
+      promote(Promotion::to_floats,
+              result_type(result_type(x.query.dtype(), x.key.dtype()), x.value.dtype()));
   const auto whole = [&](const Array& own) {
     const Shape shape = extend(*batch, {own.shape()[-2], own.shape()[-1]});
     return shape == own.shape() ? own.astype(dtype) : broadcast_to(own.astype(dtype), shape);
   };
   std::optional<Array> mask;
-  if (x.mask) mask = checked_mask(*x.mask, extend(*batch, {x.query.shape()[-2], x.key.shape()[-2]}));
+  if (x.mask)
+    mask = checked_mask(*x.mask, extend(*batch, {x.query.shape()[-2], x.key.shape()[-2]}));
   return apply(attend_op, whole(x.query), whole(x.key), whole(x.value), mask, form);
 }
 
@@ -193,8 +197,8 @@ Array attend_in_groups(const AttentionOperands& x, const AttentionForm& form) {
     fail("{}: key {} and value {} need one count of heads, which divides that of query {}", name,
          x.key.shape(), x.value.shape(), x.query.shape());
   }
-  AttentionOperands split{in_groups(x.query, groups), in_groups(x.key, groups),
-                          in_groups(x.value, groups), {}};
+  AttentionOperands split{
+      in_groups(x.query, groups), in_groups(x.key, groups), in_groups(x.value, groups), {}};
   if (x.mask) {
     if (heads(*x.mask) > 1 && heads(*x.mask) != heads(x.query)) {
       fail("{}: attn_mask {} does not suit the heads of query {}", name, x.mask->shape(),

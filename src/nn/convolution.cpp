@@ -37,9 +37,8 @@ Array by_groups(const Array& weight, const ConvShape& s) {
 
 std::optional<Array> by_vendor(const OpContext& call, LayerRoutine routine, const ConvShape& s,
                                const Array& first, const Array& second) {
-  return try_vendor({routine, call.dtype(), s},
-                    is_evenly_padded(s.windows) ? "" : "uneven padding", call.shape(), first,
-                    second);
+  return try_vendor({routine, call.dtype(), s}, is_evenly_padded(s.windows) ? "" : "uneven padding",
+                    call.shape(), first, second);
 }
 
 /// Whether it is the weight times each image, in rows that are long enough for a product's kernel.
@@ -60,7 +59,8 @@ void convolve_into(const ConvShape& s, const Span& x, const Array& weight, const
   const Tensor w = tensor_of(weight);
   if (!is_product(s, out)) return on.run(Convolve{s, x, w, bias, tensor_of(out)});
   const auto matrices = [&](const auto& of, i64 rows, i64 cols, const Strides& steps) {
-    return Matrices{of.buffer, of.offset, of.dtype, s.batch, rows, cols, steps[0], steps[1], steps[2]};
+    return Matrices{of.buffer, of.offset, of.dtype, s.batch, rows,
+                    cols,      steps[0],  steps[1], steps[2]};
   };
   const i64 pixels = s.windows.outputs();
   Gemm gemm{matrices(w, s.outputs, s.inputs, {0, w.strides[1], w.strides[2]}),
@@ -228,7 +228,8 @@ Array weight_gradient(const Array& x, const Array& given, const ConvShape& s) {
 
 ConvShape checked_shape(const char* name, int dimensions, const Shape& x, const Shape& weight,
                         const ConvOptions& options) {
-  if (weight.size() != dimensions + 2 || (x.size() != dimensions + 1 && x.size() != weight.size())) {
+  if (weight.size() != dimensions + 2 ||
+      (x.size() != dimensions + 1 && x.size() != weight.size())) {
     fail("{}: needs an input of {} or {} dimensions and a weight of {}, not {} and {}", name,
          dimensions + 1, dimensions + 2, dimensions + 2, x, weight);
   }

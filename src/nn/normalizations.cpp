@@ -41,8 +41,8 @@ Normalized normalize_lines(const char* name, const Array& x, const std::optional
       !std::equal(shape.begin(), shape.end(), x.shape().begin() + leading)) {
     fail("{}: the input {} does not end in the normalized shape {}", name, x.shape(), shape);
   }
-  const double rounding = wide_dtype(x.dtype()) == DType::float32 ? machine_epsilon<float>
-                                                                  : machine_epsilon<double>;
+  const double rounding =
+      wide_dtype(x.dtype()) == DType::float32 ? machine_epsilon<float> : machine_epsilon<double>;
   const i64 length = element_count(shape);
   return checked(name, {x, residual, options.weight, options.bias}, shape,
                  {1, element_count(x.shape().first(leading)), length, length, 1, centered},
@@ -111,9 +111,9 @@ Array normalize_channels(const Array& x, const BatchNormOptions& options) {
     operands.mean = options.running_mean;
     operands.variance = options.running_var;
   }
-  const Normalized found = checked(name, operands, {channels},
-                                   {turns ? 1 : x.shape()[0], channels, run, channels, run},
-                                   options.eps);
+  const Normalized found =
+      checked(name, operands, {channels}, {turns ? 1 : x.shape()[0], channels, run, channels, run},
+              options.eps);
   if (updates && !inferring()) move_running_statistics(options, found.statistics, count);
   return turns ? moveaxis(found.output, {0}, {1}) : found.output;
 }

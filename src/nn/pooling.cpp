@@ -46,10 +46,12 @@ std::optional<Array> by_vendor(const OpContext& call, const Array& x, const Pool
   return try_vendor({routine, call.dtype(), shape}, beyond, call.shape(), x);
 }
 
-/// Whether it is a mean with one window, which holds just the plane.
+/// Whether it has one window, which holds just the plane.
 bool is_global(const PoolForm& form) {
-  const auto covers = [](const WindowAxis& a) { return a.size == a.in && a.padding == 0; };
-  return !form.largest && covers(form.windows.y) && covers(form.windows.x);
+  const auto covers = [](const WindowAxis& a) {
+    return a.size == a.in && a.padding == 0 && a.dilation == 1;
+  };
+  return covers(form.windows.y) && covers(form.windows.x);
 }
 
 std::vector<Array> run_pool(const OpContext& call, const Array& x, const PoolForm& form,
@@ -59,7 +61,9 @@ std::vector<Array> run_pool(const OpContext& call, const Array& x, const PoolFor
   const std::optional<Array> vendors = x.size() > 0 ? by_vendor(call, x, form) : call.allocate();
   if (vendors && (!indices || x.size() == 0)) {
     results[0] = *vendors;
-  } else if (is_global(form)) {
+  } else if (is_global(form) && form.largest && !indices) {
+    results[0] = max(x, {Axes{-2, -1}, true}).astype(call.dtype());
+  } else if (is_global(form) && !form.largest) {
     const Array totals = sum(x.astype(wide_dtype(call.dtype())), {Axes{-2, -1}, true});
     results[0] = (totals / form.averaging.of<double>(form.windows, 0, 0)).astype(call.dtype());
   } else {
@@ -117,7 +121,8 @@ constexpr Derivative pool_derivative{
 
 constexpr Derivative unpool_derivative{
     [](const ops::Invocation& call, const ops::Values& given) -> ops::Values {
-      return {pool_alike(*array_at(given, 0), array_at(call.operands, 1), option_of<PoolForm>(call))};
+      return {
+          pool_alike(*array_at(given, 0), array_at(call.operands, 1), option_of<PoolForm>(call))};
     },
     [](const ops::Invocation& call, const ops::Values& given) -> ops::Values {
       return {unpool(*array_at(given, 0), array_at(call.operands, 1), option_of<PoolForm>(call))};
@@ -174,7 +179,8 @@ const Composite avg_pool_op("nn.avg_pool2d", layer, [](Samples& s) {
 
 Array max_pool2d(const Array& x, const Shape& kernel_size, const MaxPoolOptions& options) {
   return apply(max_pool_op, {x}, [&] {
-    return pool(x, {checked_windows("max_pool2d", x.shape(), kernel_size, options), true}, false)[0];
+    return pool(x, {checked_windows("max_pool2d", x.shape(), kernel_size, options), true},
+                false)[0];
   });
 }
 

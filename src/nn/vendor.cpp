@@ -40,7 +40,8 @@ std::optional<Array> try_vendor(const LayerProblem& problem, std::string_view be
                                 const Shape& shape, const Array& first,
                                 const std::optional<Array>& second, double eps) {
   Backend& on = backend_of(first);
-  const i64 largest = larger(element_count(shape), larger(first.size(), second ? second->size() : 0));
+  const i64 largest =
+      larger(element_count(shape), larger(first.size(), second ? second->size() : 0));
   if (largest > std::numeric_limits<int>::max()) beyond = "arrays of 2^31 elements";
   if (vendor_is_demanded()) {
     const std::string obstacle =

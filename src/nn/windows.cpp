@@ -28,9 +28,8 @@ WindowAxis make_axis(std::string_view operation, const WindowSizes& sizes, int d
   }
   i64 out = room / stride + 1;
   if (sizes.ending == Ending::ceil && (out - 1) * stride >= in + padding) --out;
-  return {static_cast<int>(in),      static_cast<int>(out),
-          static_cast<int>(sizes.kernel[d]), static_cast<int>(stride),
-          static_cast<int>(padding), static_cast<int>(sizes.dilation[d])};
+  return {static_cast<int>(in),     static_cast<int>(out),     static_cast<int>(sizes.kernel[d]),
+          static_cast<int>(stride), static_cast<int>(padding), static_cast<int>(sizes.dilation[d])};
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ TEST(Linear, RefusesWhatItCannotFuse) {
   EXPECT_ERROR(ArgumentError, "does not broadcast", linear(a, a, {upload(Host({2}), float32)}));
   EXPECT_ERROR(ArgumentError, "real dtype", linear(z, z, {.activation = Activation::relu}));
   EXPECT_ERROR(ArgumentError, "floating", linear(a.astype(int32), a.astype(int32)));
-  EXPECT_ERROR(ArgumentError, "none, relu or gelu", parse_activation("swish"));
+  EXPECT_ERROR(ArgumentError, "none, relu, gelu, silu", parse_activation("swish"));
 }
 
 }  // namespace

@@ -109,7 +109,8 @@ int convolve(const Context* handle, Window window, std::array<const Tensor*, 3> 
     const i64 first = k / (y->sizes[1] / window.groups) * w->sizes[1];
     window.each_tap(*x, *y, o, [&, x = x, w = w, y = y](i64 row, i64 col, i64 ky, i64 kx) {
       for (i64 c = 0; c < w->sizes[1]; ++c) {
-        const std::array at{x->at(plane / y->sizes[1], first + c, row, col), w->at(k, c, ky, kx), o};
+        const std::array at{x->at(plane / y->sizes[1], first + c, row, col), w->at(k, c, ky, kx),
+                            o};
         const int a = (result + 1) % 3;
         const int b = (result + 2) % 3;
         values[result][at[result]] += values[a][at[a]] * values[b][at[b]];
@@ -123,39 +124,39 @@ int convolve(const Context* handle, Window window, std::array<const Tensor*, 3> 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
-#define LIFETIME(name, Type)               \
-  int cudnnCreate##name(Type** made) {     \
-    *made = new Type;                      \
-    return 0;                              \
-  }                                        \
+#define LIFETIME(name, Type)                \
+  int cudnnCreate##name(Type** made) {      \
+    *made = new Type;                       \
+    return 0;                               \
+  }                                         \
   int cudnnDestroy##name(const Type* own) { \
-    delete own;                            \
-    return 0;                              \
+    delete own;                             \
+    return 0;                               \
   }
 
 /// `order` arranges the first operand a, the second b and the result c as input, weight and output.
-#define DIRECTION(name, result, ...)                                                              \
-  int cudnnGet##name##Algorithm_v7(Context*, Tensor*, Tensor*, Window* window, Tensor*, int,       \
-                                   int* count, Estimate* estimates) {                             \
-    estimates[0] = {0, 0, 1, 0, 0, window->math, {}};                                             \
-    estimates[1] = {repeatable, 0, 2, workspace_bytes, 1, window->math, {}};                      \
-    *count = 2;                                                                                   \
-    return 0;                                                                                     \
-  }                                                                                               \
-  int cudnnGet##name##WorkspaceSize(Context*, Tensor*, Tensor*, Window*, Tensor*, int,             \
-                                    std::size_t* bytes) {                                         \
-    *bytes = workspace_bytes;                                                                     \
-    return 0;                                                                                     \
-  }                                                                                               \
-  int cudnn##name(Context* handle, const void* alpha, const Tensor* first, void* first_data,       \
-                  const Tensor* second, void* second_data, const Window* window, int algorithm,   \
-                  char* workspace, std::size_t bytes, const void* beta, const Tensor* out,        \
-                  void* out_data) {                                                               \
-    const auto order = [](auto a, auto b, auto c) { return std::array{__VA_ARGS__}; };            \
-    if (!overwrites(alpha, beta, out->type)) return bad_parameter;                                \
-    return convolve(handle, *window, order(first, second, out),                                   \
-                    order(first_data, second_data, out_data), result, algorithm,                  \
-                    {workspace, bytes});                                                          \
+#define DIRECTION(name, result, ...)                                                            \
+  int cudnnGet##name##Algorithm_v7(Context*, Tensor*, Tensor*, Window* window, Tensor*, int,    \
+                                   int* count, Estimate* estimates) {                           \
+    estimates[0] = {0, 0, 1, 0, 0, window->math, {}};                                           \
+    estimates[1] = {repeatable, 0, 2, workspace_bytes, 1, window->math, {}};                    \
+    *count = 2;                                                                                 \
+    return 0;                                                                                   \
+  }                                                                                             \
+  int cudnnGet##name##WorkspaceSize(Context*, Tensor*, Tensor*, Window*, Tensor*, int,          \
+                                    std::size_t* bytes) {                                       \
+    *bytes = workspace_bytes;                                                                   \
+    return 0;                                                                                   \
+  }                                                                                             \
+  int cudnn##name(Context* handle, const void* alpha, const Tensor* first, void* first_data,    \
+                  const Tensor* second, void* second_data, const Window* window, int algorithm, \
+                  char* workspace, std::size_t bytes, const void* beta, const Tensor* out,      \
+                  void* out_data) {                                                             \
+    const auto order = [](auto a, auto b, auto c) { return std::array{__VA_ARGS__}; };          \
+    if (!overwrites(alpha, beta, out->type)) return bad_parameter;                              \
+    return convolve(handle, *window, order(first, second, out),                                 \
+                    order(first_data, second_data, out_data), result, algorithm,                \
+                    {workspace, bytes});                                                        \
   }
 
 extern "C" {

@@ -233,6 +233,7 @@ POOLINGS = [
     lambda m, x: m.max_pool2d(x[0], 2),
     lambda m, x: m.avg_pool2d(x, 3, 1, 1),
     lambda m, x: m.avg_pool2d(x, (11, 14)),
+    lambda m, x: m.max_pool2d(x, (11, 14)),
 ]
 UNUSUAL_POOLINGS = [
     lambda m, x: m.max_pool2d(x, (2, 3), (3, 2), 1, dilation=2, ceil_mode=True),

@@ -80,8 +80,8 @@ Array placed(In input, bool inplace, Array result) {
 
 void bind_activations(nb::handle m) {
   def(
-      m, "relu(input, inplace=False)", [](In x, bool inplace) { return placed(x, inplace, relu(x)); },
-      "max(input, 0).");
+      m, "relu(input, inplace=False)",
+      [](In x, bool inplace) { return placed(x, inplace, relu(x)); }, "max(input, 0).");
   def(
       m, "leaky_relu(input, negative_slope=0.01, inplace=False)",
       [](In x, double slope, bool inplace) { return placed(x, inplace, leaky_relu(x, slope)); },
@@ -92,8 +92,8 @@ void bind_activations(nb::handle m) {
       "`input` where it is positive, else `alpha * (exp(input) - 1)`.");
   def(m, "sigmoid(input)", sigmoid, "1 / (1 + exp(-input)).");
   def(
-      m, "silu(input, inplace=False)", [](In x, bool inplace) { return placed(x, inplace, silu(x)); },
-      "`input * sigmoid(input)`.");
+      m, "silu(input, inplace=False)",
+      [](In x, bool inplace) { return placed(x, inplace, silu(x)); }, "`input * sigmoid(input)`.");
   def(m, "gelu(input, approximate='none')", gelu,
       "`input` times the normal distribution function of it, or the tanh form of that.");
   def(
@@ -147,7 +147,9 @@ void bind_normalizations(nb::handle m) {
       "`(input - mean) / sqrt(variance + eps) * weight + bias`, over the last dimensions.");
   def(
       m, "rms_norm(input, normalized_shape, weight=None, eps=None)",
-      [](In x, Sizes shape, Maybe weight, Eps eps) { return rms_norm(x, shape, {weight, {}, eps}); },
+      [](In x, Sizes shape, Maybe weight, Eps eps) {
+        return rms_norm(x, shape, {weight, {}, eps});
+      },
       "`input / sqrt(mean(input**2) + eps) * weight`. `eps` defaults to the machine epsilon.");
   def(
       m, "add_layer_norm(input, residual, normalized_shape, weight=None, bias=None, eps=1e-05)",
@@ -209,9 +211,10 @@ DefOptions max_pool_overloads() {
   const std::string start = "(input: tercet.typing.ArrayLike, kernel_size" + sizes + ", stride" +
                             sizes + " | None = ..., padding" + sizes + " = ..., dilation" + sizes +
                             " = ..., ceil_mode: bool = ..., ";
-  return {.overloads = {
-              start + "return_indices: typing.Literal[False] = ...) -> tercet.Array",
-              start + "*, return_indices: typing.Literal[True]) -> tuple[tercet.Array, tercet.Array]"}};
+  return {
+      .overloads = {
+          start + "return_indices: typing.Literal[False] = ...) -> tercet.Array",
+          start + "*, return_indices: typing.Literal[True]) -> tuple[tercet.Array, tercet.Array]"}};
 }
 
 void bind_windows(nb::handle m) {
@@ -219,7 +222,8 @@ void bind_windows(nb::handle m) {
   def(m, "conv1d" + conv, convolve<conv1d>,
       "Correlates `input` [batch, in, length] with `weight` [out, in / groups, size].");
   def(m, "conv2d" + conv, convolve<conv2d>,
-      "Correlates `input` [batch, in, height, width] with `weight` [out, in / groups, rows, cols].");
+      "Correlates `input` [batch, in, height, width] with `weight` [out, in / groups, rows, "
+      "cols].");
   def(m,
       "max_pool2d(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, "
       "return_indices=False)",
@@ -250,8 +254,8 @@ void bind_nn(nb::handle m) {
       [](In query, In key, In value, Maybe mask, double dropout_p, bool is_causal,
          std::optional<double> scale, bool enable_gqa, const Source& rng) {
         return rng.use(query.device(), [&](random::Generator* from) {
-          return scaled_dot_product_attention(query, key, value,
-                                              {mask, dropout_p, is_causal, scale, enable_gqa, from});
+          return scaled_dot_product_attention(
+              query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa, from});
         });
       },
       R"(`softmax(scale * query @ key.mT + mask) @ value`, without the matrix of scores.

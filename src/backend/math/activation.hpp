@@ -18,7 +18,8 @@ TERCET_INLINE T activate(Nonlinearity kind, T x) {
     const T u = kind == Nonlinearity::gelu
                     ? x * (T(curves::gelu_linear) + T(curves::gelu_cubic) * x * x)
                     : x;
-    return (kind == Nonlinearity::sigmoid ? T(1) : larger(x, T(-curves::far))) / (1 + math::exp(-u));
+    return (kind == Nonlinearity::sigmoid ? T(1) : larger(x, T(-curves::far))) /
+           (1 + math::exp(-u));
   }
   return x;
 }

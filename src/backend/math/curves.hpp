@@ -23,7 +23,7 @@ inline constexpr double normal_peak = 0.39894228040143268;
 /// In float32, Φ(-x) is exp(-x² / 2) t P(t) for t = 1 / (1 + `tail_rate` x). P is a least-squares
 /// fit with these coefficients, from the highest power down, and is off by 4.3e-8 up to x = 13.6.
 inline constexpr double tail_rate = 0.35;
-#define TERCET_NORMAL_TAIL                                                                     \
+#define TERCET_NORMAL_TAIL                                                                        \
   -0.0298134387, 0.147089242, -0.261860986, 0.165830466, -0.0274216042, 0.107211299, 0.119433884, \
       0.139912345, 0.139618771
 

@@ -79,7 +79,8 @@ HWY_INLINE V curve_at(V x, V factor, V tail, V parameter, V threshold) {
       const V beyond = bell * t * polynomial(d, t, fit);
       below = hn::IfThenElse(positive, one - beyond, beyond);
     }
-    return (Slope ? hn::MulAdd(near * all(d, curves::normal_peak), bell, below) : low * below) * factor;
+    return (Slope ? hn::MulAdd(near * all(d, curves::normal_peak), bell, below) : low * below) *
+           factor;
   } else if constexpr (Kind == Curve::gelu_tanh) {
     const V cubic = near * near * all(d, curves::gelu_cubic);
     const Logistic<V> s(near * (all(d, curves::gelu_linear) + cubic));
@@ -134,8 +135,7 @@ void activate(const Activate& job) {
       const i64 i = begin / x.cols;
       const i64 j = begin % x.cols;
       const i64 count = std::min({end - begin, x.cols - j, piece_length});
-      piece(job.form, &x(i, j), job.factor.present() ? &factor(i, j) : nullptr,
-            &out(i, j), count);
+      piece(job.form, &x(i, j), job.factor.present() ? &factor(i, j) : nullptr, &out(i, j), count);
       begin += count;
     }
   });

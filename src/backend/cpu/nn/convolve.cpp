@@ -18,7 +18,8 @@ namespace {
 
 // So many rows of a block of the right factor stay in the first cache.
 constexpr i64 most_depth = 128;
-// The rows of a block of sums. They repay bringing in the right factor, and stay in the second cache.
+// The rows of a block of sums. They repay bringing in the right factor, and stay in the second
+// cache.
 constexpr i64 most_rows = 192;
 
 /// The size of nearly equal parts of `count`, which is at most about `most`, in whole units.
@@ -158,15 +159,18 @@ void write_outputs(const Convolve& job, const ChannelBlocks<R>& blocks, i64 bloc
   const Windows& w = job.shape.windows;
   const Strides& steps = job.out.strides;
   const bool is_dense = steps[3] == 1 && steps[2] == w.x.out;
-  each_run(w, is_dense ? w.outputs() : w.x.out, first, pixels, [&](i64 n, i64 at, i64 run, i64 done) {
-    const R* from = sums + done * blocks.width;
-    R* to = pointer<R>(job.out) + n * steps[0] + blocks.channel(block) * steps[1] +
-            at / w.x.out * steps[2] + at % w.x.out * steps[3];
-    if (steps[3] == 1) return transpose(from, blocks.width, run, blocks.count(block), to, steps[1]);
-    for (i64 k = 0; k < blocks.count(block); ++k) {
-      for (i64 i = 0; i < run; ++i) to[k * steps[1] + i * steps[3]] = from[i * blocks.width + k];
-    }
-  });
+  each_run(w, is_dense ? w.outputs() : w.x.out, first, pixels,
+           [&](i64 n, i64 at, i64 run, i64 done) {
+             const R* from = sums + done * blocks.width;
+             R* to = pointer<R>(job.out) + n * steps[0] + blocks.channel(block) * steps[1] +
+                     at / w.x.out * steps[2] + at % w.x.out * steps[3];
+             if (steps[3] == 1)
+               return transpose(from, blocks.width, run, blocks.count(block), to, steps[1]);
+             for (i64 k = 0; k < blocks.count(block); ++k) {
+               for (i64 i = 0; i < run; ++i)
+                 to[k * steps[1] + i * steps[3]] = from[i * blocks.width + k];
+             }
+           });
 }
 
 template <class R>
@@ -255,9 +259,9 @@ void weight_gradient(const WeightGradient& job) {
   const ConvShape& s = job.shape;
   const i64 height = part_size(s.depth(), 3 * most_rows, 6);
   const i64 tasks = s.groups * ChannelBlocks<R>(s).per_group * ceil_div(s.depth(), height);
-  const i64 splits = is_depthwise(s)
-                         ? s.batch
-                         : larger<i64>(lesser(wanted_tasks / tasks, s.pixels() / shortest_split), 1);
+  const i64 splits =
+      is_depthwise(s) ? s.batch
+                      : larger<i64>(lesser(wanted_tasks / tasks, s.pixels() / shortest_split), 1);
   const i64 size = job.gradient.size;
   R* out = pointer<R>(job.gradient);
   const Scratch<R> room(splits > 1 ? splits * size : 0);

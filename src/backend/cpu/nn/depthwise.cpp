@@ -22,7 +22,8 @@ void correlate(const Windows w, const Patch<R>& in, const R* weights, const Patc
   const Tag<R> d;
   each_window(w, out, [&](auto count, int y, int x, Range rows, Range cols) {
     Vec<R> sums[count()];
-    for (int i = 0; i < count(); ++i) sums[i] = hn::LoadU(d, start != nullptr ? start : out.at(y, x + i));
+    for (int i = 0; i < count(); ++i)
+      sums[i] = hn::LoadU(d, start != nullptr ? start : out.at(y, x + i));
     each_tap<count()>(w, in, y, x, rows, cols, [&](int i, Vec<R> value, int ky, int kx) {
       sums[i] = hn::MulAdd(value, hn::LoadU(d, weights + (ky * w.x.size + kx) * lanes<R>), sums[i]);
     });
@@ -54,36 +55,38 @@ void convolve(const Convolve& job) {
   const Strides& steps = job.weight.strides;
   const PlaneTiles<R> tiles(w);
   const i64 planes = s.batch * s.groups;
-  parallel_ranges(ceil_div(planes, lanes<R>) * tiles.count(), tiles.cost(), [&](i64 begin, i64 end) {
-    const Scratch<R> room(tiles.input_room() + tiles.output_room());
-    const Scratch<R> weights(w.taps() * lanes<R>);
-    R biases[lanes<R>];
-    for (i64 task = begin; task < end; ++task) {
-      const i64 first = task / tiles.count() * lanes<R>;
-      const i64 count = lesser(lanes<R>, planes - first);
-      const Patch<R> out = tiles.outputs(task % tiles.count(), room.data());
-      const Patch<R> in = tiles.inputs(out, &room[tiles.output_room()]);
-      for (i64 pair = 0; pair < s.outputs * s.inputs; ++pair) {
-        const i64 k = pair / s.inputs;
-        const i64 c = pair % s.inputs;
-        for (i64 lane = 0, g = first % s.groups; lane < lanes<R>; ++lane) {
-          const R* own = pointer<R>(job.weight) + g * steps[0] + k * steps[1] + c * steps[2];
-          R* to = &weights[lane];
-          for (int ky = 0; ky < w.y.size; ++ky) {
-            for (int kx = 0; kx < w.x.size; ++kx, to += lanes<R>) *to = own[ky * steps[3] + kx * steps[4]];
+  parallel_ranges(
+      ceil_div(planes, lanes<R>) * tiles.count(), tiles.cost(), [&](i64 begin, i64 end) {
+        const Scratch<R> room(tiles.input_room() + tiles.output_room());
+        const Scratch<R> weights(w.taps() * lanes<R>);
+        R biases[lanes<R>];
+        for (i64 task = begin; task < end; ++task) {
+          const i64 first = task / tiles.count() * lanes<R>;
+          const i64 count = lesser(lanes<R>, planes - first);
+          const Patch<R> out = tiles.outputs(task % tiles.count(), room.data());
+          const Patch<R> in = tiles.inputs(out, &room[tiles.output_room()]);
+          for (i64 pair = 0; pair < s.outputs * s.inputs; ++pair) {
+            const i64 k = pair / s.inputs;
+            const i64 c = pair % s.inputs;
+            for (i64 lane = 0, g = first % s.groups; lane < lanes<R>; ++lane) {
+              const R* own = pointer<R>(job.weight) + g * steps[0] + k * steps[1] + c * steps[2];
+              R* to = &weights[lane];
+              for (int ky = 0; ky < w.y.size; ++ky) {
+                for (int kx = 0; kx < w.x.size; ++kx, to += lanes<R>)
+                  *to = own[ky * steps[3] + kx * steps[4]];
+              }
+              biases[lane] = job.bias.present() ? pointer<R>(job.bias)[g * s.outputs + k] : 0;
+              if (++g == s.groups) g = 0;
+            }
+            if (k == 0 || s.inputs > 1) {
+              in.read(pointer<R>(job.x) + (first * s.inputs + c) * w.inputs(),
+                      s.inputs * w.inputs(), count, w.x.in);
+            }
+            correlate(w, in, weights.data(), out, c == 0 ? biases : nullptr);
+            if (c == s.inputs - 1) write_outputs(job, out, first, count, k);
           }
-          biases[lane] = job.bias.present() ? pointer<R>(job.bias)[g * s.outputs + k] : 0;
-          if (++g == s.groups) g = 0;
         }
-        if (k == 0 || s.inputs > 1) {
-          in.read(pointer<R>(job.x) + (first * s.inputs + c) * w.inputs(), s.inputs * w.inputs(),
-                  count, w.x.in);
-        }
-        correlate(w, in, weights.data(), out, c == 0 ? biases : nullptr);
-        if (c == s.inputs - 1) write_outputs(job, out, first, count, k);
-      }
-    }
-  });
+      });
 }
 
 /// Adds to `sums`, for each tap, the products of the cotangent `out` with what that tap reads.
@@ -102,7 +105,8 @@ void add_products(const Windows w, const Patch<R>& in, const Patch<R>& out, R* s
       Vec<R> total = hn::Zero(d);
       for (int y = rows.begin; y < rows.end; ++y) {
         const R* given = out.at(y, cols.begin);
-        const R* value = in.at(w.y.first(y) + ky * w.y.dilation, w.x.first(cols.begin) + kx * w.x.dilation);
+        const R* value =
+            in.at(w.y.first(y) + ky * w.y.dilation, w.x.first(cols.begin) + kx * w.x.dilation);
         Vec<R> sum = hn::Zero(d);
         Vec<R> other = sum;
         for (int x = cols.begin; x < cols.end; ++x, given += lanes<R>, value += step) {

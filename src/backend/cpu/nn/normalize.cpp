@@ -22,7 +22,8 @@ namespace {
 template <class Visit>
 HWY_INLINE void each_run(const NormLayout& layout, i64 set, const Visit& visit) {
   const i64 count = layout.run == 1 ? layout.length : layout.run;
-  const i64 first_channel = layout.length == layout.run * layout.channels ? 0 : layout.first_channel(set);
+  const i64 first_channel =
+      layout.length == layout.run * layout.channels ? 0 : layout.first_channel(set);
   for (i64 o = 0; o < layout.outer; ++o) {
     const i64 first = (o * layout.sets + set) * layout.length;
     for (i64 k = 0, channel = first_channel; k < layout.length; k += count, ++channel) {
@@ -146,10 +147,12 @@ void normalize_set(const Normalize& job, i64 set) {
     x = pointer<R>(job.sum);
   }
   R given[statistics_per_set] = {};
-  R* statistics = job.mean.present() ? given : pointer<R>(job.statistics) + set * statistics_per_set;
+  R* statistics =
+      job.mean.present() ? given : pointer<R>(job.statistics) + set * statistics_per_set;
   if (job.mean.present()) {
     given[rough_mean] = pointer<R>(job.mean)[set];
-    given[inverse_deviation] = static_cast<R>(1 / std::sqrt(pointer<R>(job.variance)[set] + job.eps));
+    given[inverse_deviation] =
+        static_cast<R>(1 / std::sqrt(pointer<R>(job.variance)[set] + job.eps));
   } else {
     measure(job, x, set, statistics);
   }

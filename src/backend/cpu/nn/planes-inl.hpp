@@ -1,6 +1,6 @@
-// Windows over several planes at once, with a plane in each lane. A tile of the planes is transposed
-// so that a pixel is a vector, and then every stride, dilation and size of plane is alike.
-// Highway compiles this header once for each instruction set, hence the toggling guard.
+// Windows over several planes at once, with a plane in each lane. A tile of the planes is
+// transposed so that a pixel is a vector, and then every stride, dilation and size of plane is
+// alike. Highway compiles this header once for each instruction set, hence the toggling guard.
 
 #if defined(TERCET_NN_PLANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TERCET_NN_PLANES_INL
@@ -68,7 +68,8 @@ struct Patch {
   void each_run(i64 width, const auto& visit) const {
     if (pixels() == 0) return;
     if (x.size() == width) return visit(y.begin * width, pixels(), data);
-    for (int row = y.begin; row < y.end; ++row) visit(row * width + x.begin, x.size(), at(row, x.begin));
+    for (int row = y.begin; row < y.end; ++row)
+      visit(row * width + x.begin, x.size(), at(row, x.begin));
   }
 };
 
@@ -142,7 +143,8 @@ HWY_INLINE void each_tap(const Windows& w, const Patch<R>& in, int y, int x, Ran
                          const Visit& visit) {
   const i64 step = w.x.stride * lanes<R>;
   for (int ky = rows.begin; ky < rows.end; ++ky) {
-    const R* from = in.at(w.y.first(y) + ky * w.y.dilation, w.x.first(x) + cols.begin * w.x.dilation);
+    const R* from =
+        in.at(w.y.first(y) + ky * w.y.dilation, w.x.first(x) + cols.begin * w.x.dilation);
     for (int kx = cols.begin; kx < cols.end; ++kx, from += w.x.dilation * lanes<R>) {
 #pragma GCC unroll 4
       for (int i = 0; i < Count; ++i) visit(i, hn::LoadU(Tag<R>(), from + i * step), ky, kx);

@@ -47,7 +47,8 @@ void maximize(const Windows w, const Patch<R>& in, const Patch<R>& out, const Pa
     Vec<R> found[count()];
     for (int i = 0; i < count(); ++i) {
       largest[i] = hn::Set(d, -std::numeric_limits<R>::infinity());
-      found[i] = is_empty ? hn::Set(d, from_bits<R>(Index<R>{-1})) : place(i, rows.begin, cols.begin);
+      found[i] =
+          is_empty ? hn::Set(d, from_bits<R>(Index<R>{-1})) : place(i, rows.begin, cols.begin);
     }
     each_tap<count()>(w, in, y, x, rows, cols, [&](int i, Vec<R> value, int ky, int kx) {
       const auto wins = hn::Or(hn::Gt(value, largest[i]), hn::IsNaN(value));
@@ -81,26 +82,27 @@ void pool(const Pool& job) {
   const Windows& w = job.windows;
   const PlaneTiles<R> tiles(w);
   const i64 planes = job.out.size / w.outputs();
-  parallel_ranges(ceil_div(planes, lanes<R>) * tiles.count(), tiles.cost(), [&](i64 begin, i64 end) {
-    const Scratch<R> room(tiles.input_room() + 2 * tiles.output_room());
-    for (i64 task = begin; task < end; ++task) {
-      const i64 first = task / tiles.count() * lanes<R>;
-      const i64 count = lesser(lanes<R>, planes - first);
-      const Patch<R> out = tiles.outputs(task % tiles.count(), room.data());
-      const Patch<R> places{out.y, out.x, &room[tiles.output_room()]};
-      const Patch<R> in = tiles.inputs(out, &room[2 * tiles.output_room()]);
-      in.read(pointer<R>(job.x) + first * w.inputs(), w.inputs(), count, w.x.in);
-      if (!job.largest) {
-        average(job, in, out);
-      } else if (!job.indices.present()) {
-        maximize<R, false>(w, in, out, places);
-      } else {
-        maximize<R, true>(w, in, out, places);
-        write_places(places, w, pointer<i32>(job.indices) + first * w.outputs(), count);
-      }
-      out.write(pointer<R>(job.out) + first * w.outputs(), w.outputs(), count, w.x.out);
-    }
-  });
+  parallel_ranges(
+      ceil_div(planes, lanes<R>) * tiles.count(), tiles.cost(), [&](i64 begin, i64 end) {
+        const Scratch<R> room(tiles.input_room() + 2 * tiles.output_room());
+        for (i64 task = begin; task < end; ++task) {
+          const i64 first = task / tiles.count() * lanes<R>;
+          const i64 count = lesser(lanes<R>, planes - first);
+          const Patch<R> out = tiles.outputs(task % tiles.count(), room.data());
+          const Patch<R> places{out.y, out.x, &room[tiles.output_room()]};
+          const Patch<R> in = tiles.inputs(out, &room[2 * tiles.output_room()]);
+          in.read(pointer<R>(job.x) + first * w.inputs(), w.inputs(), count, w.x.in);
+          if (!job.largest) {
+            average(job, in, out);
+          } else if (!job.indices.present()) {
+            maximize<R, false>(w, in, out, places);
+          } else {
+            maximize<R, true>(w, in, out, places);
+            write_places(places, w, pointer<i32>(job.indices) + first * w.outputs(), count);
+          }
+          out.write(pointer<R>(job.out) + first * w.outputs(), w.outputs(), count, w.x.out);
+        }
+      });
 }
 
 /// Spreads a row of outputs along x first, and then adds that to each row of its windows.
@@ -127,22 +129,23 @@ template <class R>
 void unpool(const Unpool& job) {
   const Windows& w = job.windows;
   const i64 outputs = w.outputs();
-  parallel_ranges(job.given.size / outputs, static_cast<double>(w.inputs()), [&](i64 begin, i64 end) {
-    const Scratch<R> row(w.x.in);
-    for (i64 p = begin; p < end; ++p) {
-      const R* given = pointer<R>(job.given) + p * outputs;
-      R* plane = pointer<R>(job.gradient) + p * w.inputs();
-      std::fill_n(plane, w.inputs(), R(0));
-      if (!job.indices.present()) {
-        spread_means(job, given, plane, row.data());
-        continue;
-      }
-      const i32* places = pointer<i32>(job.indices) + p * outputs;
-      for (i64 o = 0; o < outputs; ++o) {
-        if (places[o] >= 0) plane[places[o]] += given[o];
-      }
-    }
-  });
+  parallel_ranges(job.given.size / outputs, static_cast<double>(w.inputs()),
+                  [&](i64 begin, i64 end) {
+                    const Scratch<R> row(w.x.in);
+                    for (i64 p = begin; p < end; ++p) {
+                      const R* given = pointer<R>(job.given) + p * outputs;
+                      R* plane = pointer<R>(job.gradient) + p * w.inputs();
+                      std::fill_n(plane, w.inputs(), R(0));
+                      if (!job.indices.present()) {
+                        spread_means(job, given, plane, row.data());
+                        continue;
+                      }
+                      const i32* places = pointer<i32>(job.indices) + p * outputs;
+                      for (i64 o = 0; o < outputs; ++o) {
+                        if (places[o] >= 0) plane[places[o]] += given[o];
+                      }
+                    }
+                  });
 }
 
 }  // namespace

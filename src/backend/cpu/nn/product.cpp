@@ -83,8 +83,12 @@ HWY_EXPORT(multiply_doubles);
 HWY_EXPORT(transpose_floats);
 HWY_EXPORT(transpose_doubles);
 
-void multiply(const GatheredProduct<float>& product) { HWY_DYNAMIC_DISPATCH(multiply_floats)(product); }
-void multiply(const GatheredProduct<double>& product) { HWY_DYNAMIC_DISPATCH(multiply_doubles)(product); }
+void multiply(const GatheredProduct<float>& product) {
+  HWY_DYNAMIC_DISPATCH(multiply_floats)(product);
+}
+void multiply(const GatheredProduct<double>& product) {
+  HWY_DYNAMIC_DISPATCH(multiply_doubles)(product);
+}
 void transpose(const Transposition<float>& move) { HWY_DYNAMIC_DISPATCH(transpose_floats)(move); }
 void transpose(const Transposition<double>& move) { HWY_DYNAMIC_DISPATCH(transpose_doubles)(move); }
 

@@ -13,8 +13,8 @@ inline constexpr i64 column_unit = 64 / sizeof(R);
 template <class R>
 inline constexpr i64 column_block = 4 * column_unit<R>;
 
-/// c = a b, or c += a b, where entry (i, k) of a is `a[row_offsets[i] + depth_offsets[k]]`. So a can
-/// be the windows of an image, or any strided matrix, and is never copied.
+/// c = a b, or c += a b, where entry (i, k) of a is `a[row_offsets[i] + depth_offsets[k]]`. So a
+/// can be the windows of an image, or any strided matrix, and is never copied.
 template <class R>
 struct GatheredProduct {
   i64 rows;

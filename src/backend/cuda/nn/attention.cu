@@ -1,5 +1,6 @@
-// A block owns some queries of one head, and the keys pass it through shared memory. The scores stay
-// in registers, and the softmax is taken as they pass, with the largest score so far as its shift.
+// A block owns some queries of one head, and the keys pass it through shared memory. The scores
+// stay in registers, and the softmax is taken as they pass, with the largest score so far as its
+// shift.
 //
 // The backward pass finds the scores again, twice: once with blocks that own queries, and once with
 // blocks that own keys. So each gradient is summed by one thread in one order.
@@ -81,9 +82,13 @@ class Head {
 
   TERCET_INLINE Head(const Args& args, u32 own) : number(own), args_(args) {}
 
-  TERCET_INLINE HeadRows<T> queries() const { return rows_of(args_.query, args_.queries, args_.depth); }
+  TERCET_INLINE HeadRows<T> queries() const {
+    return rows_of(args_.query, args_.queries, args_.depth);
+  }
   TERCET_INLINE HeadRows<T> keys() const { return rows_of(args_.key, args_.keys, args_.depth); }
-  TERCET_INLINE HeadRows<T> values() const { return rows_of(args_.value, args_.keys, args_.value_depth); }
+  TERCET_INLINE HeadRows<T> values() const {
+    return rows_of(args_.value, args_.keys, args_.value_depth);
+  }
 
   /// Turns a warp's products into scores. Its rows start at `top` and its columns at `left`; they
   /// are queries and keys, or the reverse if `Turned`.
@@ -102,7 +107,8 @@ class Head {
       const int query = Turned ? left + j : top + i;
       const int key = Turned ? top + i : left + j;
       bool shown = key < args_.keys && query < args_.queries && (!args_.causal || key <= query);
-      const i64 place = shown ? corner + query * args_.mask.strides[3] + key * args_.mask.strides[4] : corner;
+      const i64 place =
+          shown ? corner + query * args_.mask.strides[3] + key * args_.mask.strides[4] : corner;
       x *= unit;
       if constexpr (Mask == bool_mask) shown &= at<u8>(args_.mask.data)[place] != 0;
       if constexpr (Mask == added_mask) x += widen(at<T>(args_.mask.data)[place]);
@@ -110,7 +116,8 @@ class Head {
     });
   }
 
-  /// Writes a warp's sums times `factor(h)`, for its row 8 h + g, to its rows of `out` [heads, rows, cols].
+  /// Writes a warp's sums times `factor(h)`, for its row 8 h + g, to its rows of `out` [heads,
+  /// rows, cols].
   template <int M, int N>
   TERCET_INLINE void write(const R (&sums)[M][N][4], Address out, int top, int rows, int cols,
                            const auto& factor) const {
@@ -165,7 +172,9 @@ TERCET_INLINE void attend(const auto& args) {
   const int top = first + warp_id() * 16 * M;
   const int seen = args.causal ? lesser(args.keys, first + Rows) : args.keys;
   T* const queries = reinterpret_cast<T*>(shared_memory());
-  const auto passing = [&](int stage, int which) { return queries + (Rows + (2 * stage + which) * Passing) * pitch; };
+  const auto passing = [&](int stage, int which) {
+    return queries + (Rows + (2 * stage + which) * Passing) * pitch;
+  };
   const HeadRows<T> keys = head.keys();
   const HeadRows<T> values = head.values();
   head.queries().template start<Rows, Depth, Aligned>(queries, first);
@@ -187,7 +196,8 @@ TERCET_INLINE void attend(const auto& args) {
       [&](int slice, int stage) {
         if (top >= args.queries || (args.causal && slice * Passing >= top + 16 * M)) return;
         R scores[M][Passing / 8][4] = {};
-        multiply_tiles<Depth, false, pitch, pitch>(scores, queries + (top - first) * pitch, passing(stage, 0));
+        multiply_tiles<Depth, false, pitch, pitch>(scores, queries + (top - first) * pitch,
+                                                   passing(stage, 0));
         head.template score<false>(scores, top, slice * Passing);
 #pragma unroll
         for (int h = 0; h < 2 * M; ++h) {
@@ -210,7 +220,8 @@ TERCET_INLINE void attend(const auto& args) {
     totals[h] = total == 0 ? 0 : 1 / total;
     const int query = top + 8 * h + lane_id() / 4;
     if (lane_id() % 4 == 0 && query < args.queries) {
-      at<Line<R, 2>>(args.statistics)[i64{head.number} * args.queries + query] = {{shift_for(largest[h]), totals[h]}};
+      at<Line<R, 2>>(args.statistics)[i64{head.number} * args.queries + query] = {
+          {shift_for(largest[h]), totals[h]}};
     }
   }
   head.write(sums, args.out, top, args.queries, args.value_depth, [&](int h) { return totals[h]; });
@@ -226,16 +237,21 @@ TERCET_INLINE void attend_back(const auto& args) {
   const int count = OwnsKeys ? args.keys : args.queries;
   const auto blocks = static_cast<u32>((count + Rows - 1) / Rows);
   const auto head = head_of<T, Mask>(args, blockIdx.x / blocks);
-  const auto first = static_cast<int>(OwnsKeys ? blockIdx.x % blocks : blocks - 1 - blockIdx.x % blocks) * Rows;
+  const auto first =
+      static_cast<int>(OwnsKeys ? blockIdx.x % blocks : blocks - 1 - blockIdx.x % blocks) * Rows;
   const int top = first + warp_id() * 16;
   const int begin = OwnsKeys && args.causal ? first : 0;
-  const int end = OwnsKeys ? args.queries : args.causal ? lesser(args.keys, first + Rows) : args.keys;
+  const int end = OwnsKeys      ? args.queries
+                  : args.causal ? lesser(args.keys, first + Rows)
+                                : args.keys;
   const i64 first_query = i64{head.number} * args.queries;
-  const HeadRows<T> given{at<T>(args.given) + first_query * args.value_depth, args.value_depth, args.queries,
-                          args.value_depth};
+  const HeadRows<T> given{at<T>(args.given) + first_query * args.value_depth, args.value_depth,
+                          args.queries, args.value_depth};
   const HeadRows<T> pairs[2][2] = {{head.queries(), given}, {head.keys(), head.values()}};
   T* const owned = reinterpret_cast<T*>(shared_memory());
-  const auto passing = [&](int stage, int which) { return owned + (2 * Rows + (2 * stage + which) * Passing) * pitch; };
+  const auto passing = [&](int stage, int which) {
+    return owned + (2 * Rows + (2 * stage + which) * Passing) * pitch;
+  };
   pairs[OwnsKeys][0].template start<Rows, Depth, Aligned>(owned, first);
   pairs[OwnsKeys][1].template start<Rows, Depth, Aligned>(owned + Rows * pitch, first);
 
@@ -244,8 +260,10 @@ TERCET_INLINE void attend_back(const auto& args) {
   each_slice<2>(
       (larger(end - begin, 0) + Passing - 1) / Passing,
       [&](int slice, int stage) {
-        pairs[!OwnsKeys][0].template start<Passing, Depth, Aligned>(passing(stage, 0), begin + slice * Passing);
-        pairs[!OwnsKeys][1].template start<Passing, Depth, Aligned>(passing(stage, 1), begin + slice * Passing);
+        pairs[!OwnsKeys][0].template start<Passing, Depth, Aligned>(passing(stage, 0),
+                                                                    begin + slice * Passing);
+        pairs[!OwnsKeys][1].template start<Passing, Depth, Aligned>(passing(stage, 1),
+                                                                    begin + slice * Passing);
       },
       [&](int slice, int stage) {
         if (top >= count) return;
@@ -274,9 +292,11 @@ TERCET_INLINE void attend_back(const auto& args) {
   // A block whose keys no query sees has not waited for its copies.
   close_copies();
   wait_for_copies<0>();
-  head.write(gradient, args.gradient, top, count, args.depth, [&](int /*h*/) { return static_cast<R>(args.scale); });
+  head.write(gradient, args.gradient, top, count, args.depth,
+             [&](int /*h*/) { return static_cast<R>(args.scale); });
   if constexpr (OwnsKeys) {
-    head.write(value_gradient, args.value_gradient, top, count, args.value_depth, [](int /*h*/) { return R(1); });
+    head.write(value_gradient, args.value_gradient, top, count, args.value_depth,
+               [](int /*h*/) { return R(1); });
   }
 }
 

@@ -22,8 +22,9 @@ TERCET_INLINE void channels_last(const auto& args) {
 
   const i64* steps = args.x.strides;
   const int pixel = left + thread_id() % side;
-  const T* from = at<T>(args.x.data) + image / args.inner * steps[0] + image % args.inner * steps[1] +
-                  pixel / args.cols * steps[3] + pixel % args.cols * steps[4];
+  const T* from = at<T>(args.x.data) + image / args.inner * steps[0] +
+                  image % args.inner * steps[1] + pixel / args.cols * steps[3] +
+                  pixel % args.cols * steps[4];
   constexpr int lines = block_threads / side;
   T held[side / lines];
 #pragma unroll
@@ -32,7 +33,8 @@ TERCET_INLINE void channels_last(const auto& args) {
     held[i] = c < args.channels && pixel < args.pixels ? from[c * steps[2]] : T{};
   }
 #pragma unroll
-  for (int i = 0; i < side / lines; ++i) square[i * lines + thread_id() / side][thread_id() % side] = held[i];
+  for (int i = 0; i < side / lines; ++i)
+    square[i * lines + thread_id() / side][thread_id() % side] = held[i];
   __syncthreads();
 
   const int runs = channels / run;
@@ -69,10 +71,12 @@ struct Reach {
   i64 offset;
 
   /// The corner of a pixel's window.
-  static TERCET_INLINE Reach of_pixel(const auto& args, const Windows& w, const Spot& pixel, u32 group) {
+  static TERCET_INLINE Reach of_pixel(const auto& args, const Windows& w, const Spot& pixel,
+                                      u32 group) {
     const int y = w.y.first(pixel.y);
     const int x = w.x.first(pixel.x);
-    return {y, x, (((pixel.plane * args.group_count + group) * w.y.in + y) * w.x.in + x) * args.padded};
+    return {y, x,
+            (((pixel.plane * args.group_count + group) * w.y.in + y) * w.x.in + x) * args.padded};
   }
 
   /// From that corner to a depth, which counts the taps and then their padded channels.
@@ -110,7 +114,8 @@ TERCET_INLINE void convolve(const auto& args) {
   Reach corners[Width / rows_at_once];
 #pragma unroll
   for (int i = 0; i < Width / rows_at_once; ++i) {
-    const Spot pixel(lesser(block.left + i * rows_at_once + own_row, pixels - 1), 1, w.y.out, w.x.out);
+    const Spot pixel(lesser(block.left + i * rows_at_once + own_row, pixels - 1), 1, w.y.out,
+                     w.x.out);
     corners[i] = Reach::of_pixel(args, w, pixel, block.group);
   }
   const T* weights = at<T>(args.weight) + (block.group * args.outputs + block.top) * depth;
@@ -118,27 +123,27 @@ TERCET_INLINE void convolve(const auto& args) {
   R sums[Height / 32][Width / 16][4] = {};
   const int warp_top = warp_id() / 2 * (Height / 2);
   const int warp_left = warp_id() % 2 * (Width / 2);
-  each_slice<Stages>(
-      (depth + slice - 1) / slice,
-      [&](int number, int stage) {
-        const int k = number * slice + own_depth;
-        T* to = memory + (stage * (Height + Width) + own_row) * pitch + own_depth;
+  each_slice<Stages>((depth + slice - 1) / slice,
+                     [&](int number, int stage) {
+                       const int k = number * slice + own_depth;
+                       T* to = memory + (stage * (Height + Width) + own_row) * pitch + own_depth;
 #pragma unroll
-        for (int i = 0; i < Height; i += rows_at_once, to += rows_at_once * pitch) {
-          start_run(to, weights, i64{i + own_row} * depth + k, k < depth && i + own_row < channels);
-        }
-        const Reach tap = Reach::of_depth(args, w, k);
+                       for (int i = 0; i < Height; i += rows_at_once, to += rows_at_once * pitch) {
+                         start_run(to, weights, i64{i + own_row} * depth + k,
+                                   k < depth && i + own_row < channels);
+                       }
+                       const Reach tap = Reach::of_depth(args, w, k);
 #pragma unroll
-        for (int i = 0; i < Width / rows_at_once; ++i, to += rows_at_once * pitch) {
-          start_run(to, at<T>(args.x), corners[i].offset + tap.offset,
-                    k < depth && corners[i].is_inside_with(tap, w));
-        }
-      },
-      [&](int /*number*/, int stage) {
-        const T* own = memory + stage * (Height + Width) * pitch;
-        multiply_tiles<slice, false, pitch, pitch>(sums, own + warp_top * pitch,
-                                                   own + (Height + warp_left) * pitch);
-      });
+                       for (int i = 0; i < Width / rows_at_once; ++i, to += rows_at_once * pitch) {
+                         start_run(to, at<T>(args.x), corners[i].offset + tap.offset,
+                                   k < depth && corners[i].is_inside_with(tap, w));
+                       }
+                     },
+                     [&](int /*number*/, int stage) {
+                       const T* own = memory + stage * (Height + Width) * pitch;
+                       multiply_tiles<slice, false, pitch, pitch>(
+                           sums, own + warp_top * pitch, own + (Height + warp_left) * pitch);
+                     });
 
   // The tile passes through shared memory, so that neighbouring threads store neighbouring pixels.
   constexpr int tile_pitch = Width + 8;
@@ -154,8 +159,9 @@ TERCET_INLINE void convolve(const auto& args) {
   if (block.left + col >= pixels) return;
   const Spot pixel(block.left + col, 1, w.y.out, w.x.out);
   const i64* steps = args.out.strides;
-  T* out = at<T>(args.out.data) + pixel.plane * steps[0] + (block.group * args.outputs + block.top) * steps[1] +
-           pixel.y * steps[2] + pixel.x * steps[3];
+  T* out = at<T>(args.out.data) + pixel.plane * steps[0] +
+           (block.group * args.outputs + block.top) * steps[1] + pixel.y * steps[2] +
+           pixel.x * steps[3];
 #pragma unroll 8
   for (int i = thread_id() / Width; i < lesser(Height, channels); i += layer_threads / Width) {
     out[i * steps[1]] = memory[i * tile_pitch + col];
@@ -192,13 +198,16 @@ TERCET_INLINE void weight_gradient(const auto& args) {
   R sums[Height / 32][Width / 16][4] = {};
   const int warp_top = warp_id() / 2 * (Height / 2);
   const int warp_left = warp_id() % 2 * (Width / 2);
-  const auto stage_at = [&](int stage) { return memory + stage * slice * (left_pitch + right_pitch); };
+  const auto stage_at = [&](int stage) {
+    return memory + stage * slice * (left_pitch + right_pitch);
+  };
   each_slice<gradient_stages>(
       static_cast<int>(ceil_div(end - first, slice)),
       [&](int number, int stage) {
         const i64 position = first + number * slice + own_pixel;
         const Spot pixel(position, 1, w.y.out, w.x.out);
-        const i64 row = (pixel.plane * args.group_count + block.group) * w.outputs() + (pixel.y * w.x.out + pixel.x);
+        const i64 row = (pixel.plane * args.group_count + block.group) * w.outputs() +
+                        (pixel.y * w.x.out + pixel.x);
         T* to = stage_at(stage) + own_pixel * left_pitch + own_col;
 #pragma unroll
         for (int i = 0; i < Height; i += step) {
@@ -220,11 +229,13 @@ TERCET_INLINE void weight_gradient(const auto& args) {
       });
 
   const i64 depths = args.inputs * w.taps();
-  R* shares = at<R>(args.shares) + ((block.split * args.group_count + block.group) * args.outputs + block.top) * depths;
+  R* shares = at<R>(args.shares) +
+              ((block.split * args.group_count + block.group) * args.outputs + block.top) * depths;
   each_sum(sums, [&](int i, int j, R sum) {
     const auto col = static_cast<u32>(left + warp_left + j);
     const u32 c = col % args.padded;
-    if (block.top + warp_top + i < args.outputs && col < static_cast<u32>(cols) && c < args.inputs) {
+    if (block.top + warp_top + i < args.outputs && col < static_cast<u32>(cols) &&
+        c < args.inputs) {
       shares[(warp_top + i) * depths + c * w.taps() + col / args.padded] = sum;
     }
   });

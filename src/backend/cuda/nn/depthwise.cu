@@ -16,7 +16,8 @@ TERCET_INLINE void depthwise(const auto& args) {
   const auto channel = static_cast<u32>(spot.plane - image * (args.group_count * args.outputs));
   const u32 group = args.outputs == 1 ? channel : channel / static_cast<u32>(args.outputs);
   const i64* steps = args.weight.strides;
-  const T* weights = at<T>(args.weight.data) + group * steps[0] + (channel - group * args.outputs) * steps[1];
+  const T* weights =
+      at<T>(args.weight.data) + group * steps[0] + (channel - group * args.outputs) * steps[1];
   const T* plane = at<T>(args.x) + (image * args.group_count + group) * args.inputs * w.inputs();
   const auto y_step = static_cast<int>(steps[3]);
   const auto x_step = static_cast<int>(steps[4]);
@@ -29,7 +30,8 @@ TERCET_INLINE void depthwise(const auto& args) {
   }
   const R bias = args.bias != 0 ? widen(at<T>(args.bias)[channel]) : 0;
   const i64* out_steps = args.out.strides;
-  T* out = at<T>(args.out.data) + spot.plane * out_steps[1] + spot.y * out_steps[2] + spot.x * out_steps[3];
+  T* out = at<T>(args.out.data) + spot.plane * out_steps[1] + spot.y * out_steps[2] +
+           spot.x * out_steps[3];
 #pragma unroll
   for (int r = 0; r < Fixed::rows; ++r) {
     if (spot.y + r < w.y.out) out[r * out_steps[2]] = narrow<T>(sums[r] + bias);
@@ -46,14 +48,16 @@ TERCET_INLINE void depthwise_gradient(const auto& args) {
   const Teams teams(args, args.lines);
   const i64 pair = AllTaps ? teams.line : teams.line / Fixed::tap_count;
   const i64 channel = pair / args.inputs;
-  const T* planes = at<T>(args.x) + (channel / args.outputs * args.inputs + pair % args.inputs) * w.inputs();
+  const T* planes =
+      at<T>(args.x) + (channel / args.outputs * args.inputs + pair % args.inputs) * w.inputs();
   const T* cotangents = at<T>(args.given) + channel * w.outputs();
   const i64 end = lesser((teams.split + 1) * args.split_terms, args.terms);
   R sums[held] = {};
   for (i64 term = teams.split * args.split_terms + teams.lane; term < end; term += teams.lanes) {
     const Spot spot(term, Fixed::rows, w.y.out, w.x.out);
     const T* plane = planes + spot.plane * (args.group_count * args.inputs * w.inputs());
-    const T* given = cotangents + spot.plane * (args.group_count * args.outputs * w.outputs()) + spot.x;
+    const T* given =
+        cotangents + spot.plane * (args.group_count * args.outputs * w.outputs()) + spot.x;
     R own[Fixed::rows];
 #pragma unroll
     for (int r = 0; r < Fixed::rows; ++r) {
@@ -74,7 +78,8 @@ TERCET_INLINE void depthwise_gradient(const auto& args) {
 #pragma unroll
   for (int tap = 0; tap < held; ++tap) {
     const R total = teams.sum(sums[tap]);
-    if (teams.leads()) at<R>(args.shares)[(teams.split * args.lines + teams.line) * held + tap] = total;
+    if (teams.leads())
+      at<R>(args.shares)[(teams.split * args.lines + teams.line) * held + tap] = total;
   }
 }
 

@@ -24,8 +24,8 @@ constexpr int pitch_of(int length) {
 /// Starts the copy of a run, or of zeros unless it is `inside`.
 template <class T>
 TERCET_INLINE void start_run(T* to, const T* base, i64 offset, bool inside) {
-  start_copy(reinterpret_cast<Run<T>*>(to), reinterpret_cast<const Run<T>*>(base + (inside ? offset : 0)),
-             inside ? 16 : 0);
+  start_copy(reinterpret_cast<Run<T>*>(to),
+             reinterpret_cast<const Run<T>*>(base + (inside ? offset : 0)), inside ? 16 : 0);
 }
 
 /// Calls `visit(i, j, sum)` for each of this thread's sums.
@@ -35,7 +35,8 @@ TERCET_INLINE void each_sum(R (&c)[M][N][4], const auto& visit) {
   for (int e = 0; e < M * N * 4; ++e) {
     const int m = e / (4 * N);
     const int n = e / 4 % N;
-    visit(16 * m + e % 4 / 2 * 8 + lane_id() / 4, 8 * n + lane_id() % 4 * 2 + e % 2, c[m][n][e % 4]);
+    visit(16 * m + e % 4 / 2 * 8 + lane_id() / 4, 8 * n + lane_id() % 4 * 2 + e % 2,
+          c[m][n][e % 4]);
   }
 }
 
@@ -48,9 +49,9 @@ TERCET_INLINE void load_fragments(u32 (&words)[4], const T* corner) {
   const T* own = Across ? corner + (l / 16 * 8 + l % 8) * Pitch + l / 8 % 2 * 8
                         : corner + l % 16 * Pitch + l / 16 * 8;
   const auto place = static_cast<u32>(__cvta_generic_to_shared(own));
-#define TERCET_LOAD(form)                                                         \
+#define TERCET_LOAD(form)                                                                 \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])    \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])           \
                : "r"(place))
   if constexpr (Across) {
     TERCET_LOAD(".trans");
@@ -92,7 +93,8 @@ TERCET_INLINE void multiply_step(float (&c)[M][N][4], const u32 (&a)[M][4], cons
     load_fragments<Across, Pitch>(words, b + 8 * n * (Across ? 1 : Pitch));
     const u32 columns[2][2] = {{words[0], words[2]}, {words[1], words[3]}};
 #pragma unroll
-    for (int e = 0; e < 2 * M; ++e) multiply_fragments<T>(a[e / 2], columns[e % 2], c[e / 2][n + e % 2]);
+    for (int e = 0; e < 2 * M; ++e)
+      multiply_fragments<T>(a[e / 2], columns[e % 2], c[e / 2][n + e % 2]);
   }
 }
 
@@ -119,7 +121,8 @@ TERCET_INLINE void multiply_tiles(Compute<T> (&c)[M][N][4], const T* a, const T*
       u32 rows[M][4];
 #pragma unroll
       for (int m = 0; m < M; ++m) {
-        load_fragments<Across, PitchA>(rows[m], a + (Across ? k * PitchA + 16 * m : 16 * m * PitchA + k));
+        load_fragments<Across, PitchA>(rows[m],
+                                       a + (Across ? k * PitchA + 16 * m : 16 * m * PitchA + k));
       }
       multiply_step<Across, PitchB>(c, rows, b + k * (Across ? PitchB : 1));
     }
@@ -136,7 +139,8 @@ TERCET_INLINE void multiply_tiles(Compute<T> (&c)[M][N][4], const T* a, const T*
     for (int k = 0; k < Depth; k += run_length<T>) {
       Run<T> rows[2 * M];
 #pragma unroll
-      for (int i = 0; i < 2 * M; ++i) rows[i] = *reinterpret_cast<const Run<T>*>(a + (8 * i + g) * PitchA + k);
+      for (int i = 0; i < 2 * M; ++i)
+        rows[i] = *reinterpret_cast<const Run<T>*>(a + (8 * i + g) * PitchA + k);
 #pragma unroll
       for (int j = 0; j < 2 * N; ++j) {
         const int col = j / 2 * 8 + lane_id() % 4 * 2 + j % 2;
@@ -154,7 +158,8 @@ TERCET_INLINE void multiply_tiles(Compute<T> (&c)[M][N][4], const T* a, const T*
 
 /// c += a b, where a is another product's sums, and b is stored as [depth, column].
 template <int Pitch, class T, int M, int N, int K>
-TERCET_INLINE void multiply_sums(Compute<T> (&c)[M][N][4], const Compute<T> (&a)[M][K][4], const T* b) {
+TERCET_INLINE void multiply_sums(Compute<T> (&c)[M][N][4], const Compute<T> (&a)[M][K][4],
+                                 const T* b) {
   if constexpr (sizeof(T) == 2) {
 #pragma unroll
     for (int k = 0; k < K; k += 2) {
@@ -194,7 +199,8 @@ TERCET_INLINE void each_slice(int count, const auto& start, const auto& use) {
     close_copies();
   }
 #pragma unroll 1
-  for (int slice = 0, stage = 0; slice < count; ++slice, stage = stage + 1 == Stages ? 0 : stage + 1) {
+  for (int slice = 0, stage = 0; slice < count;
+       ++slice, stage = stage + 1 == Stages ? 0 : stage + 1) {
     wait_for_copies<Stages - 2>();
     __syncthreads();
     if (slice + Stages - 1 < count) start(slice + Stages - 1, stage == 0 ? Stages - 1 : stage - 1);

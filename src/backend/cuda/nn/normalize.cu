@@ -1,5 +1,5 @@
-// A team holds its values in registers. It finds a rough mean, and then the mean and the mean square
-// of the differences from that, which are exact where it matters.
+// A team holds its values in registers. It finds a rough mean, and then the mean and the mean
+// square of the differences from that, which are exact where it matters.
 
 #include "backend/cuda/nn/sets.cuh"
 #include "backend/math/real_functions.hpp"
@@ -14,7 +14,8 @@ TERCET_INLINE Statistics<R> statistics_of(const auto& args, R rough, R rest, R s
     return {rough, rest, 1 / math::sqrt(variance + static_cast<R>(args.eps)), math::sqrt(variance)};
   }
   const R deviation = math::sqrt(larger(shrunk, R(0))) * static_cast<R>(args.up);
-  return {rough, rest, 1 / math::library::hypot(deviation, static_cast<R>(args.root_eps)), deviation};
+  return {rough, rest, 1 / math::library::hypot(deviation, static_cast<R>(args.root_eps)),
+          deviation};
 }
 
 template <class T, class P, int Step, int Width, int Held, bool Stacked, bool Varies>
@@ -30,7 +31,8 @@ TERCET_INLINE void normalize(const auto& args) {
     share.load(args.residual, added);
     share.each([&](int r) {
 #pragma unroll
-      for (int e = 0; e < Width; ++e) runs[r][e] = narrow<T>(widen(runs[r][e]) + widen(added[r][e]));
+      for (int e = 0; e < Width; ++e)
+        runs[r][e] = narrow<T>(widen(runs[r][e]) + widen(added[r][e]));
       if (stage != Stage::measure && teams.inside) share.place(args.sum, r) = runs[r];
     });
   }
@@ -61,7 +63,8 @@ TERCET_INLINE void normalize(const auto& args) {
     const R rest = args.centered ? sums[0] * weight : 0;
     found = statistics_of(args, rough, rest, sums[1] * weight - rest * rest,
                           sums[2] * weight - (rest * down) * (rest * down));
-    if (teams.leads()) at<Statistics<R>>(args.statistics)[teams.line * args.splits + teams.split] = found;
+    if (teams.leads())
+      at<Statistics<R>>(args.statistics)[teams.line * args.splits + teams.split] = found;
   } else if (args.mean != 0) {
     found.rough = at<R>(args.mean)[teams.line];
     found.inverse = 1 / math::sqrt(at<R>(args.variance)[teams.line] + static_cast<R>(args.eps));
@@ -102,7 +105,8 @@ TERCET_INLINE void join_statistics(const auto& args) {
   const auto mean_square = [&](R scale) {
     R sum = 0;
     each_split([&](R weight, R center, R deviation) {
-      sum += weight * (squared_magnitude((center - rest) * scale) + squared_magnitude(deviation * scale));
+      sum += weight *
+             (squared_magnitude((center - rest) * scale) + squared_magnitude(deviation * scale));
     });
     return teams.sum(sum);
   };

@@ -22,7 +22,8 @@ TERCET_INLINE void normalize_back(const auto& args) {
   const auto each_pair = [&](int r, const auto& visit) {
     const auto own = share.template parameters<P>(weights, r, 1);
 #pragma unroll
-    for (int e = 0; e < Width; ++e) visit(e, widen(given[r][e]) * own[e], found.standard(widen(values[r][e])));
+    for (int e = 0; e < Width; ++e)
+      visit(e, widen(given[r][e]) * own[e], found.standard(widen(values[r][e])));
   };
 
   Line<R, 2> sums{};
@@ -47,7 +48,8 @@ TERCET_INLINE void normalize_back(const auto& args) {
   const R level = args.centered ? sums[0] / static_cast<R>(args.set_size) : 0;
   const R tilt = sums[1] / static_cast<R>(args.set_size);
   R factor = found.inverse;
-  if (has_one_weight && args.weight != 0) factor *= widen(at<P>(args.weight)[teams.line % args.channels]);
+  if (has_one_weight && args.weight != 0)
+    factor *= widen(at<P>(args.weight)[teams.line % args.channels]);
   share.each([&](int r) {
     Line<T, Width> out;
     each_pair(r, [&](int e, R h, R z) { out[e] = narrow<T>((h - level - z * tilt) * factor); });
@@ -55,8 +57,9 @@ TERCET_INLINE void normalize_back(const auto& args) {
   });
 }
 
-/// A team owns a split of the terms of a channel, or if each element has its own channel, of `Width`
-/// channels. It writes the sums of the cotangent, and of that times z, to [splits, 2, channels].
+/// A team owns a split of the terms of a channel, or if each element has its own channel, of
+/// `Width` channels. It writes the sums of the cotangent, and of that times z, to [splits, 2,
+/// channels].
 template <class T, int Width, bool Varies>
 TERCET_INLINE void sum_parameters(const auto& args) {
   using R = Compute<T>;
@@ -96,9 +99,8 @@ TERCET_INLINE void sum_parameters(const auto& args) {
   R* const out = at<R>(args.shares) + 2 * teams.split * args.channels + channel;
 #pragma unroll
   for (int e = 0; e < owned; ++e) {
-    const Line<R, 2> total = teams.join(sums[e], [](Line<R, 2> a, Line<R, 2> b) {
-      return Line<R, 2>{{a[0] + b[0], a[1] + b[1]}};
-    });
+    const Line<R, 2> total = teams.join(
+        sums[e], [](Line<R, 2> a, Line<R, 2> b) { return Line<R, 2>{{a[0] + b[0], a[1] + b[1]}}; });
     if (teams.leads()) {
       out[e] = total[0];
       out[args.channels + e] = total[1];

@@ -31,46 +31,53 @@ TERCET_INLINE void pool(const auto& args) {
   for (int r = 0; r < Fixed::rows; ++r) {
     if (spot.y + r >= w.y.out) return;
     const i64 o = spot.plane * w.outputs() + ((spot.y + r) * w.x.out + spot.x);
-    at<T>(args.out)[o] = narrow<T>(Maxima ? found[r] : found[r] / averaging.of<R>(w, spot.y + r, spot.x));
+    at<T>(args.out)[o] =
+        narrow<T>(Maxima ? found[r] : found[r] / averaging.of<R>(w, spot.y + r, spot.x));
     if (Places) at<i32>(args.indices)[o] = places[r];
   }
 }
 
+/// A thread's rows are counted from the start of the padding. If they are whole strides, it is
+/// known at compile time which windows span which of them.
 template <class T, bool Maxima, int... Sizes>
 TERCET_INLINE void unpool(const auto& args) {
   using R = Compute<T>;
   using Fixed = FixedWindows<Sizes...>;
-  constexpr int unrolled = Fixed::y_readers * Fixed::x_readers <= 16 ? 16 : 1;
+  constexpr int rows = Fixed::rows;
+  constexpr int readers = (Fixed::y_readers + (rows - 1) / Fixed::y_stride) * Fixed::x_readers;
+  constexpr int unrolled = readers <= 48 ? readers : 1;
   const Fixed w(args);
-  const Spot spot(grid_thread_id(), Fixed::rows, w.y.in, w.x.in);
+  const Spot spot(grid_thread_id(), rows, w.y.in + w.y.padding, w.x.in);
   if (spot.plane >= args.planes) return;
   const T* given = at<T>(args.given) + spot.plane * w.outputs();
   const i32* places = at<i32>(args.indices) + spot.plane * w.outputs();
   const Averaging averaging{args.with_padding, args.divisor};
-  R sums[Fixed::rows] = {};
-#pragma unroll
-  for (int r = 0; r < Fixed::rows; ++r) {
-    const int row = spot.y + r;
+  const int top = spot.y - w.y.padding;
+  const int phase = rows % Fixed::y_stride == 0 ? 0 : spot.y % Fixed::y_stride;
+  R sums[rows] = {};
 #pragma unroll unrolled
-    for (int k = 0; k < Fixed::y_readers * Fixed::x_readers; ++k) {
-      const int y = w.y.first_reader(row) + k / Fixed::x_readers;
-      const int x = w.x.first_reader(spot.x) + k % Fixed::x_readers;
-      // A window that does not span the input is loaded all the same, so that no load waits.
-      const bool spans = y < w.y.end_of_readers(row) && x < w.x.end_of_readers(spot.x);
-      const int o = spans ? y * w.x.out + x : 0;
-      const R share = widen(given[o]);
-      if constexpr (Maxima) {
-        const bool won = places[o] == row * w.x.in + spot.x;
-        sums[r] += spans && won ? share : 0;
-      } else {
-        sums[r] += spans ? share / averaging.of<R>(w, y, x) : 0;
-      }
+  for (int k = 0; k < readers; ++k) {
+    const int down = k / Fixed::x_readers - (Fixed::y_readers - 1);
+    const int y = spot.y / Fixed::y_stride + down;
+    const int x = w.x.first_reader(spot.x) + k % Fixed::x_readers;
+    // A window that does not exist is loaded all the same, so that no load waits.
+    const bool exists = y >= 0 && y < w.y.out && x < w.x.end_of_readers(spot.x);
+    const int o = exists ? y * w.x.out + x : 0;
+    R share = widen(given[o]);
+    if (!Maxima) share /= averaging.of<R>(w, exists ? y : 0, exists ? x : 0);
+    share = exists ? share : 0;
+    const int place = Maxima ? places[o] - (top * w.x.in + spot.x) : 0;
+#pragma unroll
+    for (int r = 0; r < rows; ++r) {
+      const int inside = phase + r - down * Fixed::y_stride;
+      if (inside >= 0 && inside < w.y.extent() && (!Maxima || place == r * w.x.in))
+        sums[r] += share;
     }
   }
   T* out = at<T>(args.gradient) + spot.plane * w.inputs() + spot.x;
 #pragma unroll
-  for (int r = 0; r < Fixed::rows; ++r) {
-    if (spot.y + r < w.y.in) out[(spot.y + r) * w.x.in] = narrow<T>(sums[r]);
+  for (int r = 0; r < rows; ++r) {
+    if (top + r >= 0 && top + r < w.y.in) out[(top + r) * w.x.in] = narrow<T>(sums[r]);
   }
 }
 

@@ -28,10 +28,10 @@ struct Spot {
   }
 };
 
-/// With several `Rows`, `YDilation` is 1.
 template <int Rows, int YSize, int YStride, int YDilation, int XSize, int XStride, int XDilation>
 struct FixedWindows : Windows {
   static constexpr int rows = Rows;
+  static constexpr int y_stride = YStride;
   static constexpr int tap_count = YSize * XSize;
   /// The most windows along an axis that span one input.
   static constexpr int y_readers = (YSize - 1) * YDilation / YStride + 1;
@@ -42,7 +42,8 @@ struct FixedWindows : Windows {
                 {args.x_in, args.x_out, XSize, XStride, args.x_padding, XDilation}} {}
 
   /// Calls `visit(r, tap, value, index)` for the taps of each of the spot's outputs r, in row-major
-  /// order. In the padding, the value is `outside` and the index is negative.
+  /// order. In the padding, the value is `outside` and the index is negative. With several `Rows`,
+  /// `YDilation` must be 1.
   template <class T>
   TERCET_INLINE void each_tap(const T* plane, const Spot& spot, Compute<T> outside,
                               const auto& visit) const {

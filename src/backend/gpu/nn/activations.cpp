@@ -35,16 +35,16 @@ void LogSoftmax::on_gpu(Gpu& on) const {
   const int width = run_width(on, out.dtype, {length}, {x, given, out});
   const i64 lines = x.size / length;
   LineTeams teams(on.traits(), lines, length / width);
-  teams.widen().run(
-      Launcher(on, "nn/log_softmax", given.present() ? "pull_log_softmax" : "log_softmax", out.dtype)
-          .parameter("WIDTH", width)
-          .define("OP", MapOp::exp)
-          .read("x", x)
-          .read("given", given)
-          .write("out", out)
-          .value("lines", lines)
-          .value("runs", static_cast<int>(length / width))
-          .total_work(2 * x.size * function_steps(group_of(MapOp::exp), out.dtype)));
+  teams.widen().run(Launcher(on, "nn/log_softmax",
+                             given.present() ? "pull_log_softmax" : "log_softmax", out.dtype)
+                        .parameter("WIDTH", width)
+                        .define("OP", MapOp::exp)
+                        .read("x", x)
+                        .read("given", given)
+                        .write("out", out)
+                        .value("lines", lines)
+                        .value("runs", static_cast<int>(length / width))
+                        .total_work(2 * x.size * function_steps(group_of(MapOp::exp), out.dtype)));
 }
 
 }  // namespace tercet::detail

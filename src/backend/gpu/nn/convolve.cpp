@@ -30,7 +30,8 @@ Launcher& pass_operands(Launcher& kernel, const Convolve& job) {
 /// The channels of a group, padded to whole runs of 16 bytes.
 i64 padded(i64 channels, DType dtype) { return round_up(channels, 16 / itemsize(dtype)); }
 
-/// A copy of `x` [outer, inner, channels, rows, cols] as [outer, inner, rows, cols, padded channels].
+/// A copy of `x` [outer, inner, channels, rows, cols] as [outer, inner, rows, cols, padded
+/// channels].
 Span channels_last(Gpu& on, Workspace& workspace, const Tensor& x, const Shape& shape) {
   const i64 channels = padded(shape[2], x.dtype);
   const i64 pixels = shape[3] * shape[4];

@@ -28,12 +28,15 @@ Launcher& pass_windows(Launcher& kernel, const Windows& windows) {
 }
 
 int rows_per_thread(const Gpu& on, const Windows& windows) {
-  // They share the rows that their windows overlap in, and hide each other's loads.
-  constexpr int rows = 4;
-  constexpr int largest_size = 7;
+  // They share the thread's index arithmetic and the rows in which their windows overlap.
+  constexpr int most_loads = 64;
   const auto& [y, x] = windows;
-  const bool shares = y.dilation == 1 && y.stride <= y.size && larger(y.size, x.size) <= largest_size;
-  return on.traits().warps && shares && y.out >= rows ? rows : 1;
+  if (!on.traits().warps || y.dilation > 1 || y.stride > y.size) return 1;
+  for (const int rows : {8, 7, 4, 2}) {
+    const bool fills = y.out % rows == 0 || y.out > 4 * rows;
+    if (fills && i64{y.span(rows)} * x.size <= most_loads) return rows;
+  }
+  return 1;
 }
 
 Launcher& fix_windows(Launcher& kernel, const Windows& windows, int rows) {
@@ -65,7 +68,10 @@ void SplitSums::join() const {
   const i64 splits = shares_.size / out_.size;
   if (splits == 1) return;
   Launcher kernel(on_, "nn/join", "join_shares", out_.dtype);
-  kernel.read("shares", shares_).write("out", out_).value("size", out_.size).value("splits", splits);
+  kernel.read("shares", shares_)
+      .write("out", out_)
+      .value("size", out_.size)
+      .value("splits", splits);
   LineTeams::joining(on_.traits(), out_.size, splits).run(kernel);
 }
 

@@ -136,7 +136,8 @@ void Normalize::on_gpu(Gpu& on) const {
 }
 
 void NormalizeBack::on_gpu(Gpu& on) const {
-  const SetTeams teams(on, layout, x.dtype, {x, given, gradient, layout.run == 1 ? weight : Span{}});
+  const SetTeams teams(on, layout, x.dtype,
+                       {x, given, gradient, layout.run == 1 ? weight : Span{}});
   // If each set is a channel, its two sums are the gradients of its parameters.
   const bool sums_suffice =
       parameters.present() && layout.sets == layout.channels && layout.channels_per_set() == 1;
@@ -151,7 +152,8 @@ void NormalizeBack::on_gpu(Gpu& on) const {
     run(Stage::whole, sums_suffice ? parameters : Span{});
   } else {
     Workspace workspace(on);
-    const Span totals = sums_suffice ? parameters : workspace.take(statistics.dtype, 2 * layout.sets);
+    const Span totals =
+        sums_suffice ? parameters : workspace.take(statistics.dtype, 2 * layout.sets);
     const SplitSums sums(on, totals, teams.splits());
     run(Stage::measure, sums.shares());
     sums.join();

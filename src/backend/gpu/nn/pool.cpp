@@ -29,7 +29,11 @@ void Pool::on_gpu(Gpu& on) const {
 void Unpool::on_gpu(Gpu& on) const {
   const auto& [y, x] = windows;
   const i64 planes = given.size / windows.outputs();
-  const int rows = on.traits().warps && y.in >= items_per_thread ? items_per_thread : 1;
+  // A thread's rows are whole strides, and are counted from the start of the padding.
+  constexpr int most_rows = 8;
+  const bool shares = on.traits().warps && y.stride <= most_rows && y.in >= most_rows / 2;
+  const int rows = shares ? most_rows / y.stride * y.stride : 1;
+  const i64 bands = on.traits().warps ? ceil_div(y.in + y.padding, rows) : y.in;
   const i64 readers = ceil_div(y.extent(), y.stride) * ceil_div(x.extent(), x.stride);
   Launcher kernel = pooling(on, "unpool", given.dtype, indices.present(), averaging);
   fix_windows(kernel, windows, rows)
@@ -38,7 +42,7 @@ void Unpool::on_gpu(Gpu& on) const {
       .write("gradient", gradient)
       .value("planes", planes)
       .thread_work(2 * readers * access_steps + plain_thread_steps)
-      .run_threads(planes * ceil_div(y.in, rows) * x.in);
+      .run_threads(planes * bands * x.in);
 }
 
 }  // namespace tercet::detail
