@@ -208,6 +208,8 @@ CONVOLUTIONS = [
     ((6, 9, 10), (8, 6, 3, 3), {"padding": (4, 0), "stride": 2, "dilation": 2}),
     ((2, 19, 70, 45), (38, 1, 5, 3), {"padding": 2, "dilation": (1, 2), "groups": 19}),
     ((1, 2, 12, 12), (1, 2, 9, 8), {"padding": 5}),
+    ((2, 3, 4, 5), (6, 3, 3, 2), {"padding": (50, 40), "dilation": (50, 1), "stride": (1, 41)}),
+    ((2, 3, 4, 5), (6, 3, 2, 3), {"padding": (40, 50), "dilation": (1, 50), "stride": (41, 1)}),
     ((2, 6, 30), (8, 3, 4), {"stride": 3, "padding": 2, "dilation": 2, "groups": 2}),
     ((3, 1500), (3, 1, 5), {"groups": 3, "padding": "valid"}),
 ]
@@ -225,6 +227,23 @@ def test_convolutions(x, weight, options, real, provider, agree):
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_the_padding_same_may_be_uneven(agree):
     agree(convolving(padding="same", dilation=(1, 3)), (2, 5, 7, 6), (9, 5, 4, 2), (9,))
+
+
+def test_a_huge_dilation_takes_no_memory(put, random, assert_close):
+    x, weight = random((1, 3, 2, 2), "float32"), random((5, 3, 3, 3), "float32")
+    found = nn.conv2d(put(x), put(weight), padding=10**6, dilation=10**6)
+    assert_close(found, np.einsum("ncyx,kc->nkyx", x, weight[:, :, 1, 1]))
+
+
+def test_a_graph_replays_a_network(device, put, random, assert_close):
+    x, weight = put(random((2, 5, 7, 6), "float32")), put(random((9, 5, 3, 3), "float32"))
+
+    def network():
+        return nn.max_pool2d(nn.gelu(nn.group_norm(nn.conv2d(x, weight, padding=1), 3)), 3, 2, 1)
+
+    graph = tc.runtime.Graph(device, network)
+    x[...] = put(random(x.shape, "float32"))
+    assert_close(graph.replay(), network().numpy())
 
 
 POOLINGS = [

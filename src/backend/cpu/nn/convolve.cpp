@@ -27,6 +27,29 @@ i64 part_size(i64 count, i64 most, i64 unit = 1) {
   return round_up(ceil_div(count, ceil_div(count, most)), unit);
 }
 
+/// The same windows on an input that holds their padding. If that would be mostly padding, the gaps
+/// that a long dilation or stride leaves unread are closed.
+WindowAxis without_padding(WindowAxis a) {
+  if (a.span(a.out) / 2 > a.in) {
+    const int starts = (a.out - 1) * a.stride + 1;
+    if (a.size > 1 && a.dilation > starts) {
+      a.dilation = starts;
+    } else {
+      a.stride = lesser(a.stride, a.extent());
+    }
+  }
+  a.in = a.span(a.out);
+  a.padding = 0;
+  return a;
+}
+
+/// Where input i of `own`, which is `without_padding(old)`, is in `old`; -1 in the padding.
+int source_of(const WindowAxis& old, const WindowAxis& own, int i) {
+  if (own.dilation != old.dilation) i = i / own.dilation * old.dilation + i % own.dilation;
+  if (own.stride != old.stride) i = i / own.stride * old.stride + i % own.stride;
+  return i >= old.padding && i - old.padding < old.in ? i - old.padding : -1;
+}
+
 /// The images with their padding, and the offsets of their windows.
 template <class R>
 class Images {
@@ -72,22 +95,24 @@ class Images {
   void pad() {
     const Windows old = s_.windows;
     Windows& w = s_.windows;
-    for (WindowAxis* a : {&w.y, &w.x}) {
-      a->in = a->span(a->out);
-      a->padding = 0;
-    }
+    w = {without_padding(old.y), without_padding(old.x)};
     const i64 planes = s_.batch * s_.groups * s_.inputs;
     R* padded = copy_.emplace(planes * w.inputs()).data();
+    const bool has_whole_rows = w.x.stride == old.x.stride && w.x.dilation == old.x.dilation;
     const int left = larger(old.x.padding, 0);
     const int width = lesser(old.x.padding + old.x.in, w.x.in) - left;
-    const int bottom = lesser(old.y.padding + old.y.in, w.y.in);
     parallel_ranges(planes, static_cast<double>(w.inputs()) / 2, [&](i64 begin, i64 end) {
       for (i64 p = begin; p < end; ++p) {
         R* to = padded + p * w.inputs();
         std::fill_n(to, w.inputs(), R(0));
-        for (i64 y = larger(old.y.padding, 0); y < bottom; ++y) {
-          const R* from = data_ + p * old.inputs() + (y - old.y.padding) * old.x.in;
-          std::copy_n(from + (left - old.x.padding), width, to + y * w.x.in + left);
+        for (int y = 0; y < w.y.in; ++y, to += w.x.in) {
+          const i64 row = source_of(old.y, w.y, y);
+          if (row < 0) continue;
+          const R* from = data_ + p * old.inputs() + row * old.x.in;
+          if (has_whole_rows) std::copy_n(from + (left - old.x.padding), width, to + left);
+          for (int x = 0; !has_whole_rows && x < w.x.in; ++x) {
+            if (const int col = source_of(old.x, w.x, x); col >= 0) to[x] = from[col];
+          }
         }
       }
     });
