@@ -65,7 +65,7 @@ struct CosineOptions {
 };
 
 // SciPy's discrete cosine and sine transforms, and their inverses. The two parts of complex values
-// are transformed each by itself.
+// are transformed each by itself. On a GPU they may wait, to upload a short table.
 TERCET_API Array dct(const Array& x, const CosineOptions& options = {});
 TERCET_API Array idct(const Array& x, const CosineOptions& options = {});
 TERCET_API Array dst(const Array& x, const CosineOptions& options = {});

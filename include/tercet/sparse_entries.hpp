@@ -23,7 +23,8 @@ TERCET_API SparseMatrix imag(const SparseMatrix& a);
 /// matrix.
 TERCET_API SparseMatrix power(const SparseMatrix& a, Operand exponent);
 
-// The rest may wait for a count of entries.
+// The rest may wait for a count of entries. In extremes of pairs and in comparisons, complex
+// numbers are in the order of their real and then their imaginary parts, as in SciPy.
 
 /// The larger of each pair of entries, over the union of the patterns.
 TERCET_API SparseMatrix maximum(const SparseMatrix& a, const SparseMatrix& b);

@@ -23,7 +23,7 @@ const Composite array_equal_op("array_equal", {.waits = true},
                                [](Samples& s) { array_equal(s.vector(), s.vector()); });
 const Composite nan_to_num_op("nan_to_num", {.fusible = true},
                               [](Samples& s) { nan_to_num(s.matrix()); });
-const Composite around_op("around", {.label = "round", .dtypes = takes::numbers},
+const Composite around_op("around", {.label = "round", .dtypes = takes::numbers, .fusible = true},
                           [](Samples& s) { around(s.matrix(), 0); });
 
 /// `x` as a floating array. A number goes where `other` is, and takes its precision.
@@ -99,10 +99,13 @@ Array around(const Array& x, int decimals) {
     const Array wide = x.astype(promote(Promotion::to_full_floats, x.dtype()));
     const double scale = std::min(std::pow(10.0, std::abs(static_cast<double>(decimals))),
                                   largest_finite(real_dtype(wide.dtype())));
-    if (decimals < 0) return (round(wide / scale) * scale).astype(x.dtype());
-    // A value that overflows when it is scaled has no digits that far down.
-    const Array scaled = wide * scale;
-    return where(isfinite(scaled), round(scaled) / scale, wide).astype(x.dtype());
+    return fuse([&] {
+             if (decimals < 0) return round(wide / scale) * scale;
+             // A value that overflows when it is scaled has no digits that far down.
+             const Array scaled = wide * scale;
+             return where(isfinite(scaled), round(scaled) / scale, wide);
+           })()
+        .astype(x.dtype());
   });
 }
 

@@ -1,9 +1,11 @@
 // Functions of single entries, and of the pairs of entries of two matrices.
 
 #include <array>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "op/apply.hpp"
+#include "sparse/formats/row_walks.hpp"
 #include "sparse/value_maps.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
@@ -76,6 +78,19 @@ SparseMatrix sparse_like(const Array& result, Matrix like) {
   return sparse::from_dense(result, {is_blocked(like.format()) ? Format::csr : like.format()});
 }
 
+/// Whether one walk along each pair of rows can take the place of `over_union`. No observer would
+/// see that, so it is only for calls without one.
+bool walks_pairs(Matrix a, Matrix b) {
+  const auto walks = [&](Matrix x) {
+    return x.has_canonical_format() && x.format() == a.format() && x.dtype() == a.dtype() &&
+           x.index_dtype() == a.index_dtype() && walks_rows(*Internals::pattern(x));
+  };
+  return !observed() && !is_blocked(a.format()) && !tercet::is_complex(a.dtype()) &&
+         backend_of(a.data()).run(HasAddRows{a.dtype()}) && walks(a) && walks(b) &&
+         Internals::pattern(a) != Internals::pattern(b) &&
+         (a.index_dtype() == DType::int64 || std::in_range<std::int32_t>(a.nnz() + b.nnz()));
+}
+
 SparseMatrix over_union(Binary f, Matrix a, Matrix b) {
   const SparseMatrix left = entries_of(a);
   if (shares_pattern(b, *Internals::pattern(left), left.format())) {
@@ -100,7 +115,8 @@ SparseMatrix with_operand(Binary f, Matrix a, Operand b) {
 SparseMatrix pairwise(const Composite& op, Binary f, Matrix a, Matrix b) {
   return apply(op, {a, b}, [&] {
     require_same_shape(op.label, a, b);
-    return over_union(f, a, b);
+    if (!walks_pairs(a, b)) return over_union(f, a, b);
+    return extreme_rows(StoredRows::of(a), StoredRows::of(b), f == larger_of).matrix(a.format());
   });
 }
 
@@ -177,8 +193,12 @@ SparseMatrix sparse::compare(Matrix a, Comparison how, Matrix b) {
     const Binary f = function_of(how);
     const bool holds_for_zeros = how == Comparison::equal || how == Comparison::less_equal ||
                                  how == Comparison::greater_equal;
-    return holds_for_zeros ? sparse_like(f(a.toarray(), b.toarray()), a)
-                           : prune(over_union(f, a, b));
+    if (holds_for_zeros) return sparse_like(f(a.toarray(), b.toarray()), a);
+    if (!walks_pairs(a, b)) return prune(over_union(f, a, b));
+    const bool swaps = how == Comparison::less;
+    return compare_rows(StoredRows::of(swaps ? b : a), StoredRows::of(swaps ? a : b),
+                        how != Comparison::not_equal)
+        .matrix(a.format());
   });
 }
 

@@ -24,6 +24,9 @@ using namespace detail;
 namespace {
 
 SparseMatrix kept_entries(const SparseMatrix& a, const Array& flags) {
+  if (backend_of(flags).run(HasAddRows{DType::float64}) && walks_rows(*Internals::pattern(a))) {
+    return flagged_rows(StoredRows::of(a), flags).matrix(a.format());
+  }
   const Marks marks = find_marks(flags, a.index_dtype());
   return marked_entries(a, marks, gather(a.data(), marks.positions));
 }

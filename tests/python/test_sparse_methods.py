@@ -236,3 +236,33 @@ def test_derivatives_pass_through_the_methods(put, check_derivatives):
 
     a, b = (tc.sparse.asarray(put(x)) for x in (A * np.arange(1, 5), B * 1.1))
     check_derivatives(f, a, b, put([1.0, 2, 3, 4]), order=1)
+
+
+@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+@pytest.mark.parametrize("entries", [2048, 9000])
+def test_long_matrices_agree_with_scipy(device, entries, index_dtype):
+    rng = np.random.default_rng(entries)
+    hosts = [
+        sp.random_array((1000, 20), density=entries / 20000, format="csr", rng=rng) for _ in "ab"
+    ]
+    for host in hosts:
+        host.data = rng.integers(-2, 3, host.nnz).astype("float32")
+        host.data[100 : entries // 2] = 0
+    ours = [tc.sparse.asarray(host, device=device, index_dtype=index_dtype) for host in hosts]
+    for f in (operator.gt, operator.lt, operator.ne, lambda a, _: a > 1, lambda a, _: a > 9):
+        got, want = f(*ours), f(*hosts)
+        assert (got.indptr.tolist(), got.indices.tolist()) == (
+            want.indptr.tolist(),
+            want.indices.tolist(),
+        )
+    assert_array_equal(dense(ours[0].minimum(ours[1])), hosts[0].minimum(hosts[1]).toarray())
+    for a in (ours[0], hosts[0]):
+        a.eliminate_zeros()
+    assert_array_equal(ours[0].data, hosts[0].data)
+
+
+def test_nan_spreads_to_extremes_and_differs_from_all(make):
+    x = np.where(A == -1, np.nan, A)
+    for a, b in ((x, B), (B, x)):
+        assert_array_equal(dense(make(a).maximum(make(b))), np.maximum(a, b))
+        assert_array_equal(dense(make(a) != make(b)), a != b)

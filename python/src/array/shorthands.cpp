@@ -5,6 +5,7 @@
 #include "modules.hpp"
 #include "tercet/algebra.hpp"
 #include "tercet/closeness.hpp"
+#include "tercet/fusion.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
@@ -39,6 +40,10 @@ Array joined(const std::vector<Array>& arrays, std::optional<DType> dtype) {
 
 Array rounded(const Array& x, int decimals) {
   return decimals == 0 ? round(x) : around(x, decimals);
+}
+
+Array clipped(const Array& x, std::optional<Operand> low, std::optional<Operand> high) {
+  return fuse(clip)(x, low, high);
 }
 
 Array flattened(const Array& x, Order order) {
@@ -99,7 +104,7 @@ void bind_methods() {
       .def("dot(self, b)", dot, dot_doc)
       .def("cumsum(self, axis=None, dtype=None)", cumsum, cumsum_doc)
       .def("round(self, decimals=0)", rounded, round_doc)
-      .def("clip(self, min=None, max=None)", clip, "As `tercet.clip`.")
+      .def("clip(self, min=None, max=None)", clipped, "As `tercet.clip`.")
       .def("conjugate(self)", conj, "The same as `conj`.")
       .def("argmax(self, axis=None, *, keepdims=False)", located<argmax>, "As `tercet.argmax`.")
       .def("argmin(self, axis=None, *, keepdims=False)", located<argmin>, "As `tercet.argmin`.")

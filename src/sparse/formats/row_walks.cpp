@@ -1,7 +1,9 @@
 #include "sparse/formats/row_walks.hpp"
 
 #include "backend/interface/arrays.hpp"
+#include "backend/interface/row_choices.hpp"
 #include "tercet/elementwise.hpp"
+#include "tercet/sorting.hpp"
 
 namespace tercet::detail {
 
@@ -13,6 +15,12 @@ StoredRows allocate_rows(const Array& offsets, i64 cols, i64 nnz, DType dtype) {
   return {std::make_shared<Pattern>(offsets.size() - 1, cols, allocate(on, offsets.dtype(), {nnz}),
                                     offsets),
           allocate(on, dtype, {nnz})};
+}
+
+/// The same with the shape of `like`, from the int64 `counts` of its rows and a spare one.
+StoredRows allocate_counted(const Pattern& like, const Array& counts, DType dtype) {
+  const i64 nnz = scan_to_total(counts);
+  return allocate_rows(counts.astype(like.indices().dtype()), like.cols(), nnz, dtype);
 }
 
 SparseRows view_of_rows(const StoredRows& a) { return rows_of(*a.pattern, span_of(a.values)); }
@@ -120,6 +128,42 @@ StoredRows multiply_rows(const StoredRows& a, const StoredRows& b) {
   return {
       std::make_shared<Pattern>(left.rows(), left.cols(), gather(left.indices(), in_a), offsets),
       gather(a.values, in_a) * gather(b.values, in_b)};
+}
+
+StoredRows flagged_rows(const StoredRows& a, const Array& flags) {
+  const i64 nnz = count_nonzero(flags).item<i64>();
+  if (nnz == a.pattern->nnz()) return {a.pattern, a.values.copy()};
+  Backend& on = backend_of(a.values);
+  const Array offsets = allocate(on, a.pattern->indices().dtype(), {a.pattern->rows() + 1});
+  StoredRows c = allocate_rows(offsets, a.pattern->cols(), nnz, a.values.dtype());
+  if (nnz == 0) {
+    fill_with(offsets, 0);
+  } else {
+    on.run(KeepFlagged{view_of_rows(a), span_of(flags), view_of_rows(c)});
+  }
+  return c;
+}
+
+StoredRows extreme_rows(const StoredRows& a, const StoredRows& b, bool largest) {
+  Backend& on = backend_of(a.values);
+  const Array counts = allocate(on, DType::int64, {a.pattern->rows() + 1});
+  on.run(CountUnion{view_of_rows(a), view_of_rows(b), span_of(counts)});
+  StoredRows c = allocate_counted(*a.pattern, counts, a.values.dtype());
+  on.run(ExtremeRows{view_of_rows(a), view_of_rows(b), largest, view_of_rows(c)});
+  return c;
+}
+
+StoredRows compare_rows(const StoredRows& a, const StoredRows& b, bool greater) {
+  Backend& on = backend_of(a.values);
+  const Array counts = allocate(on, DType::int64, {a.pattern->rows() + 1});
+  const Array columns =
+      allocate(on, a.pattern->indices().dtype(), {a.values.size() + b.values.size()});
+  on.run(CompareRows{view_of_rows(a), view_of_rows(b), greater, span_of(columns), span_of(counts)});
+  StoredRows c = allocate_counted(*a.pattern, counts, DType::bool_);
+  if (c.values.size() == 0) return c;
+  on.run(PackCompared{view_of_rows(a), view_of_rows(b), span_of(columns), view_of_rows(c)});
+  fill_with(c.values, true);
+  return c;
 }
 
 StoredRows stack_rows(std::span<const PlacedRows> parts, i64 rows, i64 cols) {

@@ -43,6 +43,16 @@ StoredRows take_rows(std::string_view operation, const StoredRows& a, const Arra
 /// The entrywise product of two matrices of one shape and index dtype. Waits.
 StoredRows multiply_rows(const StoredRows& a, const StoredRows& b);
 
+/// The entries whose flags are true. If those are all, the result shares the pattern. Waits.
+StoredRows flagged_rows(const StoredRows& a, const Array& flags);
+
+// These take two matrices of one shape, index dtype and real floating dtype, whose entries together
+// fit that index dtype. They wait.
+/// The larger of each pair of entries, or the smaller.
+StoredRows extreme_rows(const StoredRows& a, const StoredRows& b, bool largest);
+/// True wherever a > b, or else wherever a != b.
+StoredRows compare_rows(const StoredRows& a, const StoredRows& b, bool greater);
+
 struct PlacedRows {
   StoredRows part;
   i64 top = 0;

@@ -1,12 +1,14 @@
-// The sum and the common entries of two sparse matrices, by a walk along each pair of rows. In a
-// mesh the steps repeat from row to row, and branches foresee them. Elsewhere they are as good as
-// random, and take no branch.
+// The sum, the extremes, the order and the common entries of two sparse matrices, by a walk along
+// each pair of rows. In a mesh the steps repeat from row to row, and branches foresee them.
+// Elsewhere they are as good as random, and take no branch.
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
 #include "backend/cpu/host_views.hpp"
+#include "backend/interface/row_choices.hpp"
 #include "backend/interface/row_walks.hpp"
 #include "backend/interface/structure.hpp"
 #include "core/dispatch.hpp"
@@ -139,28 +141,69 @@ void list_range(const ListCommon& job, i64 begin, i64 end) {
   }
 }
 
-/// A missing entry is a zero, which gives the result's zeros their signs.
+/// Calls `put(column, x, y)` for each entry of the union of row `i`. A missing entry is a zero,
+/// which gives the zeros of a sum their signs.
+template <class T, class I, class Put>
+TERCET_INLINE void merge_row(const Rows<T, I>& a, const Rows<T, I>& b, i64 i, i64& gap, Put put) {
+  RowPair<I> rows(a, b, i);
+  if (rows.b_comes_first()) {
+    for (; rows.q < rows.b_end; ++rows.q) put(b.indices[rows.q], T(0), b.values[rows.q]);
+  } else if (rows.overlap()) {
+    rows.walk(gap, [&](I column, bool in_a, bool in_b) {
+      const T from_a[2] = {T(0), a.values[rows.p]};
+      const T from_b[2] = {T(0), b.values[rows.q]};
+      put(column, from_a[in_a], from_b[in_b]);
+    });
+  }
+  for (i64 p = rows.p; p < rows.a_end; ++p) put(a.indices[p], a.values[p], T(0));
+  for (i64 q = rows.q; q < rows.b_end; ++q) put(b.indices[q], T(0), b.values[q]);
+}
+
 template <class T, class I, class Join>
 void add_range(Rows<T, I> a, Rows<T, I> b, Rows<T, I> c, i64 begin, i64 end) {
   i64 k = c.offsets[begin];
-  const auto put = [&](I column, T x, T y) {
-    c.indices[k] = column;
-    c.values[k++] = Join()(x, y);
-  };
   for (i64 i = begin, gap = 0; i < end; ++i) {
-    RowPair<I> rows(a, b, i);
-    if (rows.b_comes_first()) {
-      for (; rows.q < rows.b_end; ++rows.q) put(b.indices[rows.q], T(0), b.values[rows.q]);
-    } else if (rows.overlap()) {
-      rows.walk(gap, [&](I column, bool in_a, bool in_b) {
-        const T from_a[2] = {T(0), a.values[rows.p]};
-        const T from_b[2] = {T(0), b.values[rows.q]};
-        put(column, from_a[in_a], from_b[in_b]);
-      });
-    }
-    for (i64 p = rows.p; p < rows.a_end; ++p) put(a.indices[p], a.values[p], T(0));
-    for (i64 q = rows.q; q < rows.b_end; ++q) put(b.indices[q], T(0), b.values[q]);
+    merge_row(a, b, i, gap, [&](I column, T x, T y) {
+      c.indices[k] = column;
+      c.values[k++] = Join()(x, y);
+    });
   }
+}
+
+/// NaN if either is. That case is rare, and the other takes no branch.
+template <bool largest>
+struct Extreme {
+  template <class T>
+  T operator()(T x, T y) const {
+    if (std::isunordered(x, y)) [[unlikely]]
+      return x + y;
+    return largest ? std::max(x, y) : std::min(x, y);
+  }
+};
+
+template <class T, class I, class Holds>
+void compare_range(const CompareRows& job, i64 begin, i64 end) {
+  const Rows<T, I> a(job.a);
+  const Rows<T, I> b(job.b);
+  for (i64 i = begin, gap = 0; i < end; ++i) {
+    I* const first = pointer<I>(job.columns) + a.offsets[i] + b.offsets[i];
+    I* next = first;
+    merge_row(a, b, i, gap, [&](I column, T x, T y) {
+      *next = column;
+      next += Holds()(x, y);
+    });
+    pointer<i64>(job.counts)[i] = next - first;
+  }
+}
+
+/// Calls `f<T, I>(begin, end)` on ranges of the rows of two real matrices.
+void for_real_row_pairs(const SparseRows& a, const SparseRows& b, const auto& f) {
+  dispatch_index(a.indices.dtype, [&]<class I>() {
+    parallel_row_pairs<I>(a, b, [&](i64 begin, i64 end) {
+      if (a.values.dtype == DType::float32) return f.template operator()<float, I>(begin, end);
+      f.template operator()<double, I>(begin, end);
+    });
+  });
 }
 
 }  // namespace
@@ -184,6 +227,34 @@ void AddRows::on_cpu() const {
       parallel_row_pairs<I>(a, b, [&](i64 begin, i64 end) {
         run(Rows<T, I>(a), Rows<T, I>(b), Rows<T, I>(c), begin, end);
       });
+    });
+  });
+}
+
+void ExtremeRows::on_cpu() const {
+  for_real_row_pairs(a, b, [&]<class T, class I>(i64 begin, i64 end) {
+    const auto run = largest ? add_range<T, I, Extreme<true>> : add_range<T, I, Extreme<false>>;
+    run(Rows<T, I>(a), Rows<T, I>(b), Rows<T, I>(c), begin, end);
+  });
+}
+
+void CompareRows::on_cpu() const {
+  refuse_capture();
+  for_real_row_pairs(a, b, [&]<class T, class I>(i64 begin, i64 end) {
+    const auto run = this->greater ? compare_range<T, I, std::greater<>>
+                                   : compare_range<T, I, std::not_equal_to<>>;
+    run(*this, begin, end);
+  });
+}
+
+void PackCompared::on_cpu() const {
+  dispatch_index(a.indices.dtype, [&]<class I>() {
+    const Rows<char, I> to(c);
+    parallel_rows(to.offsets, c.rows, 0.3, [&](i64 begin, i64 end) {
+      for (i64 i = begin; i < end; ++i) {
+        const I* from = pointer<I>(columns) + pointer<I>(a.offsets)[i] + pointer<I>(b.offsets)[i];
+        std::copy_n(from, to.offsets[i + 1] - to.offsets[i], to.indices + to.offsets[i]);
+      }
     });
   });
 }
