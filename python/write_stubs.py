@@ -32,6 +32,8 @@ class Writer(StubGen):
 
     def put_function(self, fn: Any, name: str | None = None, parent: object = None) -> None:
         function: Any = fn.__func__ if isinstance(fn, staticmethod) else fn
+        if name == "__getattribute__":  # it only words errors, and would declare every name
+            return
         if not is_bound_function(type(function)):
             super().put_function(fn, name, parent)
             return

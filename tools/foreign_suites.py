@@ -108,18 +108,18 @@ def give_numpy_arrays(kind: type) -> None:
             setattr(kind, name, converting(member))
 
 
-def counted_class(name: str, ours: type) -> type:
+def counted_class(name: str, ours: Any) -> Any:
     """A class that is written in Python, and is no error, is counted whenever it is constructed."""
     give_numpy_arrays(ours)
-    if issubclass(ours, BaseException) or not hasattr(ours.__init__, "__code__"):  # type: ignore[misc]
+    if issubclass(ours, BaseException) or not hasattr(ours.__init__, "__code__"):
         return ours
-    construct = ours.__init__  # type: ignore[misc]
+    construct = ours.__init__
 
     def note(self: Any, *args: Any, **kwargs: Any) -> None:
         reached.add(name)
         construct(self, *args, **kwargs)
 
-    ours.__init__ = note  # type: ignore[misc]
+    ours.__init__ = note
     return ours
 
 
@@ -171,7 +171,7 @@ def disguise_imports(suite: Suite) -> None:
         ours = by_test and module.__name__.partition(".")[0] == library
         return Disguised(module, table) if ours else module
 
-    builtins.__import__ = disguised_import  # type: ignore[assignment]
+    builtins.__import__ = disguised_import
 
 
 def ignore_wording() -> None:
@@ -189,7 +189,7 @@ def ignore_wording() -> None:
         return call[0](*call[1:], **kwargs) if call else contextlib.nullcontext([])
 
     pytest.raises, pytest.warns = raises, warns  # type: ignore[assignment]
-    pytest.ExceptionInfo.match = lambda *_: True  # type: ignore[assignment,method-assign]
+    pytest.ExceptionInfo.match = lambda *_: True  # type: ignore[method-assign]
     np.testing.assert_raises_regex = raises_regex  # type: ignore[assignment]
 
 

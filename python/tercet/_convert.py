@@ -139,6 +139,14 @@ def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.ND
     return np.asarray(x.numpy(), dtype=dtype)
 
 
+def flags_of(x: Array) -> Any:
+    """NumPy's flags for this layout, from a stand-in whose memory is never read."""
+    stand_in = np.empty(1, f"V{x.itemsize}")
+    return np.lib.stride_tricks.as_strided(
+        stand_in, x.shape, x.strides, writeable=not x.read_only
+    ).flags
+
+
 def as_buffer(x: Array) -> npt.NDArray[Any]:
     """What stands behind the buffer protocol."""
     if x.device.kind != "cpu" or x.dtype is _dtypes.bfloat16:

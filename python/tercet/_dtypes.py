@@ -45,7 +45,7 @@ class DType:
     @property
     def type(self) -> builtins.type[Any]:
         """NumPy's class of scalars of this type."""
-        return self.dtype.type  # type: ignore[no-any-return]
+        return self.dtype.type
 
     @property
     def dtype(self) -> np.dtype[Any]:

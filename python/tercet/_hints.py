@@ -90,7 +90,6 @@ _INSTEAD: dict[str, dict[str, str]] = {
         "contiguous": "copy()",
         "cumprod": "tercet.cumulative_prod(x)",
         "detach": "tercet.autodiff.stop_gradient(x)",
-        "flags": "is_contiguous() and read_only",
         "numel": "size",
         "permute": "transpose(axes)",
         "todense": "the array itself, which is dense",

@@ -114,7 +114,11 @@ def remember_method(name: str, result: Any, source: Any, /, *given: Any, **named
 
 
 def install() -> None:
-    kinds = [*_PLANS, *_FACTORS, *(k for k in vars(sparse.linalg).values() if _holds_factors(k))]
+    kinds: list[Any] = [
+        *_PLANS,
+        *_FACTORS,
+        *(k for k in vars(sparse.linalg).values() if _holds_factors(k)),
+    ]
     names = (*(f".{kind.__name__}" for kind in kinds), *(f".{name}" for name in _OPERATORS))
     for module in (sparse, sparse.linalg):
         for function in vars(module).values():

@@ -24,7 +24,7 @@ const Composite array_equal_op("array_equal", {.waits = true},
 const Composite nan_to_num_op("nan_to_num", {.fusible = true},
                               [](Samples& s) { nan_to_num(s.matrix()); });
 const Composite around_op("around", {.label = "round", .dtypes = takes::numbers, .fusible = true},
-                          [](Samples& s) { around(s.matrix(), 0); });
+                          [](Samples& s) { around(s.array({3, 4}, 1.1, 1.4), 0); });
 
 /// `x` as a floating array. A number goes where `other` is, and takes its precision.
 Array as_floats(Operand x, Operand other) {

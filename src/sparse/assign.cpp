@@ -127,6 +127,7 @@ Array spread(const Array& x, const Shape& shape) {
 /// The values in the matrix's dtype.
 Array cast_for(const SparseMatrix& a, Operand values) {
   if (values.array() != nullptr) return values.array()->astype(a.dtype());
+  require_representable("assign", values.scalar(), a.dtype());
   return full({}, values.scalar(), {a.dtype(), a.device()});
 }
 

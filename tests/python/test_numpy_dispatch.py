@@ -24,7 +24,8 @@ np.zeros_like(x); np.flatnonzero(x); np.argwhere(x); np.isclose(x, X + 1e-9); np
 np.linalg.norm(x); np.linalg.solve(s, X); np.linalg.eigh(s)[0]; np.fft.rfft(x, 4)
 x.ravel(); x.flatten("F"); x.dot(X.T); x.argmax(1); x.argmin(); x[None].squeeze(); x.transpose(1, 0)
 x[None].transpose((2, 0, 1)); x.swapaxes(0, -1); x.clip(max=1); (x * 100).round(-1); x.cumsum(0)
-x.nonzero()[0]; x.trace(1); x.diagonal(-1); x[None].diagonal(0, 2, 1); x.reshape(3, 2, order="F")
+np.copy(x); np.transpose(x, axes=(1, 0)); np.reshape(x, -1, "F"); x.clip(0, 1, out=x.copy())
+np.block([[s, x], [X[0, :2], x[0]]]); x.nonzero()[0]; x.trace(1); x.diagonal(-1); x[None].diagonal(0, 2, 1); x.reshape(3, 2, order="F")
 """
 
 
@@ -95,6 +96,7 @@ def test_misuse_gets_our_error_and_questions_get_plain_answers(put):
     assert (np.shape(x), np.ndim(x), np.size(x), np.iscomplexobj(x)) == ((2, 3), 2, 6, False)
     assert np.result_type(x, 1j) == np.complex128
     assert np.allclose(x, X) is True and np.array_equal(x, X[0]) is False
+    assert x.flags["C"] and x.T.flags.f_contiguous and not x[:, ::2].flags.contiguous
     assert round(x[0, 1], 1) == -1.2
 
 

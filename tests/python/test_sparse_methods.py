@@ -209,6 +209,8 @@ def test_scipys_solvers_take_a_matrix_as_an_operator(put):
     values = np.linalg.eigvalsh(host)
     assert_allclose(solvers.eigsh(a, 2, rng=0)[0], values[-2:])
     assert_allclose(solvers.svds(a, 1, rng=0)[1], values[-1:])
+    start = np.random.default_rng(0).random((12, 2))
+    assert_allclose(solvers.lobpcg(a, start, maxiter=60)[0], values[:-3:-1])
     z = tc.sparse.asarray(put(A + 1j * B))
     assert_allclose(solvers.aslinearoperator(z).H @ b[:4], (A - 1j * B).T @ b[:4])
 

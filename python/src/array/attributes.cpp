@@ -125,6 +125,9 @@ void bind_array(nb::handle m) {
       .property("itemsize", [](const Array& x) { return itemsize(x.dtype()); })
       .property("nbytes", [](const Array& x) { return x.size() * itemsize(x.dtype()); })
       .property("read_only", &Array::read_only)
+      .property(
+          "flags", [](nb::handle self) { return from_python("tercet._convert", "flags_of")(self); },
+          "NumPy's flags for the layout, such as `c_contiguous`. Setting one has no effect.")
       .def("is_contiguous(self, order='C')", &Array::is_contiguous, nullptr, keep_gil())
       .def("numpy(self)", to_numpy, "A new NumPy array with these values. Waits.")
       .def("tolist(self)", to_list, "The values as nested lists. Waits.")

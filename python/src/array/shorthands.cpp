@@ -2,10 +2,10 @@
 
 #include "tercet/shorthands.hpp"
 #include "binding/class.hpp"
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "tercet/algebra.hpp"
 #include "tercet/closeness.hpp"
-#include "tercet/fusion.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
@@ -42,10 +42,6 @@ Array rounded(const Array& x, int decimals) {
   return decimals == 0 ? round(x) : around(x, decimals);
 }
 
-Array clipped(const Array& x, std::optional<Operand> low, std::optional<Operand> high) {
-  return fuse(clip)(x, low, high);
-}
-
 Array flattened(const Array& x, Order order) {
   return reshape((order == Order::c ? x : x.T()).copy(), {x.size()});
 }
@@ -70,8 +66,16 @@ Array transposed(
 }
 
 template <auto Locate>
-Array located(const Array& x, std::optional<int> axis, bool keepdims) {
-  return Locate(x, {axis, keepdims});
+ArrayObject located(const Array& x, std::optional<int> axis, const AnyOutput& out, bool keepdims) {
+  return deliver(out, [&] { return Locate(x, {axis, keepdims}); });
+}
+
+/// `function` with `out` as a further parameter.
+template <class... Parameters>
+auto with_out(Array (*function)(Parameters...)) {
+  return [function](Parameters... arguments, const AnyOutput& out) {
+    return deliver(out, [&] { return function(arguments...); });
+  };
 }
 
 Array diagonal_of(const Array& x, std::int64_t offset, int first, int second) {
@@ -99,15 +103,17 @@ void bind_methods() {
       .def("swapaxes(self, axis1, axis2)", swapaxes, "A view with two axes exchanged.", keep_gil())
       .def("diagonal(self, offset=0, axis1=0, axis2=1)", diagonal_of,
            "A view of a diagonal between two axes, which becomes the last axis.", keep_gil())
-      .def("trace(self, offset=0, axis1=0, axis2=1, dtype=None)", trace_of,
+      .def("trace(self, offset=0, axis1=0, axis2=1, dtype=None, out=None)", with_out(trace_of),
            "The sum of `diagonal`.")
-      .def("dot(self, b)", dot, dot_doc)
-      .def("cumsum(self, axis=None, dtype=None)", cumsum, cumsum_doc)
-      .def("round(self, decimals=0)", rounded, round_doc)
-      .def("clip(self, min=None, max=None)", clipped, "As `tercet.clip`.")
+      .def("dot(self, b, out=None)", with_out(dot), dot_doc)
+      .def("cumsum(self, axis=None, dtype=None, out=None)", with_out(cumsum), cumsum_doc)
+      .def("round(self, decimals=0, out=None)", with_out(rounded), round_doc)
+      .def("clip(self, min=None, max=None, out=None)", with_out(clip), "As `tercet.clip`.")
       .def("conjugate(self)", conj, "The same as `conj`.")
-      .def("argmax(self, axis=None, *, keepdims=False)", located<argmax>, "As `tercet.argmax`.")
-      .def("argmin(self, axis=None, *, keepdims=False)", located<argmin>, "As `tercet.argmin`.")
+      .def("argmax(self, axis=None, out=None, *, keepdims=False)", located<argmax>,
+           "As `tercet.argmax`.")
+      .def("argmin(self, axis=None, out=None, *, keepdims=False)", located<argmin>,
+           "As `tercet.argmin`.")
       .def(
           "argsort(self, axis=-1)", [](const Array& x, int axis) { return argsort(x, {axis}); },
           "As `tercet.argsort`.")

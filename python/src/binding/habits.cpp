@@ -52,8 +52,6 @@ void def_numpy_ufuncs(nb::handle type) {
         const nb::object call = from_python(dispatcher, "call_ufunc");
         return call(ufunc, method, inputs, keywords);
       });
-  // The operators of masked arrays and of `numpy.matrix` defer to a higher priority.
-  type.attr("__array_priority__") = 100.0;
 }
 
 void def_numpy_protocols(nb::handle type) {

@@ -18,6 +18,12 @@ std::optional<Array> to_target(nb::handle out, const Device& device);
 /// Gives `out`, which then holds `result`, an array from `to_target`; or `result` if it is None.
 ArrayObject finish(const Array& result, nb::handle out);
 
+/// What `compute` gives without the GIL; or `out`, once that is copied into it.
+ArrayObject deliver(const AnyOutput& out, const auto& compute) {
+  const nb::object result = to_python(without_gil(compute));
+  return out.is_none() ? result : from_python("tercet._numpy", "deliver")(result, out);
+}
+
 /// Sends NumPy's ufuncs and operators to `tercet._numpy`.
 void def_numpy_ufuncs(nb::handle type);
 /// The same, and NumPy's other functions too.

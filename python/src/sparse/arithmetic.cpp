@@ -67,12 +67,6 @@ Sparse in_place(Instance<SparseMatrix> self, Other other) {
 using Reduce = Array (*)(Matrix, const ReduceOptions&);
 
 /// The reductions take `out`, because `numpy.sum(a)` and its like call them with it.
-ArrayObject deliver(const AnyOutput& out, const auto& reduce) {
-  const Array result = without_gil(reduce);
-  if (out.is_none()) return to_python(result);
-  return from_python("tercet._numpy", "deliver")(to_python(result), out, "unsafe");
-}
-
 template <Reduce Function, bool Averages = false>
 ArrayObject reduce_as(Matrix self, const std::optional<Axes>& axis, std::optional<DType> dtype,
                       const AnyOutput& out, bool keepdims) {

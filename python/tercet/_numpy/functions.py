@@ -22,7 +22,7 @@ _SAME = """
     broadcast_to concatenate corrcoef count_nonzero cov cumsum cumulative_prod cumulative_sum diag
     diagflat diff dot einsum empty_like expand_dims flip full_like histogram hstack imag isclose
     isin matrix_transpose max mean median min moveaxis nan_to_num nonzero ones_like pad percentile
-    poly polyfit polymul polyval prod put_along_axis quantile ravel real repeat reshape roll roots
+    poly polyfit polymul polyval prod put_along_axis quantile ravel real repeat roll roots
     round searchsorted split stack sum take take_along_axis tensordot tile tril triu unique_all
     unique_counts unique_inverse unique_values unstack vstack zeros_like
 
@@ -35,7 +35,7 @@ _SAME = """
     linalg.outer linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals
     linalg.tensordot linalg.trace linalg.vecdot linalg.vector_norm
 """
-_METHODS = ("copy", "diagonal", "squeeze", "std", "swapaxes", "trace", "transpose", "var")
+_METHODS = ("diagonal", "squeeze", "std", "swapaxes", "trace", "var")
 
 
 def _find(name: str) -> Function | None:
@@ -64,6 +64,19 @@ def _sorting(ours: Function) -> Function:
         return ours(a.ravel()) if axis is None else ours(a, axis)
 
     return by_any_kind
+
+
+def _block(arrays: Any) -> Array:
+    """For a matrix from rows of blocks."""
+    if not isinstance(arrays, list) or not all(
+        isinstance(row, list) and not any(isinstance(part, list) for part in row) for row in arrays
+    ):
+        raise TypeError("it takes a list of lists")
+    parts = iter(_placed(*(part for row in arrays for part in row)))
+    rows = [[next(parts) for _ in row] for row in arrays]
+    if any(part.ndim > 2 for row in rows for part in row):
+        raise TypeError("its blocks are matrices")
+    return tc.vstack([tc.hstack([_at_least(2)(part) for part in row]) for row in rows])
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, **bounds: Any) -> Array:
@@ -125,8 +138,10 @@ FUNCTIONS: dict[str, Function | None] = {
     "around": tc.round,
     "atleast_1d": _at_least(1),
     "atleast_2d": _at_least(2),
+    "block": _block,
     "clip": _clip,
     "column_stack": _column_stack,
+    "copy": lambda a, order="K": tc.asarray(a, copy=True) if order == "K" else a.copy(order),
     "copyto": _copyto,
     "cross": tc.linalg.cross,
     "cumprod": _cumprod,
@@ -143,10 +158,12 @@ FUNCTIONS: dict[str, Function | None] = {
     "ndim": lambda a: a.ndim,
     "outer": _of_flattened(tc.linalg.outer),
     "ptp": lambda a, axis=None: tc.max(a, axis) - tc.min(a, axis),
+    "reshape": lambda a, shape, order="C": a.reshape(shape, order=order),
     "result_type": _result_type,
     "shape": lambda a: a.shape,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
     "sort": _sorting(tc.sort),
+    "transpose": lambda a, axes=None: a.transpose(axes),
     "unique": _unique,
     "vdot": _of_flattened(tc.vecdot),
     "where": lambda condition, *xy: tc.where(condition, *xy) if xy else tc.nonzero(condition),

@@ -38,7 +38,10 @@ def without_imaginary(source: Any) -> Any:
 
 def as_numpy(a: _Matrix, dtype: npt.DTypeLike | None) -> npt.NDArray[Any]:
     # SciPy's operators defer to ours only if NumPy wraps their operand as one object.
-    for_scipy = sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse._")
+    caller = sys._getframe(1)
+    for_scipy = caller.f_globals.get("__name__", "").startswith("scipy.sparse._")
+    if for_scipy and caller.f_code.co_name == "__init__":
+        raise TypeError("SciPy cannot read a matrix of Tercet's; convert it with to_scipy()")
     if not for_scipy and dtype != np.object_:
         raise TypeError("NumPy cannot read a sparse matrix; convert it with toarray()")
     wrapped = np.empty((), object)
