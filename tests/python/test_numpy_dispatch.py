@@ -25,7 +25,8 @@ np.linalg.norm(x); np.linalg.solve(s, X); np.linalg.eigh(s)[0]; np.fft.rfft(x, 4
 x.ravel(); x.flatten("F"); x.dot(X.T); x.argmax(1); x.argmin(); x[None].squeeze(); x.transpose(1, 0)
 x[None].transpose((2, 0, 1)); x.swapaxes(0, -1); x.clip(max=1); (x * 100).round(-1); x.cumsum(0)
 np.copy(x); np.transpose(x, axes=(1, 0)); np.reshape(x, -1, "F"); x.clip(0, 1, out=x.copy())
-np.block([[s, x], [X[0, :2], x[0]]]); x.nonzero()[0]; x.trace(1); x.diagonal(-1); x[None].diagonal(0, 2, 1); x.reshape(3, 2, order="F")
+np.block([[s, x], [X[0, :2], x[0]]])
+x.nonzero()[0]; x.trace(1); x.diagonal(-1); x[None].diagonal(0, 2, 1); x.reshape(3, 2, order="F")
 """
 
 
