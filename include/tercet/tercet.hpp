@@ -37,6 +37,7 @@
 #include "tercet/operations.hpp"
 #include "tercet/operator.hpp"
 #include "tercet/options.hpp"
+#include "tercet/parts.hpp"
 #include "tercet/polynomial.hpp"
 #include "tercet/preconditioners.hpp"
 #include "tercet/printing.hpp"
@@ -60,3 +61,4 @@
 #include "tercet/spy.hpp"
 #include "tercet/statistics.hpp"
 #include "tercet/stream.hpp"
+#include "tercet/tensor.hpp"
