@@ -1,7 +1,6 @@
 #pragma once
 
 #include <complex>
-#include <utility>
 
 #include "tercet/dtype.hpp"
 #include "tercet/shape.hpp"
@@ -16,7 +15,7 @@ namespace tercet {
 template <class Owner>
 class ElementRef {
  public:
-  ElementRef(Owner owner, const Shape& index) : owner_(std::forward<Owner>(owner)), index_(index) {}
+  ElementRef(const Owner& owner, const Shape& index) : owner_(owner), index_(index) {}
   ElementRef(const ElementRef&) = default;
   ~ElementRef() = default;
 

@@ -9,6 +9,7 @@
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/interop/memory.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet {
 
@@ -17,6 +18,10 @@ TERCET_API Array ravel(const Array& x, Order order = Order::c);
 /// A view with two axes exchanged.
 TERCET_API Array swapaxes(const Array& x, int first, int second);
 
+/// NumPy's name for `concat`.
+inline Array concatenate(const std::vector<Array>& arrays, std::optional<int> axis = 0) {
+  return concat(arrays, axis);
+}
 /// One above another. A vector or a number counts as a row.
 TERCET_API Array vstack(const std::vector<Array>& arrays);
 /// Side by side; vectors and numbers end to end.

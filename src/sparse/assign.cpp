@@ -146,7 +146,7 @@ void put(SparseMatrix& a, const Array& rows, const Array& cols, const Array& val
     places = places_in(target, rows, cols);
   }
   scatter(raveled(target.data()), std::vector{places}, values);
-  a = target;
+  a = std::move(target);
 }
 
 void assign_dense(SparseMatrix& a, const Target& to, const Array& values) {

@@ -27,6 +27,7 @@ const ReduceOptions along_rows{.axis = Axes{1}};
 struct Direction {
   Array (*dense)(const Array&, const ReduceOptions&);
   Array (*sparse)(Matrix, const ReduceOptions&);
+  Array (*segments)(const Array&, const Array&, std::optional<i64>);
   Array (*position)(const Array&, const ArgOptions&);
   Array (*beyond)(Operand, Operand);
   /// The value that every other is beyond.
@@ -34,8 +35,8 @@ struct Direction {
 };
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr Direction up{max, sparse::max, argmax, greater, -infinity};
-constexpr Direction down{min, sparse::min, argmin, less, infinity};
+constexpr Direction up{max, sparse::max, segment_max, argmax, greater, -infinity};
+constexpr Direction down{min, sparse::min, segment_min, argmin, less, infinity};
 
 template <Array (*function)(Matrix, const ExtremeOptions&)>
 void sample_extreme(Samples& s) {
@@ -74,12 +75,12 @@ Array ranks_in_rows(Matrix a) {
 Array stored_extreme(const Direction& to, Matrix a, bool by_rows) {
   if (a.nnz() == 0) return zeros(by_rows ? Shape{a.rows()} : Shape{}, {a.dtype(), a.device()});
   if (!by_rows) return to.dense(a.data(), {});
-  return (&to == &up ? segment_max : segment_min)(a.data(), a.row(), a.rows());
+  return to.segments(a.data(), a.row(), a.rows());
 }
 
 Array extreme(const Direction& to, Matrix a, bool by_rows, bool stored_only) {
   if (!stored_only) return to.sparse(a, by_rows ? along_rows : ReduceOptions{});
-  const Array found = stored_extreme(to, a, by_rows);
+  Array found = stored_extreme(to, a, by_rows);
   if (!by_rows) return found;
   const Array starts = a.indptr();
   return where(equal(all_but_first(starts), all_but_last(starts)), false, found);

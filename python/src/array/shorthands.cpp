@@ -74,7 +74,7 @@ ArrayObject located(const Array& x, std::optional<int> axis, const AnyOutput& ou
 template <class... Parameters>
 auto with_out(Array (*function)(Parameters...)) {
   return [function](Parameters... arguments, const AnyOutput& out) {
-    return deliver(out, [&] { return function(arguments...); });
+    return deliver(out, [&] { return function(arguments...); }, "same_kind");
   };
 }
 

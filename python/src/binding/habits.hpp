@@ -18,10 +18,11 @@ std::optional<Array> to_target(nb::handle out, const Device& device);
 /// Gives `out`, which then holds `result`, an array from `to_target`; or `result` if it is None.
 ArrayObject finish(const Array& result, nb::handle out);
 
-/// What `compute` gives without the GIL; or `out`, once that is copied into it.
-ArrayObject deliver(const AnyOutput& out, const auto& compute) {
+/// What `compute` gives without the GIL; or `out`, once that is copied into it under NumPy's
+/// rule of `casting`.
+ArrayObject deliver(const AnyOutput& out, const auto& compute, const char* casting = "unsafe") {
   const nb::object result = to_python(without_gil(compute));
-  return out.is_none() ? result : from_python("tercet._numpy", "deliver")(result, out);
+  return out.is_none() ? result : from_python("tercet._numpy", "deliver")(result, out, casting);
 }
 
 /// Sends NumPy's ufuncs and operators to `tercet._numpy`.
