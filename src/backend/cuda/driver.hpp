@@ -23,6 +23,7 @@ namespace tercet::detail::cuda {
 
 struct FourierCall;
 struct LayerCall;
+struct RandomCall;
 
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
@@ -128,6 +129,9 @@ class Driver {
   // See `Cudnn`.
   virtual void load_layers() = 0;
   virtual i64 run_layer(const LayerCall& call) = 0;
+
+  // See `Curand`.
+  virtual void run_random(const RandomCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -4,6 +4,7 @@
 #include "backend/interface/registry.hpp"
 #include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_call.hpp"
 #include "worker/protocol.hpp"
 
@@ -30,7 +31,7 @@ using Commands =
              Remote<&Driver::load_layers, slow>, Remote<&Driver::run_layer, slow>,
              Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
              Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
-             Remote<&Driver::run_fourier, slow>>;
+             Remote<&Driver::run_fourier, slow>, Remote<&Driver::run_random, slow>>;
 
 class RemoteDriver final : public Driver {
  public:
@@ -85,6 +86,7 @@ class RemoteDriver final : public Driver {
 
   void load_layers() override { send<&Driver::load_layers>(); }
   i64 run_layer(const LayerCall& call) override { return send<&Driver::run_layer>(call); }
+  void run_random(const RandomCall& call) override { send<&Driver::run_random>(call); }
 
   void load_dense(DenseRoutine routine) override { send<&Driver::load_dense>(routine); }
   i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }
