@@ -20,7 +20,7 @@ template <class R>
 void correlate(const Windows w, const Patch<R>& in, const R* weights, const Patch<R>& out,
                const R* start) {
   const Tag<R> d;
-  each_window(w, out, [&](auto count, int y, int x, Range rows, Range cols) {
+  each_window(w, out, [&](auto count, int y, int x, Steps rows, Steps cols) {
     Vec<R> sums[count()];
     for (int i = 0; i < count(); ++i)
       sums[i] = hn::LoadU(d, start != nullptr ? start : out.at(y, x + i));
@@ -93,15 +93,15 @@ void convolve(const Convolve& job) {
 template <class R>
 void add_products(const Windows w, const Patch<R>& in, const Patch<R>& out, R* sums) {
   const Tag<R> d;
-  const auto readers = [](const WindowAxis& a, int k, Range within) {
-    const Range all = steps_inside(a.first(0) + k * a.dilation, a.stride, a.out, a.in);
-    return Range{larger(all.begin, within.begin), lesser(all.end, within.end)};
+  const auto readers = [](const WindowAxis& a, int k, Steps within) {
+    const Steps all = steps_inside(a.first(0) + k * a.dilation, a.stride, a.out, a.in);
+    return Steps{larger(all.begin, within.begin), lesser(all.end, within.end)};
   };
   const i64 step = w.x.stride * lanes<R>;
   for (int ky = 0; ky < w.y.size; ++ky) {
-    const Range rows = readers(w.y, ky, out.y);
+    const Steps rows = readers(w.y, ky, out.y);
     for (int kx = 0; kx < w.x.size; ++kx, sums += lanes<R>) {
-      const Range cols = readers(w.x, kx, out.x);
+      const Steps cols = readers(w.x, kx, out.x);
       Vec<R> total = hn::Zero(d);
       for (int y = rows.begin; y < rows.end; ++y) {
         const R* given = out.at(y, cols.begin);

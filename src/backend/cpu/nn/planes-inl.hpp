@@ -20,7 +20,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 
-struct Range {
+struct Steps {
   int begin;
   int end;
 
@@ -28,22 +28,22 @@ struct Range {
 };
 
 /// The steps k below `count` at which `first + k * step` lies in [0, `limit`).
-HWY_INLINE Range steps_inside(int first, int step, int count, int limit) {
+HWY_INLINE Steps steps_inside(int first, int step, int count, int limit) {
   const int begin = first >= 0 ? 0 : (step - 1 - first) / step;
   const bool fits = first + (count - 1) * step < limit;
   const int end = fits ? count : first >= limit ? 0 : (limit - 1 - first) / step + 1;
   return {begin, larger(begin, end)};
 }
 
-HWY_INLINE Range taps_of(const WindowAxis& a, int o) {
+HWY_INLINE Steps taps_of(const WindowAxis& a, int o) {
   return steps_inside(a.first(o), a.dilation, a.size, a.in);
 }
 
 /// A rectangle of some planes, with a vector for each pixel.
 template <class R>
 struct Patch {
-  Range y;
-  Range x;
+  Steps y;
+  Steps x;
   R* data;
 
   HWY_INLINE i64 pixels() const { return i64{y.size()} * x.size(); }
@@ -101,12 +101,12 @@ class PlaneTiles {
     return {{top, lesser(top + height_, w_.y.out)}, {left, lesser(left + width_, w_.x.out)}, room};
   }
   Patch<R> inputs(const Patch<R>& out, R* room) const {
-    const auto read_by = [](const WindowAxis& a, Range outputs) {
+    const auto read_by = [](const WindowAxis& a, Steps outputs) {
       const int first = a.first(outputs.begin);
-      return Range{std::clamp(first, 0, a.in), std::clamp(first + a.span(outputs.size()), 0, a.in)};
+      return Steps{std::clamp(first, 0, a.in), std::clamp(first + a.span(outputs.size()), 0, a.in)};
     };
     // Whole rows move as one run.
-    return {read_by(w_.y, out.y), across_ == 1 ? Range{0, w_.x.in} : read_by(w_.x, out.x), room};
+    return {read_by(w_.y, out.y), across_ == 1 ? Steps{0, w_.x.in} : read_by(w_.x, out.x), room};
   }
 
  private:
@@ -121,13 +121,13 @@ class PlaneTiles {
 template <class R, class Visit>
 HWY_INLINE void each_window(const Windows& w, const Patch<R>& out, const Visit& visit) {
   constexpr int together = 4;
-  const Range whole = steps_inside(w.x.first(0), w.x.stride, w.x.out, w.x.in - w.x.extent() + 1);
+  const Steps whole = steps_inside(w.x.first(0), w.x.stride, w.x.out, w.x.in - w.x.extent() + 1);
   const int end = lesser(whole.end, out.x.end);
   for (int y = out.y.begin; y < out.y.end; ++y) {
-    const Range rows = taps_of(w.y, y);
+    const Steps rows = taps_of(w.y, y);
     for (int x = out.x.begin; x < out.x.end;) {
       if (x >= whole.begin && x + together <= end) {
-        visit(std::integral_constant<int, together>(), y, x, rows, Range{0, w.x.size});
+        visit(std::integral_constant<int, together>(), y, x, rows, Steps{0, w.x.size});
         x += together;
       } else {
         visit(std::integral_constant<int, 1>(), y, x, rows, taps_of(w.x, x));
@@ -139,7 +139,7 @@ HWY_INLINE void each_window(const Windows& w, const Patch<R>& out, const Visit& 
 
 /// Calls `visit(i, value, ky, kx)` for each tap of each output of such a run, in row-major order.
 template <int Count, class R, class Visit>
-HWY_INLINE void each_tap(const Windows& w, const Patch<R>& in, int y, int x, Range rows, Range cols,
+HWY_INLINE void each_tap(const Windows& w, const Patch<R>& in, int y, int x, Steps rows, Steps cols,
                          const Visit& visit) {
   const i64 step = w.x.stride * lanes<R>;
   for (int ky = rows.begin; ky < rows.end; ++ky) {

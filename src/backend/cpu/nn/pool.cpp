@@ -18,7 +18,7 @@ void average(const Pool& job, const Patch<R>& in, const Patch<R>& out) {
   const Tag<R> d;
   const Windows w = job.windows;
   const Averaging averaging = job.averaging;
-  each_window(w, out, [&](auto count, int y, int x, Range rows, Range cols) {
+  each_window(w, out, [&](auto count, int y, int x, Steps rows, Steps cols) {
     Vec<R> sums[count()];
     for (Vec<R>& sum : sums) sum = hn::Zero(d);
     each_tap<count()>(w, in, y, x, rows, cols,
@@ -36,7 +36,7 @@ using Index = hwy::MakeSigned<R>;
 template <class R, bool Places>
 void maximize(const Windows w, const Patch<R>& in, const Patch<R>& out, const Patch<R>& places) {
   const Tag<R> d;
-  each_window(w, out, [&](auto count, int y, int x, Range rows, Range cols) {
+  each_window(w, out, [&](auto count, int y, int x, Steps rows, Steps cols) {
     const auto place = [&](int i, int ky, int kx) {
       const int row = w.y.first(y) + ky * w.y.dilation;
       const int index = row * w.x.in + w.x.first(x + i) + kx * w.x.dilation;
@@ -117,7 +117,7 @@ void spread_means(const Unpool& job, const R* given, R* plane, R* row) {
 #pragma GCC unroll 1
       for (int j = larger(w.x.first(x), 0); j < end; ++j) row[j] += share;
     }
-    const Range rows = taps_of(w.y, y);
+    const Steps rows = taps_of(w.y, y);
     for (int ky = rows.begin; ky < rows.end; ++ky) {
       R* to = plane + i64{w.y.first(y) + ky} * w.x.in;
       for (int j = 0; j < w.x.in; ++j) to[j] += row[j];

@@ -21,7 +21,7 @@ TERCET_INLINE Statistics<R> statistics_of(const auto& args, R rough, R rest, R s
 template <class T, class P, int Step, int Width, int Held, bool Stacked, bool Varies>
 TERCET_INLINE void normalize(const auto& args) {
   using R = Compute<T>;
-  constexpr Stage stage{Step};
+  constexpr NormStage stage{Step};
   const auto share = share_of_set<T, Width, Held, Stacked, Varies>(args);
   const Teams& teams = share.teams;
   Line<T, Width> runs[Held];
@@ -33,7 +33,7 @@ TERCET_INLINE void normalize(const auto& args) {
 #pragma unroll
       for (int e = 0; e < Width; ++e)
         runs[r][e] = narrow<T>(widen(runs[r][e]) + widen(added[r][e]));
-      if (stage != Stage::measure && teams.inside) share.place(args.sum, r) = runs[r];
+      if (stage != NormStage::measure && teams.inside) share.place(args.sum, r) = runs[r];
     });
   }
   const auto each_value = [&](const auto& visit) {
@@ -44,7 +44,7 @@ TERCET_INLINE void normalize(const auto& args) {
   };
 
   Statistics<R> found{};
-  if constexpr (stage != Stage::apply) {
+  if constexpr (stage != NormStage::apply) {
     const R weight = R(1) / static_cast<R>(share.size());
     const auto down = static_cast<R>(args.down);
     R rough = 0;
@@ -72,7 +72,7 @@ TERCET_INLINE void normalize(const auto& args) {
     found = at<Statistics<R>>(args.statistics)[teams.line];
   }
 
-  if (stage == Stage::measure || !teams.inside) return;
+  if (stage == NormStage::measure || !teams.inside) return;
   share.each([&](int r) {
     const auto weights = share.template parameters<P>(args.weight, r, 1);
     const auto biases = share.template parameters<P>(args.bias, r, 0);

@@ -9,7 +9,7 @@ namespace tercet::detail::cuda {
 template <class T, class P, int Step, int Width, int Held, bool Stacked, bool Varies>
 TERCET_INLINE void normalize_back(const auto& args) {
   using R = Compute<T>;
-  constexpr Stage stage{Step};
+  constexpr NormStage stage{Step};
   const auto share = share_of_set<T, Width, Held, Stacked, Varies>(args);
   const Teams& teams = share.teams;
   Line<T, Width> values[Held];
@@ -28,7 +28,7 @@ TERCET_INLINE void normalize_back(const auto& args) {
 
   Line<R, 2> sums{};
   R* const kept = at<R>(args.sums) + teams.line;
-  if constexpr (stage == Stage::apply) {
+  if constexpr (stage == NormStage::apply) {
     sums = {{kept[0], kept[args.sets]}};
   } else {
     share.each([&](int r) {
@@ -44,7 +44,7 @@ TERCET_INLINE void normalize_back(const auto& args) {
     }
   }
 
-  if (stage == Stage::measure || !teams.inside) return;
+  if (stage == NormStage::measure || !teams.inside) return;
   const R level = args.centered ? sums[0] / static_cast<R>(args.set_size) : 0;
   const R tilt = sums[1] / static_cast<R>(args.set_size);
   R factor = found.inverse;

@@ -53,7 +53,7 @@ class SetTeams {
     return launcher;
   }
 
-  void run(Launcher kernel, Stage stage, const Span& weight, const Span& bias = {}) const {
+  void run(Launcher kernel, NormStage stage, const Span& weight, const Span& bias = {}) const {
     const Span& parameters = weight.present() ? weight : bias;
     kernel.parameter("PARAMETERS", parameters.present() ? parameters.dtype : dtype_)
         .parameter("STAGE", static_cast<i64>(stage))
@@ -61,8 +61,8 @@ class SetTeams {
         .parameter("HELD", held_)
         .parameter("STACKED", layout_.outer > 1)
         .parameter("VARIES", layout_.run == 1)
-        .define("MEASURES", stage != Stage::apply)
-        .define("APPLIES", stage != Stage::measure)
+        .define("MEASURES", stage != NormStage::apply)
+        .define("APPLIES", stage != NormStage::measure)
         .read("weight", weight)
         .value("lanes", lanes_)
         .value("adjacent", true)
@@ -108,9 +108,9 @@ void Normalize::on_gpu(Gpu& on) const {
   const auto kernel = [&](std::string_view name) {
     return teams.kernel("nn/normalize", name).real("root_eps", std::sqrt(eps)).real("eps", eps);
   };
-  const auto run = [&](Stage stage, const Span& measured) {
+  const auto run = [&](NormStage stage, const Span& measured) {
     const auto applied = [&](const Span& operand) {
-      return stage == Stage::measure ? Span{} : operand;
+      return stage == NormStage::measure ? Span{} : operand;
     };
     Launcher launcher = kernel("normalize");
     launcher.read("x", x)
@@ -120,19 +120,19 @@ void Normalize::on_gpu(Gpu& on) const {
         .read("variance", variance)
         .write("out", applied(out))
         .write("sum", applied(sum));
-    stage == Stage::apply ? launcher.read("statistics", measured)
-                          : launcher.write("statistics", measured);
+    stage == NormStage::apply ? launcher.read("statistics", measured)
+                              : launcher.write("statistics", measured);
     teams.run(launcher, stage, applied(weight), applied(bias));
   };
-  if (mean.present()) return run(Stage::apply, {});
-  if (teams.splits() == 1) return run(Stage::whole, statistics);
+  if (mean.present()) return run(NormStage::apply, {});
+  if (teams.splits() == 1) return run(NormStage::whole, statistics);
 
   Workspace workspace(on);
   const Span shares = workspace.take(statistics.dtype, teams.splits() * statistics.size);
-  run(Stage::measure, shares);
+  run(NormStage::measure, shares);
   LineTeams(on.traits(), layout.sets, teams.splits())
       .run(kernel("join_statistics").read("shares", shares).write("statistics", statistics));
-  run(Stage::apply, statistics);
+  run(NormStage::apply, statistics);
 }
 
 void NormalizeBack::on_gpu(Gpu& on) const {
@@ -141,23 +141,23 @@ void NormalizeBack::on_gpu(Gpu& on) const {
   // If each set is a channel, its two sums are the gradients of its parameters.
   const bool sums_suffice =
       parameters.present() && layout.sets == layout.channels && layout.channels_per_set() == 1;
-  const auto run = [&](Stage stage, const Span& sums) {
+  const auto run = [&](NormStage stage, const Span& sums) {
     Launcher launcher = teams.kernel("nn/normalize_back", "normalize_back");
     launcher.read("x", x).read("given", given).read("statistics", statistics);
-    launcher.write("gradient", stage == Stage::measure ? Span{} : gradient);
-    stage == Stage::apply ? launcher.read("sums", sums) : launcher.write("sums", sums);
+    launcher.write("gradient", stage == NormStage::measure ? Span{} : gradient);
+    stage == NormStage::apply ? launcher.read("sums", sums) : launcher.write("sums", sums);
     teams.run(launcher, stage, weight);
   };
   if (teams.splits() == 1) {
-    run(Stage::whole, sums_suffice ? parameters : Span{});
+    run(NormStage::whole, sums_suffice ? parameters : Span{});
   } else {
     Workspace workspace(on);
     const Span totals =
         sums_suffice ? parameters : workspace.take(statistics.dtype, 2 * layout.sets);
     const SplitSums sums(on, totals, teams.splits());
-    run(Stage::measure, sums.shares());
+    run(NormStage::measure, sums.shares());
     sums.join();
-    run(Stage::apply, totals);
+    run(NormStage::apply, totals);
   }
   if (parameters.present() && !sums_suffice) sum_parameters(on, *this, teams);
 }

@@ -11,7 +11,7 @@ inline constexpr int activation_runs = 2;
 
 /// What one launch of a normalization does: all of it, or for a set in several splits, the sums of
 /// each split and then the values.
-enum class Stage : u8 { whole, measure, apply };
+enum class NormStage : u8 { whole, measure, apply };
 
 /// Four warps own a tile of a convolution or of attention.
 inline constexpr int layer_threads = 128;
