@@ -17,7 +17,7 @@ constexpr std::int64_t entries_per_row = 8;
 
 DType demo_dtype(const Arguments& arguments) {
   const DType dtype = arguments.dtype.empty() ? DType::float64 : parse_dtype(arguments.dtype);
-  if (dtype >= DType::float32) return dtype;
+  if (is_floating(dtype) && itemsize(dtype) >= 4) return dtype;
   throw ArgumentError("the demo runs in float32, float64, complex64 or complex128, not " +
                       arguments.dtype);
 }

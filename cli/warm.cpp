@@ -107,7 +107,7 @@ std::vector<DType> dtypes_for(const Arguments& arguments, const Device& device) 
     return {DType::float32, DType::float64};
   }
   const DType dtype = parse_dtype(arguments.dtype);
-  if (dtype >= DType::float32) return {dtype};
+  if (is_floating(dtype) && itemsize(dtype) >= 4) return {dtype};
   throw ArgumentError("warm takes float32, float64, complex64 or complex128, not " +
                       arguments.dtype);
 }

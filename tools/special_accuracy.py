@@ -1,15 +1,16 @@
 """Prints the tables of docs/special.md: each function's largest error against mpmath.
 
-python tools/special_accuracy.py DEVICE... [--points N]
+python tools/special_accuracy.py DEVICE... [--points N] [--only NAME...]
 
 An error is in units of the dtype's epsilon, relative to the value; for a function with zeros, to
 its size around them. In the second table, of extreme arguments, a function of several arguments has
-that unit times 1 + |log value|. Values that underflow or overflow are left out.
+that unit times 1 + |log value|. Values that underflow or overflow are left out. In the third, the
+share of points at which a function gives NaN follows its error.
 """
 
 import argparse
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeAlias
@@ -185,6 +186,10 @@ class Function:
     domain: str
     floor: Callable[[Values], Values] = np.zeros_like
     logarithmic: bool = False
+    # Another point, where the function is large if it is near a zero at the given one.
+    nearby: Callable[..., tuple[Any, ...]] | None = None
+    # Whether `exact` knows what to do with 0, -1, -2 and so on.
+    takes_poles: bool = False
 
 
 WIDE = "10⁻⁶ to 10⁴"
@@ -248,36 +253,240 @@ EXTREMES = (
 )
 
 
+def even(*ranges: tuple[float, float], steps: int = 0) -> Draw:
+    """With `steps`, all arguments but the last are multiples of 1 / steps."""
+
+    def draw(rng: np.random.Generator, count: int, _: Limits) -> list[Values]:
+        *parameters, x = (rng.uniform(low, high, count) for low, high in ranges)
+        return [*(np.round(p * steps) / steps if steps else p for p in parameters), x]
+
+    return draw
+
+
+def with_last(draw: Draw, last: Draw) -> Draw:
+    return lambda *given: [*draw(*given)[:-1], last(*given)[0]]
+
+
+def either_sign(draw: Draw) -> Draw:
+    return lambda rng, count, limits: [
+        x * rng.choice([-1, 1], count) for x in draw(rng, count, limits)
+    ]
+
+
+def spread(low: float, high: float, arguments: int = 1) -> Draw:
+    return lambda rng, count, _: [scattered(rng, count, low, high) for _ in range(arguments)]
+
+
+def below_one(rng: np.random.Generator, count: int, limits: Limits) -> list[Values]:
+    near = toward_the_ends(rng, count, limits)[0]
+    return [np.where(rng.random(count) < 0.5, near, -anywhere(rng, count, limits))]
+
+
+def far_left(rng: np.random.Generator, count: int, limits: Limits) -> list[Values]:
+    return [-scattered(rng, count, 1, 4e6 if limits.bits == 32 else 1e14)]
+
+
+def degrees(most: float, *, orders: bool = True, whole: bool = True) -> Draw:
+    """(order, degree, x), where a third of the x are beside an end."""
+
+    def draw(rng: np.random.Generator, count: int, limits: Limits) -> list[Values]:
+        n = np.exp(rng.uniform(0, np.log(most), count))
+        m = np.trunc(n * rng.uniform(-1, 1, count) ** 3)
+        x = rng.random(count)
+        x[::3] = 1 - scattered(rng, count, float(limits.eps), 1)[::3]
+        drawn = [m, np.floor(n) if whole else n, x * rng.choice([-1, 1], count)]
+        return drawn if orders else drawn[1:]
+
+    return draw
+
+
+def on_the_sphere(rng: np.random.Generator, count: int, limits: Limits) -> list[Values]:
+    m, n, x = degrees(1000)(rng, count, limits)
+    return [n, m, np.arccos(x), rng.uniform(-7, 7, count)]
+
+
+def outward(degree: Any, theta: Any) -> Any:
+    """An angle that is about a quarter of a wave nearer to its pole."""
+    to_pole = -theta if theta < mpmath.pi / 2 else mpmath.pi - theta
+    return theta + mpmath.sign(to_pole) * min(abs(to_pole) / 2, 1.5 / (degree + 1))
+
+
+def beside_legendre(*point: Any) -> tuple[Any, ...]:
+    return *point[:-1], mpmath.cos(outward(point[-2], mpmath.acos(point[-1])))
+
+
+def ferrers(m: Any, v: Any, x: Any) -> Any:
+    """By the recurrence in the degree if that is whole, which is much quicker than mpmath's series."""
+    if v != int(v):
+        return mpmath.legenp(v, m, x, maxprec=20000)
+    k = int(abs(m))
+    before, value = 0, (-1) ** k * mpmath.fac2(2 * k - 1) * ((1 - x) * (1 + x)) ** (k / 2)
+    for n in range(k, int(v)):
+        before, value = value, ((2 * n + 1) * x * value - (n + k) * before) / (n - k + 1)
+    return value if m >= 0 else (-1) ** k * value * mpmath.fac(v - k) / mpmath.fac(v + k)
+
+
+def harmonic(n: Any, m: Any, theta: Any, phi: Any) -> Any:
+    scale = mpmath.sqrt((2 * n + 1) / (4 * mpmath.pi) * mpmath.fac(n - m) / mpmath.fac(n + m))
+    return scale * ferrers(m, n, mpmath.cos(theta)) * mpmath.expj(m * phi)
+
+
+def quantile(name: str, law: Callable[..., tuple[Any, Any]]) -> Callable[..., Any]:
+    """The secant method in log(x), from Tercet's own answer in float64."""
+
+    def exact(*point: Any) -> Any:
+        *parameters, y = point
+        guess = float(getattr(tc.special, name)(*(tc.asarray(float(p), device="cpu") for p in point)))
+        if not 1e-300 < guess or (len(parameters) == 2 and guess == 1):
+            return mpmath.nan
+        side, wanted = (0, y) if y < 0.5 else (1, 1 - y)
+        start = mpmath.log(guess)
+
+        def miss(t: Any) -> Any:
+            return mpmath.log(law(*parameters, mpmath.exp(t))[side] / wanted)
+
+        return mpmath.exp(mpmath.findroot(miss, (start, start - 1e-19), tol=1e-20, verify=False))
+
+    return exact
+
+
+def airy(x: Any) -> tuple[Any, ...]:
+    return tuple(f(x, slope) for f in (mpmath.airyai, mpmath.airybi) for slope in (0, 1))
+
+
+def beside_airy(x: Any) -> tuple[Any]:
+    return (x - 1.5 / mpmath.sqrt(-x) if x < -0.5 else x,)
+
+
+def fresnel(x: Any) -> tuple[Any, Any]:
+    return mpmath.fresnels(x), mpmath.fresnelc(x)
+
+
+def patient(function: Callable[..., Any]) -> Callable[..., Any]:
+    def exact(*point: Any) -> Any:
+        try:
+            return function(*point, maxterms=10**5, maxprec=20000, zeroprec=5000)
+        except ZeroDivisionError:
+            return mpmath.nan
+
+    return exact
+
+
+def kummer(draw: Draw, domain: str) -> Function:
+    return Function("hyp1f1", patient(mpmath.hyp1f1), draw, domain, takes_poles=True)
+
+
+def gauss(draw: Draw, domain: str) -> Function:
+    return Function("hyp2f1", patient(mpmath.hyp2f1), draw, domain, takes_poles=True)
+
+
+def legendre(draw: Draw, domain: str, name: str = "lpmv") -> Function:
+    exact = ferrers if name == "lpmv" else partial(ferrers, 0)
+    return Function(name, exact, draw, domain, nearby=beside_legendre, takes_poles=True)
+
+
+def inverse(name: str, draw: Draw, domain: str) -> Function:
+    law = gamma_law if name == "gammaincinv" else beta_law
+    return Function(name, quantile(name, law), draw, domain, logarithmic=True)
+
+
+TEN, HUNDRED = (-10, 10), (-100, 100)
+ENDS = "y to the last number before 0 and 1"
+ESTIMATING = (
+    Function("ellipk", mpmath.ellipk, below_one, f"{ALL} below 1", takes_poles=True),
+    Function("ellipe", mpmath.ellipe, below_one, "the same", takes_poles=True),
+    Function("fresnel", fresnel, signed(1e-3, 6), "±10⁻³ to 6"),
+    Function("fresnel", fresnel, whole_range(), ALL),
+    Function("airy", airy, signed(1e-6, 104), "±10⁻⁶ to 104", nearby=beside_airy),
+    Function("airy", airy, far_left, "down to its limit", nearby=beside_airy, takes_poles=True),
+    inverse("gammaincinv", with_last(spread(0.1, 1e3, 2), even((0, 1))), "a from 0.1 to 10³"),
+    inverse("gammaincinv", with_last(spread(1e-6, 1e9, 2), toward_the_ends), f"a from 10⁻⁶ to 10⁹, {ENDS}"),
+    inverse("betaincinv", with_last(spread(0.1, 1e3, 3), even((0, 1))), "a, b from 0.1 to 10³"),
+    inverse("betaincinv", with_last(spread(1e-4, 1e7, 3), toward_the_ends), f"a, b from 10⁻⁴ to 10⁷, {ENDS}"),
+    legendre(degrees(100, orders=False), "whole n to 100", "eval_legendre"),
+    legendre(degrees(1e4, orders=False), "whole n to 10⁴", "eval_legendre"),
+    legendre(degrees(500, orders=False, whole=False), "any n to 500", "eval_legendre"),
+    legendre(degrees(1000), "whole v to 1000, any order"),
+    legendre(degrees(100, whole=False), "any v to 100, orders within it"),
+    Function(
+        "sph_harm_y",
+        harmonic,
+        on_the_sphere,
+        "n to 1000",
+        nearby=lambda n, m, theta, phi: (n, m, outward(n, theta), phi),
+        takes_poles=True,
+    ),
+    kummer(even(TEN, TEN, (-50, 50)), "a, b within ±10, x within ±50"),
+    kummer(even(TEN, TEN, (-50, 50), steps=2), "the same, with whole and half a, b"),
+    kummer(even(HUNDRED, HUNDRED, (-500, 500)), "a, b within ±100, x within ±500"),
+    kummer(with_last(even(TEN, TEN, TEN), either_sign(whole_range())), f"a, b within ±10, x in {ALL}"),
+    kummer(either_sign(spread(1e-12, 1e4, 3)), "each from ±10⁻¹² to 10⁴"),
+    gauss(even(TEN, TEN, TEN, (-3, 1)), "a, b, c within ±10, x from -3 to 1"),
+    gauss(even(TEN, TEN, TEN, (-3, 1), steps=2), "the same, with whole and half a, b, c"),
+    gauss(even(HUNDRED, HUNDRED, HUNDRED, (-3, 1)), "a, b, c within ±100, x from -3 to 1"),
+    gauss(with_last(even(TEN, TEN, TEN, TEN), below_one), f"a, b, c within ±10, x in {ALL} below 1"),
+    gauss(with_last(either_sign(spread(1e-12, 1e3, 4)), even((-3, 1))), "a, b, c from ±10⁻¹² to 10³"),
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Arguments that the dtype holds, and for each result its values and their sizes. A value that
+    the dtype does not hold is NaN."""
+
+    arguments: list[Values]
+    exact: npt.NDArray[np.complex128]
+    sizes: Values
+
+
 @cache
-def reference(function: Function, dtype: str, count: int) -> tuple[list[Values], Values]:
-    """Arguments that the dtype holds, and the values there that it holds too."""
+def reference(function: Function, dtype: str, count: int) -> Reference:
     limits = np.finfo(dtype)
     drawn = function.draw(np.random.default_rng(0), count, limits)
-    arguments = [x.astype(dtype).astype(np.float64) for x in drawn]
-    exact = np.full(count, np.nan)
+    points = np.transpose(drawn).astype(dtype).astype(np.float64)
+    if not function.takes_poles:
+        points = points[np.all((points > 0) | (points != np.round(points)), axis=1)]
     with mpmath.workdps(30):
-        for i, point in enumerate(zip(*arguments, strict=True)):
-            if all(x > 0 or x != round(x) for x in point):
-                exact[i] = function.exact(*map(mpmath.mpf, point))
-    kept = (np.abs(exact) > limits.tiny / limits.eps) & (np.abs(exact) < limits.max)
-    return [x[kept] for x in arguments], exact[kept]
+        given = [[mpmath.mpf(x) for x in point] for point in points]
+
+        def values(where: Iterable[Sequence[Any]]) -> npt.NDArray[np.complex128]:
+            return np.atleast_2d(np.array([function.exact(*p) for p in where], complex).T)
+
+        exact = values(given)
+        sizes = np.maximum(np.abs(exact), function.floor(points[:, 0]))
+        if function.nearby:
+            sizes = np.maximum(sizes, np.abs(values(function.nearby(*p) for p in given)))
+    held = (np.abs(exact) > limits.tiny / limits.eps) & (np.abs(exact) < limits.max)
+    return Reference(list(points.T), np.where(held, exact, np.nan), sizes)
+
+
+def errors(function: Function, dtype: str, device: tc.Device, count: int) -> Values:
+    """Of each value that the dtype holds. It is NaN where the function gives that."""
+    known = reference(function, dtype, count)
+    operands = (tc.asarray(x, dtype, device=device) for x in known.arguments)
+    results = getattr(tc.special, function.name)(*operands)
+    found = np.array([x.numpy() for x in (results if isinstance(results, tuple) else [results])])
+    held = ~np.isnan(known.exact)
+    units: Values = known.sizes[held] * np.finfo(dtype).eps
+    if function.logarithmic:
+        units *= 1 + np.abs(np.log(np.abs(known.exact[held])))
+    return np.abs(found[held] - known.exact[held]) / units
 
 
 def worst_error(function: Function, dtype: str, device: tc.Device, count: int) -> float:
-    arguments, exact = reference(function, dtype, count)
-    operands = (tc.asarray(x, dtype, device=device) for x in arguments)
-    found = getattr(tc.special, function.name)(*operands).numpy()
-    scale = np.maximum(np.abs(exact), function.floor(arguments[0]))
-    errors = np.abs(found - exact) / scale / np.finfo(dtype).eps
-    if function.logarithmic:
-        errors /= 1 + np.abs(np.log(np.abs(exact)))
-    return float(np.max(errors))
+    return float(np.max(errors(function, dtype, device, count)))
+
+
+def summary(found: Values) -> str:
+    declined = np.mean(np.isnan(found))
+    return f"{np.nanmax(found):.1f}" + (f", {declined:.1%} NaN" if declined else "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("devices", nargs="+", type=tc.Device)
     parser.add_argument("--points", type=int, default=1000)
+    parser.add_argument("--only", nargs="+")
     options = parser.parse_args()
     columns = [
         (device, dtype)
@@ -285,12 +494,14 @@ def main() -> None:
         for dtype in ("float64", "float32")
         if tc.supports("erf", dtype, device)
     ]
-    for table in FUNCTIONS, EXTREMES:
+    for table in FUNCTIONS, EXTREMES, ESTIMATING:
         print("| Function | Arguments |", *(f"{on.kind}, {dtype} |" for on, dtype in columns))
         print("|---" * (len(columns) + 2) + "|")
         for function in table:
-            errors = (worst_error(function, dtype, on, options.points) for on, dtype in columns)
-            print(f"| `{function.name}` | {function.domain} |", *(f"{e:.1f} |" for e in errors))
+            if options.only and function.name not in options.only:
+                continue
+            cells = (summary(errors(function, dtype, on, options.points)) for on, dtype in columns)
+            print(f"| `{function.name}` | {function.domain} |", *(f"{x} |" for x in cells))
         print()
 
 

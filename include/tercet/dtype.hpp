@@ -27,19 +27,23 @@ enum class DType : std::uint8_t {
   float64,
   complex64,
   complex128,
+  // These two are for storage; see float8.hpp.
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
-inline constexpr int dtype_count = static_cast<int>(DType::complex128) + 1;
+inline constexpr int dtype_count = static_cast<int>(DType::float8_e5m2) + 1;
 
 constexpr bool is_signed_integer(DType t) { return t >= DType::int8 && t <= DType::int64; }
 constexpr bool is_integer(DType t) { return t >= DType::int8 && t <= DType::uint64; }
-constexpr bool is_complex(DType t) { return t >= DType::complex64; }
+constexpr bool is_complex(DType t) { return t == DType::complex64 || t == DType::complex128; }
+constexpr bool is_float8(DType t) { return t >= DType::float8_e4m3fn; }
 /// True for real and complex floating-point types.
 constexpr bool is_floating(DType t) { return t >= DType::float16; }
 
 /// Bytes per element.
 constexpr std::int64_t itemsize(DType t) {
-  constexpr std::int64_t sizes[dtype_count] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  constexpr std::int64_t sizes[dtype_count] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 1, 1};
   return sizes[static_cast<int>(t)];
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// 8-bit floats are held as their bits, in uint8 arrays. The formats are those of the Open Compute
-// Project, which PyTorch and ml_dtypes call float8_e4m3fn and float8_e5m2. Each function may wait,
-// to upload a table.
+// The dtypes float8_e4m3fn and float8_e5m2 are the formats of the Open Compute Project. Arrays of
+// them can be cast, viewed, indexed and joined. Elementwise functions, `sum` and `matmul` take them
+// as float32, and other operations refuse them. The functions here also take their bits, as uint8.
 
 #include <cstdint>
 
@@ -34,7 +34,8 @@ struct Float8Options {
   DType dtype = DType::float32;
 };
 
-/// `scale a b`, for matrices [m, k] and [k, n] of such bits. Tercet's kernels sum in float32; the
+/// `scale a b`, for matrices [m, k] and [k, n] of such bits, or of a float8 dtype, which then
+/// decides the format. Tercet's kernels sum in float32; the
 /// float8 tensor cores that cuBLASLt uses keep fewer bits of a partial sum.
 TERCET_API Array matmul_float8(const Array& a, const Array& b, const Float8Options& options = {});
 

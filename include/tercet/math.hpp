@@ -13,6 +13,8 @@ namespace tercet {
 // of complex64 has `exp` and `log` only.
 /// e to the power x.
 TERCET_API Array exp(const Array& x);
+/// 2 to the power x.
+TERCET_API Array exp2(const Array& x);
 /// exp(x) - 1, accurate near 0.
 TERCET_API Array expm1(const Array& x);
 /// Natural logarithms.
@@ -71,6 +73,12 @@ TERCET_API Array signbit(const Array& x);
 TERCET_API Array isinf(const Array& x);
 /// The magnitude of a with the sign of b.
 TERCET_API Array copysign(Operand a, Operand b);
+/// 1 / sqrt(x).
+TERCET_API Array rsqrt(const Array& x);
+/// Real cube roots, of negative numbers too.
+TERCET_API Array cbrt(const Array& x);
+/// The arguments of complex numbers, from -pi to pi or in degrees. That of a real one is 0 or pi.
+TERCET_API Array angle(const Array& z, bool deg = false);
 /// sqrt(a² + b²), without overflow in between.
 TERCET_API Array hypot(Operand a, Operand b);
 

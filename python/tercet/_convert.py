@@ -16,6 +16,7 @@ from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, SupportsDLPack
 
 _DLPACK_VERSION = (1, 0)
+_OF_AN_EXTENSION = 2
 
 
 def asarray(
@@ -73,10 +74,11 @@ def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False
         if must_share or not isinstance(obj, list | tuple):
             raise
         return _stacked(obj, dtype)
-    if host.dtype.kind == "V" and host.dtype.name == "bfloat16":  # of ml_dtypes, which JAX uses
+    if host.dtype.isbuiltin == _OF_AN_EXTENSION:  # as those of ml_dtypes are, which JAX uses
+        narrow = as_dtype(host.dtype)
         if must_share:
-            raise ArgumentError("copy=False, but NumPy cannot share bfloat16")
-        return borrow(host.astype(np.float32)).astype(_dtypes.bfloat16)
+            raise ArgumentError(f"copy=False, but NumPy cannot share {narrow}")
+        return borrow(host.astype(np.float32)).astype(narrow)
     if host.dtype.kind not in "biufc":
         raise ArgumentError(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
     native = numpy_dtype(as_dtype(host.dtype))
@@ -132,23 +134,24 @@ def _import_dlpack(x: SupportsDLPack) -> Array:
 def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.NDArray[Any]:
     """NumPy's `__array__` protocol: an array on the CPU is shared unless `copy` is true."""
     numpy_dtype(x.dtype)
-    if x.device.kind == "cpu":
+    if x.device.kind == "cpu" and not _dtypes.numpy_lacks(x.dtype):
         return np.array(np.from_dlpack(x), dtype=dtype, copy=copy)
     if copy is not None and not copy:
-        raise ArgumentError(f"copy=False, but NumPy cannot share the memory of {x.device}")
+        what = x.dtype if x.device.kind == "cpu" else f"the memory of {x.device}"
+        raise ArgumentError(f"copy=False, but NumPy cannot share {what}")
     return np.asarray(x.numpy(), dtype=dtype)
 
 
 def as_buffer(x: Array) -> npt.NDArray[Any]:
     """What stands behind the buffer protocol."""
-    if x.device.kind != "cpu" or x.dtype is _dtypes.bfloat16:
+    if x.device.kind != "cpu" or _dtypes.numpy_lacks(x.dtype):
         raise BufferError(f"a buffer needs a NumPy dtype on the CPU, not {x.dtype} on {x.device}")
     return np.from_dlpack(x)
 
 
 def pickled(x: Array) -> tuple[Any, ...]:
     """An array's `__reduce__`: its values, its dtype and its device."""
-    values = x.astype(_dtypes.float32) if x.dtype is _dtypes.bfloat16 else x
+    values = x.astype(_dtypes.float32) if _dtypes.numpy_lacks(x.dtype) else x
     return partial(asarray, device=x.device), (values.numpy(), x.dtype)
 
 
@@ -216,7 +219,7 @@ def unboxed(obj: Any) -> Any:
     if isinstance(obj, Array) and obj.ndim == 0:
         # Unlike `item`, `numpy` refuses a value whose derivative would be lost.
         try:
-            obj = (obj.astype("float32") if obj.dtype.name == "bfloat16" else obj).numpy()
+            obj = (obj.astype("float32") if _dtypes.numpy_lacks(obj.dtype) else obj).numpy()
         except Unsupported as error:
             raise Unsupported(f"an argument takes only a number: {error}") from None
     return obj.item() if is_number(obj) and hasattr(obj, "item") else obj

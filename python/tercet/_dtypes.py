@@ -1,6 +1,8 @@
 """The types of an array's elements."""
 
 import builtins
+import contextlib
+import importlib
 from typing import Any, NamedTuple, final
 
 import numpy as np
@@ -9,7 +11,15 @@ from tercet._errors import ArgumentError, Unsupported, describe
 
 __all__ = ["DType", "FloatInfo", "bfloat16", "bool", "complex64", "complex128", "finfo"]
 __all__ += ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
-__all__ += ["uint8", "uint16", "uint32", "uint64"]
+__all__ += ["uint8", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
+
+# The types that NumPy lacks, with the bits of their fraction, their largest number and their least
+# normal one.
+_NARROW = {
+    "bfloat16": (7, (2 - 2.0**-7) * 2.0**127, 2.0**-126),
+    "float8_e4m3fn": (3, 448.0, 2.0**-6),
+    "float8_e5m2": (2, 57344.0, 2.0**-14),
+}
 
 
 @final
@@ -21,7 +31,7 @@ class DType:
     def __init__(self, name: str, itemsize: int) -> None:
         self._name = name
         self._itemsize = itemsize
-        self._numpy = None if name == "bfloat16" else np.dtype(name)
+        self._numpy = None if name in _NARROW else np.dtype(name)
 
     @property
     def name(self) -> str:
@@ -86,6 +96,8 @@ float32 = _define("float32", 4)
 float64 = _define("float64", 8)
 complex64 = _define("complex64", 8)
 complex128 = _define("complex128", 16)
+float8_e4m3fn = _define("float8_e4m3fn", 1)
+float8_e5m2 = _define("float8_e5m2", 1)
 
 
 def _find(obj: Any) -> DType | None:
@@ -111,10 +123,20 @@ def as_dtype(obj: object) -> DType:
     return found
 
 
+def numpy_lacks(dtype: DType) -> builtins.bool:
+    """Whether NumPy has no type of its own for it. float32 holds every value of those."""
+    return dtype.name in _NARROW
+
+
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    if dtype is bfloat16:
-        raise Unsupported("NumPy has no bfloat16; convert with astype(float32) first")
-    return dtype.dtype
+    """For an 8-bit float, that of ml_dtypes if it is installed."""
+    if not numpy_lacks(dtype):
+        return dtype.dtype
+    if dtype.itemsize == 1:
+        with contextlib.suppress(ImportError):
+            found: np.dtype[Any] = np.dtype(getattr(importlib.import_module("ml_dtypes"), dtype.name))
+            return found
+    raise Unsupported(f"NumPy has no {dtype}; convert with astype(float32) first")
 
 
 class FloatInfo(NamedTuple):
@@ -131,9 +153,9 @@ class FloatInfo(NamedTuple):
 def finfo(type: Any, /) -> FloatInfo:
     """The limits of a floating-point dtype or array; of the parts, if it is complex."""
     dtype = as_dtype(type.dtype if hasattr(type, "__dlpack_device__") else type)
-    if dtype is bfloat16:
-        largest = (2 - 2.0**-7) * 2.0**127
-        return FloatInfo(16, 2.0**-7, largest, -largest, 2.0**-126, dtype)
+    if numpy_lacks(dtype):
+        fraction, largest, smallest = _NARROW[dtype.name]
+        return FloatInfo(8 * dtype.itemsize, 2.0**-fraction, largest, -largest, smallest, dtype)
     if dtype.kind not in "fc":
         raise ArgumentError(f"finfo: {dtype} is not a floating-point type")
     info = np.finfo(dtype.dtype)

@@ -27,7 +27,7 @@ def array_repr(x: Array) -> str:
     summarize = x.size > options["threshold"]
     try:
         shown = _core.autodiff._stop_gradient(_edges(x, options["edgeitems"]) if summarize else x)
-        if x.dtype is _dtypes.bfloat16:
+        if _dtypes.numpy_lacks(x.dtype):
             shown = shown.astype(_dtypes.float32)
         threshold = 0 if summarize else sys.maxsize
         values = np.array2string(

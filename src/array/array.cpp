@@ -75,21 +75,23 @@ Array run_transfer(const OpContext& call, const Array& x, const Device& device) 
 }
 
 const Primitive copy_op(
-    "Array.copy", {.fusible = true}, like_first, run_copy,
+    "Array.copy", {.dtypes = takes::stored, .fusible = true}, like_first, run_copy,
     [](Samples& s) { s.matrix().mT().copy(); }, identity_derivative);
 const Primitive astype_op(
-    "astype", {.promoted = {0, 0}, .fusible = true}, astype_shape, run_astype,
+    "astype", {.dtypes = takes::stored, .promoted = {0, 0}, .fusible = true}, astype_shape,
+    run_astype,
     [](Samples& s) {
       s.matrix().astype(s.dtype() == DType::complex64 ? DType::bool_ : DType::complex64);
     },
     identity_derivative);
 const Primitive to_device_op(
-    "Array.to_device", {.waits = true}, like_first, run_transfer,
+    "Array.to_device", {.dtypes = takes::stored, .waits = true}, like_first, run_transfer,
     [](Samples& s) { s.matrix().to_device("cpu"); }, identity_derivative);
-const Composite assign_op("Array.assign", {.promoted = {0, 0}},
+const Composite assign_op("Array.assign", {.dtypes = takes::stored, .promoted = {0, 0}},
                           [](Samples& s) { s.matrix().assign(s.vector()); });
-const Composite fill_op("Array.fill", [](Samples& s) { s.matrix().fill(1); });
-const Composite copy_to_host_op("copy_to_host", {.waits = true});
+const Composite fill_op("Array.fill", {.dtypes = takes::stored},
+                        [](Samples& s) { s.matrix().fill(1); });
+const Composite copy_to_host_op("copy_to_host", {.dtypes = takes::stored, .waits = true});
 const View matrix_transpose_op("matrix_transpose", [](Samples& s) { s.matrix().mT(); });
 const View transpose_op("Array.T", [](Samples& s) { s.matrix().T(); });
 const View slice_op("Array.slice", [](Samples& s) { s.matrix().slice(1, {.step = -2}); });

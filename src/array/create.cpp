@@ -33,20 +33,27 @@ ArrayOptions like(const Array& x, const ArrayOptions& options) {
   return {options.dtype.value_or(x.dtype()), options.device.value_or(x.device())};
 }
 
-const Composite empty_op("empty", {.determined_results = 0},
+const Composite empty_op("empty", {.dtypes = takes::stored, .determined_results = 0},
                          [](Samples& s) { empty({2, 3}, s.options()); });
-const Composite full_op("full", [](Samples& s) { full({2, 3}, 3, s.options()); });
-const Composite zeros_op("zeros", [](Samples& s) { zeros({2, 3}, s.options()); });
-const Composite ones_op("ones", [](Samples& s) { ones({2, 3}, s.options()); });
-const Composite empty_like_op("empty_like", {.determined_results = 0},
+const Composite full_op("full", {.dtypes = takes::stored},
+                        [](Samples& s) { full({2, 3}, 3, s.options()); });
+const Composite zeros_op("zeros", {.dtypes = takes::stored},
+                         [](Samples& s) { zeros({2, 3}, s.options()); });
+const Composite ones_op("ones", {.dtypes = takes::stored},
+                        [](Samples& s) { ones({2, 3}, s.options()); });
+const Composite empty_like_op("empty_like", {.dtypes = takes::stored, .determined_results = 0},
                               [](Samples& s) { empty_like(s.matrix()); });
-const Composite full_like_op("full_like", [](Samples& s) { full_like(s.matrix(), 3); });
-const Composite zeros_like_op("zeros_like", [](Samples& s) { zeros_like(s.matrix()); });
-const Composite ones_like_op("ones_like", [](Samples& s) { ones_like(s.matrix()); });
-const Composite eye_op("eye", [](Samples& s) { eye(2, 3, s.options()); });
-const Composite asarray_op("asarray", {.waits = true, .fusible = true},
+const Composite full_like_op("full_like", {.dtypes = takes::stored},
+                             [](Samples& s) { full_like(s.matrix(), 3); });
+const Composite zeros_like_op("zeros_like", {.dtypes = takes::stored},
+                              [](Samples& s) { zeros_like(s.matrix()); });
+const Composite ones_like_op("ones_like", {.dtypes = takes::stored},
+                             [](Samples& s) { ones_like(s.matrix()); });
+const Composite eye_op("eye", {.dtypes = takes::stored},
+                       [](Samples& s) { eye(2, 3, s.options()); });
+const Composite asarray_op("asarray", {.dtypes = takes::stored, .waits = true, .fusible = true},
                            [](Samples& s) { asarray(s.matrix(), {.device = "cpu"}); });
-const Composite upload_op("asarray", {.waits = true});
+const Composite upload_op("asarray", {.dtypes = takes::stored, .waits = true});
 
 }  // namespace
 

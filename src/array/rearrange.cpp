@@ -34,11 +34,14 @@ const View moveaxis_op("moveaxis", [](Samples& s) { moveaxis(s.array({2, 3, 4}),
 const View unstack_op("unstack", [](Samples& s) { unstack(s.matrix()); });
 const View broadcast_arrays_op("broadcast_arrays",
                                [](Samples& s) { broadcast_arrays({s.array({3, 1}), s.vector()}); });
-const Composite concat_op("concat",
+const Composite concat_op("concat", {.dtypes = takes::stored},
                           [](Samples& s) { concat({s.matrix(3, 4), s.matrix(2, 4)}, 0); });
-const Composite stack_op("stack", [](Samples& s) { stack({s.vector(), s.vector()}, 1); });
-const Composite roll_op("roll", [](Samples& s) { roll(s.matrix(), {1}, Axes{1}); });
-const Composite tile_op("tile", [](Samples& s) { tile(s.matrix(), {2, 1}); });
+const Composite stack_op("stack", {.dtypes = takes::stored},
+                         [](Samples& s) { stack({s.vector(), s.vector()}, 1); });
+const Composite roll_op("roll", {.dtypes = takes::stored},
+                        [](Samples& s) { roll(s.matrix(), {1}, Axes{1}); });
+const Composite tile_op("tile", {.dtypes = takes::stored},
+                        [](Samples& s) { tile(s.matrix(), {2, 1}); });
 
 }  // namespace
 

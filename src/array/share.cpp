@@ -18,7 +18,7 @@ void require_pointers(std::string_view operation, const Backend& on) {
                     on.name());
 }
 
-const Composite share_op("share", {.waits = true});
+const Composite share_op("share", {.dtypes = takes::stored, .waits = true});
 
 }  // namespace
 

@@ -77,10 +77,12 @@ constexpr Derivative overwrite_derivative{
     reads::nothing};
 
 const Primitive copy_into_op(
-    "copy_into", {}, overwrite_shape,
+    "copy_into", {.dtypes = takes::stored}, overwrite_shape,
     [](const OpContext& /*call*/, const Array& to, const Array& from) { copy_elements(to, from); },
     nullptr, overwrite_derivative);
-const Primitive fill_with_op("fill_with", {.no_derivative = reasons::discrete}, overwrite_shape,
+const Primitive fill_with_op("fill_with",
+                             {.dtypes = takes::stored, .no_derivative = reasons::discrete},
+                             overwrite_shape,
                              [](const OpContext& /*call*/, const Array& to, const Scalar& value) {
                                fill_elements(to, value);
                              });

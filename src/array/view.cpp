@@ -63,11 +63,11 @@ ops::Values same_triangle(const ops::Invocation& call, const ops::Values& given)
 constexpr Derivative triangle_derivative{same_triangle, same_triangle, reads::nothing};
 
 const Primitive tril_op(
-    "tril", {}, triangle_shape, run_triangle, [](Samples& s) { tril(s.matrix()); },
-    triangle_derivative);
+    "tril", {.dtypes = takes::stored}, triangle_shape, run_triangle,
+    [](Samples& s) { tril(s.matrix()); }, triangle_derivative);
 const Primitive triu_op(
-    "triu", {}, triangle_shape, run_triangle, [](Samples& s) { triu(s.matrix(), 1); },
-    triangle_derivative);
+    "triu", {.dtypes = takes::stored}, triangle_shape, run_triangle,
+    [](Samples& s) { triu(s.matrix(), 1); }, triangle_derivative);
 const View reshape_op("reshape", [](Samples& s) { reshape(s.matrix(), {2, -1}); });
 const View permute_dims_op("permute_dims",
                            [](Samples& s) { permute_dims(s.array({2, 3, 4}), {2, 0, 1}); });

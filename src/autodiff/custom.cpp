@@ -208,13 +208,15 @@ constexpr Derivative custom_jvp_derivative{transpose_jvp, push_by_rule, reads::o
 const Primitive custom_jvp_op("custom_jvp", step_facts, any_shape, run_function, nullptr,
                               custom_jvp_derivative);
 
-const Primitive stop_gradient_op(
-    "autodiff.stop_gradient",
-    {.fusible = true, .no_derivative = {"its result is a constant by definition", true}},
-    like_first, [](const OpContext& /*call*/, const Array& x) {
-      const Unobserved unobserved;
-      return std::get<Array>(own_copy(x));
-    });
+const Primitive stop_gradient_op("autodiff.stop_gradient",
+                                 {.dtypes = takes::stored,
+                                  .fusible = true,
+                                  .no_derivative = {"its result is a constant by definition",
+                                                    true}},
+                                 like_first, [](const OpContext& /*call*/, const Array& x) {
+                                   const Unobserved unobserved;
+                                   return std::get<Array>(own_copy(x));
+                                 });
 
 }  // namespace
 

@@ -57,6 +57,14 @@ decltype(auto) dispatch(DType dtype, F&& f) {
   }
 }
 
+/// Every dtype. Only casts take the 8-bit floats, which would else add to each kernel's instances.
+template <class F>
+decltype(auto) dispatch_stored(DType dtype, F&& f) {
+  if (dtype == DType::float8_e4m3fn) return f.template operator()<f8_e4m3>();
+  if (dtype == DType::float8_e5m2) return f.template operator()<f8_e5m2>();
+  return dispatch(dtype, f);
+}
+
 /// A type of the same size and alignment, for kernels that only move elements.
 template <class F>
 decltype(auto) dispatch_size(DType dtype, F&& f) {

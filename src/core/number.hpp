@@ -95,17 +95,18 @@ struct
 using c64 = Complex<float>;
 using c128 = Complex<double>;
 
-/// A 16-bit float, for storage only: arithmetic goes through `float`.
-template <int Fraction>
-struct Float16 {
-  u16 bits;
+/// A float of 8 or 16 bits, for storage only: arithmetic goes through `float`. One that is not
+/// `Infinite` has numbers at its highest exponent too, and overflows to its only NaN.
+template <class Word, int Fraction, bool Infinite = true>
+struct SmallFloat {
+  Word bits;
 
-  Float16() = default;
+  SmallFloat() = default;
 
   /// Rounds once, to nearest even. Only a double is rounded in double precision, which most GPUs
   /// do slowly.
   template <class From>
-  TERCET_INLINE explicit Float16(From value) {
+  TERCET_INLINE explicit SmallFloat(From value) {
     if constexpr (same_type<From, double>) {
       bits = rounded<u64, 52>(value);
     } else if constexpr (same_type<From, float>) {
@@ -116,36 +117,40 @@ struct Float16 {
   }
 
   TERCET_INLINE explicit operator float() const {
-    const u32 rest = bits & 0x7fffU;
-    const u32 sign = static_cast<u32>(bits >> 15) << 31;
+    const u32 rest = bits & unsigned_bits;
+    const u32 sign = static_cast<u32>(bits >> sign_place) << 31;
     const u32 shifted = sign | rest << (23 - Fraction);
-    if (rest >= infinity) return from_bits<float>(shifted | 0x7f800000U);
+    if (rest >= overflow) return from_bits<float>(shifted | 0x7f800000U);
     return from_bits<float>(shifted) * from_bits<float>(u32{254 - bias} << 23);
   }
 
  private:
-  static constexpr int bias = (1 << (14 - Fraction)) - 1;
-  static constexpr u32 infinity = 0x7fffU >> Fraction << Fraction;
+  static constexpr int sign_place = 8 * sizeof(Word) - 1;
+  static constexpr u32 unsigned_bits = (1U << sign_place) - 1;
+  static constexpr int bias = (1 << (sign_place - 1 - Fraction)) - 1;
+  /// The first pattern that is not a finite number.
+  static constexpr u32 overflow = Infinite ? unsigned_bits >> Fraction << Fraction : unsigned_bits;
 
   /// The nearest to a wider float, which has `Digits` bits of fraction among its `Bits`.
   template <class Bits, int Digits, class R>
-  static TERCET_INLINE u16 rounded(R value) {
+  static TERCET_INLINE Word rounded(R value) {
     constexpr int dropped = Digits - Fraction;
     constexpr Bits all = ~Bits{0} >> 1;
     constexpr Bits wide_bias = all >> (Digits + 1);
     const Bits size = from_bits<Bits>(value) & all;
-    Bits rest = infinity;
+    Bits rest = overflow;
     if (size > all >> Digits << Digits) {
       rest |= 1U << (Fraction - 1);
     } else if (size < (wide_bias - bias + 1) << Digits) {
       // Adding a number whose last place is that of the subnormals makes the hardware round.
       constexpr Bits shifter = (wide_bias - bias + 1 + dropped) << Digits;
       rest = from_bits<Bits>(from_bits<R>(size) + from_bits<R>(shifter)) - shifter;
-    } else if (size < (wide_bias + bias + 1) << Digits) {
+    } else if (size < (wide_bias + bias + (Infinite ? 1 : 2)) << Digits) {
       const Bits half = (Bits{1} << (dropped - 1)) - 1 + (size >> dropped & 1);
       rest = (size - ((wide_bias - bias) << Digits) + half) >> dropped;
+      if constexpr (!Infinite) rest = lesser(rest, Bits{overflow});
     }
-    return static_cast<u16>(rest | Bits{from_bits<Bits>(value) > all} << 15);
+    return static_cast<Word>(rest | Bits{from_bits<Bits>(value) > all} << sign_place);
   }
 
   /// An integer as a float whose last bit tells whether any were lost, so that it rounds the same.
@@ -163,8 +168,12 @@ struct Float16 {
   }
 };
 
+template <int Fraction>
+using Float16 = SmallFloat<u16, Fraction>;
 using f16 = Float16<10>;
 using bf16 = Float16<7>;
+using f8_e4m3 = SmallFloat<u8, 3, false>;
+using f8_e5m2 = SmallFloat<u8, 2>;
 
 template <class T>
 struct Traits {
@@ -176,9 +185,9 @@ struct Traits<Complex<R>> {
   using Real = R;
   using Compute = Complex<R>;
 };
-template <int Fraction>
-struct Traits<Float16<Fraction>> {
-  using Real = Float16<Fraction>;
+template <class Word, int Fraction, bool Infinite>
+struct Traits<SmallFloat<Word, Fraction, Infinite>> {
+  using Real = SmallFloat<Word, Fraction, Infinite>;
   using Compute = float;
 };
 

@@ -17,13 +17,6 @@ namespace tercet::detail {
 
 namespace {
 
-/// Operand `i` as an array, even if it is a number.
-Array input_of(const ops::Invocation& call, int i, DType dtype) {
-  if (const Array* x = array_at(call.operands, i)) return x->astype(dtype);
-  return allocate_filled(owner_of(*array_at(call.results, 0)), dtype, {},
-                         std::get<Scalar>(call.operands[i]));
-}
-
 /// Where a partial derivative is taken. It gives the half types as float32.
 class Point {
  public:
@@ -176,6 +169,9 @@ MapRule rule_of(MapOp op) {
                          p.by_a() ? g : -g * tc::floor_divide(p.a(), p.b()))};
 
     case exp:        return {&of_y, TERCET_PARTIAL(g * p.y())};
+    case exp2:       return {&of_y, TERCET_PARTIAL(g * p.y() * std::numbers::ln2)};
+    case rsqrt:      return {&of_y, TERCET_PARTIAL(-0.5 * g * p.y() * p.y() * p.y())};
+    case cbrt:       return {&of_y, TERCET_PARTIAL(g / (3 * tc::square(p.y())))};
     case expm1:      return {&of_a, TERCET_PARTIAL(g * tc::exp(p.a()))};
     case log:        return {&of_a, TERCET_PARTIAL(g / p.a())};
     case log1p:      return {&of_a, TERCET_PARTIAL(g / (1 + p.a()))};

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "array/checks.hpp"
 #include "array/fusion/chain.hpp"
@@ -42,20 +43,6 @@ Shape broadcast_shape(const char* operation, std::initializer_list<const Array*>
     shape = *both;
   }
   return shape;
-}
-
-/// Declares a result in the shape to which the arrays among `operands` broadcast.
-void give_broadcast(OpContext& call, DType dtype, std::initializer_list<const Array*> operands) {
-  const Array* first = nullptr;
-  for (const Array* x : operands) {
-    if (first == nullptr) {
-      first = x;
-    } else if (x != nullptr && x != first && x->shape() != first->shape()) {
-      return call.gives(broadcast_shape(call.name(), operands), dtype);
-    }
-  }
-  if (first == nullptr) fail("{}: needs an array among its operands", call.name());
-  call.gives(first->shape(), dtype);
 }
 
 /// An input of a map, with the converted copy that it may refer to.
@@ -213,7 +200,7 @@ MapPrimitive map_primitive(const char* name, MapOp op, SampleCalls samples,
   const MapInfo& info = MapRequest{op, nullptr}.info();
   // Distributions of random numbers have two of these names too, so each has an alias.
   const Facts facts{.aliases = info.name,
-                    .dtypes = rules[static_cast<int>(info.takes)],
+                    .dtypes = takes::widening_float8(rules[static_cast<int>(info.takes)]),
                     .needs = op,
                     .fusible = true,
                     .no_derivative = reasons::discrete};
@@ -298,16 +285,33 @@ Array run_betainc(const OpContext& call, const Operand& a, const Operand& b, con
 }
 
 const Primitive where_op(
-    "where", {.promoted = {1, 2}, .fusible = true}, where_shape, run_where,
+    "where", {.dtypes = takes::stored, .promoted = {1, 2}, .fusible = true}, where_shape, run_where,
     [](Samples& s) { where(s.mask({4}), s.matrix(), s.vector()); }, where_derivative);
 const Primitive betainc_op(
-    "special.betainc", {.dtypes = takes::real_floats, .needs = MapOp::beta, .fusible = true},
+    "special.betainc",
+    {.dtypes = takes::widening_float8(takes::real_floats), .needs = MapOp::beta, .fusible = true},
     betainc_shape, run_betainc, [](Samples& s) { special::betainc(s.vector(), 2, s.matrix()); },
     betainc_derivative);
+const Composite angle_op("angle", {.dtypes = takes::floats, .needs = MapOp::atan2, .fusible = true},
+                         [](Samples& s) { angle(s.matrix()); });
 const Composite clip_op("clip", {.dtypes = takes::ordered, .promoted = {0, 0}, .fusible = true},
                         [](Samples& s) { clip(s.matrix(), s.vector(), s.vector()); });
 
 }  // namespace
+
+void detail::give_broadcast(OpContext& call, DType dtype,
+                            std::initializer_list<const Array*> operands) {
+  const Array* first = nullptr;
+  for (const Array* x : operands) {
+    if (first == nullptr) {
+      first = x;
+    } else if (x != nullptr && x != first && x->shape() != first->shape()) {
+      return call.gives(broadcast_shape(call.name(), operands), dtype);
+    }
+  }
+  if (first == nullptr) fail("{}: needs an array among its operands", call.name());
+  call.gives(first->shape(), dtype);
+}
 
 Array detail::apply_map(MapOp op, const Operand& a, const Operand& b, const Array* out) {
   if (op == MapOp::pow && a.array() != nullptr && b.array() == nullptr &&
@@ -337,6 +341,13 @@ Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> hi
     const bool fits =
         high->array() == nullptr && kind_of(high->scalar().dtype()) <= kind_of(raised.dtype());
     return apply_map(MapOp::minimum, raised, *high, fits ? &raised : nullptr);
+  });
+}
+
+Array angle(const Array& z, bool deg) {
+  return apply(angle_op, {z}, [&] {
+    const Array radians = is_complex(z.dtype()) ? atan2(imag(z), real(z)) : atan2(0, z);
+    return deg ? radians * (180 / std::numbers::pi) : radians;
   });
 }
 

@@ -1,6 +1,7 @@
 #include "elementwise/rules.hpp"
 
 #include "array/shortcuts.hpp"
+#include "array/storage.hpp"
 #include "tercet/fusion.hpp"
 #include "tercet/math.hpp"
 
@@ -18,6 +19,12 @@ Operand operand_at(const ops::Values& values, int i) {
   return x != nullptr ? Operand(*x) : Operand(std::get<Scalar>(values[i]));
 }
 
+Array input_of(const ops::Invocation& call, int i, DType dtype) {
+  if (const Array* x = array_at(call.operands, i)) return x->astype(dtype);
+  return allocate_filled(owner_of(*array_at(call.results, 0)), dtype, {},
+                         std::get<Scalar>(call.operands[i]));
+}
+
 void in_few_passes(const Array& like, FunctionRef<void()> work) {
   // The CPU's separate loops beat its interpreter on chains this short. An outer differentiation
   // keeps the steps between, so fusing would compute them twice.
@@ -32,7 +39,7 @@ Array in_one_pass(const Array& like, FunctionRef<Array()> work) {
 }
 
 Array widened(const Array& x) {
-  return is_floating(x.dtype()) && itemsize(x.dtype()) == 2 ? x.astype(DType::float32) : x;
+  return is_floating(x.dtype()) && itemsize(x.dtype()) <= 2 ? x.astype(DType::float32) : x;
 }
 
 Array quotient_or_zero(const Array& a, const Array& b) {

@@ -93,11 +93,6 @@ constexpr Derivative polygamma_derivative{times_next_order, times_next_order, re
 const Primitive polygamma_op("polygamma", {.fusible = true}, like_first, run_polygamma, nullptr,
                              polygamma_derivative);
 
-/// Sums of logarithms cancel, so they are formed in double precision where the device can.
-Array precise(const Array& x) {
-  return supports("special.gammaln", DType::float64, x.device()) ? x.astype(DType::float64) : x;
-}
-
 /// `factor log(x)`, but 0 where both are.
 Array times_log(const Array& factor, const Array& x) {
   return factor * log(where(equal(factor, 0) & equal(x, 0), 1, x));
@@ -201,6 +196,10 @@ Array betainc_by_parameter(bool by_a, const Array& given_a, const Array& given_b
 }
 
 }  // namespace
+
+Array precise(const Array& x) {
+  return supports("special.gammaln", DType::float64, x.device()) ? x.astype(DType::float64) : x;
+}
 
 Array polygamma(int order, const Array& x) { return apply(polygamma_op, x, order); }
 

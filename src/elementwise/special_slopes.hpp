@@ -8,6 +8,9 @@
 
 namespace tercet::detail {
 
+/// `x` in double precision if its device has that, for sums that cancel.
+Array precise(const Array& x);
+
 /// Derivative number `order` of the digamma function, from 1 on.
 Array polygamma(int order, const Array& x);
 

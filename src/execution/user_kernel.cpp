@@ -59,7 +59,7 @@ const Array& checked_array(const std::string& which, const Kernel::Argument& giv
   if (parameter.dtype && dtype != *parameter.dtype) {
     fail("{} is {}, and its parameter {}", which, dtype, *parameter.dtype);
   }
-  const bool nameless = is_complex(dtype) || (is_floating(dtype) && itemsize(dtype) == 2);
+  const bool nameless = is_complex(dtype) || (is_floating(dtype) && itemsize(dtype) <= 2);
   if (!parameter.dtype && parameter.itemsize != 0 &&
       (!nameless || itemsize(dtype) != parameter.itemsize)) {
     fail("{} is {}, and its parameter points to a type of {} bytes; declare it as void* to cast it",

@@ -1,18 +1,10 @@
-// Conversions are look-ups in a table, which every device can do.
-
 #include "tercet/float8.hpp"
 
-#include <cmath>
-#include <limits>
-
 #include "array/checks.hpp"
-#include "backend/interface/arrays.hpp"
 #include "core/fail.hpp"
 #include "matmul/product.hpp"
 #include "matmul/vendor.hpp"
 #include "op/apply.hpp"
-#include "tercet/creation.hpp"
-#include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -24,57 +16,14 @@ namespace {
 /// cuBLASLt takes addresses and sizes that are multiples of this.
 constexpr i64 float8_alignment = 16;
 
-class Coding {
- public:
-  static const Coding& of(Float8 format) {
-    static const Coding e4m3(3, 7, 0x7f);
-    static const Coding e5m2(2, 15, 0x7c);
-    return format == Float8::e4m3 ? e4m3 : e5m2;
-  }
+DType dtype_for(Float8 format) {
+  return format == Float8::e4m3 ? DType::float8_e4m3fn : DType::float8_e5m2;
+}
 
-  /// For each pattern of bits.
-  std::vector<float> values;
-  /// For twice the high half of a float32, plus one if its low half is not zero. That decides the
-  /// rounding.
-  std::vector<u8> codes;
-
- private:
-  static constexpr int sign = 0x80;
-  static constexpr int nan = 0x7f;
-
-  /// `beyond` is the first code that is not finite.
-  Coding(int fraction, int bias, int beyond) : values(1 << 8), codes(1 << 17) {
-    using Limits = std::numeric_limits<float>;
-    for (int code = 0; code < sign; ++code) {
-      const int exponent = larger(code >> fraction, 1);
-      const auto steps = static_cast<float>(code - ((exponent - 1) << fraction));
-      float value = std::ldexp(steps, exponent - bias - fraction);
-      if (code >= beyond)
-        value = code == beyond && code != nan ? Limits::infinity() : Limits::quiet_NaN();
-      values[code] = value;
-      values[code | sign] = -value;
-    }
-    for (u32 index = 0; index < codes.size(); ++index) {
-      const auto x = from_bits<float>(index / 2 << 16 | index % 2);
-      int code = nan;
-      if (!std::isnan(x)) {
-        const int exponent = lesser(larger(std::ilogb(x), 1 - bias), bias + 1);
-        const double steps = std::nearbyint(std::ldexp(std::abs(double{x}), fraction - exponent));
-        code =
-            static_cast<int>(lesser<double>(steps + ((exponent + bias - 1) << fraction), beyond));
-      }
-      codes[index] = code | (std::signbit(x) ? sign : 0);
-    }
-  }
-};
-
-Array look_up(const Array& table, const Array& positions) {
-  Backend& on = backend_of(table);
-  Array found = allocate(on, table.dtype(), positions.shape());
-  if (found.size() == 0) return found;
-  const Array indices = contiguous(positions.astype(DType::int32));
-  on.run(Gather{span_of(table), span_of(indices), span_of(found)});
-  return found;
+/// The same bytes as another dtype.
+Array reinterpreted(const Array& x, DType dtype) {
+  return Internals::array(Internals::buffer(x), dtype, x.shape(), x.strides(), x.offset(),
+                          x.read_only());
 }
 
 /// `x` in contiguous, aligned rows, with zeros up to `rows`.
@@ -111,15 +60,7 @@ std::optional<Array> multiply_bits(const Array& a, const Array& b, const Float8O
 }
 
 Array encode(const OpContext& /*call*/, const Array& x, Float8 format) {
-  const Array floats = contiguous(x.astype(DType::float32));
-  const auto half = [&](i64 which) {
-    return Internals::array(Internals::buffer(floats), DType::uint16, {floats.size()}, {2},
-                            2 * floats.offset() + which, /*read_only=*/true);
-  };
-  const Array positions = half(1).astype(DType::int32) * 2 + not_equal(half(0), 0);
-  const std::vector<u8>& codes = Coding::of(format).codes;
-  return look_up(asarray(codes, {std::ssize(codes)}, {.device = x.device()}),
-                 reshape(positions, x.shape()));
+  return reinterpreted(x.astype(DType::float32).astype(dtype_for(format)), DType::uint8);
 }
 
 void decoded_shape(OpContext& call, const Array& bits, Float8 /*format*/, DType dtype) {
@@ -130,8 +71,8 @@ void decoded_shape(OpContext& call, const Array& bits, Float8 /*format*/, DType 
 }
 
 Array decode(const OpContext& /*call*/, const Array& bits, Float8 format, DType dtype) {
-  const std::vector<float>& values = Coding::of(format).values;
-  return look_up(asarray(values, {std::ssize(values)}, {dtype, bits.device()}), bits);
+  const Array values = reinterpreted(bits, dtype_for(format));
+  return values.dtype() == dtype ? values.copy() : values.astype(dtype);
 }
 
 void product_shape(OpContext& call, const Array& a, const Array& b, const Float8Options& options) {
@@ -141,7 +82,7 @@ void product_shape(OpContext& call, const Array& a, const Array& b, const Float8
     fail("{}: needs two matrices, not {} and {}", name, a.shape(), b.shape());
   }
   require_inner_sizes(a.shape(), b.shape(), name);
-  if (product_dtype(options.dtype) != DType::float32) {
+  if (product_dtype(options.dtype) != DType::float32 || is_float8(options.dtype)) {
     fail("{}: the result is float32, float16 or bfloat16, not {}", name, options.dtype);
   }
   call.gives({a.shape()[0], b.shape()[1]}, options.dtype);
@@ -170,16 +111,14 @@ constexpr NoDerivative gives_bits = "it gives bits, which cannot carry a derivat
 constexpr NoDerivative of_bits{"its operands are bits, which have no derivative", true};
 
 const Primitive to_float8_op(
-    "to_float8", {.dtypes = takes_reals, .waits = true, .no_derivative = gives_bits},
+    "to_float8", {.dtypes = takes_reals, .no_derivative = gives_bits},
     [](OpContext& call, const Array& x, Float8 /*format*/) { call.gives(x.shape(), DType::uint8); },
     encode, [](Samples& s) { to_float8(s.matrix()); });
-const Primitive from_float8_op(
-    "from_float8",
-    {.dtypes = takes_bits, .promoted = {0, 0}, .waits = true, .no_derivative = of_bits},
-    decoded_shape, decode, [](Samples& s) { from_float8(s.matrix()); });
+const Primitive from_float8_op("from_float8",
+                               {.dtypes = takes_bits, .promoted = {0, 0}, .no_derivative = of_bits},
+                               decoded_shape, decode, [](Samples& s) { from_float8(s.matrix()); });
 const Primitive matmul_float8_op(
-    "matmul_float8",
-    {.dtypes = takes_bits, .promoted = {0, 0}, .waits = true, .no_derivative = of_bits},
+    "matmul_float8", {.dtypes = takes_bits, .promoted = {0, 0}, .no_derivative = of_bits},
     product_shape, run_product, [](Samples& s) { matmul_float8(s.matrix(3, 4), s.matrix(4, 2)); });
 
 }  // namespace
@@ -191,7 +130,16 @@ Array from_float8(const Array& bits, Float8 format, DType dtype) {
 }
 
 Array matmul_float8(const Array& a, const Array& b, const Float8Options& options) {
-  return apply(matmul_float8_op, a, b, options);
+  Float8Options settled = options;
+  const auto bits_of = [](const Array& x, Float8& format) {
+    if (!is_float8(x.dtype())) return x;
+    note_use(x, "matmul_float8");
+    format = x.dtype() == DType::float8_e4m3fn ? Float8::e4m3 : Float8::e5m2;
+    return reinterpreted(x, DType::uint8);
+  };
+  const Array left = bits_of(a, settled.a_format);
+  const Array right = bits_of(b, settled.b_format);
+  return apply(matmul_float8_op, left, right, settled);
 }
 
 }  // namespace tercet

@@ -149,7 +149,8 @@ Array run_matmul(const OpContext& call, const Array& a, const Array& b,
 }
 
 const Primitive matmul_op(
-    "matmul", {.vendor = DenseRoutine::gemm}, matmul_shape, run_matmul,
+    "matmul", {.dtypes = takes::widening_float8(takes::anything), .vendor = DenseRoutine::gemm},
+    matmul_shape, run_matmul,
     [](Samples& s) {
       const Array a = s.array({2, 1, 3, 4});
       const Array b = s.array({3, 4, 2});

@@ -139,6 +139,7 @@ OpContext::~OpContext() {
 void OpContext::admit() {
   const Common common = common_of(op_, operands_);
   on_ = common.on;
+  if (is_float8(common.dtype)) require_float8(op_, common.dtype);
   dtype_ = promote(op_.dtypes.promotion, common.dtype);
   if (op_.dtypes.accepted != ~0U) require_dtype(op_, dtype_);
   if (on_ == nullptr) return;

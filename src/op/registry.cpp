@@ -96,6 +96,7 @@ bool supports(std::string_view operation, DType dtype, const Device& device) {
   if (!on.holds(dtype) || !on.holds(working)) return false;
   if (op.cpu_only && on.kind() != DeviceKind::cpu) return false;
   try {
+    if (is_float8(dtype)) require_float8(op, dtype);
     require_dtype(op, working);
     require_available(op, working, on);
     return true;

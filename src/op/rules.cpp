@@ -11,6 +11,7 @@
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/traced_call.hpp"
+#include "tercet/operations.hpp"
 
 namespace tercet::detail {
 
@@ -56,6 +57,11 @@ void require_provider(const Operation& op, DType dtype, Backend& on) {
 DType weak_result_type(DType array, DType scalar) {
   if (kind_of(scalar) <= kind_of(array)) return array;
   return is_floating(array) ? result_type(array, DType::complex64) : scalar;
+}
+
+void require_float8(const Operation& op, DType dtype) {
+  if (op.dtypes.promotion >= Promotion::stored || op.kind == ops::Kind::view) return;
+  fail("{}: not defined for {}, which is for storage; convert with astype first", op.label, dtype);
 }
 
 void require_dtype(const Operation& op, DType dtype) {

@@ -24,10 +24,19 @@ enum class Promotion : std::uint8_t {
   /// Everything becomes float64 or complex128.
   to_doubles,
   to_bool,
+  // Only these three take operands that combine in an 8-bit float.
+  /// As `none`, for an operation that only moves its elements.
+  stored,
+  /// 8-bit floats become float32.
+  past_float8,
+  /// That, and `to_floats`.
+  past_float8_to_floats,
 };
 
 constexpr DType promote(Promotion promotion, DType dtype) {
-  if (promotion == Promotion::none) return dtype;
+  if (promotion == Promotion::none || promotion == Promotion::stored) return dtype;
+  if (promotion > Promotion::stored && is_float8(dtype)) return DType::float32;
+  if (promotion == Promotion::past_float8) return dtype;
   if (promotion == Promotion::to_bool) return DType::bool_;
   if (!is_floating(dtype)) return DType::float64;
   if (promotion == Promotion::to_doubles) {
@@ -66,6 +75,8 @@ struct DTypeRule {
 
 namespace takes {
 inline constexpr DTypeRule anything{};
+/// 8-bit floats too, which it keeps as they are.
+inline constexpr DTypeRule stored{Promotion::stored};
 inline constexpr DTypeRule numbers{.accepted = ~dtypes::bools};
 inline constexpr DTypeRule reals{.accepted = ~dtypes::complexes};
 inline constexpr DTypeRule ordered{.accepted = ~dtypes::complexes, .refusal = "{} has no order"};
@@ -77,6 +88,13 @@ inline constexpr DTypeRule floats{Promotion::to_floats};
 inline constexpr DTypeRule real_floats{Promotion::to_floats, ~dtypes::complexes};
 /// As factorizations, solvers and transforms do.
 inline constexpr DTypeRule full_floats{Promotion::to_full_floats};
+
+/// `rule`, of the promotion `none` or `to_floats`, with 8-bit floats taken as float32.
+constexpr DTypeRule widening_float8(DTypeRule rule) {
+  if (rule.promotion == Promotion::none) rule.promotion = Promotion::past_float8;
+  if (rule.promotion == Promotion::to_floats) rule.promotion = Promotion::past_float8_to_floats;
+  return rule;
+}
 }  // namespace takes
 
 /// What the option `provider` means to an operation.
@@ -105,6 +123,8 @@ struct Vendor {
   DenseRoutine routine{};
 };
 
+/// Throws ArgumentError unless the operation takes operands of this 8-bit float.
+void require_float8(const Operation& op, DType dtype);
 /// Throws ArgumentError unless the operation takes this working dtype.
 void require_dtype(const Operation& op, DType dtype);
 /// Throws Unsupported unless the device and the provider can do it in this working dtype.

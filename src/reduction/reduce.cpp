@@ -119,13 +119,16 @@ auto reduction(const Derivative& rules) {
 const decltype(reduction(sum_derivative)) reduce_ops[]{
     reduction(sum_derivative), reduction(extreme_derivative), reduction(extreme_derivative),
     reduction(largest_part_derivative), reduction(prod_derivative)};
-const Composite sum_op("sum", {.fusible = true}, [](Samples& s) { sum(s.matrix(), {Axes{1}}); });
+const Composite sum_op("sum", {.dtypes = takes::widening_float8(takes::anything), .fusible = true},
+                       [](Samples& s) { sum(s.matrix(), {Axes{1}}); });
 const Composite max_op("max", {.dtypes = takes::ordered, .fusible = true},
                        [](Samples& s) { max(s.matrix(), {Axes{1}}); });
 const Composite min_op("min", {.dtypes = takes::ordered, .fusible = true},
                        [](Samples& s) { min(s.matrix(), {Axes{1}}); });
-const Composite any_op("any", {.fusible = true}, [](Samples& s) { any(s.matrix(), {Axes{1}}); });
-const Composite all_op("all", {.fusible = true}, [](Samples& s) { all(s.matrix(), {Axes{1}}); });
+const Composite any_op("any", {.dtypes = takes::stored, .fusible = true},
+                       [](Samples& s) { any(s.matrix(), {Axes{1}}); });
+const Composite all_op("all", {.dtypes = takes::stored, .fusible = true},
+                       [](Samples& s) { all(s.matrix(), {Axes{1}}); });
 
 }  // namespace
 
@@ -153,7 +156,7 @@ DType detail::sum_dtype(DType dtype) {
 Array sum(const Array& x, const ReduceOptions& options) {
   return apply(sum_op, {x}, [&] {
     const Array total = apply_reduction(ReduceOp::sum, x.astype(sum_dtype(x.dtype())), options);
-    return is_floating(x.dtype()) ? total.astype(x.dtype()) : total;
+    return is_floating(x.dtype()) && !is_float8(x.dtype()) ? total.astype(x.dtype()) : total;
   });
 }
 

@@ -227,17 +227,20 @@ std::vector<Array> run_nonzero(const OpContext& call, const Array& x) {
   return indices;
 }
 
-const Composite take_op("take", {.promoted = {0, 0}, .waits = true},
+const Composite take_op("take", {.dtypes = takes::stored, .promoted = {0, 0}, .waits = true},
                         [](Samples& s) { take(s.matrix(), s.indices({5}, 4), 1); });
-const Composite take_along_axis_op("take_along_axis", {.promoted = {0, 0}, .waits = true},
+const Composite take_along_axis_op("take_along_axis",
+                                   {.dtypes = takes::stored, .promoted = {0, 0}, .waits = true},
                                    [](Samples& s) {
                                      take_along_axis(s.matrix(), s.indices({3, 2}, 4), 1);
                                    });
-const Composite gather_op("gather", {.promoted = {0, 0}, .waits = true}, [](Samples& s) {
-  gather(s.matrix(), {s.indices({5}, 3), s.indices({5}, 4)});
-});
+const Composite gather_op("gather", {.dtypes = takes::stored, .promoted = {0, 0}, .waits = true},
+                          [](Samples& s) {
+                            gather(s.matrix(), {s.indices({5}, 3), s.indices({5}, 4)});
+                          });
 const Primitive scatter_op(
-    "scatter", {.promoted = {0, 0}, .waits = true}, scatter_shape, run_scatter,
+    "scatter", {.dtypes = takes::stored, .promoted = {0, 0}, .waits = true}, scatter_shape,
+    run_scatter,
     [](Samples& s) {
       scatter(s.matrix(), {s.mask({3})}, s.vector());
       scatter(s.matrix(), {s.indices({5}, 4)}, s.matrix(3, 5), 1);

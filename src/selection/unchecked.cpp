@@ -65,13 +65,13 @@ const Primitive marked_positions_op(
     [](OpContext& call, const Array& /*marks*/) { call.gives({OpContext::unknown}, DType::int64); },
     list_marks);
 const Primitive take_rows_op(
-    "take_rows", {.promoted = {0, 0}},
+    "take_rows", {.dtypes = takes::stored, .promoted = {0, 0}},
     [](OpContext& call, const Array& x, const Array& indices, int axis) {
       call.gives(with_axes(x.shape(), axis, 1, indices.shape()));
     },
     take_rows, nullptr, take_rows_derivative);
 const Primitive take_along_op(
-    "take_along", {.promoted = {0, 0}},
+    "take_along", {.dtypes = takes::stored, .promoted = {0, 0}},
     [](OpContext& call, const Array& /*x*/, const Array& indices, int /*axis*/) {
       call.gives(indices.shape());
     },

@@ -54,11 +54,13 @@ TEST_F(Write, DoublesReadBackToTheSameBits) {
 TEST_F(Write, EveryDtypeKeepsItsValues) {
   for (int i = 0; i < dtype_count; ++i) {
     const auto dtype = static_cast<DType>(i);
-    const Array x = asarray({0.0, 0.1, 100.7, -3.0, 1e19, 6.0}, {2, 3}, {.dtype = dtype});
+    const double large = dtype == DType::float8_e4m3fn ? 448 : 1e19;
+    const Array x = asarray({0.0, 0.1, 100.7, -3.0, large, 6.0}, {2, 3}, {.dtype = dtype});
     for (const char* name : {"x.mtx", "x.npy"}) {
       EXPECT_TRUE(all(equal(round_trip(x, name), x)).item<bool>()) << name << to_string(dtype);
     }
-    EXPECT_EQ(round_trip(x, "x.npy").dtype(), dtype == DType::bfloat16 ? DType::float32 : dtype);
+    const bool widened = dtype == DType::bfloat16 || is_float8(dtype);
+    EXPECT_EQ(round_trip(x, "x.npy").dtype(), widened ? DType::float32 : dtype);
   }
 }
 

@@ -50,6 +50,8 @@ HostArray to_numpy(const Array& x) {
   return host;
 }
 
+bool is_unknown_to_numpy(DType dtype) { return dtype == DType::bfloat16 || is_float8(dtype); }
+
 Strides byte_strides(const Array& x) {
   Strides bytes;
   for (const std::int64_t stride : x.strides()) bytes.push_back(stride * itemsize(x.dtype()));
@@ -59,7 +61,7 @@ Strides byte_strides(const Array& x) {
 /// Absent from an array that is not in this process's CUDA memory, as the protocol asks.
 nb::dict cuda_array_interface(const Array& x) {
   if (x.device().kind() != DeviceKind::cuda || x.device().isolated() ||
-      x.dtype() == DType::bfloat16) {
+      is_unknown_to_numpy(x.dtype())) {
     throw nb::attribute_error(
         "__cuda_array_interface__ needs a NumPy dtype in shareable CUDA memory");
   }
@@ -98,8 +100,8 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 }
 
 nb::object to_list(const Array& x) {
-  const bool unknown_to_numpy = x.dtype() == DType::bfloat16;
-  return to_numpy(without_gil([&] { return unknown_to_numpy ? x.astype(DType::float32) : x; }))
+  const bool widens = is_unknown_to_numpy(x.dtype());
+  return to_numpy(without_gil([&] { return widens ? x.astype(DType::float32) : x; }))
       .attr("tolist")();
 }
 

@@ -58,6 +58,8 @@ nb::dlpack::dtype encode(DType dtype) {
   if (is_integer(dtype)) code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
   if (dtype == DType::bool_) code = Code::Bool;
   if (dtype == DType::bfloat16) code = Code::Bfloat;
+  if (dtype == DType::float8_e4m3fn) code = Code::Float8_E4M3FN;
+  if (dtype == DType::float8_e5m2) code = Code::Float8_E5M2;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 

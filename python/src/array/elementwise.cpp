@@ -1,4 +1,4 @@
-// Elementwise functions and operators, and `tercet.special`.
+// Elementwise functions and operators.
 
 #include "tercet/elementwise.hpp"
 #include "binding/class.hpp"
@@ -6,7 +6,6 @@
 #include "tercet/creation.hpp"
 #include "tercet/fusion.hpp"
 #include "tercet/math.hpp"
-#include "tercet/special.hpp"
 
 namespace tercet::python {
 
@@ -54,12 +53,6 @@ void def_binary(nb::handle m, std::string_view signature, Binary function, const
         return function(full({}, a.scalar()), b);
       },
       doc);
-}
-
-Array incomplete_beta(Operand a, Operand b, Operand x) {
-  if (a.array() != nullptr || b.array() != nullptr || x.array() != nullptr)
-    return special::betainc(a, b, x);
-  return special::betainc(a, b, full({}, x.scalar()));
 }
 
 /// Python answers a declined `==` with False, so nothing that may hold numbers is declined.
@@ -113,6 +106,10 @@ void bind_elementwise(nb::handle m) {
   def(m, "isfinite(x, /)", isfinite, "Whether each value is neither infinite nor NaN.");
   def(m, "isnan(x, /)", isnan, "Whether each value is NaN.");
   def(m, "exp(x, /)", exp, "e to the power x.");
+  def(m, "rsqrt(x, /)", rsqrt, "1 / sqrt(x).");
+  def(m, "cbrt(x, /)", cbrt, "Real cube roots, of negative numbers too.");
+  def(m, "angle(z, deg=False)", angle, "The arguments of complex numbers, in radians or degrees.");
+  def(m, "exp2(x, /)", exp2, "2 to the power x.");
   def(m, "expm1(x, /)", expm1, "exp(x) - 1, accurate near 0.");
   def(m, "log(x, /)", log, "Natural logarithms.");
   def(m, "log1p(x, /)", log1p, "log(1 + x), accurate near 0.");
@@ -181,32 +178,6 @@ void bind_elementwise(nb::handle m) {
            })
       .type()
       .attr("__hash__") = nb::none();
-}
-
-void bind_special(nb::handle m) {
-  def(m, "erf(x, /)", special::erf, "The error function.");
-  def(m, "erfc(x, /)", special::erfc, "1 - erf(x), accurate where it is small.");
-  def(m, "erfinv(x, /)", special::erfinv, "The inverse of `erf`.");
-  def(m, "gamma(x, /)", special::gamma, "The gamma function; NaN at the negative integers.");
-  def(m, "gammaln(x, /)", special::gammaln, "log |gamma(x)|.");
-  def(m, "digamma(x, /)", special::digamma, "The derivative of `gammaln`.");
-  def_binary(m, "beta(a, b, /)", special::beta,
-             "gamma(a) gamma(b) / gamma(a + b), without overflow in between. NaN if `a` or `b` is "
-             "a negative integer.");
-  def_binary(m, "gammainc(a, x, /)", special::gammainc,
-             "The regularized lower incomplete gamma function, P(a, x).");
-  def_binary(m, "gammaincc(a, x, /)", special::gammaincc,
-             "1 - P(a, x), accurate where it is small.");
-  def(m, "j0(x, /)", special::j0, "The Bessel function of the first kind, of order 0.");
-  def(m, "j1(x, /)", special::j1, "The Bessel function of the first kind, of order 1.");
-  def(m, "y0(x, /)", special::y0, "The Bessel function of the second kind, of order 0.");
-  def(m, "y1(x, /)", special::y1, "The Bessel function of the second kind, of order 1.");
-  def(m, "i0(x, /)", special::i0, "The modified Bessel function of the first kind, of order 0.");
-  def(m, "i1(x, /)", special::i1, "The modified Bessel function of the first kind, of order 1.");
-  def(m, "k0(x, /)", special::k0, "The modified Bessel function of the second kind, of order 0.");
-  def(m, "k1(x, /)", special::k1, "The modified Bessel function of the second kind, of order 1.");
-  def(m, "betainc(a, b, x, /)", incomplete_beta,
-      "The regularized incomplete beta function of (a, b, x).");
 }
 
 }  // namespace tercet::python

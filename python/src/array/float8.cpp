@@ -20,7 +20,7 @@ Values are taken as float32. One that is too large becomes infinity, or NaN in e
       m, "matmul_float8(a, b, /, *, a_format='e4m3', b_format='e4m3', scale=1.0, dtype='float32')",
       [](const Array& a, const Array& b, Float8 a_format, Float8 b_format, double scale,
          DType dtype) { return matmul_float8(a, b, {a_format, b_format, scale, dtype}); },
-      R"(`scale * a @ b` for matrices of 8-bit floats, given by their bits as uint8.
+      R"(`scale * a @ b` for matrices of 8-bit floats, or of their bits as uint8.
 
 The result is float32, float16 or bfloat16. The float8 tensor cores that cuBLASLt uses
 keep fewer bits of a partial sum than float32 has.)");

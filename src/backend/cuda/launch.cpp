@@ -175,8 +175,8 @@ Handle compile(CudaBackend& on, CudaSession& session, const Launcher::Descriptio
 
 std::string_view type_name(DType dtype) {
   constexpr std::array<std::string_view, dtype_count> names = {
-      "bool", "i8",  "i16",  "i32",   "i64",    "u8",  "u16", "u32",
-      "u64",  "f16", "bf16", "float", "double", "c64", "c128"};
+      "bool", "i8",   "i16",   "i32",    "i64", "u8",   "u16",     "u32",    "u64",
+      "f16",  "bf16", "float", "double", "c64", "c128", "f8_e4m3", "f8_e5m2"};
   return names[static_cast<int>(dtype)];
 }
 

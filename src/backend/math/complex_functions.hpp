@@ -86,6 +86,20 @@ inline Complex<R> exp(Complex<R> z) {
 }
 
 template <class R>
+inline Complex<R> exp2(Complex<R> z) {
+  if (z.im == 0) return {exp2(z.re), z.im};
+  // The whole part of the power is exact.
+  const R whole = magnitude(z.re) < 4096 ? rint(z.re) : 0;
+  const Complex<R> rest = exp(Complex<R>(z.re - whole, z.im) * log_of_two<R>);
+  return {ldexp(rest.re, static_cast<int>(whole)), ldexp(rest.im, static_cast<int>(whole))};
+}
+
+template <class R>
+inline Complex<R> rsqrt(Complex<R> z) {
+  return isinf(z) ? Complex<R>(0) : reciprocal(sqrt(z));
+}
+
+template <class R>
 inline Complex<R> expm1(Complex<R> z) {
   if (z.im == 0) return {z.re == 0 ? 0 : expm1(z.re), z.im};
   if (!(magnitude(z.re) < 1)) return exp(z) - Complex<R>(1);

@@ -84,7 +84,10 @@
   X(logaddexp,           2, real_floats,  same,    math::logaddexp(a, b), "math_logaddexp(a, b)")  \
   X(pow,                 2, numbers,      same,    math::pow(a, b),       "math_pow(a, b)")        \
   X(nextafter,           2, real_floats,  same,    math::nextafter(first, second),                 \
-    "math_nextafter(a, b)")
+    "math_nextafter(a, b)")                                                                        \
+  X(exp2,                1, floats,       same,    math::exp2(a),         "math_exp2(a)")          \
+  X(rsqrt,               1, floats,       same,    math::rsqrt(a),        "math_rsqrt(a)")         \
+  X(cbrt,                1, real_floats,  same,    math::cbrt(a),         "math_cbrt(a)")
 
 // Those of tercet/special.hpp, but for `betainc`, whose three inputs make it a step of a fusion.
 #define TERCET_SPECIAL_MAPS(X)                                                                     \

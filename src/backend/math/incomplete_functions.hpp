@@ -178,17 +178,16 @@ inline R beta_of_small(R a, R b, R y) {
   return complement_of_series(b, power, [=](R n) { return (n - a) * y / n; });
 }
 
+/// I(a, b, x) strictly inside the domain, where y is 1 - x. The smaller of the two is taken as
+/// exact.
 template <class R>
-inline R betainc(R a, R b, R x) {
-  if (!(a > 0 && b > 0 && x >= 0 && x <= 1) || !is_finite(lesser(a, b))) return not_a_number<R>();
-  if (x == 0 || x == 1) return x;
+inline R beta_tail(R a, R b, R x, R y) {
   if (!is_finite(larger(a, b))) return a < b ? 1 : 0;
   if (!is_finite(a + b)) {  // the distribution is then a point, which halving does not move
     a /= 2;
     b /= 2;
   }
   const R sum = a + b;
-  const R y = 1 - x;
   // a y - b x, exactly enough to tell its size beside the distribution's spread, however narrow
   // that is.
   const R lost = lost_in_sum(a, b);
@@ -199,6 +198,12 @@ inline R betainc(R a, R b, R x) {
   }
   if (lambda >= x - y) return lower_beta(a, b, x, y, lambda);
   return b < 1 ? beta_of_small(a, b, y) : 1 - lower_beta(b, a, y, x, -lambda);
+}
+
+template <class R>
+inline R betainc(R a, R b, R x) {
+  if (!(a > 0 && b > 0 && x >= 0 && x <= 1) || !is_finite(lesser(a, b))) return not_a_number<R>();
+  return x == 0 || x == 1 ? x : beta_tail(a, b, x, 1 - x);
 }
 
 }  // namespace tercet::detail::math

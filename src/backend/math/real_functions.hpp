@@ -18,6 +18,7 @@ TERCET_FROM_LIBRARY_1(floor)
 TERCET_FROM_LIBRARY_1(trunc)
 TERCET_FROM_LIBRARY_1(rint)
 TERCET_FROM_LIBRARY_1(exp)
+TERCET_FROM_LIBRARY_1(exp2)
 TERCET_FROM_LIBRARY_1(expm1)
 TERCET_FROM_LIBRARY_1(log)
 TERCET_FROM_LIBRARY_1(log1p)
@@ -41,6 +42,7 @@ TERCET_FROM_LIBRARY_2(copysign)
 TERCET_FROM_LIBRARY_2(fmod)
 TERCET_FROM_LIBRARY_2(nextafter)
 namespace library {
+TERCET_FROM_LIBRARY_1(cbrt)
 TERCET_FROM_LIBRARY_1(log2)
 TERCET_FROM_LIBRARY_1(log10)
 TERCET_FROM_LIBRARY_2(hypot)
@@ -159,6 +161,25 @@ TERCET_INLINE R hypot(R a, R b) {
 #else
   return rough;
 #endif
+}
+
+/// A step of Newton's method makes the root of a cube exact, which the C library's may not be.
+template <class R>
+TERCET_INLINE R cbrt(R x) {
+  const R rough = library::cbrt(x);
+  if (rough == 0 || !is_finite(rough)) return rough;
+  // The scale keeps the residual of a tiny or a huge number in range.
+  const R scale = magnitude(x) < 1 ? R{0x1p20} : R{0.5};
+  const R root = rough * scale;
+  const R square = root * root;
+  const R excess =
+      fma(fma(root, root, -square), root, fma(square, root, -x * (scale * scale * scale)));
+  return rough - excess / (3 * scale * square);
+}
+
+template <class R>
+TERCET_INLINE R rsqrt(R x) {
+  return 1 / sqrt(x);
 }
 
 template <class T>

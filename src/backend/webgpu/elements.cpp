@@ -103,7 +103,7 @@ std::string_view stored_type(DType dtype, Use use, bool published) {
 
 Constant as_value(Constant element, DType dtype) {
   if (!is_part_of_word(dtype)) return element;
-  return dispatch(dtype, [&]<class T>() {
+  return dispatch_stored(dtype, [&]<class T>() {
     const T x = element.as<T>();
     return floating_type<T> ? Constant::of(convert<float>(x)) : Constant::of(convert<i32>(x));
   });

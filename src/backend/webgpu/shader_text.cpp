@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/interface/embedded.hpp"
+#include "backend/webgpu/translation.hpp"
 #include "core/fail.hpp"
 
 namespace tercet::detail::webgpu {
@@ -66,6 +67,10 @@ class Expander {
       const std::vector<std::string_view> words = split(lines[0], ' ');
       if (words[0] == "#include") {
         expand_file(words[1]);
+        continue;
+      }
+      if (words[0] == "#translate") {
+        text_ += translate(embedded_file(words[1], ".hpp").text, holds("DOUBLE"));
         continue;
       }
       const std::size_t middle = block_end(lines, true);

@@ -5,6 +5,7 @@
 //
 //   #kernel NAME ...  what follows, up to the next #kernel, belongs to those kernels alone
 //   #include FILE     the text of FILE.wgsl, such as arrays/cast.wgsl
+//   #translate FILE   the formulas of FILE.hpp as WGSL; see translation.hpp
 //   #if A !B ...      up to #else or #end, if A is defined and not 0, and B is not
 //   #for NAME COUNT   up to #end, with NAME from 0 to below COUNT, a number or a defined name
 //

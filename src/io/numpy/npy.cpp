@@ -58,7 +58,8 @@ Array read(Input& input, bool text) {
 }
 
 Encoded::Encoded(const Array& x) {
-  const DType dtype = x.dtype() == DType::bfloat16 ? DType::float32 : x.dtype();
+  const bool unknown_to_numpy = x.dtype() == DType::bfloat16 || is_float8(x.dtype());
+  const DType dtype = unknown_to_numpy ? DType::float32 : x.dtype();
   const bool fortran_order = !x.is_contiguous() && x.is_contiguous(Order::fortran);
   values_ = asarray(fortran_order ? x.T() : x, {dtype, host()});
   if (!values_.is_contiguous()) values_ = values_.copy();

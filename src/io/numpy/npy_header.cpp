@@ -74,8 +74,8 @@ class LiteralParser {
       characters_ = code[1] - '0';
       return;
     }
-    // float16 comes before bfloat16, which NumPy lacks.
-    for (int i = 0; i < dtype_count; ++i) {
+    // float16 comes before bfloat16, which NumPy lacks, as it does the 8-bit floats.
+    for (int i = 0; !is_float8(static_cast<DType>(i)); ++i) {
       header_.dtype = static_cast<DType>(i);
       if (code == type_code(header_.dtype)) return;
     }

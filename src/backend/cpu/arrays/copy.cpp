@@ -106,8 +106,8 @@ void copy_triangle_row(Matrix<T> from, Matrix<T> to, Triangle part, i64 k, i64 i
 MapKernel cast_kernel(DType from, DType to) {
   if (const MapKernel kernel = half_cast_kernel(from, to)) return kernel;
   if (const MapKernel kernel = wide_cast_kernel(from, to)) return kernel;
-  return dispatch(from, [&]<class From>() {
-    return dispatch(to, []<class To>() -> MapKernel {
+  return dispatch_stored(from, [&]<class From>() {
+    return dispatch_stored(to, []<class To>() -> MapKernel {
       return [](MapRun run) {
         cast_run<From, To>(run.a, run.a_stride, run.out, run.out_stride, run.count);
       };

@@ -88,8 +88,8 @@ void map_bands(const Map& map, MapKernel kernel) {
 
 MapKernel find_kernel(MapOp op, DType dtype) {
   for (const auto find :
-       {arithmetic_kernel, rounding_kernel, exponential_kernel, power_kernel, angle_kernel,
-        special_vector_kernel, complex_kernel, wide_kernel, half_kernel}) {
+       {arithmetic_kernel, rounding_kernel, exponential_kernel, power_kernel, root_kernel,
+        angle_kernel, special_vector_kernel, complex_kernel, wide_kernel, half_kernel}) {
     if (const MapKernel kernel = find(op, dtype)) return kernel;
   }
   return plain_kernel(op, dtype);

@@ -58,6 +58,7 @@ MapKernel arithmetic_kernel(MapOp op, DType dtype);
 MapKernel rounding_kernel(MapOp op, DType dtype);
 MapKernel exponential_kernel(MapOp op, DType dtype);
 MapKernel power_kernel(MapOp op, DType dtype);
+MapKernel root_kernel(MapOp op, DType dtype);
 MapKernel angle_kernel(MapOp op, DType dtype);
 MapKernel special_vector_kernel(MapOp op, DType dtype);
 MapKernel complex_kernel(MapOp op, DType dtype);

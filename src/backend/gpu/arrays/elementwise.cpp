@@ -159,12 +159,8 @@ void Map::on_gpu(Gpu& on) const {
 }
 
 bool HasMap::on_gpu(Gpu& on) const {
-  if (on.traits().all_functions) return true;
-  if (group_of(op) < MapGroup::transcendental || !is_floating(dtype)) return true;
-  // WGSL has no such functions of f64, and cannot read its bits.
-  if (real_dtype(dtype) == DType::float64) return false;
-  if (is_complex(dtype)) return op == MapOp::exp || op == MapOp::log;
-  return op != MapOp::nextafter || dtype == DType::float32;
+  // A WGSL kernel sees a half type as float32, whose neighbours are others.
+  return on.traits().all_functions || op != MapOp::nextafter || itemsize(dtype) != 2;
 }
 
 void Where::on_gpu(Gpu& on) const {

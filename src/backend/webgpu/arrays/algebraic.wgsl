@@ -3,15 +3,18 @@
 #if FLOAT
 fn real_infinity() -> R { return R(bitcast<f32>(0x7f800000u | u32(args.zero))); }
 fn real_is_inf(x: R) -> bool { return !real_is_finite(x) && !real_is_nan(x); }
-fn sign_bit(x: R) -> bool { return bitcast<i32>(f32(x)) < 0; }
 
-fn with_sign(x: R, negative: bool) -> R {
 #if DOUBLE
-  return select(abs(x), -abs(x), negative);
-#else
-  return bitcast<f32>((bitcast<u32>(x) & 0x7fffffff) | (u32(negative) << 31));
-#end
+fn sign_bit(x: R) -> bool { return bitcast<u64>(x) >= F64_SIGN; }
+fn with_sign(x: R, negative: bool) -> R {
+  return bitcast<f64>((bitcast<u64>(x) & F64_SIZE) | select(0lu, F64_SIGN, negative));
 }
+#else
+fn sign_bit(x: R) -> bool { return bitcast<i32>(x) < 0; }
+fn with_sign(x: R, negative: bool) -> R {
+  return bitcast<f32>((bitcast<u32>(x) & 0x7fffffff) | (u32(negative) << 31));
+}
+#end
 
 fn real_root(x: R) -> R { return select(square_root(x), real_nan(), x < 0); }
 

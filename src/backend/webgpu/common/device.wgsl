@@ -1,4 +1,4 @@
-// What every kernel uses: its place in the dispatch, and the 16-bit floats. The lines that start
+// What every kernel uses: its place in the dispatch, and the narrow floats. The lines that start
 // with # and the names that start with $ are expanded on the host; see shader_text.hpp.
 
 const THREADS = $THREADS;
@@ -43,12 +43,15 @@ fn main(@builtin(local_invocation_index) index: u32, @builtin(workgroup_id) id: 
 #end
 }
 
-fn from_float16(bits: u32) -> f32 {
-  let rest = bits & 0x7fff;
-  var wide = (rest << 13) + (112u << 23);
-  if rest >= 0x7c00 { wide = (rest << 13) | 0x7f800000; }
-  if rest < 0x400 { wide = bitcast<u32>(f32(rest) * 0x1p-24f); }
-  return bitcast<f32>(wide | ((bits >> 15) << 31));
+// A float with `width` bits below its sign, of which `fraction` are its fraction. `overflow` is its
+// first pattern that is not a finite number.
+fn from_narrow(bits: u32, width: u32, fraction: u32, overflow: u32) -> f32 {
+  let bias = (1u << (width - 1 - fraction)) - 1;
+  let rest = bits & ((1u << width) - 1);
+  var wide = (rest << (23 - fraction)) + ((127 - bias) << 23);
+  if rest >= overflow { wide = (rest << (23 - fraction)) | 0x7f800000; }
+  if rest >> fraction == 0 { wide = bitcast<u32>(f32(rest) * bitcast<f32>((128 - bias - fraction) << 23)); }
+  return bitcast<f32>(wide | ((bits >> width) << 31));
 }
 
 // `bits` without its lowest `count`, rounded to nearest even.
@@ -56,13 +59,23 @@ fn drop_bits(bits: u32, count: u32) -> u32 {
   return (bits + (1u << (count - 1)) - 1 + ((bits >> count) & 1)) >> count;
 }
 
-fn to_float16(x: f32) -> u32 {
+fn to_narrow(x: f32, width: u32, fraction: u32, overflow: u32) -> u32 {
+  let bias = (1u << (width - 1 - fraction)) - 1;
   let size = bitcast<u32>(x) & 0x7fffffff;
-  var rest = min(drop_bits(size - (112u << 23), 13), 0x7c00u);
-  if size < (113u << 23) { rest = drop_bits((size & 0x7fffff) | 0x800000, min(126 - (size >> 23), 25u)); }
-  if size > 0x7f800000 { rest = 0x7e00; }
-  return rest | ((bitcast<u32>(x) >> 31) << 15);
+  var rest = min(drop_bits(size - ((127 - bias) << 23), 23 - fraction), overflow);
+  if size < ((128 - bias) << 23) {
+    rest = drop_bits((size & 0x7fffff) | 0x800000, min(151 - bias - fraction - (size >> 23), 25u));
+  }
+  if size > 0x7f800000 { rest = overflow | (1u << (fraction - 1)); }
+  return rest | ((bitcast<u32>(x) >> 31) << width);
 }
+
+fn from_float16(bits: u32) -> f32 { return from_narrow(bits, 15, 10, 0x7c00); }
+fn to_float16(x: f32) -> u32 { return to_narrow(x, 15, 10, 0x7c00); }
+fn from_float8_e4m3fn(bits: u32) -> f32 { return from_narrow(bits, 7, 3, 0x7f); }
+fn to_float8_e4m3fn(x: f32) -> u32 { return to_narrow(x, 7, 3, 0x7f); }
+fn from_float8_e5m2(bits: u32) -> f32 { return from_narrow(bits, 7, 2, 0x7c); }
+fn to_float8_e5m2(x: f32) -> u32 { return to_narrow(x, 7, 2, 0x7c); }
 
 fn from_bfloat16(bits: u32) -> f32 { return bitcast<f32>(bits << 16); }
 

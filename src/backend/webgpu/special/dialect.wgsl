@@ -1,0 +1,19 @@
+// What translated formulas call and the other files lack; see backend/math/special/dialect.hpp.
+
+#include arrays/algebraic
+#include arrays/transcendental
+#include arrays/special
+
+alias Point = vec2<R>;
+
+const pi = R(PI);
+const log_of_two = R(LN_TWO);
+const machine_epsilon = EPSILON;
+const smallest_normal = R(SMALLEST_NORMAL);
+const stirling_start = R(STIRLING_START);
+
+fn unbounded() -> R { return real_infinity(); }
+fn alternating(n: R) -> R { return select(R(1), R(-1), is_odd(n)); }
+fn rounded_product(a: R, b: R) -> R { return settled(settled(a) * settled(b)); }
+fn exponent_of(x: R) -> R { return R(exponent_field(x) - BIAS); }
+fn doubled(x: R, count: R) -> R { return real_ldexp(x, i32(clamp(count, -4096, 4096))); }
