@@ -70,7 +70,8 @@ const Primitive counting_op(
     "counting", {.no_derivative = reasons::no_operands},
     [](OpContext& call, const Device& /*device*/, i64 size) { call.gives({size}, DType::int64); },
     run_counting);
-const Composite arange_op("arange", [](Samples& s) { arange(1, 9, 2, s.options()); });
+const Composite arange_op("arange", {.dtypes = takes::stored},
+                          [](Samples& s) { arange(1, 9, 2, s.options()); });
 const Composite linspace_op(
     "linspace",
     {.dtypes = {.accepted = dtypes::floats, .refusal = "{} is not a floating-point type"}},

@@ -140,7 +140,7 @@ struct SmallFloat {
     const Bits size = from_bits<Bits>(value) & all;
     Bits rest = overflow;
     if (size > all >> Digits << Digits) {
-      rest |= 1U << (Fraction - 1);
+      rest |= sizeof(Word) == 1 ? unsigned_bits : 1U << (Fraction - 1);
     } else if (size < (wide_bias - bias + 1) << Digits) {
       // Adding a number whose last place is that of the subnormals makes the hardware round.
       constexpr Bits shifter = (wide_bias - bias + 1 + dropped) << Digits;

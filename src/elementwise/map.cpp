@@ -292,7 +292,7 @@ const Primitive betainc_op(
     {.dtypes = takes::widening_float8(takes::real_floats), .needs = MapOp::beta, .fusible = true},
     betainc_shape, run_betainc, [](Samples& s) { special::betainc(s.vector(), 2, s.matrix()); },
     betainc_derivative);
-const Composite angle_op("angle", {.dtypes = takes::floats, .needs = MapOp::atan2, .fusible = true},
+const Composite angle_op("angle", {.dtypes = takes::floats, .fusible = true},
                          [](Samples& s) { angle(s.matrix()); });
 const Composite clip_op("clip", {.dtypes = takes::ordered, .promoted = {0, 0}, .fusible = true},
                         [](Samples& s) { clip(s.matrix(), s.vector(), s.vector()); });

@@ -103,6 +103,10 @@ Array run_product(const OpContext& call, const Array& a, const Array& b,
 constexpr DTypeRule takes_bits{
     .accepted = dtypes::between(DType::uint8, DType::uint8),
     .refusal = "needs the bits of 8-bit floats as uint8, not {}; see to_float8"};
+constexpr DTypeRule takes_bytes{
+    Promotion::stored,
+    takes_bits.accepted | dtypes::between(DType::float8_e4m3fn, DType::float8_e5m2),
+    takes_bits.refusal};
 constexpr DTypeRule takes_reals{
     .accepted = ~dtypes::complexes,
     .refusal = "converting {} to float32 would drop the imaginary parts; take real or abs first"};
@@ -118,7 +122,7 @@ const Primitive from_float8_op("from_float8",
                                {.dtypes = takes_bits, .promoted = {0, 0}, .no_derivative = of_bits},
                                decoded_shape, decode, [](Samples& s) { from_float8(s.matrix()); });
 const Primitive matmul_float8_op(
-    "matmul_float8", {.dtypes = takes_bits, .promoted = {0, 0}, .no_derivative = of_bits},
+    "matmul_float8", {.dtypes = takes_bytes, .promoted = {0, 0}, .no_derivative = of_bits},
     product_shape, run_product, [](Samples& s) { matmul_float8(s.matrix(3, 4), s.matrix(4, 2)); });
 
 }  // namespace

@@ -38,6 +38,10 @@ const Function functions[] = {
     FUNCTION(atanh),
     {"log2", log2, [](double x) { return std::log2(x); },
      [](Number z) { return std::log(z) / std::log(2.0); }},
+    {"exp2", exp2, [](double x) { return std::exp2(x); }, nullptr},
+    {"rsqrt", rsqrt, [](double x) { return 1 / std::sqrt(x); },
+     [](Number z) { return 1.0 / std::sqrt(z); }},
+    {"cbrt", cbrt, [](double x) { return std::cbrt(x); }, nullptr},
     {"expm1", expm1, [](double x) { return std::expm1(x); }, nullptr},
     {"log1p", log1p, [](double x) { return std::log1p(x); }, nullptr},
 };
@@ -71,15 +75,10 @@ void check_function(const Function& f, DType dtype) {
   }
 }
 
-TEST(Functions, MatchTheStandardLibraryOrRefuse) {
+TEST(Functions, MatchTheStandardLibrary) {
   for (const DType dtype : cases<DType>({float32, complex128}, {float64, complex64})) {
     for (const Function& f : std::span(functions, small() ? 2 : std::size(functions))) {
-      if (!supports(f.name, dtype, device())) {
-        EXPECT_TRUE(on_webgpu() && dtype != float32);
-        EXPECT_ERROR(Unsupported, f.name, f.operation(ones({1}, on_device(dtype))));
-      } else if (!is_complex(dtype) || f.of_complex != nullptr) {
-        check_function(f, dtype);
-      }
+      if (!is_complex(dtype) || f.of_complex != nullptr) check_function(f, dtype);
     }
   }
 }

@@ -1,5 +1,7 @@
 // One value from each branch of a function, from mpmath. tools/special_accuracy.py sweeps them all.
 
+#include <numbers>
+
 #include "support.hpp"
 
 namespace tercet::test {
@@ -123,7 +125,7 @@ const Case all_cases[] = {
 };
 
 TEST(Special, FunctionsMatchMpmath) {
-  for (const DType dtype : cases<DType>({on_webgpu() ? float32 : float64}, {float32})) {
+  for (const DType dtype : cases<DType>({float64}, {float32})) {
     for (const Case& c : all_cases) {
       Inputs columns;
       for (std::size_t j = 0; j < c.rows[0].size(); ++j) {
@@ -142,7 +144,6 @@ TEST(Special, FunctionsMatchMpmath) {
 }
 
 TEST(Special, LargestDoublesDoNotOverflowOnTheWay) {
-  if (on_webgpu()) GTEST_SKIP() << "WebGPU has no float64 functions";
   const Array a = upload({{2}, {1e308, 1.7e308}}, float64);
   EXPECT_TRUE(matches(special::gammainc(a, 1.5e308), {{2}, {1, 0}}));
   EXPECT_TRUE(matches(special::betainc(a, 1e308, 0.5), {{2}, {0.5, 0}}));
@@ -155,10 +156,24 @@ TEST(Special, OperandsPromoteAndBroadcast) {
   EXPECT_EQ(special::betainc(2, 3, x).dtype(), float32);
   EXPECT_ERROR(ArgumentError, "complex64", special::erf(x.astype(complex64)));
   EXPECT_ERROR(ArgumentError, "needs an array", special::betainc(1, 2, 0.5));
-  if (on_webgpu()) {
-    EXPECT_FALSE(supports("erf", float64, device()));
-  } else {
-    EXPECT_EQ(special::gamma(upload_indices({5})).item<double>(), 24);
+  EXPECT_EQ(special::gamma(upload_indices({5})).item<double>(), 24);
+}
+
+TEST(Special, LongFormulasMeetTheirIdentities) {
+  for (const DType dtype : cases<DType>({float64}, {float32})) {
+    const auto same = [&](const Array& found, const Array& expected) {
+      return matches(found, download(expected), 200 * epsilon(dtype));
+    };
+    const Array x = upload({{2, 3}, {-40, -3, -0.25, 0.125, 0.75, 0.9375}}, dtype, next_layout());
+    // The first has c - a - b = 0, and the second would cancel without Kummer's transformation.
+    EXPECT_TRUE(same(special::hyp2f1(1, 1, 2, x) * x, -log1p(-x)));
+    EXPECT_TRUE(same(special::hyp1f1(1, 2, x) * x, expm1(x)));
+    if (small()) continue;
+    const auto [ai, aip, bi, bip] = special::airy(x);
+    EXPECT_TRUE(same(ai * bip - aip * bi, full_like(x, std::numbers::inv_pi)));
+    EXPECT_TRUE(same(special::ellipk(x), special::hyp2f1(0.5, 0.5, 1, x) * (std::numbers::pi / 2)));
+    EXPECT_TRUE(same(special::eval_legendre(3, x), (5 * x * x - 3) * x / 2));
+    EXPECT_TRUE(same(special::gammaincinv(1, abs(x) / 64), -log1p(-abs(x) / 64)));
   }
 }
 

@@ -208,7 +208,8 @@ Array lpmv(Operand m, Operand v, Operand x) {
 
 Array sph_harm_y(Operand n, Operand m, Operand theta, Operand phi) {
   return apply(sph_harm_y_op, {n, m, theta, phi}, [&] {
-    return apply(harmonic_op, Count(n, {theta, phi}).get(), Count(m, {theta, phi}).get(), theta, phi);
+    return apply(harmonic_op, Count(n, {theta, phi}).get(), Count(m, {theta, phi}).get(), theta,
+                 phi);
   });
 }
 

@@ -42,7 +42,7 @@ HWY_INLINE V cube_root(D d, V x) {
   // Taylor's series of m^(-1/3), and 2^(-rest / 3) through its three values: to 4 parts in 1000.
   V r = polynomial(d, m - all(d, 1), std::array{-14. / 81, 2. / 9, -1. / 3, 1.}) *
         polynomial(d, rest, std::array{0.0268108, -0.2331103, 1.});
-  for (int i = 0; i < (is_single<V> ? 2 : 3); ++i) {
+  for (int i = 0; i < (is_single<V> ? 1 : 2); ++i) {
     r = hn::MulAdd(r * third, hn::NegMulAdd(w * r, r * r, all(d, 1)), r);
   }
   const V root = w * r * r;

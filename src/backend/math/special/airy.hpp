@@ -22,8 +22,7 @@ inline Results<R> near_airy(R x) {
   Point<R> term = Point<R>{h / 6, near / 6};
   Point<R> value = Point<R>{before.x + term.x, term.y};
   Point<R> slope = Point<R>{2 * before.x + 3 * term.x, 3 * term.y};
-  for (i32 i = 4; i < i32(by_precision<R>(11, 18)); i += 1) {
-    const R k = R(i);
+  for (R k = 4; k < by_precision<R>(11, 18); k += 1) {
     const R share = 1 / (k * (k - 1));
     const Point<R> next = Point<R>{(near * before.x + far * earlier.x) * share,
                                    (near * before.y + far * earlier.y) * share};

@@ -144,15 +144,23 @@ TERCET_INLINE Estimate<R> in_form(Estimate<R> given, Form<R> form) {
   return result;
 }
 
-/// Improves on `known` by ever slower methods, until one is good enough: both series, those again
-/// in twofold arithmetic, and the continuation of `last`.
+/// A bound on the error that no slower method is asked to improve on. The error itself is most
+/// often a thirtieth of its bound.
 template <class R>
-inline Estimate<R> best_estimate(Estimate<R> known, Form<R> first, Form<R> second, Form<R> last) {
+inline constexpr R small_error = by_precision<R>(0x1p-16, 0x1p-41);
+
+/// Improves on `known` by ever slower methods, until one's error is `enough`: both series, those
+/// again in twofold arithmetic, and the continuation of `last`.
+template <class R>
+inline Estimate<R> best_estimate(Estimate<R> known, Form<R> first, Form<R> second, Form<R> last,
+                                 R enough) {
   Estimate<R> best = known;
   R least = doubt(known);
+  // Where there is another method, the series are long.
+  if (least < lesser(8 * enough, most_error<R>)) return known;
   Form<R> form = first;
   Form<R> other = second;
-  for (R attempt = 0; attempt < 4 && least > by_precision<R>(0x1p-16, 0x1p-41); attempt += 1) {
+  for (R attempt = 0; attempt < 4 && least > enough; attempt += 1) {
     Form<R> tried = form;
     if (form.usable) {
       const PowerSum<R> sum = power_sum(form.p, form.x, attempt >= 2);

@@ -159,11 +159,11 @@ TERCET_INLINE R burden(Form<R> form) {
 
 /// For finite arguments.
 template <class R>
-inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x) {
+inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x, R enough) {
   if (x.high == 0) return exactly(R(1));
   if (meets_pole(p)) return exactly(unbounded<R>());
   const R y = -shifted_by(x, R(-1));
-  const bool polynomial = is_polynomial(p);
+  const bool terminates = is_polynomial(p);
   const bool at_pole = ends_series(twofold(p.c));
   const R logarithm =
       magnitude(x.high) < R(0.5) ? log1p(-x.high) : (y == 0 ? y : log(magnitude(y)));
@@ -174,10 +174,10 @@ inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x) {
   Form<R> second = transformed(direct, true, x.high > 0, logarithm);
   second.usable = second.usable && !at_pole && y != 0;
   const R s = twofold_difference(twofold_difference(twofold(p.c), first.p.a), first.p.b).high;
-  if (!polynomial && ((y < 0 && !second.usable) || (y == 0 && s <= 0))) {
+  if (!terminates && ((y < 0 && !second.usable) || (y == 0 && s <= 0))) {
     return exactly(unbounded<R>());
   }
-  if (y < 0) first.usable = polynomial;
+  if (y < 0) first.usable = terminates;
 
   Estimate<R> known = failure<R>();
   const bool ends = is_polynomial(first.p) || is_polynomial(second.p);
@@ -191,16 +191,17 @@ inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x) {
     second = first;
     first = better;
   }
-  if (polynomial && x.high < 0 && larger(p.a.high, p.b.high) > 0) first = direct;
+  if (terminates && x.high < 0 && larger(p.a.high, p.b.high) > 0) first = direct;
   Form<R> last = direct;
   last.usable = x.high < 1;
-  return best_estimate(known, first, second, last);
+  return best_estimate(known, first, second, last, enough);
 }
 
 template <class R>
 inline R hyp2f1(R a, R b, R c, R x) {
   if (!is_finite(a) || !is_finite(b) || !is_finite(c) || !is_finite(x)) return not_a_number<R>();
-  return finished(gauss(Parameters<R>{twofold(a), twofold(b), c, true}, twofold(x)));
+  return finished(
+      gauss(Parameters<R>{twofold(a), twofold(b), c, true}, twofold(x), small_error<R>));
 }
 
 }  // namespace tercet::detail::math

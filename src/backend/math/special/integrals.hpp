@@ -7,8 +7,14 @@
 
 namespace tercet::detail::math {
 
-/// Each integral is a polynomial in y = 1 - m, less another times log(y). The imaginary-modulus
-/// transformation turns a y above 1 into its reciprocal.
+/// For y = 1 - m up to 1, each integral is a polynomial, less another times log(y).
+template <class R>
+TERCET_INLINE R elliptic_fit(R y, R logarithm, bool second_kind) {
+  if (second_kind) return 1 + y * (ellipe_plain(y) - logarithm * ellipe_singular(y));
+  return ellipk_plain(y) - logarithm * ellipk_singular(y);
+}
+
+/// The imaginary-modulus transformation turns a y above 1 into its reciprocal.
 template <class R>
 TERCET_INLINE R elliptic(R m, bool second_kind) {
   if (is_nan(m) || m > 1) return not_a_number<R>();
@@ -23,8 +29,17 @@ TERCET_INLINE R elliptic(R m, bool second_kind) {
     logarithm = -logarithm;
     factor = sqrt(given);
   }
-  if (second_kind) return (1 + y * (ellipe_plain(y) - logarithm * ellipe_singular(y))) * factor;
-  return (ellipk_plain(y) - logarithm * ellipk_singular(y)) / factor;
+  const R value = elliptic_fit(y, logarithm, second_kind);
+  return second_kind ? value * factor : value / factor;
+}
+
+template <class R>
+inline constexpr R fresnel_near_end = R(1.25);
+
+template <class R>
+TERCET_INLINE Results<R> near_fresnel(R x) {
+  const R fourth = x * x * (x * x);
+  return Results<R>{x * x * x * fresnel_sine(fourth), x * fresnel_cosine(fourth), 0, 0};
 }
 
 /// S and C: power series near 0, and else 1/2 less waves, whose amplitudes f and g are smooth.
@@ -32,10 +47,7 @@ template <class R>
 inline Results<R> fresnel(R x) {
   if (is_nan(x)) return Results<R>{x, x, 0, 0};
   const R size = magnitude(x);
-  if (size <= R(1.25)) {
-    const R fourth = x * x * (x * x);
-    return Results<R>{x * x * x * fresnel_sine(fourth), x * fresnel_cosine(fourth), 0, 0};
-  }
+  if (size <= fresnel_near_end<R>) return near_fresnel(x);
   Point<R> rest = Point<R>{0, 0};
   if (size * machine_epsilon<R> < 4) {
     const R u = 1 / size;

@@ -85,7 +85,7 @@ inline R hyp1f1(R a, R b, R x) {
     first = direct;
     second = mirrored;
   }
-  return finished(best_estimate(known, first, second, rising));
+  return finished(best_estimate(known, first, second, rising, small_error<R>));
 }
 
 }  // namespace tercet::detail::math

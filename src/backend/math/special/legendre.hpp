@@ -10,7 +10,7 @@ namespace tercet::detail::math {
 
 /// The recurrences have a step for each degree, which costs both time and digits.
 template <class R>
-inline constexpr R most_degree = by_precision<R>(0x1p14, 0x1p20);
+inline constexpr R most_degree = by_precision<R>(1e4, 1e6);
 
 /// G, of degree `count` in x. `gap` is |x| - 1.
 template <class R>
@@ -76,7 +76,8 @@ inline R legendre(R order, R degree, R x, R slopes, R drops, bool known_whole) {
   } else if (is_finite(x)) {
     const Parameters<R> p =
         Parameters<R>{exact_sum(raised, -degree), exact_sum(raised + 1, degree), raised + 1, true};
-    result = gauss(p, twofold_scaled(exact_sum(R(1), -x), R(0.5)));
+    // Its series alternates, but beside its zeros only the amplitude sets the scale of an error.
+    result = gauss(p, twofold_scaled(exact_sum(R(1), -x), R(0.5)), 16 * small_error<R>);
   }
   const R sine = m > 0 ? sqrt(settled(1 - x) * settled(1 + x)) : R(1);
   for (R k = 1; k <= raised; k += 1) {

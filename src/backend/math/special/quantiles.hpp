@@ -2,7 +2,8 @@
 
 // The inverses of the incomplete gamma and beta functions. The unknown r is x for the gamma law,
 // and the odds x / (1 - x) for the beta law. The logarithm of either tail is concave in log(r), so
-// Halley's iteration on those two needs its bracket only where a tail underflows.
+// Halley's iteration on those two needs its bracket only where a tail underflows. It stops as
+// soon as it is near, which the first guess most often is, and `short_step` does the rest.
 
 #include "backend/math/special/estimate.hpp"
 
@@ -47,6 +48,38 @@ inline R quantile_guess(Law<R> law, R y) {
   return is_finite(low) ? larger(normal, low) : normal;
 }
 
+/// The u at which the density of r (1 + u), over its value at r, has the integral `area` from 0.
+/// Its Taylor series follows from a differential equation, so the tail need not be found again.
+/// `x` is r / (1 + r) for a beta law and else 0, `pull` is b x or else r, and `gap` is minus the
+/// slope of the density's logarithm by log(r).
+template <class R>
+inline R short_step(R area, R gap, R x, R pull) {
+  R u = area / (1 - area * (1 + gap) / 2);
+  for (R turn = 0; turn < 5; turn += 1) {
+    R before = 0;
+    R term = 1;
+    R density = 0;
+    R excess = 0;
+    for (R k = 0;
+         k < 40 && 4 * (magnitude(term) + magnitude(before)) * magnitude(u) > machine_epsilon<R>;
+         k += 1) {
+      const R share = u / (k + 1);
+      density += term;
+      excess += term * share;
+      const R next = (-1 - gap - (1 + x) * k) * share * term - (pull + x * k) * u * share * before;
+      before = term;
+      term = next;
+    }
+    if (density == 0) break;
+    const R newton = (settled(excess) - area) / density;
+    const R bend = -(1 + gap + (pull + x) * u) / ((1 + u) * (1 + x * u));
+    u -= newton / (1 - newton * bend / 2);
+    const R size = newton * newton * (bend * bend + pull + 1);
+    if (size * magnitude(newton) < machine_epsilon<R> / 2) break;
+  }
+  return u;
+}
+
 /// x, for a y strictly between 0 and 1.
 template <class R>
 inline R quantile(Law<R> law, R y) {
@@ -65,11 +98,12 @@ inline R quantile(Law<R> law, R y) {
   bool found = false;
   for (R turn = 0; turn < 100 && !found; turn += 1) {
     R tail = 0;
+    R x = 0;
     R gap = r - a;
     R density = law.height;
     if (law.is_beta) {
       const R rest = 1 / (1 + r);
-      const R x = r * rest;
+      x = r * rest;
       gap = b * x - a * rest;
       tail = beta_tail(upper ? b : a, upper ? a : b, upper ? rest : x, upper ? x : rest);
       density *= exp_of_deviance(a, a + b, x, gap) * exp_of_deviance(b, a + b, rest, -gap);
@@ -92,13 +126,17 @@ inline R quantile(Law<R> law, R y) {
     slope = 0;
     if (tail > 0 && density > 0 && is_finite(density)) {
       slope = (upper ? -density : density) / tail;
-      const bool close = magnitude(tail - wanted) < wanted / 2;
-      const R newton = (close ? -log1p((tail - wanted) / wanted) : log(wanted) - log(tail)) / slope;
-      const R bend = newton * (-gap - slope) / 2;
-      const R change = magnitude(bend) < R(0.5) ? newton / (1 + bend) : newton;
-      next = lesser(larger(change < -1 ? r * exp(change) : r + r * expm1(change), least), most);
-      const R size = magnitude(newton) * (1 + magnitude(slope) + magnitude(gap));
-      found = size < by_precision<R>(3e-3, 4e-6) || (close && next == r);
+      const R area = (wanted - tail) / (upper ? -density : density);
+      const R pull = law.is_beta ? b * x : r;
+      found = magnitude(area) * (1 + magnitude(slope) + magnitude(gap) + sqrt(pull)) < R(0.3);
+      if (found) {
+        next = r + r * short_step(area, gap, x, pull);
+      } else {
+        const R newton = (log(wanted) - log(tail)) / slope;
+        const R bend = newton * (-gap - slope) / 2;
+        next = r * exp(magnitude(bend) < R(0.5) ? newton / (1 + bend) : newton);
+        next = lesser(larger(next, least), most);
+      }
     }
     if (!found && (is_nan(next) || next <= low || (high > 0 && next >= high))) {
       next = low == 0 ? least : (high == 0 ? most : sqrt(low) * sqrt(high));

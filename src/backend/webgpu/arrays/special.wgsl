@@ -163,9 +163,13 @@ fn digamma_series(z: R, other: R) -> vec2<R> {
 
 // digamma(x) - digamma(its positive zero), term by term, so that nothing cancels near that zero.
 fn digamma_from_zero(x: R) -> R {
-  // This much of the zero is exact in f32.
+#if DOUBLE
+  const ZERO = 1.4616321449683622;
+  const REST = 9.549995429965697e-17;
+#else
   const ZERO = 1.4616321325302124;
-  const REST = 1.243814993891891e-8;
+  const REST = 1.243815e-8;
+#end
   const V = 1 / (ZERO + REST + STIRLING_START);
   let u = quotient(1, x + STIRLING_START);
   let gap = settled(settled(x - ZERO) - REST);

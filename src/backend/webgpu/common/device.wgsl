@@ -66,7 +66,7 @@ fn to_narrow(x: f32, width: u32, fraction: u32, overflow: u32) -> u32 {
   if size < ((128 - bias) << 23) {
     rest = drop_bits((size & 0x7fffff) | 0x800000, min(151 - bias - fraction - (size >> 23), 25u));
   }
-  if size > 0x7f800000 { rest = overflow | (1u << (fraction - 1)); }
+  if size > 0x7f800000 { rest = select(0x7eu << (width - 7), 0x7fu, width == 7); }
   return rest | ((bitcast<u32>(x) >> 31) << width);
 }
 
