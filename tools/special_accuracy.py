@@ -336,7 +336,9 @@ def quantile(name: str, law: Callable[..., tuple[Any, Any]]) -> Callable[..., An
 
     def exact(*point: Any) -> Any:
         *parameters, y = point
-        guess = float(getattr(tc.special, name)(*(tc.asarray(float(p), device="cpu") for p in point)))
+        guess = float(
+            getattr(tc.special, name)(*(tc.asarray(float(p), device="cpu") for p in point))
+        )
         if not 1e-300 < guess or (len(parameters) == 2 and guess == 1):
             return mpmath.nan
         side, wanted = (0, y) if y < 0.5 else (1, 1 - y)
@@ -400,9 +402,17 @@ ESTIMATING = (
     Function("airy", airy, signed(1e-6, 104), "±10⁻⁶ to 104", nearby=beside_airy),
     Function("airy", airy, far_left, "down to its limit", nearby=beside_airy, takes_poles=True),
     inverse("gammaincinv", with_last(spread(0.1, 1e3, 2), even((0, 1))), "a from 0.1 to 10³"),
-    inverse("gammaincinv", with_last(spread(1e-6, 1e9, 2), toward_the_ends), f"a from 10⁻⁶ to 10⁹, {ENDS}"),
+    inverse(
+        "gammaincinv",
+        with_last(spread(1e-6, 1e9, 2), toward_the_ends),
+        f"a from 10⁻⁶ to 10⁹, {ENDS}",
+    ),
     inverse("betaincinv", with_last(spread(0.1, 1e3, 3), even((0, 1))), "a, b from 0.1 to 10³"),
-    inverse("betaincinv", with_last(spread(1e-4, 1e7, 3), toward_the_ends), f"a, b from 10⁻⁴ to 10⁷, {ENDS}"),
+    inverse(
+        "betaincinv",
+        with_last(spread(1e-4, 1e7, 3), toward_the_ends),
+        f"a, b from 10⁻⁴ to 10⁷, {ENDS}",
+    ),
     legendre(degrees(100, orders=False), "whole n to 100", "eval_legendre"),
     legendre(degrees(1e4, orders=False), "whole n to 10⁴", "eval_legendre"),
     legendre(degrees(500, orders=False, whole=False), "any n to 500", "eval_legendre"),
@@ -419,13 +429,19 @@ ESTIMATING = (
     kummer(even(TEN, TEN, (-50, 50)), "a, b within ±10, x within ±50"),
     kummer(even(TEN, TEN, (-50, 50), steps=2), "the same, with whole and half a, b"),
     kummer(even(HUNDRED, HUNDRED, (-500, 500)), "a, b within ±100, x within ±500"),
-    kummer(with_last(even(TEN, TEN, TEN), either_sign(whole_range())), f"a, b within ±10, x in {ALL}"),
+    kummer(
+        with_last(even(TEN, TEN, TEN), either_sign(whole_range())), f"a, b within ±10, x in {ALL}"
+    ),
     kummer(either_sign(spread(1e-12, 1e4, 3)), "each from ±10⁻¹² to 10⁴"),
     gauss(even(TEN, TEN, TEN, (-3, 1)), "a, b, c within ±10, x from -3 to 1"),
     gauss(even(TEN, TEN, TEN, (-3, 1), steps=2), "the same, with whole and half a, b, c"),
     gauss(even(HUNDRED, HUNDRED, HUNDRED, (-3, 1)), "a, b, c within ±100, x from -3 to 1"),
-    gauss(with_last(even(TEN, TEN, TEN, TEN), below_one), f"a, b, c within ±10, x in {ALL} below 1"),
-    gauss(with_last(either_sign(spread(1e-12, 1e3, 4)), even((-3, 1))), "a, b, c from ±10⁻¹² to 10³"),
+    gauss(
+        with_last(even(TEN, TEN, TEN, TEN), below_one), f"a, b, c within ±10, x in {ALL} below 1"
+    ),
+    gauss(
+        with_last(either_sign(spread(1e-12, 1e3, 4)), even((-3, 1))), "a, b, c from ±10⁻¹² to 10³"
+    ),
 )
 
 

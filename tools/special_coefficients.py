@@ -21,7 +21,10 @@ def fitted(exact: Function, factors: Sequence[Function], low: Any, high: Any) ->
     weights = [[factor(t) / value for factor in factors] for t in nodes for value in [exact(t)]]
     for terms in range(8, 30):
         rows = mpmath.matrix(
-            [[w * t**k for w in own for k in range(terms)] for t, own in zip(nodes, weights, strict=True)]
+            [
+                [w * t**k for w in own for k in range(terms)]
+                for t, own in zip(nodes, weights, strict=True)
+            ]
         )
         ones = mpmath.ones(len(nodes), 1)
         found = mpmath.lu_solve(rows, ones)

@@ -16,12 +16,16 @@ def each(name: str, *operands: Any, numbers: tuple[float, ...] = (), **other: An
     """`numbers` are the first arguments."""
 
     def call(lib: Any, *x: Any) -> Any:
-        return getattr(import_module(MODULES.get(lib.name, f"{lib.name}.special")), name)(*numbers, *x)
+        return getattr(import_module(MODULES.get(lib.name, f"{lib.name}.special")), name)(
+            *numbers, *x
+        )
 
     def last(result: Any) -> Any:
         return host(result[-1] if isinstance(result, tuple) else result)
 
-    return calls.Case(calls.label(f"{name}{numbers or ''}", operands[-1]), operands, call, other, last)
+    return calls.Case(
+        calls.label(f"{name}{numbers or ''}", operands[-1]), operands, call, other, last
+    )
 
 
 def backward(name: str, x: Any) -> "calls.Case":
@@ -32,7 +36,9 @@ def backward(name: str, x: Any) -> "calls.Case":
         leaf = x.detach().requires_grad_()
         return lib.xp.autograd.grad(getattr(lib.xp, name)(leaf).sum(), leaf)[0]
 
-    return calls.Case(calls.label(f"{name} backward", x), (x,), ours, {"torch": theirs}, without=("scipy", "cupy"))
+    return calls.Case(
+        calls.label(f"{name} backward", x), (x,), ours, {"torch": theirs}, without=("scipy", "cupy")
+    )
 
 
 def plain(name: str) -> Callable[..., Any]:

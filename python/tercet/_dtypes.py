@@ -134,7 +134,9 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
         return dtype.dtype
     if dtype.itemsize == 1:
         with contextlib.suppress(ImportError):
-            found: np.dtype[Any] = np.dtype(getattr(importlib.import_module("ml_dtypes"), dtype.name))
+            found: np.dtype[Any] = np.dtype(
+                getattr(importlib.import_module("ml_dtypes"), dtype.name)
+            )
             return found
     raise Unsupported(f"NumPy has no {dtype}; convert with astype(float32) first")
 

@@ -81,8 +81,23 @@ EDGES = {
     "betaincinv": [(2, 3, 0), (2, 3, 1), (0, 1, 0.5), (1, 1, 2), (INF, 1, 0.5), (1e9, 1e9, 0.5)],
     "ellipk": [(1,), (2,), (-INF,), (0,), (NAN,)],
     "ellipe": [(1,), (2,), (-INF,), (0,), (NAN,)],
-    "hyp1f1": [(1, -2, 1), (-2, -2, 1), (-1, 1, 1), (0, 2, 9), (1, 2, 1e4), (1, 2, -INF), (1, 2, NAN)],
-    "hyp2f1": [(1, 2, -2, 0.5), (1, 2, 3, 2), (1, 2, 2, 3), (1, 2, 3, 1), (1, 2, 4, 1), (-2, 1, 3, 9)],
+    "hyp1f1": [
+        (1, -2, 1),
+        (-2, -2, 1),
+        (-1, 1, 1),
+        (0, 2, 9),
+        (1, 2, 1e4),
+        (1, 2, -INF),
+        (1, 2, NAN),
+    ],
+    "hyp2f1": [
+        (1, 2, -2, 0.5),
+        (1, 2, 3, 2),
+        (1, 2, 2, 3),
+        (1, 2, 3, 1),
+        (1, 2, 4, 1),
+        (-2, 1, 3, 9),
+    ],
     "fresnel": [(INF,), (-INF,), (0,), (NAN,)],
     "eval_legendre": [(-3, 0.5), (3, -9), (3, 0), (2.5, 3), (40, 1), (2, NAN)],
     "lpmv": [(-3, 2, 0.5), (3, 2, 0.5), (1.5, 2, 0.5), (1, 2, 1.5), (0, 2.5, -1), (3, 1.5, 0.25)],
@@ -114,13 +129,17 @@ def test_harmonics_broadcast_and_keep_the_precision_of_their_angles(put):
     theta = np.array([0, 0.3, -2, 3], "float32")
     found = tc.special.sph_harm_y(put(n), put(m), put(theta), 0.75)
     assert found.dtype == tc.complex64
-    np.testing.assert_allclose(found.numpy(), scipy.special.sph_harm_y(n, m, theta, 0.75), atol=1e-6)
+    np.testing.assert_allclose(
+        found.numpy(), scipy.special.sph_harm_y(n, m, theta, 0.75), atol=1e-6
+    )
     assert tc.special.airy(put(np.zeros((0, 2), "float16")))[3].shape == (0, 2)
 
 
 def test_a_result_does_not_depend_on_its_neighbours(put):
     rng = np.random.default_rng(0)
-    arguments = [put(x) for x in rng.uniform(-3, 1, (4, 300)).astype("float32") + [[0], [2], [3], [0]]]
+    arguments = [
+        put(x) for x in rng.uniform(-3, 1, (4, 300)).astype("float32") + [[0], [2], [3], [0]]
+    ]
     whole = tc.special.hyp2f1(*arguments)
     assert tc.special.hyp2f1(*(x[::-7] for x in arguments)).tolist() == whole[::-7].tolist()
 
@@ -145,7 +164,9 @@ def test_derivatives_by_every_argument(put, device, check_derivatives, function,
 def test_legendre_slopes_are_finite_at_the_ends_where_they_should_be(put):
     x = put([-1, 1], "float32")
     slope = tc.autodiff.grad(lambda x, m: tc.special.lpmv(m, 4, x).sum())
-    np.testing.assert_allclose([slope(x, m).numpy() for m in (0, 2, 3)], [[-10, 10], [90, -90], [0, 0]], rtol=1e-6)
+    np.testing.assert_allclose(
+        [slope(x, m).numpy() for m in (0, 2, 3)], [[-10, 10], [90, -90], [0, 0]], rtol=1e-6
+    )
     with pytest.raises(tc.Unsupported, match="order is whole"):
         tc.autodiff.grad(lambda m: tc.special.lpmv(m, 4, x).sum())(x)
 
@@ -163,5 +184,7 @@ def test_roots_and_powers_that_the_dtype_holds_are_exact(put, device, dtype):
 def test_angle_and_complex_exp2_are_numpys(put):
     z = np.array([1 + 1j, -2, complex(-2, -0.0), 0, 30 - 3j], "complex64")
     np.testing.assert_allclose(tc.angle(put(z)).numpy(), np.angle(z), rtol=1e-6, strict=True)
-    np.testing.assert_allclose(tc.angle(put(z.real), deg=True).numpy(), [0, 180, 180, 0, 0], rtol=1e-6)
+    np.testing.assert_allclose(
+        tc.angle(put(z.real), deg=True).numpy(), [0, 180, 180, 0, 0], rtol=1e-6
+    )
     np.testing.assert_allclose(tc.exp2(put(z)).numpy(), 2 ** z.astype(complex), rtol=1e-6)

@@ -164,8 +164,9 @@ const Primitive fresnel_op(
     [](Samples& s) { special::fresnel(s.array({3, 4}, 0.5, 3.5)); }, fresnel_derivative);
 const Primitive legendre_op("legendre", reals, legendre_shape, run_legendre, nullptr,
                             legendre_derivative);
-const Primitive harmonic_op("spherical_harmonic", reals, harmonic_shape, run_harmonic, nullptr,
-                            harmonic_derivative);
+const Primitive harmonic_op("spherical_harmonic",
+                            {.label = "sph_harm_y", .dtypes = takes::real_floats}, harmonic_shape,
+                            run_harmonic, nullptr, harmonic_derivative);
 
 const Composite eval_legendre_op("special.eval_legendre",
                                  {.dtypes = takes::real_floats, .promoted = {1, 1}},

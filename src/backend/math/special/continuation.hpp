@@ -9,7 +9,9 @@
 namespace tercet::detail::math {
 
 template <class R>
-inline constexpr R most_steps = R(1000);
+TERCET_INLINE R most_steps() {
+  return lesser(R(1000), most_passes<R> / 150);
+}
 
 /// A solution at the end of a step: its value and its derivative times the step, and the sums of
 /// the magnitudes of their terms.
@@ -26,29 +28,45 @@ TERCET_INLINE R damping(Parameters<R> p) {
   return p.gauss ? p.a.high + p.b.high + 1 : R(1);
 }
 
-/// Takes the solution that has `value` and `slope` at x to x + h.
 template <class R>
-inline Stepped<R> taylor_step(Parameters<R> p, R x, R h, R value, R slope) {
+struct Basis {
+  Stepped<R> u;
+  Stepped<R> v;
+};
+
+template <class R>
+TERCET_INLINE Stepped<R> with_term(Stepped<R> sum, R term, R k) {
+  const R size = magnitude(term);
+  return Stepped<R>{sum.value + term, sum.slope + k * term, sum.value_size + size,
+                    sum.slope_size + k * size};
+}
+
+/// Takes two solutions from x to x + h: u, which starts as 1, and v, which starts as (t - x) / h.
+template <class R>
+inline Basis<R> taylor_step(Parameters<R> p, R x, R h) {
   const R g = p.gauss ? R(1) : R(0);
   const R reach = h / x / (1 - g * x);
   const R drift = p.c - damping(p) * x;
-  R before = value;
-  R term = slope;
-  Stepped<R> sum = Stepped<R>{value + slope, slope, 1, slope};
+  Point<R> before = Point<R>{1, 0};
+  Point<R> term = Point<R>{0, 1};
+  Stepped<R> u = Stepped<R>{1, 0, 1, 0};
+  Stepped<R> v = Stepped<R>{1, 1, 1, 1};
   for (R k = 0; k < 64; k += 1) {
-    const R upper = shifted_by(p.a, k) * (p.gauss ? shifted_by(p.b, k) : R(1));
-    const R next = (upper * h * before - (k + 1) * ((1 - 2 * g * x) * k + drift) * term) *
-                   (reach / ((k + 1) * (k + 2)));
+    const R share = reach / ((k + 1) * (k + 2));
+    const R far = shifted_by(p.a, k) * (p.gauss ? shifted_by(p.b, k) : R(1)) * (h * share);
+    const R near = (k + 1) * ((1 - 2 * g * x) * k + drift) * share;
+    const Point<R> next = Point<R>{far * before.x - near * term.x, far * before.y - near * term.y};
     before = term;
     term = next;
-    sum.value += term;
-    sum.slope += (k + 2) * term;
-    sum.value_size += magnitude(term);
-    sum.slope_size += (k + 2) * magnitude(term);
-    if ((k + 2) * (magnitude(before) + magnitude(term)) <= machine_epsilon<R> * sum.slope_size)
+    u = with_term(u, term.x, k + 2);
+    v = with_term(v, term.y, k + 2);
+    const R share_left = machine_epsilon<R> / (k + 2);
+    if (magnitude(before.x) + magnitude(term.x) <= share_left * u.slope_size &&
+        magnitude(before.y) + magnitude(term.y) <= share_left * v.slope_size) {
       break;
+    }
   }
-  return sum;
+  return Basis<R>{u, v};
 }
 
 /// The longest step from x over which Taylor's series converges quickly and hardly cancels.
@@ -99,12 +117,13 @@ inline Estimate<R> continued(Parameters<R> p, Twofold<R> goal) {
       ww *= scale * scale;
     }
     const R spread = (yy + ww) * machine_epsilon<R> * machine_epsilon<R>;
-    if (steps == most_steps<R> || !is_finite(spread) || spread > 1) return failure<R>();
+    if (steps >= most_steps<R>() || !is_finite(spread) || spread > 1) return failure<R>();
     const R next = copysign(lesser(magnitude(x) + step_length(p, x), magnitude(goal.high)), x);
     const R h = settled(next - x);
     if (h == 0 || !is_finite(h)) return failure<R>();
-    const Stepped<R> u = taylor_step(p, x, h, R(1), R(0));
-    const Stepped<R> v = taylor_step(p, x, h, R(0), R(1));
+    const Basis<R> basis = taylor_step(p, x, h);
+    const Stepped<R> u = basis.u;
+    const Stepped<R> v = basis.v;
     const R y_by_w = v.value * h / x;
     const R w_by_y = u.slope * next / h;
     const R w_by_w = v.slope * next / x;

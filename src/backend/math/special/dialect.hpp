@@ -14,6 +14,10 @@ TERCET_INLINE constexpr R by_precision(double in_single, double in_double) {
   return static_cast<R>(sizeof(R) == 4 ? in_single : in_double);
 }
 
+/// The most passes that the loops of one element may make. Only a software adapter has a limit.
+template <class R>
+inline constexpr R most_passes = R(1e9);
+
 /// A value that the compiler must round before it goes on. Only WGSL's would not.
 template <class R>
 TERCET_INLINE R settled(R x) {

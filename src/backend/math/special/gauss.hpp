@@ -56,7 +56,7 @@ inline Excess<R> gamma_excess(Twofold<R> z, R e) {
 /// the first m terms, and then (u - v) / e by a recurrence of its own, which holds at e = 0 too.
 template <class R>
 inline Estimate<R> connection_sum(Parameters<R> p, R m, R e, R y) {
-  if (m - lesser(lesser(p.a.high, p.b.high), R(0)) > most_terms<R> / 2) return failure<R>();
+  if (m - lesser(lesser(p.a.high, p.b.high), R(0)) > most_terms<R>() / 2) return failure<R>();
   R sum = 0;
   R roundings = 0;
   R u = 1;
@@ -79,7 +79,7 @@ inline Estimate<R> connection_sum(Parameters<R> p, R m, R e, R y) {
   }
   R gap = -ratio.rate * u;
   R error = ratio.error * magnitude(u) + 2 * m * magnitude(gap);
-  for (R k = 1; k < most_terms<R> && is_finite(gap); k += 1) {
+  for (R k = 1; k < most_terms<R>() && is_finite(gap); k += 1) {
     sum += gap;
     roundings += error + R(0.5) * magnitude(sum);
     const R n = m + k;

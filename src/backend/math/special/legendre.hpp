@@ -10,7 +10,9 @@ namespace tercet::detail::math {
 
 /// The recurrences have a step for each degree, which costs both time and digits.
 template <class R>
-inline constexpr R most_degree = by_precision<R>(1e4, 1e6);
+TERCET_INLINE R most_degree() {
+  return lesser(by_precision<R>(1e4, 1e6), most_passes<R> / 4);
+}
 
 /// G, of degree `count` in x. `gap` is |x| - 1.
 template <class R>
@@ -61,7 +63,7 @@ inline R legendre(R order, R degree, R x, R slopes, R drops, bool known_whole) {
   const R m = magnitude(order);
   const R v = degree < R(-0.5) ? -1 - degree : degree;
   const bool whole = known_whole || v == rint(v);
-  if (m != rint(m) || larger(m, v) > most_degree<R>) return not_a_number<R>();
+  if (m != rint(m) || larger(m, v) > most_degree<R>()) return not_a_number<R>();
   if ((m > 0 && magnitude(x) > 1) || (whole && -order > v)) return not_a_number<R>();
   const R raised = m + slopes;
   const R sines = m - 2 * drops;
@@ -94,7 +96,7 @@ template <class R>
 inline Results<R> spherical_harmonic(R n, R order, R theta, R phi) {
   const R m = magnitude(order);
   if (!is_finite(n + m) || !is_finite(theta) || !is_finite(m * phi) || n != rint(n) ||
-      m != rint(m) || n > most_degree<R>) {
+      m != rint(m) || n > most_degree<R>()) {
     return Results<R>{not_a_number<R>(), not_a_number<R>(), 0, 0};
   }
   if (m > n) return only(R(0));

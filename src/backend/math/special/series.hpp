@@ -6,9 +6,11 @@
 
 namespace tercet::detail::math {
 
-/// It bounds the time of an element. Mesa's software adapter allows 65,535 passes of all loops.
+/// It bounds the time of an element, which may sum a dozen series.
 template <class R>
-inline constexpr R most_terms = R(3000);
+TERCET_INLINE R most_terms() {
+  return lesser(R(3000), most_passes<R> / 40);
+}
 
 /// Of F(a, b; c; x), or of M(a; c; x) if not `gauss`. Transformations make the upper ones inexact.
 template <class R>
@@ -72,7 +74,7 @@ inline PowerSum<R> power_sum(Parameters<R> p, Twofold<R> x, bool wide) {
   // A negligible term may grow again, so it is kept in range by this many big factors.
   R hidden = 0;
   bool converged = false;
-  for (R k = 0; k < most_terms<R> && !converged; k += 1) {
+  for (R k = 0; k < most_terms<R>() && !converged; k += 1) {
     const R next = k + 1;
     const R upper = shifted_by(p.a, k);
     const R other = p.gauss ? shifted_by(p.b, k) : R(1);

@@ -6,6 +6,13 @@
 
 alias Point = vec2<R>;
 
+#if SOFTWARE
+// See common/loop_check.wgsl.
+const most_passes = R(65535);
+#else
+const most_passes = R(1e9);
+#end
+
 const pi = R(PI);
 const log_of_two = R(LN_TWO);
 const machine_epsilon = EPSILON;
