@@ -316,7 +316,7 @@ def beside_legendre(*point: Any) -> tuple[Any, ...]:
 
 
 def ferrers(m: Any, v: Any, x: Any) -> Any:
-    """By the recurrence in the degree if that is whole, which is much quicker than mpmath's series."""
+    """By the recurrence in a whole degree, which is much quicker than mpmath's series."""
     if v != int(v):
         return mpmath.legenp(v, m, x, maxprec=20000)
     k = int(abs(m))
@@ -339,7 +339,7 @@ def quantile(name: str, law: Callable[..., tuple[Any, Any]]) -> Callable[..., An
         guess = float(
             getattr(tc.special, name)(*(tc.asarray(float(p), device="cpu") for p in point))
         )
-        if not 1e-300 < guess or (len(parameters) == 2 and guess == 1):
+        if not guess > 1e-300 or (len(parameters) == 2 and guess == 1):
             return mpmath.nan
         side, wanted = (0, y) if y < 0.5 else (1, 1 - y)
         start = mpmath.log(guess)
@@ -486,7 +486,8 @@ def errors(function: Function, dtype: str, device: tc.Device, count: int) -> Val
     units: Values = known.sizes[held] * np.finfo(dtype).eps
     if function.logarithmic:
         units *= 1 + np.abs(np.log(np.abs(known.exact[held])))
-    return np.abs(found[held] - known.exact[held]) / units
+    distances: Values = np.abs(found[held] - known.exact[held])
+    return distances / units
 
 
 def worst_error(function: Function, dtype: str, device: tc.Device, count: int) -> float:

@@ -11,7 +11,7 @@ from tercet._errors import ArgumentError, Unsupported, describe
 
 __all__ = ["DType", "FloatInfo", "bfloat16", "bool", "complex64", "complex128", "finfo"]
 __all__ += ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
-__all__ += ["uint8", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
+__all__ += ["float8_e4m3fn", "float8_e5m2", "uint8", "uint16", "uint32", "uint64"]
 
 # The types that NumPy lacks, with the bits of their fraction, their largest number and their least
 # normal one.

@@ -137,9 +137,7 @@ def test_harmonics_broadcast_and_keep_the_precision_of_their_angles(put):
 
 def test_a_result_does_not_depend_on_its_neighbours(put):
     rng = np.random.default_rng(0)
-    arguments = [
-        put(x) for x in rng.uniform(-3, 1, (4, 300)).astype("float32") + [[0], [2], [3], [0]]
-    ]
+    arguments = [put(rng.uniform(-3, 1, 300) + shift, "float32") for shift in (0, 2, 3, 0)]
     whole = tc.special.hyp2f1(*arguments)
     assert tc.special.hyp2f1(*(x[::-7] for x in arguments)).tolist() == whole[::-7].tolist()
 
