@@ -367,7 +367,9 @@ def fresnel(x: Any) -> tuple[Any, Any]:
 def patient(function: Callable[..., Any]) -> Callable[..., Any]:
     def exact(*point: Any) -> Any:
         try:
-            return function(*point, maxterms=10**5, maxprec=20000, zeroprec=5000)
+            # Under a negative lower parameter the terms dip and rise, and mpmath stops in a dip.
+            with mpmath.extraprec(int(min(max(-3 * point[-2], 0), 3000))):
+                return function(*point, maxterms=10**5, maxprec=20000, zeroprec=10000)
         except ZeroDivisionError:
             return mpmath.nan
 
