@@ -15,6 +15,7 @@ from inputs.grids import grid
 from inputs.layers import attention, convolutions, layers
 from inputs.porting import porting
 from inputs.sampling import contractions, sampling, tensors
+from inputs.special import special
 
 Call = Callable[..., Any]  # takes a library, then the operands
 
@@ -372,5 +373,6 @@ def arrays(d: Draw) -> Iterator[Case]:
 
 GROUPS = {f.__name__: f for f in (gemm, dense, products, structure, solvers, arrays)}
 GROUPS |= {f.__name__: f for f in (layers, convolutions, attention)}
+GROUPS["special"] = special
 GROUPS["porting"] = porting
 GROUPS |= {f.__name__: f for f in (sampling, tensors, contractions)}
