@@ -47,7 +47,8 @@ def read_image(path: str) -> np.ndarray:
     image = import_module("PIL.Image").open(path).convert("RGB")
     side = CROP * min(image.size)
     left, top = ((size - side) / 2 for size in image.size)
-    return np.asarray(image.resize((SIDE, SIDE), box=(left, top, left + side, top + side))) / 255
+    middle = image.resize((SIDE, SIDE), box=(left, top, left + side, top + side))
+    return np.asarray(np.divide(middle, 255))
 
 
 def main() -> None:
