@@ -4,6 +4,7 @@
 #include "backend/interface/backend.hpp"
 #include "backend/interface/dense_vendor.hpp"
 #include "backend/interface/fourier.hpp"
+#include "backend/interface/nn_vendor.hpp"
 #include "backend/interface/schur.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "core/fail.hpp"
@@ -11,6 +12,7 @@
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/traced_call.hpp"
+#include "tercet/operations.hpp"
 
 namespace tercet::detail {
 
@@ -20,6 +22,7 @@ namespace {
 std::string vendor_obstacle(const Vendor& vendor, DType dtype, Backend& on) {
   if (vendor.library == Vendor::missing) return "no vendor's routine does this";
   if (vendor.library == Vendor::fourier) return on.fourier_vendor().obstacle();
+  if (vendor.library == Vendor::layers) return layer_obstacle(on);
   const bool dense = vendor.library == Vendor::dense;
   std::string obstacle =
       dense ? on.dense_vendor().obstacle(vendor.routine) : on.sparse_vendor().obstacle();
@@ -56,6 +59,11 @@ void require_provider(const Operation& op, DType dtype, Backend& on) {
 DType weak_result_type(DType array, DType scalar) {
   if (kind_of(scalar) <= kind_of(array)) return array;
   return is_floating(array) ? result_type(array, DType::complex64) : scalar;
+}
+
+void require_float8(const Operation& op, DType dtype) {
+  if (op.dtypes.promotion >= Promotion::stored || op.kind == ops::Kind::view) return;
+  fail("{}: not defined for {}, which is for storage; convert with astype first", op.label, dtype);
 }
 
 void require_dtype(const Operation& op, DType dtype) {

@@ -127,6 +127,7 @@ Array spread(const Array& x, const Shape& shape) {
 /// The values in the matrix's dtype.
 Array cast_for(const SparseMatrix& a, Operand values) {
   if (values.array() != nullptr) return values.array()->astype(a.dtype());
+  require_representable("assign", values.scalar(), a.dtype());
   return full({}, values.scalar(), {a.dtype(), a.device()});
 }
 
@@ -145,7 +146,7 @@ void put(SparseMatrix& a, const Array& rows, const Array& cols, const Array& val
     places = places_in(target, rows, cols);
   }
   scatter(raveled(target.data()), std::vector{places}, values);
-  a = target;
+  a = std::move(target);
 }
 
 void assign_dense(SparseMatrix& a, const Target& to, const Array& values) {
