@@ -30,7 +30,7 @@ using Path = std::vector<std::pair<int, int>>;
 constexpr int most_exhaustive = 5;
 
 /// With this many rows, each product of a batch is about as efficient as one of all the rows.
-constexpr i64 least_slab_rows = 128;
+constexpr i64 least_slab_rows = 64;
 /// From this size in each dimension, a product reads an operand so often that it repays a copy into
 /// contiguous rows or columns.
 constexpr i64 least_repacked = 16;
@@ -330,13 +330,8 @@ Array contract(const Equation& equation, const std::vector<Array>& operands) {
     const Labels needed = needed_beyond(equation, terms, i, j);
     const Array a = sum_others(values[i], terms[i], needed + terms[j]);
     const Array b = sum_others(values[j], terms[j], needed + terms[i]);
-    const Term first{equation, a, terms[i]};
-    const Term second{equation, b, terms[j]};
-    // In a chain, new axes go after those of the larger operand. Its next axis to be summed then
-    // stays outermost, where no copy is needed.
-    const bool swaps = operands.size() > 2 && b.size() > a.size();
     const auto [product, labels] =
-        product_of(swaps ? second : first, swaps ? first : second, needed);
+        product_of({equation, a, terms[i]}, {equation, b, terms[j]}, needed);
     replace_pair(values, i, j, product);
     replace_pair(terms, i, j, labels);
   }
