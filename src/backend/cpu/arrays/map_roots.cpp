@@ -29,8 +29,8 @@ HWY_INLINE V power_of_two(D d, V x) {
   return within(d, x, -limit, limit, series * whole_power_of_two(d, k));
 }
 
-/// Newton's iteration for the reciprocal of the root needs no division. A last step on the root
-/// itself makes it exact if it can be.
+/// The reciprocal of the root needs no division. A step of Newton's method on the root
+/// itself then makes it exact if it can be.
 template <class D, class V>
 HWY_INLINE V cube_root(D d, V x) {
   const V size = hn::Abs(x);
@@ -39,11 +39,14 @@ HWY_INLINE V cube_root(D d, V x) {
   const V k = hn::Round(e * third);
   const V rest = hn::NegMulAdd(all(d, 3), k, e);
   const V w = m * whole_power_of_two(d, rest);
-  // Taylor's series of m^(-1/3), and 2^(-rest / 3) through its three values: to 4 parts in 1000.
-  V r = polynomial(d, m - all(d, 1), std::array{-14. / 81, 2. / 9, -1. / 3, 1.}) *
-        polynomial(d, rest, std::array{0.0268108, -0.2331103, 1.});
-  for (int i = 0; i < (is_single<V> ? 1 : 2); ++i) {
-    r = hn::MulAdd(r * third, hn::NegMulAdd(w * r, r * r, all(d, 1)), r);
+  // A Chebyshev fit of m^(-1/3) to four digits, and 2^(-rest / 3) through its three values.
+  V r = long_polynomial(
+            d, m, std::array{0.124753935, -0.686972504, 1.53711347, -1.84528461, 1.87036138}) *
+        polynomial(d, rest, std::array{0.0268107879, -0.233110262, 1.});
+  if constexpr (!is_single<V>) {
+    // The first terms of the series of (1 - miss)^(-1/3).
+    const V miss = hn::NegMulAdd(w * r, r * r, all(d, 1));
+    r = hn::MulAdd(r * miss, hn::MulAdd(miss, all(d, 2. / 9), third), r);
   }
   const V root = w * r * r;
   const auto [square, lost] = exact_product(root, root);
