@@ -9,6 +9,7 @@
 // - No name is overloaded, and no parameter is assigned to.
 // - A number with a point or an exponent has the type R. Nothing is converted unless written so.
 // - Both sides of `?:` are computed. They are no structs, and not both whole literals.
+// - A quotient may be off by a few bits, and 0 for a divisor near the end of the range.
 // - A comparison with NaN may give either answer, so `is_nan` and `is_finite` come first.
 //
 // `polynomial(x, ...)` becomes Horner's rule, and `by_precision<R>(a, b)` one of its arguments.

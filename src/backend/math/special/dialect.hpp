@@ -18,6 +18,10 @@ TERCET_INLINE constexpr R by_precision(double in_single, double in_double) {
 template <class R>
 inline constexpr R most_passes = R(1e9);
 
+/// What underflow may take from a result.
+template <class R>
+inline constexpr R underflow_error = 4 * smallest_normal<R> * machine_epsilon<R>;
+
 /// A value that the compiler must round before it goes on. Only WGSL's would not.
 template <class R>
 TERCET_INLINE R settled(R x) {

@@ -127,7 +127,7 @@ inline Estimate<R> with_gamma(Estimate<R> given, Twofold<R> z, bool divides) {
   }
   const bool inverts = reflects != divides;
   const R factor = inverts ? product : 1 / product;
-  if (!is_finite(factor) || !is_finite(product)) return failure<R>();
+  if (factor == 0 || !is_finite(factor) || !is_finite(product)) return failure<R>();
   return grown(multiplied(given, factor), inverts ? -power : power, 2 * machine_epsilon<R> * lever);
 }
 

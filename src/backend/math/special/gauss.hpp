@@ -140,7 +140,10 @@ TERCET_INLINE Form<R> transformed(Form<R> direct, bool flips_a, bool flips_b, R 
       form.usable = is_whole(s) && is_polynomial(form.p);
     }
   } else {
-    form.x = twofold_quotient(direct.x, twofold_sum(direct.x, twofold(R(-1))));
+    // A GPU may take the reciprocal of a huge divisor as 0.
+    const R scale = direct.x.high < -1 ? R(0x1p-8) : R(1);
+    const Twofold<R> top = twofold_scaled(direct.x, scale);
+    form.x = twofold_quotient(top, twofold_sum(top, twofold(-scale)));
   }
   form.power = exponent * logarithm;
   form.slack = 2 * machine_epsilon<R> * magnitude(form.power);
@@ -184,7 +187,8 @@ inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x, R enough) {
   if (y == 0 ? s > 0 && !at_pole : !ends && first.x.high > R(0.8)) {
     Form<R> form = first;
     if (s < 0) form = second;
-    known = in_form(gauss_near_one(form.p, x.high < 0 ? 1 / y : y), form);
+    const R to_one = x.high < 0 ? 1 / y : y;
+    if (to_one > 0 || y == 0) known = in_form(gauss_near_one(form.p, to_one), form);
   }
   if (burden(second) < burden(first)) {
     const Form<R> better = second;

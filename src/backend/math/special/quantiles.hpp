@@ -149,7 +149,7 @@ inline R quantile(Law<R> law, R y) {
     r = next;
   }
   // On a plateau between two poles of the density, the rounding of the tail hides x.
-  const R noise = 4 * machine_epsilon<R> * (1 + smallest_normal<R> / wanted);
+  const R noise = 4 * machine_epsilon<R> + underflow_error<R> / wanted;
   const R rest = law.is_beta ? 1 / (1 + r) : R(1);
   if (!found || noise * rest > most_error<R> * magnitude(slope)) return not_a_number<R>();
   return law.is_beta && r > 1 ? 1 - rest : r * rest;

@@ -13,6 +13,13 @@ const most_passes = R(65535);
 const most_passes = R(1e9);
 #end
 
+#if DOUBLE
+const underflow_error = R(0x1p-1072);
+#else
+// A GPU may flush a subnormal factor of the result to zero.
+const underflow_error = R(16 * SMALLEST_NORMAL);
+#end
+
 const pi = R(PI);
 const log_of_two = R(LN_TWO);
 const machine_epsilon = EPSILON;
