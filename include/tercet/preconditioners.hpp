@@ -16,6 +16,7 @@
 
 #include "tercet/direct.hpp"
 #include "tercet/operator.hpp"
+#include "tercet/solvers.hpp"
 
 namespace tercet {
 
@@ -81,6 +82,29 @@ TERCET_API IncompleteFactors ilu0(const SparseMatrix& a, const ZeroFillOptions& 
 /// positive definite matrix can have one.
 TERCET_API IncompleteFactors ic0(const SparseMatrix& a, const ZeroFillOptions& options = {});
 
+/// As `ilu0`, with the fill up to `level`. An entry of `a` or of the diagonal has level 0, and the
+/// fill from two entries has the sum of their levels plus 1.
+TERCET_API IncompleteFactors iluk(const SparseMatrix& a, std::int64_t level = 1,
+                                  const ZeroFillOptions& options = {});
+
+/// The order in which the rows are relaxed. `symmetric` goes forward and then backward.
+enum class Sweep : std::uint8_t { forward, backward, symmetric };
+
+struct SorOptions {
+  /// Between 0 and 2. With 1 it is the method of Gauss and Seidel.
+  double omega = 1;
+  /// Defaults to `symmetric` for a preconditioner, which is then definite if the matrix is, and to
+  /// `forward` for a solve.
+  std::optional<Sweep> sweep{};
+};
+
+/// One sweep of successive over-relaxation from zero. The diagonal must hold no zero.
+TERCET_API IncompleteFactors sor(const SparseMatrix& a, const SorOptions& method = {});
+
+/// Solves A x = b by such sweeps, as the functions of solvers.hpp do. It takes no preconditioner.
+TERCET_API SolveResult sor(const SparseMatrix& a, const Array& b, const SolveOptions& options = {},
+                           const SorOptions& method = {});
+
 struct SpiluOptions {
   /// Drops an entry below this share of its column's largest, after the rows are equilibrated.
   double drop_tol = 1e-4;
@@ -101,8 +125,20 @@ TERCET_API IncompleteFactors spilu(const SparseMatrix& a, const SpiluOptions& op
 /// twice where that is cheap, which keeps the count of iterations from growing with the size.
 enum class Cycle : std::uint8_t { auto_, v, w };
 
+enum class MultigridMethod : std::uint8_t {
+  /// `convection` for a matrix that is far from Hermitian and can take it, else `aggregation`.
+  auto_,
+  /// Smoothed aggregation. Only this takes `near_null` and `block_size`.
+  aggregation,
+  /// Some unknowns are kept, by PMIS, and the others are interpolated from up to two edges away.
+  classical,
+  /// The same, with an approximate ideal restriction on each level that is far from Hermitian.
+  convection,
+};
+
 struct MultigridOptions {
-  /// A vector that the matrix nearly annihilates. Defaults to ones.
+  /// Vectors that the matrix nearly annihilates, as [n] or [n, k], such as the rigid motions of an
+  /// elastic body. Defaults to a constant for each unknown of a node.
   std::optional<Array> near_null{};
   /// Two unknowns may share an aggregate if their coupling is at least this share of their
   /// strongest ones. From 0 to 1.
@@ -114,30 +150,35 @@ struct MultigridOptions {
   std::int64_t max_coarse = 500;
   /// A last level that is larger, for this limit or for want of couplings, is only smoothed.
   int max_levels = 20;
+  /// The unknowns of each node, which are consecutive. Defaults to 1, or with several vectors in
+  /// `near_null` to the side of the matrix's square blocks.
+  std::optional<std::int64_t> block_size{};
+  MultigridMethod method = MultigridMethod::auto_;
 };
 
 struct MultigridLevel {
   SparseMatrix matrix;
-  /// P, with which the next level's matrix is Pᴴ A P. The last level has none.
+  /// P, with which the next level's matrix is Pᴴ A P, except for convection. The last has none.
   std::optional<SparseMatrix> prolongator;
 };
 
-/// One cycle of smoothed-aggregation multigrid, for Hermitian definite matrices and those near to
-/// them. It is then definite too.
+/// One cycle of algebraic multigrid. For a Hermitian definite matrix it is definite too.
 class TERCET_API Multigrid : public LinearOperator {
  public:
   /// All of the set-up runs on the matrix's device. The diagonal may be zero only in a row of
   /// zeros, such as a graph's isolated node has; the finest level holds a stand-in there.
   explicit Multigrid(const SparseMatrix& a, const MultigridOptions& options = {});
 
-  /// The same for other values in the same pattern, dtype and device. It keeps the aggregates and
-  /// the patterns of all products, and leaves this object as it is.
+  /// The same for other values in the same pattern, dtype and device. It keeps the aggregates or
+  /// the coarse unknowns, and leaves this object as it is.
   Multigrid refreshed(const SparseMatrix& a) const;
 
   /// From the finest.
   std::vector<MultigridLevel> levels() const;
   /// The entries of all levels' matrices, for each of the finest's.
   double operator_complexity() const;
+  /// The one that was chosen; never `auto_`.
+  MultigridMethod method() const;
 
  private:
   explicit Multigrid(std::shared_ptr<const detail::Hierarchy> hierarchy);

@@ -103,6 +103,14 @@ TERCET_API SolveResult minres(const LinearOperator& a, const Array& b,
 TERCET_API SolveResult bicgstab(const LinearOperator& a, const Array& b,
                                 const SolveOptions& options = {});
 
+/// Biconjugate gradients. Needs the adjoints of A and of the preconditioner.
+TERCET_API SolveResult bicg(const LinearOperator& a, const Array& b,
+                            const SolveOptions& options = {});
+
+/// Transpose-free quasi-minimal residuals. As in SciPy, an iteration takes one product with A.
+TERCET_API SolveResult tfqmr(const LinearOperator& a, const Array& b,
+                             const SolveOptions& options = {});
+
 /// Conjugate gradients squared.
 TERCET_API SolveResult cgs(const LinearOperator& a, const Array& b,
                            const SolveOptions& options = {});
@@ -141,6 +149,32 @@ struct LgmresOptions {
 /// GMRES whose restarts remember their last corrections.
 TERCET_API SolveResult lgmres(const LinearOperator& a, const Array& b,
                               const SolveOptions& options = {}, const LgmresOptions& method = {});
+
+/// Which of the kept directions makes room for a new one: the oldest, or the combination that the
+/// last cycle leaned on least.
+enum class Truncation : std::uint8_t { oldest, smallest };
+
+/// A direction u, and c = A u. The images c of a set of them are orthonormal.
+struct KeptDirection {
+  Array c;
+  Array u;
+};
+
+struct GcrotmkOptions {
+  /// Iterations between restarts, and as many more as there is room for further directions.
+  std::int64_t m = 20;
+  /// How many directions are kept. Defaults to `m`.
+  std::optional<std::int64_t> k{};
+  Truncation truncate = Truncation::oldest;
+  /// If not null, the directions to start with, and afterwards those to pass to a similar solve.
+  /// Each c is computed anew, so A may change.
+  std::vector<KeptDirection>* directions = nullptr;
+};
+
+/// Flexible GMRES whose cycles stay orthogonal to the images of earlier corrections. `maxiter` and
+/// the callback count restarts.
+TERCET_API SolveResult gcrotmk(const LinearOperator& a, const Array& b,
+                               const SolveOptions& options = {}, const GcrotmkOptions& method = {});
 
 struct LeastSquaresOptions {
   std::optional<Array> x0{};

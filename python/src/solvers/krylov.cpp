@@ -1,6 +1,6 @@
 // Krylov methods, with SciPy's arguments and results.
 
-#include "solvers/shared.hpp"
+#include "solvers/preconditioners.hpp"
 #include "tercet/autodiff/flat.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/solvers.hpp"
@@ -68,6 +68,14 @@ struct Caster<IterationCallback> : Annotated<"collections.abc.Callable[[typing.A
 template <>
 inline const Words<CallbackType> words<CallbackType> = {
     {"x", CallbackType::x}, {"pr_norm", CallbackType::pr_norm}, {"legacy", CallbackType::legacy}};
+
+template <>
+inline const Words<Sweep> words<Sweep> = {
+    {"forward", Sweep::forward}, {"backward", Sweep::backward}, {"symmetric", Sweep::symmetric}};
+
+template <>
+inline const Words<Truncation> words<Truncation> = {{"oldest", Truncation::oldest},
+                                                    {"smallest", Truncation::smallest}};
 
 namespace {
 
@@ -156,6 +164,50 @@ Result call_lgmres(Operator a, const Vector& b, const Start& x0, double rtol, do
   return result;
 }
 
+Result call_tfqmr(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+                  MaybeCount maxiter, MaybeOperator m, MaybeCallback callback, bool show) {
+  const SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
+  return solve([&] { return tfqmr(a, b, options); }, show);
+}
+
+Result call_gcrotmk(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+                    MaybeCount maxiter, MaybeOperator m, MaybeCallback callback, std::int64_t inner,
+                    MaybeCount k, Unconverted<"list[tuple[typing.Any, typing.Any]] | None"> pairs,
+                    bool discard_c, Truncation truncate) {
+  const SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
+  const bool kept = !pairs.object.is_none();
+  std::vector<KeptDirection> directions;
+  for (const nb::handle pair : kept ? nb::list(pairs.object) : nb::list()) {
+    directions.push_back({{}, convert<Vector>(pairs.with(nb::object(pair[1])))});
+  }
+  const GcrotmkOptions method{inner, k, truncate, kept ? &directions : nullptr};
+  Result result = solve([&] { return gcrotmk(a, b, options, method); });
+  if (!kept) return result;
+  pairs.object.attr("clear")();
+  const nb::object append = pairs.object.attr("append");
+  for (const auto& [c, u] : directions) {
+    append(nb::make_tuple(discard_c || c.size() == 0 ? nb::none() : to_python(c), u));
+  }
+  append(nb::make_tuple(nb::none(), result.attr("x").attr("copy")()));
+  return result;
+}
+
+using SorResult =
+    Object<"tercet.sparse.linalg.IncompleteFactors | tercet.sparse.linalg.IterationResult">;
+
+SorResult call_sor(const SparseMatrix& a, const std::optional<Vector>& b, const Start& x0,
+                   double omega, std::optional<Sweep> sweep, double rtol, double atol,
+                   MaybeCount maxiter, MaybeCallback callback) {
+  if (!b) {
+    if (x0.x0 || x0.from_b || maxiter || callback) {
+      throw ArgumentError("sor: x0, maxiter and callback are for a solve, which needs b");
+    }
+    return to_python(without_gil([&] { return sor(a, SorOptions{omega, sweep}); }));
+  }
+  const SolveOptions options{x0.resolve(*b, {}), rtol, atol, maxiter, {}, hooks_of(callback)};
+  return nb::object(solve([&] { return sor(a, *b, options, {omega, sweep}); }));
+}
+
 Result call_lsqr(Operator a, const Vector& b, double damp, double atol, double btol, double conlim,
                  MaybeCount iter_lim, bool show, bool calc_var, const Start& x0,
                  MaybeCallback callback) {
@@ -202,6 +254,12 @@ Returns:
     `(x, info)`, as an `IterationResult`. A numerical failure raises nothing.)");
   def(m, "bicgstab" + usual, plain<bicgstab>,
       "Solves `A @ x = b` by stabilized biconjugate gradients, with the arguments of `cg`.");
+  def(m, "bicg" + usual, plain<bicg>,
+      "Solves `A @ x = b` by biconjugate gradients, as `cg` does. `A` and `M` need an adjoint.");
+  def(m, "tfqmr" + system + "atol=0.0, maxiter=None, M=None, callback=None, show=False)", call_tfqmr,
+      R"(Solves `A @ x = b` by transpose-free QMR, with the arguments of `cg`.
+
+An iteration takes one product with `A`. `show` prints the outcome.)");
   def(m, "cgs" + usual, plain<cgs>,
       "Solves `A @ x = b` by conjugate gradients squared, with the arguments of `cg`.");
   def(m,
@@ -245,6 +303,34 @@ Args:
     outer_v: Pairs `(v, None)` to start with. It is updated, for passing to a similar solve.
     store_outer_Av: Has no effect: each `A @ v` is computed anew, so `A` may change.
     prepend_outer_v: Takes the corrections before the Krylov vectors.)");
+  def(m,
+      "gcrotmk" + system +
+          "atol=0.0, maxiter=1000, M=None, callback=None, m=20, k=None, CU=None, discard_C=False, "
+          "truncate='oldest')",
+      call_gcrotmk,
+      R"(Flexible GMRES that keeps directions from one restart to the next, with the arguments of `cg`.
+
+Args:
+    maxiter: Counts restarts, after each of which `callback` gets the iterate.
+    m: The steps between restarts.
+    k: How many directions are kept; `m` by default.
+    CU: Pairs `(c, u)` to start with. It is updated, for passing to a similar solve. Each
+        `c = A @ u` is computed anew, so `A` may change.
+    discard_C: Leaves None in place of each `c`.
+    truncate: Which direction makes room: the "oldest", or the "smallest" in the last restart.)");
+  def(m,
+      "sor(A, b=None, x0=None, *, omega=1.0, sweep=None, rtol=1e-5, atol=0.0, maxiter=None, "
+      "callback=None)",
+      call_sor, R"(Successive over-relaxation: a preconditioner, or with `b` a solve.
+
+Without `b` it gives the operator that takes one sweep from zero. With `b` it sweeps until the goal
+of `cg` is met, and gives `(x, info)`.
+
+Args:
+    A: A matrix with no zero on its diagonal.
+    omega: Between 0 and 2. With 1 it is the method of Gauss and Seidel.
+    sweep: The order of the rows. It defaults to "symmetric" for a preconditioner, which then
+        suits `cg`, and to "forward" for a solve.)");
 
   const std::string least_squares = "(A, b, damp=0.0, atol=1e-6, btol=1e-6, conlim=1e8, ";
   def(m,

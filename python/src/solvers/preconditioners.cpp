@@ -1,30 +1,17 @@
 // Operators that approximate the inverse of a sparse matrix, for the `M` of a Krylov method.
 
-#include "tercet/preconditioners.hpp"
-
-#include "solvers/shared.hpp"
+#include "solvers/preconditioners.hpp"
 
 namespace tercet::python {
 
 using namespace solvers;
 
-/// An operator with members of its own. As a result it is an object of the Python class `Name`,
-/// which derives from `LinearOperator` and holds the compiled one.
-template <class T, Text Name>
-struct SubclassCaster : ClassCaster<T> {
-  static std::string result_annotation() {
-    return std::string("tercet.sparse.linalg.") + Name.text;
-  }
-  static nb::object to_python(const T& a) {
-    return from_linalg(Name.text)(python::to_python(CompiledOperator{a}),
-                                  ClassCaster<T>::to_python(a));
-  }
-};
-
 template <>
-struct Caster<IncompleteFactors> : SubclassCaster<IncompleteFactors, "IncompleteFactors"> {};
-template <>
-struct Caster<Multigrid> : SubclassCaster<Multigrid, "Multigrid"> {};
+inline const Words<MultigridMethod> words<MultigridMethod> = {
+    {"auto", MultigridMethod::auto_},
+    {"aggregation", MultigridMethod::aggregation},
+    {"classical", MultigridMethod::classical},
+    {"convection", MultigridMethod::convection}};
 
 template <>
 inline const Words<Cycle> words<Cycle> = {{"auto", Cycle::auto_}, {"V", Cycle::v}, {"W", Cycle::w}};
@@ -73,6 +60,7 @@ void bind_preconditioners(nb::handle m) {
   Class<Multigrid>(m, "_Multigrid", "The compiled half of `Multigrid`.")
       .def("levels(self)", &Multigrid::levels)
       .def("operator_complexity(self)", &Multigrid::operator_complexity)
+      .def("method(self)", &Multigrid::method)
       .def("refreshed(self, A)", &Multigrid::refreshed);
 
   def(m, "jacobi(A)", jacobi, "The inverse of the diagonal, which must hold no zero.");
@@ -89,6 +77,13 @@ void bind_preconditioners(nb::handle m) {
 lie above it. By default its end is estimated.)");
   def(m, "ilu0(A, *, shift=0)", zero_fill<ilu0>,
       "LU without pivoting or fill, of A with its diagonal multiplied by `1 + shift`.");
+  def(
+      m, "iluk(A, k=1, *, shift=0)",
+      [](Matrix a, std::int64_t level, double shift) { return iluk(a, level, {shift}); },
+      R"(As `ilu0`, with the fill up to level `k`.
+
+An entry of A or of the diagonal has level 0, and the fill from two entries has the sum of their
+levels plus 1.)");
   def(m, "ic0(A, *, shift=0)", zero_fill<ic0>,
       R"(Cholesky without fill, of A's lower triangle with its diagonal multiplied by `1 + shift`.
 
@@ -112,18 +107,24 @@ Args:
     options: SuperLU's own; there must be none.)");
   def(
       m,
-      "multigrid(A, near_null=None, *, strength=0.15, degree=2, cycle='auto', max_coarse=500, "
-      "max_levels=20)",
-      [](Matrix a, const std::optional<Dense>& near_null, double strength, int degree, Cycle cycle,
+      "multigrid(A, near_null=None, *, block_size=None, method='auto', strength=0.15, degree=2, "
+      "cycle='auto', max_coarse=500, max_levels=20)",
+      [](Matrix a, const std::optional<Dense>& near_null, MaybeCount block_size, MultigridMethod method, double strength, int degree, Cycle cycle,
          std::int64_t max_coarse, int max_levels) {
-        return multigrid(a, {near_null, strength, degree, cycle, max_coarse, max_levels});
+        return multigrid(a, {near_null, strength, degree, cycle, max_coarse, max_levels, block_size, method});
       },
-      R"(Smoothed-aggregation multigrid, set up on A's device.
+      R"(Algebraic multigrid, set up on A's device.
 
 Args:
-    A: Hermitian and definite, or near to that. Its diagonal may be zero only in a row of
-        zeros, such as a graph's isolated node has.
-    near_null: A vector that A nearly annihilates. Defaults to ones.
+    A: Hermitian and definite, or from convection and diffusion. Its diagonal may be zero only
+        in a row of zeros, such as a graph's isolated node has.
+    near_null: Vectors that A nearly annihilates, as (n,) or (n, k), such as the rigid motions
+        of an elastic body. Defaults to a constant for each unknown of a node.
+    block_size: The unknowns of each node, which are consecutive. Defaults to 1, or with
+        several vectors to the side of A's blocks.
+    method: "aggregation" is smoothed aggregation, and alone takes the two above. "classical"
+        keeps some of the unknowns, and "convection" also restricts along the flow. "auto"
+        takes "convection" for a matrix that is far from Hermitian, and else "aggregation".
     strength: Two unknowns may share an aggregate if their coupling is at least this share of
         their strongest ones.
     degree: Chebyshev steps before and after each coarse correction.

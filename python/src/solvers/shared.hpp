@@ -34,6 +34,7 @@ inline nb::object from_linalg(const char* name) {
 }
 
 void bind_operator(nb::handle m);
+void bind_operator_functions(nb::handle m);
 void bind_krylov(nb::handle m);
 void bind_eigensolvers(nb::handle m);
 void bind_direct(nb::handle m);

@@ -15,6 +15,7 @@ void bind_sparse(nb::module_& m) {
   const nb::module_ solvers = sparse.def_submodule("linalg");
   bind_operator(solvers);
   bind_krylov(solvers);
+  bind_operator_functions(solvers);
   bind_eigensolvers(solvers);
   bind_direct(solvers);
   bind_preconditioners(solvers);

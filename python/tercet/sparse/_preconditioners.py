@@ -48,7 +48,7 @@ class IncompleteFactors(Fixed):
 
 
 class Multigrid(Fixed):
-    """One cycle of smoothed-aggregation multigrid. Make one with `multigrid`."""
+    """One cycle of algebraic multigrid. Make one with `multigrid`."""
 
     def __init__(self, compiled: _Operator, hierarchy: _Multigrid) -> None:
         super().__init__(compiled)
@@ -63,6 +63,11 @@ class Multigrid(Fixed):
     def operator_complexity(self) -> float:
         """The entries of all levels' matrices, for each of the finest's."""
         return self._hierarchy.operator_complexity()
+
+    @property
+    def method(self) -> Literal["auto", "aggregation", "classical", "convection"]:
+        """The one that was chosen; never "auto"."""
+        return self._hierarchy.method()
 
     def refreshed(self, A: MatrixLike) -> "Multigrid":
         """A new one for other values in the same pattern, with the same aggregates."""

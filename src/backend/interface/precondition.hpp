@@ -8,10 +8,18 @@
 
 namespace tercet::detail {
 
+/// Tells that a matrix's entries fill whole blocks of this size, which lets a kernel read one index
+/// for each block.
+struct FullBlocks {
+  i64 height = 1;
+  i64 width = 1;
+};
+
 /// out = gain scale (b - a x) + keep y + recall z, entry by entry. An absent `scale` is one, and
 /// any other absent operand is zero. `out` may be `y` or `z`, but not `x`.
 struct Relaxation {
   SparseRows a{};
+  FullBlocks blocks{};
   Span x{};
   Span b{};
   Span scale{};
@@ -24,6 +32,33 @@ struct Relaxation {
 
   void on_cpu() const;
   void on_gpu(Gpu& on) const;
+};
+
+/// a b, for two matrices of full blocks.
+struct BlockProduct {
+  SparseRows a{};
+  SparseRows b{};
+  FullBlocks a_blocks{};
+  /// Of the blocks of `b`.
+  i64 width = 1;
+};
+
+/// Writes the int64 length of each row of the product, if the device has a kernel for such blocks.
+/// Gives whether it has; the next job is not run otherwise.
+struct CountBlockProduct {
+  BlockProduct product{};
+  Span counts{};
+
+  bool on_cpu() const;
+  bool on_gpu(Gpu& /*on*/) const { return false; }
+};
+
+/// Writes the indices and values of `c`, which has its offsets.
+struct FillBlockProduct {
+  BlockProduct product{};
+  SparseRows c{};
+
+  void on_cpu() const;
 };
 
 /// The couplings of a square matrix's unknowns; see `CouplingRows`. Both vectors are real.

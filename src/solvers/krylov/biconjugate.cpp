@@ -1,4 +1,4 @@
-// The short recurrences for general matrices: BiCGSTAB, CGS and QMR.
+// The short recurrences for general matrices: BiCG, BiCGSTAB, CGS, QMR and TFQMR.
 
 #include <utility>
 
@@ -24,6 +24,40 @@ class BreakdownTest {
   Engine& on_;
   Value least_;
 };
+
+void run_bicg(System& s, const Map& a_adjoint, const Map& m_adjoint, const Vector& first) {
+  const Vector shadow = first[0];
+  const Vector p = first[1];
+  const Vector shadow_p = first[2];
+  const Vector q = first[3];
+  const Vector shadow_q = first[4];
+  const BreakdownTest require_usable(s.engine);
+  shadow.assign(s.r);
+  p.assign(s.m(s.r, q));
+  shadow_p.assign(m_adjoint(shadow, shadow_q));
+  Value rho = dot(shadow, p);
+  do {
+    require_usable(rho, s.engine.zero());
+    a_adjoint(shadow_p, shadow_q);
+    const Value projection = dot(shadow_p, s.a(p, q));
+    const Value q_square = squared_norm(q);
+    require_usable(projection, norm(shadow_p) * sqrt(q_square));
+    const Value alpha = rho / projection;
+    const Value shadow_alpha = conj(alpha);
+    s.x += alpha * p;
+    shadow -= shadow_alpha * shadow_q;
+    s.r -= alpha * q;
+
+    const Vector z = s.m(s.r, q);
+    const Vector shadow_z = m_adjoint(shadow, shadow_q);
+    const Value next = dot(shadow, z);
+    s.record(norm(s.r));
+    const Value beta = next / std::exchange(rho, next);
+    const Value shadow_beta = conj(beta);
+    p.assign(z + beta * p);
+    shadow_p.assign(shadow_z + shadow_beta * shadow_p);
+  } while (s.proceeds());
+}
 
 void run_bicgstab(System& s, const Vector& first) {
   const Vector shadow = first[0];
@@ -87,6 +121,62 @@ void run_cgs(System& s, const Vector& first) {
     const Value beta_squared = beta * beta;
     u.assign(s.r + beta * q);
     p.assign(u + beta * q + beta_squared * p);
+  } while (s.proceeds());
+}
+
+/// Freund's method, preconditioned on the right. The residual has a recurrence of its own, since the
+/// quasi-residual only bounds it.
+void run_tfqmr(System& s, const Vector& first) {
+  Engine& on = s.engine;
+  const Vector shadow = first[0];
+  const Vector d = first[1];
+  const Vector a_d = first[2];
+  const Vector u = first[3];
+  const Vector a_u = first[4];
+  const Vector v = first[5];
+  const Vector w = first[6];
+  const BreakdownTest require_usable(on);
+  const Value shadow_norm = on.constant(s.start_norm());
+  for (const Vector& zero : {d, a_d, v}) zero.clear();
+  for (const Vector& copy : {shadow, u, w}) copy.assign(s.r);
+  Value rho = squared_norm(s.r);
+  Value tau = shadow_norm;
+  Value alpha = on.zero();
+  Value memory = on.zero();
+  bool opens_pair = true;
+  do {
+    const Vector u_hat = s.m(u, first[7]);
+    s.a(u_hat, a_u);
+    if (opens_pair) {
+      require_usable(rho, on.zero());
+      v += a_u;
+      const Value projection = dot(shadow, v);
+      require_usable(projection, norm(v) * shadow_norm);
+      alpha = rho / projection;
+    }
+    const Value kept = memory / alpha;
+    d.assign(u_hat + kept * d);
+    a_d.assign(a_u + kept * a_d);
+    w -= alpha * a_u;
+    const Value next = opens_pair ? rho : dot(shadow, w);
+    const Value theta = norm(w) / tau;
+    const Value cosine = on.one() / hypot(on.one(), theta);
+    const Value sine = theta * cosine;
+    const Value eta = cosine * cosine * alpha;
+    tau = tau * sine;
+    memory = sine * sine * alpha;
+    const Value beta = next / std::exchange(rho, next);
+    const Value beta_squared = beta * beta;
+    s.x += eta * d;
+    if (opens_pair) {
+      u -= alpha * v;
+    } else {
+      u.assign(w + beta * u);
+      v.assign(beta * a_u + beta_squared * v);
+    }
+    s.r -= eta * a_d;
+    s.record(norm(s.r));
+    opens_pair = !opens_pair;
   } while (s.proceeds());
 }
 
@@ -201,14 +291,45 @@ SolveResult solve_by_cgs(const OpContext& call, const LinearOperator& a, const A
   return memo.keep(system.solve_by_steps([&] { run_cgs(system, first); }), b, options, {cgs});
 }
 
-void qmr_shape(OpContext& call, const LinearOperator& a, const Array& b,
+SolveResult solve_by_tfqmr(const OpContext& call, const LinearOperator& a, const Array& b,
+                           const SolveOptions& options) {
+  const Memo memo(call, a);
+  const Problem problem = pose(call, a, b, options.x0);
+  System system(problem, options, erratic(8, 1, options.preconditioner.has_value()));
+  const Vector first = system.vectors();
+  system.direction = first[1];
+  return memo.keep(system.solve_by_steps([&] { run_tfqmr(system, first); }), b, options, {tfqmr});
+}
+
+/// The shape rule of a method that needs adjoints.
+void two_sided_shape(OpContext& call, const LinearOperator& a, const Array& b,
                const SolveOptions& options,
                const std::optional<LinearOperator>& left_preconditioner) {
   gives_square_solution(call, a, b, options, left_preconditioner);
-  require_adjoint("qmr", "A", a);
+  require_adjoint(call.name(), "A", a);
   for (const auto& m : {options.preconditioner, left_preconditioner}) {
-    if (m) require_adjoint("qmr", "the preconditioner", *m);
+    if (m) require_adjoint(call.name(), "the preconditioner", *m);
   }
+}
+
+void bicg_shape(OpContext& call, const LinearOperator& a, const Array& b,
+                const SolveOptions& options) {
+  two_sided_shape(call, a, b, options, {});
+}
+
+SolveResult solve_by_bicg(const OpContext& call, const LinearOperator& a, const Array& b,
+                          const SolveOptions& options) {
+  const Memo memo(call, a);
+  const Problem problem = pose(call, a, b, options.x0);
+  System system(problem, options, erratic(5, 0, true));
+  const Vector first = system.vectors();
+  system.direction = first[1];
+  std::optional<std::pair<Map, Map>> adjoints;
+  SolveResult found = system.solve_by_steps([&] {
+    if (!adjoints) adjoints = {system.a.adjoint(), system.m.adjoint()};
+    run_bicg(system, adjoints->first, adjoints->second, first);
+  });
+  return memo.keep(std::move(found), b, options, {bicg});
 }
 
 SolveResult solve_by_qmr(const OpContext& call, const LinearOperator& a, const Array& b,
@@ -238,6 +359,14 @@ SolveResult solve_by_qmr(const OpContext& call, const LinearOperator& a, const A
   return memo.keep(std::move(found), b, options, std::move(recipe));
 }
 
+const Primitive bicg_op(
+    "sparse.linalg.bicg", krylov_facts, bicg_shape, solve_by_bicg,
+    [](Samples& s) { bicg(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
+    square_derivative);
+const Primitive tfqmr_op(
+    "sparse.linalg.tfqmr", krylov_facts, square_system_shape, solve_by_tfqmr,
+    [](Samples& s) { tfqmr(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
+    square_derivative);
 const Primitive bicgstab_op(
     "sparse.linalg.bicgstab", krylov_facts, square_system_shape, solve_by_bicgstab,
     [](Samples& s) { bicgstab(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
@@ -247,11 +376,19 @@ const Primitive cgs_op(
     [](Samples& s) { cgs(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
     square_derivative);
 const Primitive qmr_op(
-    "sparse.linalg.qmr", krylov_facts, qmr_shape, solve_by_qmr,
+    "sparse.linalg.qmr", krylov_facts, two_sided_shape, solve_by_qmr,
     [](Samples& s) { qmr(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
     square_derivative);
 
 }  // namespace
+
+SolveResult bicg(const LinearOperator& a, const Array& b, const SolveOptions& options) {
+  return apply(bicg_op, a, b, options);
+}
+
+SolveResult tfqmr(const LinearOperator& a, const Array& b, const SolveOptions& options) {
+  return apply(tfqmr_op, a, b, options);
+}
 
 SolveResult bicgstab(const LinearOperator& a, const Array& b, const SolveOptions& options) {
   return apply(bicgstab_op, a, b, options);

@@ -1,4 +1,4 @@
-// GMRES, flexible GMRES and LGMRES. The device builds the basis by classical Gram-Schmidt, which
+// GMRES, flexible GMRES, LGMRES and GCROT. The device builds the basis by classical Gram-Schmidt, which
 // reads it twice in a step, and the host solves the small problem from a few columns at a time.
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 #include "solvers/krylov/derivative.hpp"
 #include "solvers/krylov/hessenberg.hpp"
-#include "solvers/krylov/system.hpp"
+#include "solvers/krylov/recycled.hpp"
 #include "tercet/elementwise.hpp"
 
 namespace tercet::detail::krylov {
@@ -31,14 +31,17 @@ struct Plan {
   bool flexible = false;
   /// Whether `maxiter` counts steps rather than cycles.
   bool counts_steps = false;
+  /// For GCROT: the most directions that it keeps. A cycle takes a step more for each that it lacks.
+  i64 recycled = 0;
+  solvers::Truncation truncation{};
 
-  i64 width() const { return inner + outer; }
+  i64 width() const { return inner + outer + recycled; }
 };
 
 Method method_for(const Plan& plan, i64 maxiter) {
   const i64 width = plan.width();
-  return {.vectors = width + 2 + plan.outer + (plan.flexible ? width : 0),
-          .reserved_scalars = (most_waiting + 3) * (width + 2),
+  return {.vectors = width + 2 + plan.outer + (plan.flexible ? width : 0) + 2 * plan.recycled,
+          .reserved_scalars = (most_waiting + 3) * (width + 2) + (most_waiting + 1) * plan.recycled,
           .limit = plan.counts_steps || maxiter == 0 ? maxiter : std::numeric_limits<i64>::max()};
 }
 
@@ -60,6 +63,8 @@ class Gmres {
         squares_(on_.reserve(plan.width() + 1)),
         waiting_(on_.reserve(most_waiting * (plan.width() + 1))),
         factors_(on_.reserve(2 * (plan.width() + 1))),
+        recycled_(system_, plan.recycled, spare_),
+        leanings_(on_.reserve(most_waiting * plan.recycled)),
         always_twice_(!system_.m.is_identity()) {}
 
   /// Starts with these corrections, the oldest first.
@@ -77,6 +82,8 @@ class Gmres {
     }
     return copies;
   }
+
+  Recycled& recycled() { return recycled_; }
 
   solvers::SolveResult solve() {
     solvers::SolveResult result = system_.solve([&] {
@@ -120,7 +127,8 @@ class Gmres {
   }
 
   /// Makes basis vector j + 1, and writes j + 1 multiples and its squared norm to `column`.
-  void step(i64 j, const Value& column, bool twice) {
+  /// `leaning` gets its multiples of the recycled images.
+  void step(i64 j, const Value& column, const Value& leaning, bool twice) {
     const Source source = source_of(j);
     const Vector operand = (source.outer ? outer_ : basis_)[source.index];
     const Vector w = basis_[j + 1];
@@ -131,6 +139,7 @@ class Gmres {
     } else {
       system_.a(system_.m(operand, plan_.flexible ? preconditioned_[j] : spare_), w);
     }
+    recycled_.deflate(w, leaning);
     Value multiples = column.part(0, j + 1);
     project(w, multiples);
     if (twice) {
@@ -167,21 +176,24 @@ class Gmres {
     if (!independent) return plan_.flexible ? Status::breakdown : Status::singular;
     if (h.residual() <= system_.goal() || rest <= epsilon_ * whole) return Status::converged;
     // One pass loses orthogonality as the square of either ratio.
-    const double cancelled = std::min(rest / whole, h.residual() / system_.start_norm());
+    const double cancelled = std::min(rest / whole, h.residual() / norms_[0]);
     twice_ = twice_ || cancelled < std::pow(epsilon_, 0.2);
     return {};
   }
 
   Status extend(Hessenberg& h) {
-    const i64 width = std::min(plan_.inner + outer_count(), size_);
+    const i64 kept = recycled_.count();
+    const bool weighs = plan_.truncation == solvers::Truncation::smallest && recycled_.is_full();
+    const i64 width = std::min(plan_.inner + outer_count() + plan_.recycled - kept, size_ - kept);
     while (h.columns() < width) {
       const i64 first = h.columns();
       const i64 count = system_.monitor.batch(std::min(most_waiting, width - first));
       const i64 pitch = first + count + 1;
       for (i64 i = 0; i < count; ++i) {
-        step(first + i, waiting_.part(i * pitch), twice_ || first + i >= longest_single_pass);
+        step(first + i, waiting_.part(i * pitch), leanings_.part(i * kept, kept), twice_ || first + i >= longest_single_pass);
       }
       const std::vector<Number> written = on_.read(waiting_.part(0, count * pitch));
+      if (weighs) recycled_.note_leanings(on_.read(leanings_.part(0, count * kept)));
       for (i64 i = 0; i < count; ++i) {
         if (const auto end = absorb(h, &written[i * pitch])) return *end;
       }
@@ -213,6 +225,10 @@ class Gmres {
       spare_.assign(change);
       change = system_.m(spare_, spare_[1]);
     }
+    if (plan_.recycled > 0) {
+      spare_.assign(change);
+      return recycled_.add_and_advance();
+    }
     if (plan_.outer == 0) return system_.x += change;
     spare_.assign(change + factors_.part(count, outer_count()) * outer_);
     system_.x += spare_;
@@ -234,8 +250,9 @@ class Gmres {
   }
 
   Status build_and_update() {
-    Hessenberg h(system_.start_norm(), epsilon_);
-    norms_ = {system_.start_norm()};
+    norms_ = {recycled_.begin_cycle()};
+    if (norms_[0] <= system_.goal() && recycled_.count() > 0) return Status::converged;
+    Hessenberg h(norms_[0], epsilon_);
     twice_ = always_twice_;
     on_.array(squares_.part(0)).fill(norms_[0] * norms_[0]);
     const Status end = extend(h);
@@ -244,6 +261,7 @@ class Gmres {
       return build_and_update();
     }
     if (end == Status::stagnation) check_orthogonality(h.columns());
+    recycled_.drop_least_used(h, norms_);
     if (const auto y = h.solve(system_.goal()); !y.empty()) update(y);
     // If the rows differ much in scale, restarts may stall in the plain norm and not in the other.
     if (!on_left_ && !plan_.flexible && !system_.m.is_identity() && end == Status::stagnation &&
@@ -271,6 +289,8 @@ class Gmres {
   std::vector<double> norms_;
   Value waiting_;
   Value factors_;
+  Recycled recycled_;
+  Value leanings_;
   /// A preconditioner makes the residual fall fast, which one pass does not survive.
   bool always_twice_;
   bool twice_ = false;
@@ -336,6 +356,42 @@ SolveResult solve_by_lgmres(const OpContext& call, const LinearOperator& a, cons
   return memo.keep(std::move(result), b, options, {again});
 }
 
+void gcrotmk_shape(OpContext& call, const LinearOperator& a, const Array& b,
+                   const SolveOptions& options, const GcrotmkOptions& method) {
+  require_at_least("gcrotmk", "m", method.m, 1);
+  require_at_least("gcrotmk", "k", method.k.value_or(0), 0);
+  gives_square_solution(call, a, b, options);
+}
+
+SolveResult solve_by_gcrotmk(const OpContext& call, const LinearOperator& a, const Array& b,
+                             const SolveOptions& options, const GcrotmkOptions& method) {
+  const Memo memo(call, a);
+  const Problem problem = pose(call, a, b, options.x0);
+  std::vector<Array> given;
+  for (const KeptDirection& kept : method.directions != nullptr ? *method.directions : std::vector<KeptDirection>{}) {
+    require_vector("gcrotmk", "each kept direction", given.emplace_back(kept.u), a.cols(), a);
+  }
+  const i64 room = std::max({method.k.value_or(method.m), std::ssize(given), i64{1}});
+  Gmres solver(problem, options,
+               {.inner = std::min(method.m, problem.size),
+                .flexible = options.preconditioner.has_value(),
+                .recycled = std::min(room, problem.size),
+                .truncation = method.truncate});
+  solver.recycled().recall(std::move(given));
+  SolveResult result = solver.solve();
+  if (method.directions != nullptr) {
+    solver.recycled().give(*method.directions, std::max<i64>(method.k.value_or(method.m), 1));
+  }
+  const GcrotmkOptions afresh{method.m, method.k, method.truncate};
+  const auto again = [afresh](const LinearOperator& other, const Array& side,
+                              const SolveOptions& how) { return gcrotmk(other, side, how, afresh); };
+  return memo.keep(std::move(result), b, options, {again});
+}
+
+const Primitive gcrotmk_op(
+    "sparse.linalg.gcrotmk", krylov_facts, gcrotmk_shape, solve_by_gcrotmk,
+    [](Samples& s) { gcrotmk(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
+    square_derivative);
 const Primitive gmres_op(
     "sparse.linalg.gmres", krylov_facts, gmres_shape, solve_by_gmres,
     [](Samples& s) { gmres(s.sparse(), s.vector(6), {.rtol = sample_tolerance(s)}); },
@@ -350,6 +406,11 @@ const Primitive lgmres_op(
 SolveResult gmres(const LinearOperator& a, const Array& b, const SolveOptions& options,
                   const GmresOptions& method) {
   return apply(gmres_op, a, b, options, method);
+}
+
+SolveResult gcrotmk(const LinearOperator& a, const Array& b, const SolveOptions& options,
+                    const GcrotmkOptions& method) {
+  return apply(gcrotmk_op, a, b, options, method);
 }
 
 SolveResult lgmres(const LinearOperator& a, const Array& b, const SolveOptions& options,

@@ -42,6 +42,14 @@ Hessenberg::Column Hessenberg::solve_leading(i64 count) const {
   return y;
 }
 
+Hessenberg::Column Hessenberg::over_triangle(Column row) const {
+  for (i64 j = 0; j < columns(); ++j) {
+    for (i64 i = 0; i < j; ++i) row[j] -= row[i] * triangle_[j][i];
+    row[j] /= triangle_[j][j].real();
+  }
+  return row;
+}
+
 double Hessenberg::rounding_error(const Column& y) const { return epsilon_ * largest_ * length(y); }
 
 Hessenberg::Column Hessenberg::solve(double goal) const {

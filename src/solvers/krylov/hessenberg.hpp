@@ -23,6 +23,8 @@ class Hessenberg {
   /// y. If the last columns make it so large that rounding would leave a residual above both
   /// `goal` and the estimate, only for those that serve.
   Column solve(double goal) const;
+  /// The x with x R = `row`, where R is the triangular factor of H.
+  Column over_triangle(Column row) const;
 
  private:
   struct Rotation {

@@ -1,52 +1,90 @@
 #pragma once
 
-// From one level of multigrid to the next.
+// The ways from one level of multigrid to the next. Each holds what stays when the values change,
+// and copies share that. Making one waits.
 
-#include <optional>
+#include <memory>
 
-#include "solvers/precondition/smoother.hpp"
-#include "sparse/product/spgemm.hpp"
+#include "solvers/precondition/transfer.hpp"
 
 namespace tercet::detail {
 
-/// A product of CSR matrices whose symbolic phase is kept from its first use.
-class KeptProduct {
+/// Smoothed aggregation with one near-null vector.
+class ScalarCoarsening {
  public:
-  /// After the first call the operands have the same patterns, and it does not wait.
-  SparseMatrix operator()(const SparseMatrix& a, const SparseMatrix& b);
+  ScalarCoarsening(const Splitting& fine, double strength);
 
- private:
-  std::optional<Factors> factors_;
-  ProductPattern known_;
-};
-
-struct Transfer {
-  SparseMatrix prolongator;
-  SparseMatrix restrictor;
-  SparseMatrix coarse;
-};
-
-/// All of that step which stays when the values change. Copies share it.
-class Coarsening {
- public:
-  /// Finds the strong couplings and the aggregates. Waits.
-  Coarsening(const Splitting& fine, double strength);
-
-  i64 aggregates() const { return membership_->cols(); }
+  /// The next level's nodes for each of this one's.
+  double share() const;
 
   /// The prolongator spreads the near-null vector's parts, one for each aggregate, and takes a
   /// step of Jacobi's method on them. They are not normalized, so the next level's vector is ones.
+  /// If that step would fill the next level, the first call leaves it out, for all later ones too.
   Transfer transfer(const Splitting& fine, double spectral_bound,
                     const std::optional<Array>& near_null);
 
  private:
+  SparseMatrix prolongator(const Splitting& fine, double spectral_bound,
+                           const std::optional<Array>& near_null);
+  Transfer galerkin(const SparseMatrix& a, const SparseMatrix& p);
+
   /// What smooths the prolongator: the diagonal, and the strong couplings of all rows but hubs.
   std::shared_ptr<const Pattern> graph_;
-  /// A row for each unknown, with its aggregate as the column. One without couplings has none.
+  /// See `aggregate`.
   std::shared_ptr<const Pattern> membership_;
+  bool settled_ = false;
   KeptProduct smoothing_;
   KeptProduct inner_;
   KeptProduct outer_;
 };
+
+/// Smoothed aggregation of a system's nodes, with an unknown of the next level for each near-null
+/// vector on each aggregate.
+class SystemCoarsening {
+ public:
+  SystemCoarsening(const Splitting& fine, double strength);
+
+  double share() const { return share_; }
+  /// `near_null` is [rows, k].
+  Transfer transfer(const Splitting& fine, double spectral_bound, const Array& near_null);
+
+ private:
+  /// A row for each unknown, with its node's aggregate as the column.
+  std::shared_ptr<const Pattern> membership_;
+  double share_;
+  KeptProduct smoothing_;
+  KeptProduct inner_;
+  KeptProduct outer_;
+};
+
+/// Some of the unknowns make up the next level, and the others are interpolated from them.
+class ClassicalCoarsening {
+ public:
+  /// With `directed`, the restrictor is not the prolongator's adjoint, but follows the flow.
+  ClassicalCoarsening(const Splitting& fine, double strength, bool directed);
+
+  /// With the same coarse unknowns, for a level whose values and perhaps pattern have changed.
+  ClassicalCoarsening refreshed(const Splitting& fine, double strength) const;
+
+  double share() const;
+  bool directed() const { return directed_; }
+  /// A bool for each unknown.
+  const Array& is_coarse() const { return is_coarse_; }
+  Transfer transfer(const Splitting& fine) const;
+
+ private:
+  SparseMatrix interpolation(const SparseMatrix& scaled) const;
+  SparseMatrix ideal_restriction(const Splitting& fine, const SparseMatrix& scaled) const;
+
+  bool directed_;
+  /// A bool for each entry: whether its row depends strongly on its column.
+  Array is_strong_;
+  Array is_coarse_;
+  Marks coarse_;
+};
+
+/// How far the couplings of a CSR matrix differ in size from their opposites, from 0 for a Hermitian
+/// one to 1 for a triangle. Rows that only fix an unknown are left out. Waits.
+double skewness(const SparseMatrix& a);
 
 }  // namespace tercet::detail

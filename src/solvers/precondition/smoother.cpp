@@ -47,16 +47,17 @@ Array random_vector(Backend& on, DType dtype, i64 size) {
 
 }  // namespace
 
-Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal)
-    : a(std::move(matrix)), scale(std::move(inverse_diagonal)), roots(sqrt(abs(scale))) {
+Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal,
+                     i64 block_side)
+    : a(std::move(matrix)), scale(std::move(inverse_diagonal)), roots(sqrt(abs(scale))), block_size(block_side) {
   Backend& on = backend_of(scale);
   strongest = allocate(on, roots.dtype(), roots.shape());
-  const Array sums = allocate(on, roots.dtype(), roots.shape());
-  on.run(MeasureCouplings{couplings(0), span_of(sums)});
-  largest_row_sum = max(sums).item<double>();
+  row_sums = allocate(on, roots.dtype(), roots.shape());
+  on.run(MeasureCouplings{couplings(0), span_of(row_sums)});
+  largest_row_sum = max(row_sums).item<double>();
   if (std::isfinite(largest_row_sum)) return;
   refuse_rows(operation, "row {} overflows when it is divided by its diagonal entry",
-              equal(isfinite(sums), false), false);
+              equal(isfinite(row_sums), false), false);
 }
 
 // D⁻¹ A is self-adjoint in the inner product with the weights |D|.
@@ -73,6 +74,7 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   double estimate = 0;
   for (int step = 0; step < lanczos_steps; ++step) {
     relax_into(w, {.a = rows_of(a),
+                   .blocks = blocks(),
                    .x = span_of(v),
                    .scale = span_of(scale),
                    .gain = -1,
@@ -92,35 +94,42 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   return lesser(margin * larger(estimate, 1.0), largest_row_sum);
 }
 
-Smoother::Smoother(SparseMatrix a, Array scale, int degree, double low, double high)
-    : a_(std::move(a)), scale_(std::move(scale)) {
+Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high, FullBlocks blocks)
+    : a_(std::move(a)), blocks_(blocks) {
   const double centre = (high + low) / 2;
   const double radius = (high - low) / 2;
-  steps_.push_back({1 / centre, 0});
+  steps_.push_back({1 / centre, 0, scale});
   for (double ratio = radius / centre; std::ssize(steps_) < degree;) {
     const double next = 1 / (2 * centre / radius - ratio);
-    steps_.push_back({2 * next / radius, next * ratio});
+    steps_.push_back({2 * next / radius, next * ratio, scale});
     ratio = next;
   }
 }
 
+Smoother::Smoother(SparseMatrix a, const std::vector<Array>& scales) : a_(std::move(a)) {
+  for (const Array& scale : scales) steps_.push_back({1, 0, scale});
+}
+
+// The adjoint takes the scales in the opposite order. Those of Chebyshev's steps are all the same.
 Smoother Smoother::adjoint() const {
   Smoother result = *this;
   result.a_ = adjoint_rows(a_);
-  result.scale_ = conjugated(scale_);
+  for (int k = 0; k < degree(); ++k) {
+    result.steps_[k].scale = conjugated(steps_[degree() - 1 - k].scale);
+  }
   return result;
 }
 
 void Smoother::smooth(const Array& b, Array& x, Array& spare, bool from_zero) const {
   for (int k = 0; k < degree(); ++k) {
-    const auto [gain, momentum] = steps_[k];
-    Relaxation job{.b = span_of(b), .scale = span_of(scale_), .gain = gain};
+    const auto& [gain, momentum, scale] = steps_[k];
+    Relaxation job{.blocks = blocks_, .b = span_of(b), .scale = span_of(scale), .gain = gain};
     if (k > 0 || !from_zero) {
       job.a = rows_of(a_);
       job.x = job.y = span_of(x);
       job.keep = 1 + momentum;
     }
-    if (k > int{from_zero}) {
+    if (k > int{from_zero} && momentum != 0) {
       job.z = span_of(spare);
       job.recall = -momentum;
     }

@@ -16,12 +16,17 @@ struct Splitting {
   /// See `CouplingRows`.
   Array roots;
   Array strongest;
-  /// Gershgorin's bound on the eigenvalues.
+  /// The absolute sum of each row of D⁻¹ A, and the largest, which bounds the eigenvalues.
+  Array row_sums;
   double largest_row_sum = 0;
+  /// The entries fill square blocks of this side.
+  i64 block_size;
 
   /// Waits. Throws LinAlgError if a row's sum overflows.
-  Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal);
+  Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal,
+            i64 block_side = 1);
 
+  FullBlocks blocks() const { return {block_size, block_size}; }
   Couplings couplings(double threshold) const {
     return {rows_of(a), span_of(roots), span_of(strongest), threshold};
   }
@@ -33,7 +38,10 @@ struct Splitting {
 class Smoother {
  public:
   /// Damps the eigenvalues of D⁻¹ A from `low` to `high`, which is larger.
-  Smoother(SparseMatrix a, Array scale, int degree, double low, double high);
+  Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high,
+           FullBlocks blocks = {});
+  /// Steps of Jacobi's method, each with one of `scales` in place of D⁻¹.
+  Smoother(SparseMatrix a, const std::vector<Array>& scales);
 
   const SparseMatrix& matrix() const { return a_; }
   int degree() const { return static_cast<int>(steps_.size()); }
@@ -46,14 +54,15 @@ class Smoother {
   void solve(const Array& b, const Array& x) const;
 
  private:
-  /// x += momentum (x - previous x) + gain D⁻¹ (b - A x)
+  /// x += momentum (x - previous x) + gain scale (b - A x)
   struct Step {
     double gain;
     double momentum;
+    Array scale;
   };
 
   SparseMatrix a_;
-  Array scale_;
+  FullBlocks blocks_;
   std::vector<Step> steps_;
 };
 

@@ -1,5 +1,5 @@
-// ILU(0) and IC(0). Eliminating a Hermitian matrix within its pattern gives L and D Lᴴ, so one
-// kernel serves both.
+// ILU(0), IC(0) and ILU(k). Eliminating a Hermitian matrix within its pattern gives L and D Lᴴ, and
+// ILU(k) is ILU(0) in a wider pattern, so one kernel serves all three.
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +11,8 @@
 #include "solvers/precondition/packed_factors.hpp"
 #include "sparse/formats/entries.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/matmul.hpp"
 #include "tercet/sparse_operations.hpp"
 
 namespace tercet::solvers {
@@ -58,11 +60,29 @@ std::vector<i64> longest_rows(const TriangleAnalysis& lower) {
   return longest;
 }
 
-template <bool cholesky>
-IncompleteFactors factor_without_fill(const OpContext& call, const SparseMatrix& given,
-                                      double shift) {
-  const char* operation = call.name();
-  const SparseMatrix a = cholesky ? hermitian_from_lower(working_rows(given)) : working_rows(given);
+/// `a` with stored zeros on the diagonal and where there is fill up to `level`. Let an entry cost its
+/// level plus 1, and the diagonal nothing. Fill then costs the min-plus product of the two triangles,
+/// and each such product settles at least one more level. Waits.
+SparseMatrix with_fill(const SparseMatrix& a, i64 level) {
+  const SparseMatrix whole =
+      a + sparse::eye_array(a.rows(), a.rows(), 0, {.dtype = a.dtype(), .device = a.device()}) * 0;
+  SparseMatrix costs = whole.with_values(not_equal(whole.row(), whole.col()).astype(DType::float32));
+  for (i64 round = 0; round < level; ++round) {
+    Entries next = Entries::of(
+        matmul(sparse::tril(costs), sparse::triu(costs), {.semiring = Semiring::min_plus}));
+    next.keep(less_equal(*next.values, static_cast<double>(level) + 1));
+    const bool settled =
+        next.rows.size() == costs.nnz() && all(equal(*next.values, costs.data())).item<bool>();
+    if (settled) break;
+    costs = next.matrix(Format::csr, a.rows(), a.rows());
+  }
+  Backend& on = backend_of(a.data());
+  return costs.with_values(allocate_filled(on, a.dtype(), {costs.nnz()}, 0)) + whole;
+}
+
+/// `a` is CSR, and is made from `given`.
+IncompleteFactors factor_in_pattern(const char* operation, const SparseMatrix& a,
+                                    const SparseMatrix& given, double shift, bool cholesky) {
   if (!(shift >= 0 && std::isfinite(shift))) {
     fail("{}: shift must be finite and not negative, not {}", operation, shift);
   }
@@ -89,6 +109,21 @@ IncompleteFactors factor_without_fill(const OpContext& call, const SparseMatrix&
       .published();
 }
 
+template <bool cholesky>
+IncompleteFactors factor_without_fill(const OpContext& call, const SparseMatrix& given,
+                                      double shift) {
+  const SparseMatrix a = cholesky ? hermitian_from_lower(working_rows(given)) : working_rows(given);
+  return factor_in_pattern(call.name(), a, given, shift, cholesky);
+}
+
+IncompleteFactors factor_with_fill(const OpContext& call, const SparseMatrix& given, i64 level,
+                                   double shift) {
+  if (level < 0) fail("{}: the level of fill must not be negative, not {}", call.name(), level);
+  return factor_in_pattern(call.name(), with_fill(working_rows(given), level), given, shift, false);
+}
+
+const Primitive iluk_op("sparse.linalg.iluk", preconditioner_facts, preconditioner_shape,
+                        factor_with_fill, [](Samples& s) { iluk(s.sparse()); });
 const Primitive ilu0_op("sparse.linalg.ilu0", preconditioner_facts, preconditioner_shape,
                         factor_without_fill<false>, [](Samples& s) { ilu0(s.sparse()); });
 const Primitive ic0_op("sparse.linalg.ic0", preconditioner_facts, preconditioner_shape,
@@ -99,6 +134,10 @@ const Primitive ic0_op("sparse.linalg.ic0", preconditioner_facts, preconditioner
 
 IncompleteFactors ilu0(const SparseMatrix& a, const ZeroFillOptions& options) {
   return apply(ilu0_op, a, options.shift);
+}
+
+IncompleteFactors iluk(const SparseMatrix& a, i64 level, const ZeroFillOptions& options) {
+  return apply(iluk_op, a, level, options.shift);
 }
 
 IncompleteFactors ic0(const SparseMatrix& a, const ZeroFillOptions& options) {

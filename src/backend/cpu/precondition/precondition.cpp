@@ -4,8 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/host_views.hpp"
-#include "backend/interface/precondition.hpp"
+#include "backend/cpu/precondition/relaxation.hpp"
 #include "core/dispatch.hpp"
 #include "core/interrupt.hpp"
 #include "runtime/recording.hpp"
@@ -36,14 +35,6 @@ void each_row(const SparseRows& a, double cost, const Work& work) {
     const Work own = work;  // no store can change a local copy, so it stays in registers
     for (i64 row = begin; row < end; ++row) own(row);
   });
-}
-
-template <class T>
-RelaxedRows<T> relaxed_rows(const Relaxation& job) {
-  using R = Real<T>;
-  return {pointer<T>(job.b),        pointer<T>(job.scale),     pointer<T>(job.y),
-          pointer<T>(job.z),        pointer<T>(job.out),       static_cast<R>(job.gain),
-          static_cast<R>(job.keep), static_cast<R>(job.recall)};
 }
 
 template <class T, class I>
@@ -115,6 +106,7 @@ void Relaxation::on_cpu() const {
       });
     });
   }
+  if (relax_blocks(*this)) return;
   dispatch_matrix(this->a, [&]<class T, class I>() {
     const Rows<T, I> a(this->a);
     const T* x = pointer<T>(this->x);

@@ -1,0 +1,90 @@
+// The Laplacian of a sparse or a dense graph.
+
+#include "core/fail.hpp"
+#include "sparse/formats/pattern.hpp"
+#include "tercet/creation.hpp"
+#include "tercet/csgraph.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet::detail {
+
+template <class Matrix>
+void list_arrays(Operands& list, const sparse::csgraph::Laplacian<Matrix>& x) {
+  list.add(x.matrix, x.diagonal);
+}
+
+}  // namespace tercet::detail
+
+namespace tercet::sparse::csgraph {
+
+using namespace detail;
+
+namespace {
+
+const Composite laplacian_op("sparse.csgraph.laplacian", {.waits = true}, [](Samples& s) {
+  laplacian(s.sparse());
+  laplacian(s.matrix(3, 3), {.symmetrized = true});
+});
+
+DType laplacian_dtype(DType given, bool normed) {
+  if (is_floating(given)) return given;
+  if (normed) return DType::float64;
+  return is_signed_integer(given) ? given : DType::int64;
+}
+
+ReduceOptions degree_axis(const LaplacianOptions& options) {
+  return {.axis = Axes{options.use_out_degree ? 1 : 0}};
+}
+
+struct Degrees {
+  /// What goes on the diagonal.
+  Array own;
+  /// What the caller gets.
+  Array shown;
+
+  Degrees(const Array& sums, DType dtype, bool normed) : own(sums.astype(dtype)), shown(own) {
+    if (!normed) return;
+    const Array joined = not_equal(own, 0);
+    shown = sqrt(where(joined, own, 1));
+    own = joined.astype(dtype);
+  }
+};
+
+}  // namespace
+
+Laplacian<SparseMatrix> laplacian(const SparseMatrix& graph, const LaplacianOptions& options) {
+  return apply(laplacian_op, {graph}, [&] {
+    require_square(laplacian_op.label, graph.shape());
+    const DType dtype = laplacian_dtype(graph.dtype(), options.normed);
+    SparseMatrix edges = graph.asformat(Format::csr).astype(dtype);
+    if (options.symmetrized) edges = edges + conj(edges.T());
+    edges = edges.with_values(where(equal(edges.row(), edges.col()), 0, edges.data()));
+    const Degrees degrees(sum(edges, degree_axis(options)), dtype, options.normed);
+    if (options.normed) {
+      const Array inverse = 1 / degrees.shown;
+      edges = scale_columns(scale_rows(edges, inverse), inverse);
+    }
+    const SparseMatrix matrix = diags_array({degrees.own}, {0}, graph.shape()) - edges;
+    return Laplacian<SparseMatrix>{matrix.asformat(Format::coo), degrees.shown};
+  });
+}
+
+Laplacian<Array> laplacian(const Array& graph, const LaplacianOptions& options) {
+  return apply(laplacian_op, {graph}, [&] {
+    if (graph.ndim() != 2 || graph.shape()[0] != graph.shape()[1]) {
+      fail("{}: needs a square matrix, not {}", laplacian_op.label, graph.shape());
+    }
+    const i64 n = graph.shape()[0];
+    const DType dtype = laplacian_dtype(graph.dtype(), options.normed);
+    const Array loops = eye(n, n, {DType::bool_, graph.device()});
+    Array edges = where(loops, 0, graph.astype(dtype));
+    if (options.symmetrized) edges = edges + adjoint(edges);
+    const Degrees degrees(tercet::sum(edges, degree_axis(options)), dtype, options.normed);
+    if (options.normed) edges = edges / degrees.shown / expand_dims(degrees.shown, 1);
+    return Laplacian<Array>{where(loops, degrees.own, 0 - edges), degrees.shown};
+  });
+}
+
+}  // namespace tercet::sparse::csgraph

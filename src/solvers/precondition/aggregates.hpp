@@ -1,0 +1,25 @@
+#pragma once
+
+// Gathering strongly coupled unknowns into aggregates.
+
+#include <memory>
+
+#include "solvers/precondition/smoother.hpp"
+
+namespace tercet::detail {
+
+/// The diagonal and the strong couplings. Waits.
+std::shared_ptr<const Pattern> strong_graph(const Splitting& fine, double strength);
+
+/// A row for each node of such a graph, with its aggregate as the column. A node without couplings
+/// has none. Waits.
+std::shared_ptr<const Pattern> aggregate(const Pattern& graph);
+
+/// A row with more entries than this is a hub.
+i64 longest_ordinary_row(const Pattern& graph);
+
+inline Array row_lengths(const Pattern& a) {
+  return all_but_first(a.offsets()) - all_but_last(a.offsets());
+}
+
+}  // namespace tercet::detail

@@ -1,0 +1,131 @@
+// Smoothed aggregation for systems (Vaněk, Mandel and Brezina, 1996). Every matrix is CSR whose
+// entries fill whole blocks, one for each pair of nodes.
+
+#include "solvers/precondition/aggregates.hpp"
+#include "solvers/precondition/coarsening.hpp"
+#include "tercet/indexing.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/matmul.hpp"
+#include "tercet/rearrange.hpp"
+#include "tercet/sparse_operations.hpp"
+
+namespace tercet::detail {
+
+namespace {
+
+// In units of eps: a vector of which less is left on an aggregate depends on the earlier ones there,
+// as a rotation does on the translations of a single node.
+constexpr double least_remainder = 256;
+
+Array inverse_or_zero(const Array& x) {
+  const Array zero = equal(x, 0);
+  return where(zero, 0, 1 / (x + zero));
+}
+
+/// An entry for each block: the absolute sum of its entries, scaled as by `CouplingRows`.
+SparseMatrix node_couplings(const Splitting& fine) {
+  const SparseMatrix& a = fine.a;
+  Backend& on = backend_of(a.data());
+  const i64 n = a.rows();
+  const auto nodes = std::make_shared<Pattern>(
+      n, n / fine.block_size, count_up(on, a.index_dtype(), n, {.divisor = fine.block_size}),
+      count_up(on, a.index_dtype(), n + 1));
+  const SparseMatrix gathering = Internals::sparse(Format::csr, nodes, fine.roots);
+  const SparseMatrix columns = KeptProduct()(sparse::abs(a), fine.blocks(), gathering, 1);
+  return KeptProduct()(adjoint_rows(gathering), {1, fine.block_size}, columns, 1);
+}
+
+/// V = Q R on each aggregate.
+struct Factored {
+  /// [k, rows]
+  Array q;
+  /// [aggregates, k, k]
+  Array r;
+};
+
+/// Overwrites the k rows of `vectors` by the modified method of Gram and Schmidt, on all aggregates
+/// at once. Where a vector depends on the earlier ones it becomes zero.
+Factored orthonormalize(const Array& vectors, const std::shared_ptr<const Pattern>& membership) {
+  Backend& on = backend_of(vectors);
+  const i64 k = vectors.shape()[0];
+  const Array ones = allocate_filled(on, vectors.dtype(), {membership->nnz()}, 1);
+  const SparseMatrix spreading = Internals::sparse(Format::csr, membership, ones);
+  const SparseMatrix summing = adjoint_rows(spreading);
+  const auto product = [&](const SparseMatrix& a, const Array& x) {
+    Array y = allocate(on, x.dtype(), {a.rows()});
+    relax_into(y, {.a = rows_of(a), .x = span_of(x), .gain = -1});
+    return y;
+  };
+  const auto dots = [&](const Array& x, const Array& y) {
+    return product(summing, conjugated(x) * y);
+  };
+
+  const Array r = allocate_filled(on, vectors.dtype(), {k, k, membership->cols()}, 0);
+  for (i64 j = 0; j < k; ++j) {
+    const Array v = vectors[j];
+    const Array before = sqrt(real(dots(v, v)));
+    for (i64 i = 0; i < j; ++i) {
+      r[i][j].assign(dots(vectors[i], v));
+      v -= vectors[i] * product(spreading, r[i][j]);
+    }
+    const Array left = sqrt(real(dots(v, v)));
+    const double least = least_remainder * epsilon(v.dtype());
+    r[j][j].assign(where(greater(left, before * least), left, 0));
+    v *= product(spreading, inverse_or_zero(r[j][j]));
+  }
+  return {vectors, permute_dims(r, {2, 0, 1})};
+}
+
+/// The matrix with row i of `columns` [rows, k] in the block of unknown i's aggregate.
+SparseMatrix placed_by_aggregate(const Array& columns, const Pattern& membership) {
+  Backend& on = backend_of(columns);
+  const i64 k = columns.shape()[1];
+  const i64 nnz = membership.nnz() * k;
+  const DType dtype = choose_index_dtype(multigrid_name, columns.device(), {}, membership.rows(),
+                                         membership.cols() * k, nnz);
+  const Array indices =
+      expand_dims(membership.indices().astype(dtype) * k, 1) + count_up(on, dtype, k);
+  const auto pattern =
+      std::make_shared<Pattern>(membership.rows(), membership.cols() * k, reshape(indices, {nnz}),
+                                membership.offsets().astype(dtype) * k);
+  const Array values = take(columns, membership.entry_rows(), 0);
+  return Internals::sparse(Format::csr, pattern, contiguous(reshape(values, {nnz})));
+}
+
+}  // namespace
+
+SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength) {
+  const SparseMatrix couplings = node_couplings(fine);
+  const Splitting nodes(multigrid_name, couplings, inverse_or_zero(couplings.diagonal()));
+  const std::shared_ptr<const Pattern> members = aggregate(*strong_graph(nodes, strength));
+  share_ = static_cast<double>(members->cols()) / static_cast<double>(members->rows());
+
+  Backend& on = backend_of(couplings.data());
+  const Array unset = allocate_filled(on, DType::bool_, {members->nnz()}, true);
+  const Array own = count_up(on, DType::int64, fine.a.rows(), {.divisor = fine.block_size});
+  membership_ =
+      Internals::pattern(sparse::select(Internals::sparse(Format::csr, members, unset), own));
+}
+
+Transfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
+                                    const Array& near_null) {
+  const SparseMatrix& a = fine.a;
+  const i64 k = near_null.shape()[1];
+  // In the inner product of the diagonal, no scaling of the unknowns changes the result, and the
+  // next level's blocks on the diagonal come out nearly diagonal.
+  const Array weighted = near_null.T().copy() * inverse_or_zero(fine.roots);
+  weighted *= inverse_or_zero(max(abs(weighted), {.axis = Axes{1}, .keepdims = true}));
+  const Factored factored = orthonormalize(weighted, membership_);
+  const SparseMatrix tentative =
+      placed_by_aggregate((factored.q * fine.roots).T().copy(), *membership_);
+
+  const SparseMatrix change = smoothing_(a, fine.blocks(), tentative, k);
+  const SparseMatrix p =
+      tentative + sparse::scale_rows(change, fine.scale * (-prolongator_damping / spectral_bound));
+  const SparseMatrix r = adjoint_rows(p);
+  const SparseMatrix coarse = outer_(r, {k, fine.block_size}, inner_(a, fine.blocks(), p, k), k);
+  return {p, r, coarse, reshape(factored.r, {coarse.rows(), k})};
+}
+
+}  // namespace tercet::detail
