@@ -80,7 +80,8 @@ Traversal traverse(const OpContext& call, const SparseMatrix& graph, i64 start, 
     if (works_in_rounds(on)) {
       return search_in_rounds(directed ? edges : edges.both_ways(call), start, found);
     }
-    const Adjacency both{edges.rows(), directed ? SparseRows{} : edges.reversed().rows()};
+    const std::optional<Edges> back = directed ? std::nullopt : edges.missing_opposites();
+    const Adjacency both{edges.rows(), back ? back->rows() : SparseRows{}};
     return on.run(
         SearchBreadthFirst{both, start, span_of(found.order), span_of(found.predecessors)});
   }();

@@ -37,6 +37,11 @@ Edges Edges::reversed() const {
   return {turned, values};
 }
 
+std::optional<Edges> Edges::missing_opposites() const {
+  if (on().run(IsSymmetric{rows()})) return std::nullopt;
+  return reversed();
+}
+
 Edges Edges::both_ways(const OpContext& call) const {
   require_countable(call, 2 * count());
   const Edges back = reversed();

@@ -28,6 +28,8 @@ struct Edges {
   SparseRows rows() const { return rows_of(*pattern, weights ? span_of(*weights) : Span{}); }
 
   Edges reversed() const;
+  /// On the CPU: what an undirected search has to follow besides these, if anything.
+  std::optional<Edges> missing_opposites() const;
   /// Each node's edges, followed by its reversed ones. A row is then neither sorted nor free of
   /// repeats, so the result is only for the kernels of graphs.
   Edges both_ways(const OpContext& call) const;

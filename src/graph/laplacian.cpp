@@ -1,9 +1,10 @@
 // The Laplacian of a sparse or a dense graph.
 
+#include <limits>
+
 #include "core/fail.hpp"
-#include "sparse/formats/pattern.hpp"
+#include "graph/edges.hpp"
 #include "tercet/creation.hpp"
-#include "tercet/csgraph.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
 #include "tercet/sparse_operations.hpp"
@@ -52,6 +53,31 @@ struct Degrees {
   }
 };
 
+bool suits_two_passes(const SparseMatrix& edges) {
+  const DType dtype = edges.dtype();
+  return !observed() && !graph::works_in_rounds(backend_of(edges.data())) && edges.nnz() > 0 &&
+         (dtype == DType::int64 || (is_floating(dtype) && itemsize(dtype) >= 4)) &&
+         edges.index_dtype() == DType::int32 &&
+         edges.nnz() + edges.rows() < std::numeric_limits<i32>::max();
+}
+
+Laplacian<SparseMatrix> in_two_passes(const SparseMatrix& edges, const LaplacianOptions& options) {
+  Backend& on = backend_of(edges.data());
+  const i64 n = edges.rows();
+  const Array sums = allocate_filled(on, edges.dtype(), {n}, 0);
+  const Array counts = allocate(on, DType::int64, {n + 1});
+  on.run(SumDegrees{rows_of(edges), options.use_out_degree, span_of(sums), span_of(counts)});
+  const i64 nnz = scan_to_total(counts);
+  const Degrees degrees(sums, edges.dtype(), options.normed);
+  const Array scale = options.normed ? 1 / degrees.shown : Array();
+  const auto pattern = std::make_shared<Pattern>(n, n, allocate(on, DType::int32, {nnz}),
+                                                 counts.astype(DType::int32));
+  const Array values = allocate(on, edges.dtype(), {nnz});
+  on.run(FillLaplacian{rows_of(edges), span_of(degrees.own), options.normed ? span_of(scale) : Span{},
+                       rows_of(*pattern, span_of(values))});
+  return {Internals::sparse(Format::coo, pattern, values), degrees.shown};
+}
+
 }  // namespace
 
 Laplacian<SparseMatrix> laplacian(const SparseMatrix& graph, const LaplacianOptions& options) {
@@ -60,6 +86,7 @@ Laplacian<SparseMatrix> laplacian(const SparseMatrix& graph, const LaplacianOpti
     const DType dtype = laplacian_dtype(graph.dtype(), options.normed);
     SparseMatrix edges = graph.asformat(Format::csr).astype(dtype);
     if (options.symmetrized) edges = edges + conj(edges.T());
+    if (suits_two_passes(edges)) return in_two_passes(edges, options);
     edges = edges.with_values(where(equal(edges.row(), edges.col()), 0, edges.data()));
     const Degrees degrees(sum(edges, degree_axis(options)), dtype, options.normed);
     if (options.normed) {

@@ -41,7 +41,7 @@ class Searcher {
   Searcher(const OpContext& call, const Edges& edges, bool directed, bool negative)
       : name_(call.name()), on_(call.on()), out_(edges), negative_(negative) {
     if (!works_in_rounds(on_)) {
-      if (!directed) back_ = edges.reversed();
+      if (!directed) back_ = edges.missing_opposites();
       return;
     }
     if (!out_.weights) out_.weights = allocate_filled(on_, length_dtype(on_), {edges.count()}, 1);

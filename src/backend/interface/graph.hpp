@@ -15,6 +15,37 @@ struct Adjacency {
   SparseRows back{};
 };
 
+/// Whether each edge has an opposite, and that has the same weight if there are float64 values.
+struct IsSymmetric {
+  SparseRows edges{};
+
+  bool on_cpu() const;
+};
+
+// A Laplacian in two passes, for values of a dtype in which products are summed.
+
+/// Adds each weight off the diagonal to the `degrees` of its row or its column, and writes the int64
+/// length that each row has with its diagonal entry.
+struct SumDegrees {
+  SparseRows edges{};
+  bool by_rows = false;
+  Span degrees{};
+  Span counts{};
+
+  void on_cpu() const;
+};
+
+/// Writes the indices and values of `c`, which has those offsets: `diagonal`, and elsewhere the
+/// negated weights, times the optional `scale` of their rows and their columns.
+struct FillLaplacian {
+  SparseRows edges{};
+  Span diagonal{};
+  Span scale{};
+  SparseRows c{};
+
+  void on_cpu() const;
+};
+
 /// Writes the number of each node's component, and gives their count.
 struct LabelComponents {
   SparseRows edges{};

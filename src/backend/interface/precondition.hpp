@@ -34,6 +34,26 @@ struct Relaxation {
   void on_gpu(Gpu& on) const;
 };
 
+/// Writes the int64 length that each row of `a` has once its square blocks are filled with zeros,
+/// if the device has a kernel for that. Gives whether it has; the next job is not run otherwise.
+struct CountPadded {
+  SparseRows a{};
+  i64 side = 1;
+  Span counts{};
+
+  bool on_cpu() const;
+  bool on_gpu(Gpu& /*on*/) const { return false; }
+};
+
+/// Writes the indices and values of `c`, which has those offsets.
+struct FillPadded {
+  SparseRows a{};
+  i64 side = 1;
+  SparseRows c{};
+
+  void on_cpu() const;
+};
+
 /// a b, for two matrices of full blocks.
 struct BlockProduct {
   SparseRows a{};

@@ -39,11 +39,7 @@ SparseMatrix finest_matrix(std::string_view operation, const SparseMatrix& a, i6
   SparseMatrix rows = finite_rows(operation, a);
   const Array diagonal = rows.diagonal();
   if (!all(diagonal).item<bool>()) rows = with_empty_rows_filled(rows, diagonal);
-  const Shape block{block_size, block_size};
-  if (block_size > 1 && a.blocksize() != block && a.rows() % block_size == 0) {
-    const SparseMatrix blocks = rows.asformat(Format::bsr, {.blocksize = block});
-    if (blocks.nnz() != rows.nnz()) rows = blocks.asformat(Format::csr);
-  }
+  if (block_size > 1 && a.rows() % block_size == 0) rows = with_full_blocks(rows, block_size);
   return detached(rows, a);
 }
 

@@ -4,6 +4,37 @@
 
 namespace tercet::detail {
 
+namespace {
+
+/// A matrix like `a` for a kernel on blocks to fill, from the scan of its rows' lengths.
+SparseMatrix unfilled(const SparseMatrix& a, i64 cols, const Array& offsets, i64 nnz) {
+  const ProductStorage c =
+      allocate_product(multigrid_name, backend_of(offsets), DType::int32, a.dtype(), nnz);
+  return Internals::sparse(
+      Format::csr,
+      std::make_shared<Pattern>(a.rows(), cols, c.indices, offsets.astype(DType::int32)), c.values);
+}
+
+constexpr i64 most_block_entries = std::numeric_limits<i32>::max();
+
+}  // namespace
+
+SparseMatrix with_full_blocks(const SparseMatrix& a, i64 side) {
+  Backend& on = backend_of(a.data());
+  const Array counts = allocate(on, DType::int64, {a.rows() + 1});
+  if (on.run(CountPadded{rows_of(a), side, span_of(counts).part(0, a.rows())})) {
+    const i64 nnz = scan_to_total(counts);
+    if (nnz == a.nnz()) return a;
+    if (nnz <= most_block_entries) {
+      SparseMatrix padded = unfilled(a, a.cols(), counts, nnz);
+      on.run(FillPadded{rows_of(a), side, rows_of(padded)});
+      return padded;
+    }
+  }
+  const SparseMatrix blocks = a.asformat(Format::bsr, {.blocksize = Shape{side, side}});
+  return blocks.nnz() == a.nnz() ? a : blocks.asformat(Format::csr);
+}
+
 SparseMatrix KeptProduct::operator()(const SparseMatrix& a, const SparseMatrix& b) {
   constexpr const char* name = multigrid_name;
   const bool first = !factors_;
@@ -27,12 +58,10 @@ SparseMatrix KeptProduct::operator()(const SparseMatrix& a, FullBlocks a_blocks,
   const Array counts = allocate(on, DType::int64, {a.rows() + 1});
   if (!on.run(CountBlockProduct{product, span_of(counts).part(0, a.rows())})) return (*this)(a, b);
   const i64 nnz = scan_to_total(counts);
-  if (nnz > std::numeric_limits<i32>::max()) return (*this)(a, b);
-  const ProductStorage c = allocate_product(multigrid_name, on, DType::int32, a.dtype(), nnz);
-  const auto pattern =
-      std::make_shared<Pattern>(a.rows(), b.cols(), c.indices, counts.astype(DType::int32));
-  on.run(FillBlockProduct{product, rows_of(*pattern, span_of(c.values))});
-  return Internals::sparse(Format::csr, pattern, c.values);
+  if (nnz > most_block_entries) return (*this)(a, b);
+  SparseMatrix c = unfilled(a, b.cols(), counts, nnz);
+  on.run(FillBlockProduct{product, rows_of(c)});
+  return c;
 }
 
 }  // namespace tercet::detail

@@ -23,6 +23,9 @@ struct Transfer {
   std::optional<Array> near_null{};
 };
 
+/// The CSR matrix with stored zeros that fill each square block in which it has an entry. Waits.
+SparseMatrix with_full_blocks(const SparseMatrix& a, i64 side);
+
 /// A product of CSR matrices whose symbolic phase is kept from its first use.
 class KeptProduct {
  public:

@@ -1,7 +1,8 @@
-// Components and breadth-first search.
+// Components, symmetry and breadth-first search.
 
 #include <limits>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "backend/cpu/graph/links.hpp"
@@ -80,6 +81,43 @@ i64 label_strong(const Links& edges, std::span<i32> labels) {
   return count;
 }
 
+/// Whether nearly all rows are alike but for a shift, as a grid's are. Then every branch of a search
+/// is predicted.
+bool is_regular(const Links& edges, i64 nodes) {
+  constexpr i64 samples = 64;
+  i64 alike = 0;
+  for (i64 i = 0; i < samples && nodes > samples; ++i) {
+    const auto node = static_cast<i32>((nodes - 1) * (i * i) / (samples * samples));
+    alike += i64{std::ranges::equal(edges.of(node), edges.of(node + 1),
+                                    [](i32 own, i32 next) { return own + 1 == next; })};
+  }
+  return 4 * alike > 3 * samples;
+}
+
+/// Calls `append(node, ends, tail)`, which gives the new tail, until the queue is empty or holds
+/// every node.
+template <class Append>
+i64 follow_queue(const Adjacency& graph, const i32* queue, Append append) {
+  const i64 nodes = graph.out.rows;
+  const Links out(graph.out);
+  const Links back(graph.back);
+  const bool both = graph.back.nnz() > 0;
+  i64 tail = 1;
+  for (i64 head = 0; head < tail && tail < nodes; ++head) {
+    if (head % poll_period == 0) poll_interrupt();
+    const auto follow = [&](const Links& links) __attribute__((always_inline)) {
+      if (head + 2 * fetch_ahead < tail) {
+        __builtin_prefetch(links.offsets + queue[head + 2 * fetch_ahead]);
+        __builtin_prefetch(links.indices + links.offsets[queue[head + fetch_ahead]]);
+      }
+      tail = append(queue[head], links.of(queue[head]), tail);
+    };
+    follow(out);
+    if (both) follow(back);
+  }
+  return tail;
+}
+
 }  // namespace
 
 i64 LabelComponents::on_cpu() const {
@@ -87,47 +125,64 @@ i64 LabelComponents::on_cpu() const {
   return strong ? label_strong(Links(edges), to) : label_weak(Links(edges), to);
 }
 
+// The rows are taken in order, so each column's entries are met in the order of its own row's.
+bool IsSymmetric::on_cpu() const {
+  const Links links(edges);
+  std::vector<i32> unmatched(links.offsets, links.offsets + edges.rows);
+  for (i32 node = 0; node < edges.rows; ++node) {
+    for (i32 p = unmatched[node], end = links.offsets[node + 1]; p < end; ++p) {
+      const i32 other = links.indices[p];
+      const i32 q = unmatched[other]++;
+      if (q >= links.offsets[other + 1] || links.indices[q] != node) return false;
+      if (links.values != nullptr && links.values[q] != links.values[p]) return false;
+    }
+  }
+  return true;
+}
+
 i64 SearchBreadthFirst::on_cpu() const {
   const i64 nodes = graph.out.rows;
-  const Links out(graph.out);
-  const Links back(graph.back);
-  const bool both = graph.back.nnz() > 0;
-  i32* queue = pointer<i32>(order);
-  const auto seen = std::make_unique<bool[]>(nodes);
-  const auto finders = std::make_unique_for_overwrite<i32[]>(nodes + 1);
+  i32* const queue = pointer<i32>(order);
+  i32* const before = pointer<i32>(predecessors);
   queue[0] = static_cast<i32>(start);
-  seen[start] = true;
-  i64 tail = 1;
-  for (i64 head = 0; head < tail && tail < nodes; ++head) {
-    if (head % poll_period == 0) poll_interrupt();
-    const i32 node = queue[head];
-    const auto follow = [&](const Links& links) __attribute__((always_inline)) {
-      if (head + 2 * fetch_ahead < tail) {
-        __builtin_prefetch(links.offsets + queue[head + 2 * fetch_ahead]);
-        __builtin_prefetch(links.indices + links.offsets[queue[head + fetch_ahead]]);
-      }
-      const auto append = [&](i32 next) {
-        queue[tail] = next;
-        finders[tail] = node;
-        tail += i64{!seen[next]};
-        seen[next] = true;
-      };
-      const std::span<const i32> ends = links.of(node);
-      if (ends.size() <= most_without_branch) {
-        for (const i32 next : ends) append(next);
-        return;
-      }
-#pragma GCC unroll 4
+  if (is_regular(Links(graph.out), nodes)) {
+    const i32 none = std::exchange(before[start], 0);
+    const i64 count = follow_queue(graph, queue, [=](i32 node, std::span<const i32> ends, i64 tail) {
       for (const i32 next : ends) {
-        if (!seen[next]) append(next);
+        if (before[next] >= 0) continue;
+        before[next] = node;
+        queue[tail++] = next;
       }
-    };
-    follow(out);
-    if (both) follow(back);
+      return tail;
+    });
+    before[start] = none;
+    return count;
   }
-  i32* before = pointer<i32>(predecessors);
-  for (i64 i = 1; i < tail; ++i) before[queue[i]] = finders[i];
-  return tail;
+
+  const auto flags = std::make_unique<bool[]>(nodes);
+  const auto list = std::make_unique_for_overwrite<i32[]>(nodes + 1);
+  flags[start] = true;
+  const i64 count = follow_queue(
+      graph, queue,
+      [=, seen = flags.get(), finders = list.get()](i32 node, std::span<const i32> ends, i64 tail) {
+        const auto append = [&](i32 next) {
+          queue[tail] = next;
+          finders[tail] = node;
+          tail += i64{!seen[next]};
+          seen[next] = true;
+        };
+        if (ends.size() <= most_without_branch) {
+          for (const i32 next : ends) append(next);
+          return tail;
+        }
+#pragma GCC unroll 4
+        for (const i32 next : ends) {
+          if (!seen[next]) append(next);
+        }
+        return tail;
+      });
+  for (i64 i = 1; i < count; ++i) before[queue[i]] = list[i];
+  return count;
 }
 
 }  // namespace tercet::detail
