@@ -28,7 +28,7 @@ _TAKE_A_DEFINITE = "cholesky cholesky_ex eigh eigh_ex eigvalsh"
 _TAKE_A_TALL = "qr tall_qr vector_norm matrix_norm norm svdvals pinv matrix_rank polar"
 _TAKE_TWO = """solve solve_refined solve_triangular kron khatri_rao tensordot vecdot qz
 solve_continuous_lyapunov solve_discrete_lyapunov"""
-_KRYLOV = "cg bicgstab cgs minres qmr gmres lgmres"
+_KRYLOV = "cg bicgstab cgs minres qmr gmres lgmres bicg tfqmr gcrotmk sor"
 
 # By the name below `tercet`: the arguments and the keywords.
 CASES = {
@@ -53,6 +53,8 @@ CASES = {
     "sparse.linalg.spsolve": ((GENERAL, SIDES), {}),
     "sparse.linalg.spsolve_triangular": ((GENERAL, SIDE), {"lower": False}),
     "sparse.linalg.schur_complement": ((GENERAL, (1, 4)), {}),
+    "sparse.linalg.expm_multiply": ((GENERAL, SIDE), {}),
+    "sparse.linalg.onenormest": ((GENERAL,), {}),
     "sparse.linalg.norm": ((GENERAL,), {"axis": 0}),
     "sparse.linalg.eigsh": ((SYMMETRIC, 2), {}),
     "sparse.linalg.eigs": ((GENERAL, 2), {}),

@@ -6,7 +6,7 @@ import scipy.sparse.linalg as spla
 import tercet as tc
 from tercet.sparse import linalg
 
-SQUARE = ["cg", "minres", "bicgstab", "cgs", "qmr", "gmres", "lgmres"]
+SQUARE = ["cg", "minres", "bicgstab", "cgs", "qmr", "gmres", "lgmres", "bicg", "tfqmr", "gcrotmk"]
 
 
 def laplacian(side, neumann=False):
@@ -42,7 +42,7 @@ def test_a_result_unpacks_as_scipys(name, dtype, put, random):
 
 
 @pytest.mark.parametrize("preconditioned", [False, True])
-@pytest.mark.parametrize("name", ["cg", "minres", "bicgstab", "cgs", "qmr"])
+@pytest.mark.parametrize("name", ["cg", "minres", "bicg", "bicgstab", "cgs", "qmr"])
 def test_the_iterates_are_scipys(name, preconditioned, put, random):
     dtype = np.dtype("float64" if name == "minres" else "complex128")
     a, b, x0 = matrix_for(name, dtype), random(64, dtype), random(64, dtype)
@@ -218,3 +218,22 @@ def test_real_systems(file, name, matrices, device):
     result = getattr(linalg, name)(a, b, rtol=1e-8, M=sp.diags_array(1 / host.diagonal()))
     assert result.converged
     assert relative_residual(host, result.x, b) <= 1e-8
+
+
+@pytest.mark.parametrize("truncate", ["oldest", "smallest"])
+def test_gcrotmk_gains_from_the_directions_that_it_keeps(device, random, truncate):
+    host = sp.diags_array([-1.2, 2.01, -0.8], offsets=[-1, 0, 1], shape=(60, 60), format="csr")
+    a, b, kept = tc.sparse.asarray(host * 1e120, device=device), random(60), []
+    options = {"rtol": 1e-9, "m": 6, "k": 5, "truncate": truncate}
+    first = linalg.gcrotmk(a, b, CU=kept, **options)
+    assert first.converged
+    steps = []
+    spla.gcrotmk(host, b, callback=steps.append, **options)
+    assert first.iterations <= 7 * len(steps)
+    c, u = (np.array([pair[side].numpy() for pair in kept[:-1]]).T for side in (0, 1))
+    np.testing.assert_allclose(c.T @ c, np.eye(5), atol=1e-10)
+    np.testing.assert_allclose(host @ u * 1e120, c, atol=1e-10)
+    again = linalg.gcrotmk(a, b, CU=kept, discard_C=True, **options)
+    assert again.converged
+    assert again.iterations == 0
+    assert all(c is None for c, _ in kept)

@@ -197,3 +197,55 @@ def test_multigrid_on_a_weighted_graph_of_thousands_of_components(device, random
     result = tc.sparse.linalg.cg(a, b, M=tc.sparse.linalg.multigrid(a))
     assert result.converged
     assert result.iterations < 20
+
+
+def fill_levels(a):
+    levels = np.where((a != 0) | np.eye(len(a), dtype=bool), 0, np.inf)
+    for k in range(len(a)):
+        rest = levels[k + 1 :, k + 1 :]
+        np.minimum(rest, levels[k + 1 :, [k]] + levels[[k], k + 1 :] + 1, out=rest)
+    return levels
+
+
+@pytest.mark.parametrize("k", [0, 1, 3, 10**9])
+def test_iluk_matches_the_matrix_on_the_fill_up_to_its_level(place, random, k):
+    a = random((30, 30)) * (random((30, 30)) > 1.3) + 6 * np.eye(30)
+    m = linalg.iluk(place(a), k)
+    kept = fill_levels(a) <= k
+    assert m.nnz == kept.sum()
+    assert abs((m.L @ m.U).toarray().numpy() - a)[kept].max() < 1e-13
+
+
+@pytest.mark.parametrize("sweep", ["forward", "backward", "symmetric"])
+def test_sor_relaxes_the_rows_in_turn(place, random, dtype, sweep, assert_close):
+    a, b = random((8, 8), dtype) + 9 * np.eye(8, dtype=dtype), random(8, dtype)
+    rows = {"forward": range(8), "backward": range(7, -1, -1)}
+    x, iterates = np.zeros_like(b), []
+    for _ in range(2):
+        for i in rows.get(sweep, [*rows["forward"], *rows["backward"]]):
+            x[i] += 1.2 * (b[i] - a[i] @ x) / a[i, i]
+        iterates.append(x.copy())
+    assert_close(linalg.sor(place(a), omega=1.2, sweep=sweep) @ b, iterates[0])
+    seen = []
+    result = linalg.sor(place(a), b, omega=1.2, sweep=sweep, callback=seen.append)
+    assert_close(seen[1], iterates[1])
+    assert result.converged
+
+
+def test_sor_as_a_solver_scales_fails_and_is_differentiated_as_the_others(
+    place, put, check_derivatives
+):
+    a = laplacian(4, (1, 1))
+    assert linalg.sor(place(a * 1e-170), np.ones(16) * 1e100).converged
+    assert not linalg.sor(place(a - 3 * sp.eye_array(16)), np.ones(16)).converged
+    assert steps_of_cg(a, linalg.sor(place(a), omega=1.2)) < 10
+    check_derivatives(
+        lambda a, b: linalg.sor(a, b, omega=1.2, rtol=1e-13).x, place(a), put(np.ones(16)), order=1
+    )
+    for call in (
+        lambda: linalg.sor(a, omega=2),
+        lambda: linalg.sor(a, maxiter=3),
+        lambda: linalg.iluk(a, -1),
+    ):
+        with pytest.raises(tc.ArgumentError):
+            call()

@@ -99,10 +99,8 @@ FACTORIZATIONS: dict[str, Callable[..., Any]] = {
     "factorized": _core._factor,
     **{name: getattr(_linalg, name) for name in ("splu", "spcholesky", "spldl", "spqr")},
 }
-PRECONDITIONERS: dict[str, Callable[..., Any]] = {
-    name: getattr(_linalg, name)
-    for name in ("jacobi", "block_jacobi", "chebyshev", "ic0", "ilu0", "spilu", "multigrid")
-}
+_PRECONDITIONING = "jacobi block_jacobi chebyshev ic0 ilu0 iluk spilu sor multigrid"
+PRECONDITIONERS: dict[str, Callable[..., Any]] = {name: getattr(_linalg, name) for name in _PRECONDITIONING.split()}
 
 FUNCTIONS = _functions_of(tc.linalg) | _functions_of(_linalg)
 for _name in (*FACTORIZATIONS, *PRECONDITIONERS, "aslinearoperator"):
@@ -112,6 +110,7 @@ for _name in ("qr_factor", "ldl_factor", "matmul"):
 for _name in ("linalg.solve", "linalg.solve_triangular", "linalg.cho_solve"):
     FUNCTIONS[_name] = Function(FUNCTIONS[_name].run, batches.solver(FUNCTIONS[_name].run))
 FUNCTIONS |= {
+    "sparse.linalg.sor": Function(_linalg.sor),
     "matmul": Function(tc.matmul, batches.matmul, is_product=True),
     "sparse_product": Function(_sparse_product, gives_sparse=True),
     "linalg.lu_factor": Function(_lu_factor, model=tc.linalg.lu_factor),

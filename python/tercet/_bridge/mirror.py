@@ -51,6 +51,8 @@ def _deferring(call: Caller, name: str) -> Callable[..., Any]:
     is_preconditioner = name in PRECONDITIONERS
 
     def function(*args: Any, **kwargs: Any) -> Any:
+        if name == "sor" and (args[1] if len(args) > 1 else kwargs.get("b")) is not None:
+            return call("sparse.linalg.sor", args, kwargs)  # with b it is a solver
         if is_preconditioner:
             return Deferred(name, args, kwargs)
         factors = Factors(call, name, args, kwargs)

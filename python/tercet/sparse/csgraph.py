@@ -15,6 +15,7 @@ from tercet import _core
 from tercet._core import Array, SparseMatrix
 from tercet._core.sparse import csgraph as _compiled
 from tercet._core.sparse.csgraph import maximum_bipartite_matching, structural_rank
+from tercet._convert import asarray
 from tercet._errors import ArgumentError, LinAlgError, TercetWarning
 from tercet.sparse._operator import aslinearoperator
 from tercet.typing import ArrayLike, DTypeLike, MatrixLike
@@ -45,7 +46,7 @@ def _edges(graph: Any) -> Any:
     if _compiled._is_sparse(graph):
         return graph
     if not isinstance(graph, np.ma.MaskedArray):
-        dense = _core.asarray(graph)
+        dense = asarray(graph)
         return _core.sparse.from_dense(_core.where(_core.isfinite(dense), dense, False))
     # Here a zero that is not masked is an edge.
     present = ~np.ma.getmaskarray(graph)

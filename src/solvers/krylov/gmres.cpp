@@ -112,6 +112,7 @@ class Gmres {
   }
 
   Source source_of(i64 j) const {
+    if (plan_.outer == 0) return {j, false};
     if (!plan_.outer_first)
       return j < plan_.inner ? Source{j, false} : Source{j - plan_.inner, true};
     return j < outer_count() ? Source{j, true} : Source{j == outer_count() ? 0 : j, false};
