@@ -8,18 +8,12 @@
 
 namespace tercet::detail {
 
-/// Tells that a matrix's entries fill whole blocks of this size, which lets a kernel read one index
-/// for each block.
-struct FullBlocks {
-  i64 height = 1;
-  i64 width = 1;
-};
-
 /// out = gain scale (b - a x) + keep y + recall z, entry by entry. An absent `scale` is one, and
 /// any other absent operand is zero. `out` may be `y` or `z`, but not `x`.
 struct Relaxation {
   SparseRows a{};
-  FullBlocks blocks{};
+  /// The rows of `a` come in groups of this many that have the same columns.
+  i64 group = 1;
   Span x{};
   Span b{};
   Span scale{};
@@ -32,6 +26,13 @@ struct Relaxation {
 
   void on_cpu() const;
   void on_gpu(Gpu& on) const;
+};
+
+/// Tells that a matrix's entries fill whole blocks of this size, which lets a kernel read one index
+/// for each block.
+struct FullBlocks {
+  i64 height = 1;
+  i64 width = 1;
 };
 
 /// Writes the int64 length that each row of `a` has once its square blocks are filled with zeros,

@@ -171,9 +171,10 @@ double skewness(const SparseMatrix& a) {
   Backend& on = backend_of(a.data());
   const Array diagonal = abs(a.diagonal());
   const Array roots = 1 / sqrt(diagonal + equal(diagonal, 0));
-  const Array signs = reshape(draws(on, 2 * a.rows()), {2, a.rows()}) * (2.0 / key_draws) - 1;
-  const Array probes = (signs * roots).astype(a.dtype());
-  const Array images = empty_like(probes);
+  const Array weights = draws(on, a.rows()) * (2.0 / key_draws) - 1;
+  const Array probes[] = {(weights * roots).astype(a.dtype()),
+                          (weights.slice(0, {.step = -1}) * roots).astype(a.dtype())};
+  const Array images[] = {empty_like(probes[0]), empty_like(probes[0])};
   for (const int i : {0, 1}) relax_into(images[i], {.a = rows_of(a), .x = span_of(probes[i])});
   const Array defect = sum(probes[0] * images[1] - probes[1] * conjugated(images[0]));
   const double noise = 10 * epsilon(a.dtype()) * std::sqrt(static_cast<double>(a.nnz()));

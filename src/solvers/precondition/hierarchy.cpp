@@ -22,7 +22,7 @@ constexpr double most_diffusive = 0.15;
 
 /// It damps the spectrum from a share of its bound upwards, which falls with the degree.
 Smoother polynomial_smoother(const Splitting& fine, int degree, double bound) {
-  return {fine.a, fine.scale, degree, bound / (3 + 0.5 * degree * degree), bound, fine.blocks()};
+  return {fine.a, fine.scale, degree, bound / (3 + 0.5 * degree * degree), bound, fine.block_size};
 }
 
 /// Steps of Jacobi's method on the fine unknowns, and then one on the coarse ones, if any.
@@ -156,20 +156,20 @@ void Hierarchy::cycle(std::size_t depth, const Array& b, const Array& x, bool fr
 
   if (!is_zero) {
     relax_into(spare, {.a = rows_of(level.smoother.matrix()),
-                       .blocks = {fine, fine},
+                       .group = fine,
                        .x = span_of(current),
                        .b = span_of(b)});
   }
   const Array coarse_b = allocate(on, b.dtype(), {level.restrictor.rows()});
   const Array coarse_x = allocate(on, b.dtype(), coarse_b.shape());
   relax_into(coarse_b, {.a = rows_of(level.restrictor),
-                        .blocks = {coarse, fine},
+                        .group = coarse,
                         .x = span_of(is_zero ? b : spare),
                         .gain = -1});
   cycle(depth + 1, coarse_b, coarse_x, true);
   if (visits_twice(depth + 1)) cycle(depth + 1, coarse_b, coarse_x, false);
   relax_into(current, {.a = rows_of(level.prolongator),
-                       .blocks = level.blocks,
+                       .group = fine,
                        .x = span_of(coarse_x),
                        .gain = -1,
                        .y = is_zero ? Span{} : span_of(current)});

@@ -74,7 +74,7 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   double estimate = 0;
   for (int step = 0; step < lanczos_steps; ++step) {
     relax_into(w, {.a = rows_of(a),
-                   .blocks = blocks(),
+                   .group = block_size,
                    .x = span_of(v),
                    .scale = span_of(scale),
                    .gain = -1,
@@ -94,8 +94,8 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   return lesser(margin * larger(estimate, 1.0), largest_row_sum);
 }
 
-Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high, FullBlocks blocks)
-    : a_(std::move(a)), blocks_(blocks) {
+Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high, i64 block_size)
+    : a_(std::move(a)), block_size_(block_size) {
   const double centre = (high + low) / 2;
   const double radius = (high - low) / 2;
   steps_.push_back({1 / centre, 0, scale});
@@ -123,7 +123,7 @@ Smoother Smoother::adjoint() const {
 void Smoother::smooth(const Array& b, Array& x, Array& spare, bool from_zero) const {
   for (int k = 0; k < degree(); ++k) {
     const auto& [gain, momentum, scale] = steps_[k];
-    Relaxation job{.blocks = blocks_, .b = span_of(b), .scale = span_of(scale), .gain = gain};
+    Relaxation job{.group = block_size_, .b = span_of(b), .scale = span_of(scale), .gain = gain};
     if (k > 0 || !from_zero) {
       job.a = rows_of(a_);
       job.x = job.y = span_of(x);

@@ -39,7 +39,7 @@ class Smoother {
  public:
   /// Damps the eigenvalues of D⁻¹ A from `low` to `high`, which is larger.
   Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high,
-           FullBlocks blocks = {});
+           i64 block_size = 1);
   /// Steps of Jacobi's method, each with one of `scales` in place of D⁻¹.
   Smoother(SparseMatrix a, const std::vector<Array>& scales);
 
@@ -62,7 +62,7 @@ class Smoother {
   };
 
   SparseMatrix a_;
-  FullBlocks blocks_;
+  i64 block_size_ = 1;
   std::vector<Step> steps_;
 };
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "backend/cpu/precondition/relaxation.hpp"
+#include "backend/cpu/host_views.hpp"
+#include "backend/interface/precondition.hpp"
 
 namespace tercet::detail {
 
@@ -152,47 +153,7 @@ void fill_nodes(const FillBlockProduct& job, i64 begin, i64 end) {
   }
 }
 
-template <class T, int Height, int Width>
-void relax_nodes(const Relaxation& job, i64 begin, i64 end) {
-  const Rows<T, i32> a(job.a);
-  const RelaxedRows<T> rows = relaxed_rows<T>(job);
-  const T* const x = pointer<T>(job.x);
-  for (i64 node = begin; node < end; ++node) {
-    const i64 first = a.offsets[node * Height];
-    const i64 stride = a.offsets[node * Height + 1] - first;
-    // The node's rows are read side by side, which hides from the processor that they are one stream.
-    const T* ahead = a.values + first + 2 * Height * stride;
-    T sums[Height] = {};
-    for (i64 p = first; p < first + stride; p += Width, ahead += Height * Width) {
-#pragma GCC unroll 6
-      for (int e = 0; e < Height * Width; e += 64 / sizeof(T)) __builtin_prefetch(ahead + e);
-      const T* part = x + a.indices[p];
-#pragma GCC unroll 6
-      for (int i = 0; i < Height; ++i) {
-        const T* values = a.values + p + i * stride;
-        T sum = values[0] * part[0];
-#pragma GCC unroll 6
-        for (int j = 1; j < Width; ++j) sum += values[j] * part[j];
-        sums[i] += sum;
-      }
-    }
-    for (int i = 0; i < Height; ++i) rows.finish(node * Height + i, sums[i]);
-  }
-}
-
 }  // namespace
-
-bool cpu::relax_blocks(const Relaxation& job) {
-  const std::initializer_list<i64> s{job.blocks.height, job.blocks.width};
-  const auto f = [&]<class T, int Height, int Width>() {
-    parallel_nodes(job.a, Height, 0.5, [&](i64 begin, i64 end) { relax_nodes<T, Height, Width>(job, begin, end); });
-  };
-  return dispatch_real(job.a, [&]<class T>() {
-    return call_if<T, 3, 3>(f, s) || call_if<T, 6, 6>(f, s) || call_if<T, 3, 6>(f, s) ||
-           call_if<T, 6, 3>(f, s) || call_if<T, 2, 2>(f, s) || call_if<T, 2, 3>(f, s) ||
-           call_if<T, 3, 2>(f, s);
-  });
-}
 
 bool CountPadded::on_cpu() const {
   return dispatch_real(a, [&]<class T>() {

@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/precondition/relaxation.hpp"
+#include "backend/cpu/host_views.hpp"
+#include "backend/interface/precondition.hpp"
 #include "core/dispatch.hpp"
 #include "core/interrupt.hpp"
 #include "runtime/recording.hpp"
@@ -96,29 +97,6 @@ void subtract_by_search(const Rows<T, I>& m, I p, I p_end, T factor, I q, I q_en
 }
 
 }  // namespace
-
-void Relaxation::on_cpu() const {
-  if (this->a.nnz() == 0) {
-    return dispatch_float(out.dtype, [&]<class T>() {
-      parallel_ranges(out.size, 1, [&](i64 begin, i64 end) {
-        const RelaxedRows<T> rows = relaxed_rows<T>(*this);
-        for (i64 row = begin; row < end; ++row) rows.finish(row, T(0));
-      });
-    });
-  }
-  if (relax_blocks(*this)) return;
-  dispatch_matrix(this->a, [&]<class T, class I>() {
-    const Rows<T, I> a(this->a);
-    const T* x = pointer<T>(this->x);
-    each_row<I>(this->a, 1, [=, rows = relaxed_rows<T>(*this)](i64 row) {
-      T product = T(0);
-      for (i64 p = a.offsets[row], end = a.offsets[row + 1]; p < end; ++p) {
-        product = product + a.values[p] * x[a.indices[p]];
-      }
-      rows.finish(row, product);
-    });
-  });
-}
 
 void MeasureCouplings::on_cpu() const {
   dispatch_matrix(couplings.a, [&]<class T, class I>() {
