@@ -1,10 +1,13 @@
 #pragma once
 
-// The whole API, but for `interop/`.
+// The whole API, but for most of `interop/`.
 
 #include "tercet/algebra.hpp"
+#include "tercet/along_axis.hpp"
 #include "tercet/array.hpp"
 #include "tercet/autodiff.hpp"
+#include "tercet/closeness.hpp"
+#include "tercet/comparisons.hpp"
 #include "tercet/contraction.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/csgraph.hpp"
@@ -30,6 +33,7 @@
 #include "tercet/math.hpp"
 #include "tercet/matmul.hpp"
 #include "tercet/moments.hpp"
+#include "tercet/nested.hpp"
 #include "tercet/nonsymmetric.hpp"
 #include "tercet/operations.hpp"
 #include "tercet/operator.hpp"
@@ -37,16 +41,19 @@
 #include "tercet/options.hpp"
 #include "tercet/polynomial.hpp"
 #include "tercet/preconditioners.hpp"
+#include "tercet/printing.hpp"
 #include "tercet/random.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/reduction.hpp"
 #include "tercet/runtime.hpp"
 #include "tercet/sequences.hpp"
 #include "tercet/shape.hpp"
+#include "tercet/shorthands.hpp"
 #include "tercet/solvers.hpp"
 #include "tercet/sorting.hpp"
 #include "tercet/sparse.hpp"
 #include "tercet/sparse_2_4.hpp"
+#include "tercet/sparse_entries.hpp"
 #include "tercet/sparse_linalg.hpp"
 #include "tercet/sparse_operations.hpp"
 #include "tercet/sparse_products.hpp"
