@@ -79,6 +79,12 @@ _INSTEAD: dict[str, dict[str, str]] = {
         "inv": "splu(a).solve, or spsolve",
         "matrix_power": "aslinearoperator(a) ** n, or a @ a",
     },
+    "tercet.sparse.csgraph": {
+        "bellman_ford": "shortest_path(graph, 'BF')",
+        "floyd_warshall": "shortest_path(graph, 'FW')",
+        "johnson": "shortest_path(graph, 'J')",
+        "reverse_cuthill_mckee": "tercet.sparse.linalg.reverse_cuthill_mckee",
+    },
     "Array": {
         **dict.fromkeys(("cpu", "cuda", "to"), "to_device(device)"),
         **dict.fromkeys(("asnumpy", "get"), "numpy()"),

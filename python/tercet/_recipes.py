@@ -87,6 +87,8 @@ def _snapshot(x: Any, device: Device | None, of_plan: bool = False) -> Any:
 
 
 def _remember_call(function: Any, result: Any, /, *arguments: Any, **keywords: Any) -> None:
+    if isinstance(result, tuple):  # `sor` has solved a system
+        return
     made = result.__self__ if isinstance(result, MethodType) else result
     keep = partial(
         _snapshot, device=getattr(made, "device", None), of_plan=isinstance(made, _PLANS)

@@ -1,6 +1,8 @@
 """Multigrid on systems, flows and networks. test_preconditioners.py has it on diffusion."""
 
+import copy
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -167,3 +169,19 @@ def test_misuse_of_a_system_is_named(place):
             linalg.multigrid(a, **options)
     empty = linalg.multigrid(place(sp.csr_array((0, 0))), np.ones((0, 6)), block_size=3)
     assert (empty @ np.ones(0)).shape == (0,)
+
+
+@large
+def test_multigrid_iluk_and_sor_are_pickled_with_the_same_bits(place, random):
+    a, modes = elasticity((6, 2, 2))
+    flow = place(convection(12, 1e-3))
+    for m in (
+        linalg.multigrid(place(a), modes, block_size=3, max_coarse=20).refreshed(2 * a),
+        linalg.multigrid(flow, max_coarse=20),
+        linalg.iluk(flow, 2),
+        linalg.sor(flow, omega=1.1, sweep="backward"),
+    ):
+        x = random(m.shape[0])
+        for again in (pickle.loads(pickle.dumps(m)), copy.deepcopy(m)):
+            assert type(again) is type(m)
+            np.testing.assert_array_equal((again @ x).numpy(), (m @ x).numpy())

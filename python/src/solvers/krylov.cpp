@@ -193,7 +193,7 @@ Result call_gcrotmk(Operator a, const Vector& b, const Start& x0, double rtol, d
 }
 
 using SorResult =
-    Object<"tercet.sparse.linalg.IncompleteFactors | tercet.sparse.linalg.IterationResult">;
+    Object<"tercet.sparse.linalg.IterationResult | tercet.sparse.linalg.IncompleteFactors">;
 
 SorResult call_sor(const SparseMatrix& a, const std::optional<Vector>& b, const Start& x0,
                    double omega, std::optional<Sweep> sweep, double rtol, double atol,
