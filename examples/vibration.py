@@ -51,9 +51,10 @@ def draw(file: str, points: Any, modes: Any, hertz: Any) -> None:
         body = np.concatenate([points + 0.05 * mode / size.max(), size / size.max()], axis=-1)
         for face in (body[:, -1], body[:, :, 0], body[:, 0], body[:, :, -1], body[-1]):
             x, y, z, shade = np.moveaxis(face, -1, 0)
-            ax.plot_surface(x, y, z, facecolors=plt.get_cmap("viridis")(shade), rstride=1, cstride=1)
+            colours = plt.get_cmap("viridis")(shade)
+            ax.plot_surface(x, y, z, facecolors=colours, rstride=1, cstride=1, clip_on=False)
         ax.set(title=f"{frequency:.0f} Hz", ylim=(-0.05, 0.15), zlim=(-0.075, 0.125))
-        ax.set_box_aspect((5, 1, 1), zoom=1.6)
+        ax.set_box_aspect((5, 1, 1), zoom=1.7)
         ax.set_axis_off()
     figure.savefig(file, dpi=80)
 

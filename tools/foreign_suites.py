@@ -47,8 +47,8 @@ SUITES = {
         r"test_base\.py::Test(?!(CSR|CSC|COO|BSR)::)"
         r"|/test_(\w+1d|coo|dok|64bit|sparsetools|sputils)\.py",
     ),
-    "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg),
-    "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph),
+    "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg, "longdouble"),
+    "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph, "longdouble"),
     "linalg": Suite("scipy.linalg", tc.linalg),
     "numpy.linalg": Suite("numpy.linalg", tc.linalg),
 }

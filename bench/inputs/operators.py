@@ -43,7 +43,9 @@ def operators(d: "calls.Draw") -> Iterator["calls.Case"]:
                 lambda lib, a, x, t=times: lib.sparse.linalg.expm_multiply(a, x, *t),
             )
         a = abs(a)  # on which every library's estimate is exact
-        yield calls.Case(f"onenormest {side}x{side}", (a,), lambda lib, a: lib.sparse.linalg.onenormest(a))
+        yield calls.Case(
+            f"onenormest {side}x{side}", (a,), lambda lib, a: lib.sparse.linalg.onenormest(a)
+        )
         yield calls.Case(
             f"onenormest {side}x{side}, by functions",
             (a,),

@@ -124,6 +124,14 @@ TERCET_API Eigenpairs eigsh(const LinearOperator& a, const KrylovOptions& option
 TERCET_API Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options = {},
                            const Pencil& pencil = {});
 
+enum class ShiftPart : std::uint8_t { real, imaginary };
+
+/// The same for real operators under a complex shift, in real arithmetic. `which` ranks the
+/// eigenvalues of that part of (A − σ M)⁻¹ M, so conjugates are found together. It has no
+/// derivative.
+TERCET_API Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options,
+                           const Pencil& pencil, ShiftPart part);
+
 struct SingularTriplets {
   /// [rows, k]
   Array U;

@@ -28,7 +28,8 @@ struct OnenormEstimate {
 
 /// A lower bound on the 1-norm, which is seldom off by more than a factor of 3. It is exact for a
 /// matrix, and the same on every run.
-TERCET_API OnenormEstimate onenormest(const LinearOperator& a, const OnenormestOptions& options = {});
+TERCET_API OnenormEstimate onenormest(const LinearOperator& a,
+                                      const OnenormestOptions& options = {});
 
 /// Evenly spaced, as in NumPy's `linspace`.
 struct Times {

@@ -38,8 +38,8 @@ Array weak_leaders(const Edges& edges) {
 }
 
 /// The same for strong components. Each node has a random rank, and learns the least rank that
-/// reaches it and the least that it reaches. If those agree, it is in that node's component. An edge
-/// whose ends disagree in either is in no component, so each pass leaves a much smaller graph.
+/// reaches it and the least that it reaches. If those agree, it is in that node's component. An
+/// edge whose ends disagree in either is in no component, so each pass leaves a much smaller graph.
 Array strong_leaders(Edges edges) {
   Backend& on = edges.on();
   const i64 n = edges.nodes();

@@ -73,7 +73,8 @@ Laplacian<SparseMatrix> in_two_passes(const SparseMatrix& edges, const Laplacian
   const auto pattern = std::make_shared<Pattern>(n, n, allocate(on, DType::int32, {nnz}),
                                                  counts.astype(DType::int32));
   const Array values = allocate(on, edges.dtype(), {nnz});
-  on.run(FillLaplacian{rows_of(edges), span_of(degrees.own), options.normed ? span_of(scale) : Span{},
+  on.run(FillLaplacian{rows_of(edges), span_of(degrees.own),
+                       options.normed ? span_of(scale) : Span{},
                        rows_of(*pattern, span_of(values))});
   return {Internals::sparse(Format::coo, pattern, values), degrees.shown};
 }

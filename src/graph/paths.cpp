@@ -228,8 +228,9 @@ SparseMatrix plain(const SparseMatrix& graph) {
 
 Paths dijkstra(const SparseMatrix& graph, const PathOptions& options,
                const DijkstraOptions& method) {
-  return apply(dijkstra_op, plain(graph), options.indices,
-               PathSearch{options.directed, options.return_predecessors, options.unweighted, method});
+  return apply(
+      dijkstra_op, plain(graph), options.indices,
+      PathSearch{options.directed, options.return_predecessors, options.unweighted, method});
 }
 
 Paths shortest_path(const SparseMatrix& graph, const PathOptions& options, PathMethod method) {

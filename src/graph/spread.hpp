@@ -20,7 +20,8 @@ std::optional<Spread> spread_least(const Edges& outgoing, const Edges& incoming,
 /// For `predecessors` [..., nodes]: the int64 position in the flattened array of each one's
 /// predecessor, or its own if it has none.
 Array parent_places(const Array& predecessors);
-/// From those to the position of each one's root, or of a node on the cycle that it leads to. Waits.
+/// From those to the position of each one's root, or of a node on the cycle that it leads to.
+/// Waits.
 Array root_places(Array parents);
 
 }  // namespace tercet::detail::graph

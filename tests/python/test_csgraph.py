@@ -174,6 +174,16 @@ def test_laplacians_are_scipys(place, put, kind, normed):
     np.testing.assert_allclose((operator @ x).numpy(), want @ x, atol=1e-4)
 
 
+def test_a_laplacian_overwrites_its_graph_only_if_asked(place, put):
+    want = theirs.laplacian(mesh(3)).toarray()
+    dense, entries = put(mesh(3).toarray()), place(mesh(3).tocoo())
+    for copy in (True, False):
+        for given in (dense, entries):
+            csgraph.laplacian(given, copy=copy)
+        for found in (dense, entries.toarray()):
+            assert np.array_equal(found.numpy(), want) != copy
+
+
 def test_spanning_trees_and_matchings_are_scipys(device, graph):
     ours = tc.sparse.asarray(graph, device=device)
     with tc.options(fallback="allow"):

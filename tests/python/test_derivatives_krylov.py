@@ -50,7 +50,9 @@ def close(found, expected, rtol=1e-7):
 
 
 @kinds
-@pytest.mark.parametrize("method", ["gmres", "lgmres", "bicgstab", "cgs", "qmr", "bicg", "tfqmr", "gcrotmk"])
+@pytest.mark.parametrize(
+    "method", ["gmres", "lgmres", "bicgstab", "cgs", "qmr", "bicg", "tfqmr", "gcrotmk"]
+)
 def test_general_methods(kind, method, banded, put, random, check_derivatives):
     solve = getattr(linalg, method)
     check_derivatives(lambda a, b: solve(a, b, **TIGHT).x, banded(kind), put(random(N, kind)))

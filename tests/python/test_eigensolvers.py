@@ -312,3 +312,17 @@ def test_real_spectra_agree_with_scipy(matrices, name, options):
 def test_a_seed_or_a_generator_decides_the_start(make):
     first, again, other = (la.eigsh(line(60), 1, rng=make(seed))[1].tolist() for seed in (1, 1, 2))
     assert first == again != other
+
+
+@pytest.mark.parametrize("part", ["r", "i"])
+def test_a_part_of_the_shifted_inverse_finds_conjugates_together(put, random, part):
+    a, mass, sigma = random((24, 24)), np.diag(1 + abs(random(24))), 0.3 + 1j
+    every = np.linalg.eigvals(np.linalg.solve(mass, a))
+    above, below = 1 / (every - sigma), 1 / (every - np.conj(sigma))
+    wanted = every[np.argsort(-abs(above + below if part == "r" else above - below))[:2]]
+    eigs = tc.sparse.linalg.eigs
+    values, vectors = (x.numpy() for x in eigs(put(a), 2, put(mass), sigma, OPpart=part))
+    np.testing.assert_allclose(sorted(values, key=np.imag), sorted(wanted, key=np.imag))
+    np.testing.assert_allclose(a @ vectors, mass @ vectors * values, atol=1e-10)
+    with pytest.raises(tc.ArgumentError, match="real operators"):
+        eigs(put(a * 1j), 2, sigma=sigma, OPpart=part)

@@ -71,15 +71,16 @@ def test_the_levels_of_a_system_are_galerkin_products_that_hold_its_vectors(plac
 @large
 def test_a_system_survives_hard_vectors_and_extreme_scales(place, random):
     a, modes = elasticity((12, 3, 3))
-    usual = steps(a, linalg.multigrid(place(a), modes, block_size=3, max_coarse=60))
+    options = {"max_coarse": 60, "cycle": "V"}
+    usual = steps(a, linalg.multigrid(place(a), modes, block_size=3, **options))
     far = modes + modes[:, :3] @ random((3, 6)) * (np.arange(6) >= 3) * 1e6
     for matrix, vectors in [(a, far), (a, np.c_[modes, modes[:, :2]]), (a * 1e-150, modes * 1e200)]:
-        m = linalg.multigrid(place(matrix), vectors, block_size=3, max_coarse=60)
+        m = linalg.multigrid(place(matrix), vectors, block_size=3, **options)
         assert steps(matrix, m) <= usual + 1
-    blocks = linalg.multigrid(place(a.tobsr((3, 3))), modes, max_coarse=60)
+    blocks = linalg.multigrid(place(a.tobsr((3, 3))), modes, **options)
     assert steps(a, blocks) == usual
-    assert steps(a, linalg.multigrid(place(a), modes, max_coarse=60)) <= 2 * usual
-    assert usual < steps(a, linalg.multigrid(place(a), block_size=3, max_coarse=60))
+    assert steps(a, linalg.multigrid(place(a), modes, **options)) <= 2 * usual
+    assert usual < steps(a, linalg.multigrid(place(a), block_size=3, **options))
     assert_adjoint(blocks, random)
 
 

@@ -42,6 +42,10 @@ struct Caster<Seed> : Annotated<"int | numpy.random.Generator | numpy.random.Ran
 };
 
 template <>
+inline const Words<ShiftPart> words<ShiftPart> = {{"r", ShiftPart::real},
+                                                  {"i", ShiftPart::imaginary}};
+
+template <>
 inline const Words<ShiftMode> words<ShiftMode> = {{"normal", ShiftMode::normal},
                                                   {"buckling", ShiftMode::buckling},
                                                   {"cayley", ShiftMode::cayley}};
@@ -75,20 +79,23 @@ auto iterate(const auto& method) try {
 }
 
 /// `eigsh` and `eigs` differ only in the words for `which` and in the last parameter but one.
-template <auto Method, class Wanted, class Variant>
+template <class Wanted, class Variant>
 nb::object eigenpairs(Operator a, std::int64_t k, MaybeOperator m, std::optional<Scalar> sigma,
-                      Wanted end, MaybeDense v0, MaybeCount ncv, MaybeCount maxiter, double tol,
-                      bool return_eigenvectors, MaybeOperator m_inverse,
-                      MaybeOperator shifted_inverse, const Variant& variant, Seed rng) {
+                      Wanted end, const std::optional<Vector>& v0, MaybeCount ncv,
+                      MaybeCount maxiter, double tol, bool return_eigenvectors,
+                      MaybeOperator m_inverse, MaybeOperator shifted_inverse,
+                      const Variant& variant, Seed rng) {
   Pencil pencil{.m = m, .m_inverse = m_inverse, .shifted_inverse = shifted_inverse};
   if (sigma) pencil.sigma = sigma->value();
-  if constexpr (std::is_same_v<Variant, ShiftMode>) {
-    pencil.mode = variant;
-  } else if (!variant.is_none()) {
-    throw Unsupported("eigs: a complex sigma is taken in complex arithmetic; leave out OPpart");
-  }
   const KrylovOptions options{k, end.which, v0, rng.value.value_or(0), ncv, maxiter, tol};
-  const Eigenpairs found = iterate([&] { return Method(a, options, pencil); });
+  const Eigenpairs found = iterate([&] {
+    if constexpr (std::is_same_v<Variant, ShiftMode>) {
+      pencil.mode = variant;
+      return eigsh(a, options, pencil);
+    } else {
+      return variant ? eigs(a, options, pencil, *variant) : eigs(a, options, pencil);
+    }
+  });
   if (!return_eigenvectors) return to_python(found.eigenvalues);
   return to_result(to_python(std::tuple(found.eigenvalues, found.eigenvectors)), found);
 }
@@ -172,7 +179,7 @@ void bind_eigensolvers(nb::handle m) {
       "(A, k=6, M=None, sigma=None, which='LM', v0=None, ncv=None, maxiter=None, tol=0, "
       "return_eigenvectors=True, Minv=None, OPinv=None, ";
   def(m, "eigsh" + problem + "mode='normal', rng=None)",
-      eigenpairs<eigsh, End<"'LM', 'SM', 'LA', 'SA', 'BE'">, ShiftMode>,
+      eigenpairs<End<"'LM', 'SM', 'LA', 'SA', 'BE'">, ShiftMode>,
       R"(`k` ascending eigenpairs of a Hermitian operator, by thick-restart Lanczos.
 
 Gives a `SpectrumResult` `(w, v)`, or `w` alone. Raises ArpackNoConvergence unless the true
@@ -190,7 +197,7 @@ Args:
         factored on the host; an operator that is not a matrix needs them.
     mode: Under `sigma`, ranks `w / (w - sigma)` or `(w + sigma) / (w - sigma)` instead.)");
   def(m, "eigs" + problem + "OPpart=None, rng=None)",
-      eigenpairs<eigs, End<"'LM', 'SM', 'LR', 'SR', 'LI', 'SI'">, Object<"None">>,
+      eigenpairs<End<"'LM', 'SM', 'LR', 'SR', 'LI', 'SI'">, std::optional<ShiftPart>>,
       R"(`k` complex eigenvalues of a square operator and their vectors, by the Krylov-Schur method.
 
 The most wanted comes first. `which` ranks by magnitude, real part or imaginary part, and `M`

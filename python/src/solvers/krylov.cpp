@@ -11,9 +11,6 @@ using namespace solvers;
 
 namespace {
 
-/// As in SciPy, a matrix of one column counts as a vector.
-struct Vector : Array {};
-
 /// A vector, None, or "Mb" for the preconditioned right-hand side.
 struct Start {
   std::optional<Array> x0{};
@@ -34,19 +31,16 @@ struct IterationCallback {
     const WithGil gil;
     function(to_python(value));
   }
+  /// SciPy's norms are NumPy's scalars.
+  void operator()(double value) const {
+    const WithGil gil;
+    function(from_python("numpy", "float64")(value));
+  }
 };
 
 enum class CallbackType : std::uint8_t { x, pr_norm, legacy };
 
 }  // namespace
-
-template <>
-struct Caster<Vector> : Caster<Dense> {
-  static Vector from_python(const Argument& given) {
-    const Array x = convert<Dense>(given);
-    return {x.ndim() == 2 && x.shape()[1] == 1 ? x.select(1, 0) : x};
-  }
-};
 
 template <>
 struct Caster<Start> : Annotated<"tercet.typing.ArrayLike | typing.Literal['Mb'] | None"> {
@@ -256,7 +250,8 @@ Returns:
       "Solves `A @ x = b` by stabilized biconjugate gradients, with the arguments of `cg`.");
   def(m, "bicg" + usual, plain<bicg>,
       "Solves `A @ x = b` by biconjugate gradients, as `cg` does. `A` and `M` need an adjoint.");
-  def(m, "tfqmr" + system + "atol=0.0, maxiter=None, M=None, callback=None, show=False)", call_tfqmr,
+  def(m, "tfqmr" + system + "atol=0.0, maxiter=None, M=None, callback=None, show=False)",
+      call_tfqmr,
       R"(Solves `A @ x = b` by transpose-free QMR, with the arguments of `cg`.
 
 An iteration takes one product with `A`. `show` prints the outcome.)");

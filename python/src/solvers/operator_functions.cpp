@@ -20,7 +20,8 @@ std::variant<Array, SparseMatrix> call_expm_multiply(Operator a, Vectors b, Mayb
   ExpmMultiplyOptions options;
   if (trace) options.trace = trace->value();
   if (start || stop || num || endpoint.has_value()) {
-    if (!start || !stop) throw ArgumentError("expm_multiply: a range of times needs start and stop");
+    if (!start || !stop)
+      throw ArgumentError("expm_multiply: a range of times needs start and stop");
     options.times = Times{*start, *stop, num.value_or(Times().num), endpoint.value_or(true)};
   }
   if (!is_sparse(b.object)) {

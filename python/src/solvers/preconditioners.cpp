@@ -109,9 +109,11 @@ Args:
       m,
       "multigrid(A, near_null=None, *, block_size=None, method='auto', strength=0.15, degree=2, "
       "cycle='auto', max_coarse=500, max_levels=20)",
-      [](Matrix a, const std::optional<Dense>& near_null, MaybeCount block_size, MultigridMethod method, double strength, int degree, Cycle cycle,
-         std::int64_t max_coarse, int max_levels) {
-        return multigrid(a, {near_null, strength, degree, cycle, max_coarse, max_levels, block_size, method});
+      [](Matrix a, const std::optional<Dense>& near_null, MaybeCount block_size,
+         MultigridMethod method, double strength, int degree, Cycle cycle, std::int64_t max_coarse,
+         int max_levels) {
+        return multigrid(
+            a, {near_null, strength, degree, cycle, max_coarse, max_levels, block_size, method});
       },
       R"(Algebraic multigrid, set up on A's device.
 

@@ -21,7 +21,8 @@ struct SubclassCaster : ClassCaster<T> {
 };
 
 template <>
-struct Caster<solvers::IncompleteFactors> : SubclassCaster<solvers::IncompleteFactors, "IncompleteFactors"> {};
+struct Caster<solvers::IncompleteFactors>
+    : SubclassCaster<solvers::IncompleteFactors, "IncompleteFactors"> {};
 template <>
 struct Caster<solvers::Multigrid> : SubclassCaster<solvers::Multigrid, "Multigrid"> {};
 

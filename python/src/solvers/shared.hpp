@@ -4,12 +4,25 @@
 
 #include "solvers/casters.hpp"
 #include "sparse/shared.hpp"
+#include "tercet/manipulation.hpp"
 
 namespace tercet::python {
 
 using Operator = const solvers::LinearOperator&;
 using MaybeOperator = const std::optional<solvers::LinearOperator>&;
 using MaybeCount = std::optional<std::int64_t>;
+
+/// As in SciPy, a matrix of one column counts as a vector, and so does a number.
+struct Vector : Array {};
+
+template <>
+struct Caster<Vector> : Caster<Dense> {
+  static Vector from_python(const Argument& given) {
+    const Array x = convert<Dense>(given);
+    if (x.ndim() == 0) return {expand_dims(x, 0)};
+    return {x.ndim() == 2 && x.shape()[1] == 1 ? x.select(1, 0) : x};
+  }
+};
 
 /// An operator as the compiled class `_Operator`, which the Python class makes for each use.
 struct CompiledOperator : solvers::LinearOperator {};

@@ -23,6 +23,17 @@ template <>
 inline const Words<PermType> words<PermType> = {{"row", PermType::row},
                                                 {"column", PermType::column}};
 
+/// A matrix of which only the pattern counts. As in SciPy, a dense one is a TypeError.
+struct StoredPattern : SparseMatrix {};
+
+template <>
+struct Caster<StoredPattern> : Caster<SparseOnly> {
+  static StoredPattern from_python(const Argument& given) {
+    if (!is_sparse(given.object)) throw BadType("graph must be a sparse matrix");
+    return {convert<SparseMatrix>(given)};
+  }
+};
+
 namespace {
 
 using Graph = const SparseMatrix&;
@@ -93,13 +104,16 @@ void bind_csgraph(nb::handle m) {
   def(m, "_minimum_spanning_tree(graph)", minimum_spanning_tree, "");
   def(
       m, "maximum_bipartite_matching(graph, perm_type='row')",
-      [](const SparseOnly& graph, PermType type) { return maximum_bipartite_matching(graph, type); },
+      [](const StoredPattern& graph, PermType type) {
+        return maximum_bipartite_matching(graph, type);
+      },
       R"(As many stored entries as possible, no two in one row or column.
 
 With "row" it gives the row of each column, with "column" the column of each row, and -1 for none.
 It runs on the CPU, as the option `fallback` allows.)");
   def(
-      m, "structural_rank(graph)", [](const SparseOnly& graph) { return structural_rank(graph); },
+      m, "structural_rank(graph)",
+      [](const StoredPattern& graph) { return structural_rank(graph); },
       "The size of a maximum matching: the highest rank that any values in the pattern can give.");
 }
 

@@ -100,7 +100,9 @@ FACTORIZATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(_linalg, name) for name in ("splu", "spcholesky", "spldl", "spqr")},
 }
 _PRECONDITIONING = "jacobi block_jacobi chebyshev ic0 ilu0 iluk spilu sor multigrid"
-PRECONDITIONERS: dict[str, Callable[..., Any]] = {name: getattr(_linalg, name) for name in _PRECONDITIONING.split()}
+PRECONDITIONERS: dict[str, Callable[..., Any]] = {
+    name: getattr(_linalg, name) for name in _PRECONDITIONING.split()
+}
 
 FUNCTIONS = _functions_of(tc.linalg) | _functions_of(_linalg)
 for _name in (*FACTORIZATIONS, *PRECONDITIONERS, "aslinearoperator"):

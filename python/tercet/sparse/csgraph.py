@@ -12,10 +12,10 @@ from typing import Any, Literal
 import numpy as np
 
 from tercet import _core
+from tercet._convert import asarray
 from tercet._core import Array, SparseMatrix
 from tercet._core.sparse import csgraph as _compiled
 from tercet._core.sparse.csgraph import maximum_bipartite_matching, structural_rank
-from tercet._convert import asarray
 from tercet._errors import ArgumentError, LinAlgError, TercetWarning
 from tercet.sparse._operator import aslinearoperator
 from tercet.typing import ArrayLike, DTypeLike, MatrixLike
@@ -61,6 +61,23 @@ def _paths(found: tuple[list[Array], bool], by_dijkstra: bool) -> Any:
     return tuple(arrays) if len(arrays) > 1 else arrays[0]
 
 
+def _overwrite(graph: Any, result: Any) -> None:
+    if not hasattr(graph, "dtype") or getattr(graph.dtype, "name", "") != result.dtype.name:
+        return
+    if isinstance(graph, Array):
+        if not graph.read_only:
+            graph[...] = result
+    elif isinstance(graph, np.ndarray):
+        if graph.flags.writeable:
+            graph[...] = result.numpy()
+    elif isinstance(graph, SparseMatrix):
+        if graph.format == "coo":
+            graph[result.row, result.col] = result.data
+    elif getattr(graph, "format", "") == "coo":  # SciPy's
+        host = result.to_scipy()
+        graph.data, graph.coords = host.data, host.coords
+
+
 def laplacian(
     csgraph: MatrixLike,
     normed: bool = False,
@@ -80,7 +97,7 @@ def laplacian(
         normed: Divides each row and column by the root of its node's degree.
         return_diag: Also gives the degrees, or with `normed` their roots.
         use_out_degree: A degree is the sum of a node's row, instead of its column.
-        copy: Has no effect: the graph is never changed.
+        copy: If false, a dense or COO graph that has the result's dtype is overwritten with it.
         form: "lo" gives a `LinearOperator`, and "function" the function that multiplies by it.
         dtype: Of the results. By default the graph's, but integers give float64 with `normed`.
         symmetrized: Adds the adjoint to the graph first.
@@ -90,6 +107,8 @@ def laplacian(
     sparse = _compiled._is_sparse(csgraph)
     make: Any = _compiled._sparse_laplacian if sparse else _compiled._dense_laplacian
     matrix, diagonal = make(csgraph, normed, use_out_degree, symmetrized)
+    if not copy and form == "array":
+        _overwrite(csgraph, matrix)
     if dtype is not None:
         diagonal = diagonal.astype(dtype)
         if form == "array" or diagonal.dtype.kind in "fc":

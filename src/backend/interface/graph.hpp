@@ -24,8 +24,8 @@ struct IsSymmetric {
 
 // A Laplacian in two passes, for values of a dtype in which products are summed.
 
-/// Adds each weight off the diagonal to the `degrees` of its row or its column, and writes the int64
-/// length that each row has with its diagonal entry.
+/// Adds each weight off the diagonal to the `degrees` of its row or its column, and writes the
+/// int64 length that each row has with its diagonal entry.
 struct SumDegrees {
   SparseRows edges{};
   bool by_rows = false;

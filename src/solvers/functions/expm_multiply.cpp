@@ -35,7 +35,8 @@ constexpr const char* name = "expm_multiply";
 constexpr i64 degree_step = 5;
 constexpr double double_reach[] = {2.4e-3, 0.14, 0.64, 1.4, 2.4, 3.5, 4.7, 6.0, 7.2, 8.5, 9.9};
 constexpr double single_reach[] = {0.13, 1.0, 2.2, 3.5};
-// Below this norm times the count of vectors, estimating the norms of powers costs more than it saves.
+// Below this norm times the count of vectors, estimating the norms of powers costs more than it
+// saves.
 constexpr double least_refined = 64;
 // A power's root that is no smaller than this share of the last one ends the search.
 constexpr double least_gain = 0.9;
@@ -158,7 +159,8 @@ class Exponential {
 
   /// exp(t (A - shift I)) x. It stops when two terms in a row no longer change any column, which
   /// tells nothing about a derivative's terms.
-  Array sum_series(const Array& x, double t, i64 degree, std::vector<Array>* terms = nullptr) const {
+  Array sum_series(const Array& x, double t, i64 degree,
+                   std::vector<Array>* terms = nullptr) const {
     const bool whole = observed();
     const auto sizes = [](const Array& y) {
       return linalg::vector_norm(y, {.ord = 1, .axis = Axes{0}});
@@ -200,8 +202,9 @@ class Exponential {
       for (std::size_t j = 0; j < terms.size(); ++j, weight *= share) weights.push_back(weight);
     }
     const Array all = asarray(weights, {count, std::ssize(terms)}, {.device = Device("cpu")});
-    const Array sums = matmul(asarray(is_complex(x.dtype()) ? all : real(all), {x.dtype(), x.device()}),
-                              reshape(stack(terms), {std::ssize(terms), x.size()}));
+    const Array sums =
+        matmul(asarray(is_complex(x.dtype()) ? all : real(all), {x.dtype(), x.device()}),
+               reshape(stack(terms), {std::ssize(terms), x.size()}));
     return reshape(sums, stacked_shape(count, x));
   }
 
@@ -246,11 +249,13 @@ Array expm_multiply(const LinearOperator& a, const Array& b, const ExpmMultiplyO
     }
     const double extent = std::abs(times.start) + std::abs(times.stop - times.start);
     const i64 vectors = x.size() / a.cols();
-    const Exponential exponential(a.astype(dtype), options.trace, extent * static_cast<double>(vectors));
+    const Exponential exponential(a.astype(dtype), options.trace,
+                                  extent * static_cast<double>(vectors));
     const Array first = exponential.advance(x, times.start);
     if (!options.times) return first;
     const i64 gaps = larger<i64>(times.num - i64{times.endpoint}, 1);
-    return exponential.sample(first, (times.stop - times.start) / static_cast<double>(gaps), times.num);
+    return exponential.sample(first, (times.stop - times.start) / static_cast<double>(gaps),
+                              times.num);
   });
 }
 

@@ -124,8 +124,8 @@ void run_cgs(System& s, const Vector& first) {
   } while (s.proceeds());
 }
 
-/// Freund's method, preconditioned on the right. The residual has a recurrence of its own, since the
-/// quasi-residual only bounds it.
+/// Freund's method, preconditioned on the right. The residual has a recurrence of its own, since
+/// the quasi-residual only bounds it.
 void run_tfqmr(System& s, const Vector& first) {
   Engine& on = s.engine;
   const Vector shadow = first[0];
@@ -303,8 +303,8 @@ SolveResult solve_by_tfqmr(const OpContext& call, const LinearOperator& a, const
 
 /// The shape rule of a method that needs adjoints.
 void two_sided_shape(OpContext& call, const LinearOperator& a, const Array& b,
-               const SolveOptions& options,
-               const std::optional<LinearOperator>& left_preconditioner) {
+                     const SolveOptions& options,
+                     const std::optional<LinearOperator>& left_preconditioner) {
   gives_square_solution(call, a, b, options, left_preconditioner);
   require_adjoint(call.name(), "A", a);
   for (const auto& m : {options.preconditioner, left_preconditioner}) {

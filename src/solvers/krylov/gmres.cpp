@@ -1,5 +1,6 @@
-// GMRES, flexible GMRES, LGMRES and GCROT. The device builds the basis by classical Gram-Schmidt, which
-// reads it twice in a step, and the host solves the small problem from a few columns at a time.
+// GMRES, flexible GMRES, LGMRES and GCROT. The device builds the basis by classical Gram-Schmidt,
+// which reads it twice in a step, and the host solves the small problem from a few columns at a
+// time.
 
 #include <algorithm>
 #include <cmath>
@@ -31,7 +32,8 @@ struct Plan {
   bool flexible = false;
   /// Whether `maxiter` counts steps rather than cycles.
   bool counts_steps = false;
-  /// For GCROT: the most directions that it keeps. A cycle takes a step more for each that it lacks.
+  /// For GCROT: the most directions that it keeps. A cycle takes a step more for each that it
+  /// lacks.
   i64 recycled = 0;
   solvers::Truncation truncation{};
 
@@ -191,7 +193,8 @@ class Gmres {
       const i64 count = system_.monitor.batch(std::min(most_waiting, width - first));
       const i64 pitch = first + count + 1;
       for (i64 i = 0; i < count; ++i) {
-        step(first + i, waiting_.part(i * pitch), leanings_.part(i * kept, kept), twice_ || first + i >= longest_single_pass);
+        step(first + i, waiting_.part(i * pitch), leanings_.part(i * kept, kept),
+             twice_ || first + i >= longest_single_pass);
       }
       const std::vector<Number> written = on_.read(waiting_.part(0, count * pitch));
       if (weighs) recycled_.note_leanings(on_.read(leanings_.part(0, count * kept)));
@@ -369,7 +372,8 @@ SolveResult solve_by_gcrotmk(const OpContext& call, const LinearOperator& a, con
   const Memo memo(call, a);
   const Problem problem = pose(call, a, b, options.x0);
   std::vector<Array> given;
-  for (const KeptDirection& kept : method.directions != nullptr ? *method.directions : std::vector<KeptDirection>{}) {
+  for (const KeptDirection& kept :
+       method.directions != nullptr ? *method.directions : std::vector<KeptDirection>{}) {
     require_vector("gcrotmk", "each kept direction", given.emplace_back(kept.u), a.cols(), a);
   }
   const i64 room = std::max({method.k.value_or(method.m), std::ssize(given), i64{1}});
@@ -385,7 +389,9 @@ SolveResult solve_by_gcrotmk(const OpContext& call, const LinearOperator& a, con
   }
   const GcrotmkOptions afresh{method.m, method.k, method.truncate};
   const auto again = [afresh](const LinearOperator& other, const Array& side,
-                              const SolveOptions& how) { return gcrotmk(other, side, how, afresh); };
+                              const SolveOptions& how) {
+    return gcrotmk(other, side, how, afresh);
+  };
   return memo.keep(std::move(result), b, options, {again});
 }
 

@@ -12,7 +12,8 @@ namespace tercet::detail::krylov {
 
 namespace {
 
-// In units of eps: an image of which less is left beside the others has lost its tie to its direction.
+// In units of eps: an image of which less is left beside the others has lost its tie to its
+// direction.
 constexpr double least_remainder = 1000;
 
 }  // namespace
@@ -76,7 +77,8 @@ void Recycled::drop_least_used(const Hessenberg& h, const std::vector<double>& n
   if (!std::isfinite(length(weights))) return;
   const Array all = asarray(weights, {count_, steps}, {.device = Device("cpu")});
   const Array turn = linalg::svd(is_complex(on_.dtype()) ? all : tercet::real(all)).U;
-  const Array kept = asarray(turn.slice(1, {.stop = -1}).mT(), {on_.dtype(), spare_.block->device()});
+  const Array kept =
+      asarray(turn.slice(1, {.stop = -1}).mT(), {on_.dtype(), spare_.block->device()});
   on_.flush();
   for (const Vector& first : {images_, directions_}) {
     const Array rows = first.block->slice(0, {first.row, first.row + count_});

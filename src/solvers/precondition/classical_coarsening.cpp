@@ -1,6 +1,6 @@
-// Classical coarsening, written on sparse products so that it runs on every device: PMIS (De Sterck,
-// Yang and Heys, 2006), extended interpolation (Li, Sjögreen and Yang, 2021), and for convection an
-// approximate ideal restriction (Manteuffel, Münzenmaier, Ruge and Southworth, 2019).
+// Classical coarsening, written on sparse products so that it runs on every device: PMIS (De
+// Sterck, Yang and Heys, 2006), extended interpolation (Li, Sjögreen and Yang, 2021), and for
+// convection an approximate ideal restriction (Manteuffel, Münzenmaier, Ruge and Southworth, 2019).
 
 #include <cmath>
 
@@ -106,7 +106,8 @@ SparseMatrix lumped(const SparseMatrix& a) {
 ClassicalCoarsening::ClassicalCoarsening(const Splitting& fine, double strength, bool directed)
     : directed_(directed),
       is_strong_(strong_entries(fine, strength)),
-      is_coarse_(choose_coarse(only(fine.a.with_values(is_strong_), is_strong_).astype(DType::float32))),
+      is_coarse_(
+          choose_coarse(only(fine.a.with_values(is_strong_), is_strong_).astype(DType::float32))),
       coarse_(find_marks(is_coarse_, fine.a.index_dtype())) {}
 
 ClassicalCoarsening ClassicalCoarsening::refreshed(const Splitting& fine, double strength) const {
@@ -119,8 +120,8 @@ double ClassicalCoarsening::share() const {
   return static_cast<double>(coarse_.positions.size()) / static_cast<double>(is_coarse_.size());
 }
 
-// A fine unknown solves its own equation. There a strong fine neighbour stands for the weighted mean
-// of its own strong coarse ones, and a weak neighbour for the unknown itself.
+// A fine unknown solves its own equation. There a strong fine neighbour stands for the weighted
+// mean of its own strong coarse ones, and a weak neighbour for the unknown itself.
 SparseMatrix ClassicalCoarsening::interpolation(const SparseMatrix& scaled) const {
   const Array diagonal = on_diagonal(scaled);
   const Array values = where(diagonal, 1, scaled.data());
@@ -141,8 +142,8 @@ SparseMatrix ClassicalCoarsening::interpolation(const SparseMatrix& scaled) cons
   return truncated(product(only(scaled.with_values(weights), passes_on + diagonal), direct));
 }
 
-// The ideal restriction, [-A_cf A_ff⁻¹, I], leaves no trace of the fine unknowns' errors. Along a flow
-// A_ff is nearly triangular, and two terms of Neumann's series come close to its inverse.
+// The ideal restriction, [-A_cf A_ff⁻¹, I], leaves no trace of the fine unknowns' errors. Along a
+// flow A_ff is nearly triangular, and two terms of Neumann's series come close to its inverse.
 SparseMatrix ClassicalCoarsening::ideal_restriction(const Splitting& fine,
                                                     const SparseMatrix& scaled) const {
   const SparseMatrix& a = fine.a;
@@ -151,7 +152,8 @@ SparseMatrix ClassicalCoarsening::ideal_restriction(const Splitting& fine,
       by_column(logical_not(is_coarse_), a) * greater_equal(abs(scaled.data()), least_followed);
   const Array values = where(diagonal, 1, -a.data() * by_column(fine.scale, a));
   // With T = -A D⁻¹ on the fine columns, the coarse rows of (C + T)² are those of I + T + T².
-  const SparseMatrix step = only(a.with_values(values), where(diagonal, by_row(is_coarse_, a), followed));
+  const SparseMatrix step =
+      only(a.with_values(values), where(diagonal, by_row(is_coarse_, a), followed));
   const SparseMatrix r = product(sparse::select(step, coarse_.positions), step);
   // An entry's size is judged as if the rows of A had been divided by their diagonal entries.
   const Array sizes = abs(r.data()) * by_row(gather(abs(fine.scale), coarse_.positions), r);
@@ -171,10 +173,9 @@ double skewness(const SparseMatrix& a) {
   Backend& on = backend_of(a.data());
   const Array diagonal = abs(a.diagonal());
   const Array roots = 1 / sqrt(diagonal + equal(diagonal, 0));
-  const Array weights = draws(on, a.rows()) * (2.0 / key_draws) - 1;
-  const Array probes[] = {(weights * roots).astype(a.dtype()),
-                          (weights.slice(0, {.step = -1}) * roots).astype(a.dtype())};
-  const Array images[] = {empty_like(probes[0]), empty_like(probes[0])};
+  const Array weights = reshape(draws(on, 2 * a.rows()), {2, a.rows()}) * (2.0 / key_draws) - 1;
+  const Array probes = (weights * roots).astype(a.dtype());
+  const Array images = empty_like(probes);
   for (const int i : {0, 1}) relax_into(images[i], {.a = rows_of(a), .x = span_of(probes[i])});
   const Array defect = sum(probes[0] * images[1] - probes[1] * conjugated(images[0]));
   const double noise = 10 * epsilon(a.dtype()) * std::sqrt(static_cast<double>(a.nnz()));

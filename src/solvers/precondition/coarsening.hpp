@@ -83,8 +83,8 @@ class ClassicalCoarsening {
   Marks coarse_;
 };
 
-/// How far the couplings of a CSR matrix differ in size from their opposites, from 0 for a Hermitian
-/// one to 1 for a triangle. Rows that only fix an unknown are left out. Waits.
+/// How far the couplings of a CSR matrix differ in size from their opposites, from 0 for a
+/// Hermitian one to 1 for a triangle. Rows that only fix an unknown are left out. Waits.
 double skewness(const SparseMatrix& a);
 
 }  // namespace tercet::detail

@@ -66,8 +66,8 @@ Hierarchy::Hierarchy(const SparseMatrix& a, solvers::MultigridOptions options,
     }();
     near_null = transfer.near_null;
     const FullBlocks blocks{block_size, near_null ? near_null->shape()[1] : 1};
-    levels_.push_back({*coarsening, transfer.prolongator, transfer.restrictor, blocks,
-                       smoother, !directed});
+    levels_.push_back(
+        {*coarsening, transfer.prolongator, transfer.restrictor, blocks, smoother, !directed});
     block_size = blocks.width;
     coarsest_ = transfer.coarse;
     diagonal.coarsen(transfer);
@@ -125,7 +125,8 @@ Hierarchy Hierarchy::adjoint() const {
     level.smoother = level.smoother.adjoint();
     if (level.before) continue;  // the restrictor is the prolongator's adjoint
     std::swap(level.before, level.after);
-    level.restrictor = adjoint_rows(std::exchange(level.prolongator, adjoint_rows(level.restrictor)));
+    level.restrictor =
+        adjoint_rows(std::exchange(level.prolongator, adjoint_rows(level.restrictor)));
   }
   if (last_smoother_) result.last_smoother_ = last_smoother_->adjoint();
   if (inverse_) result.inverse_ = conjugated(inverse_->mT().copy());

@@ -61,17 +61,17 @@ Array LevelDiagonal::stand_ins() const {
   return negligible_ * (abs(noise_) / epsilon(values_.dtype()) + equal(noise_, 0));
 }
 
-  std::optional<Array> LevelDiagonal::anchors(const Array& a, const Array& inverse) const {
-    const Array joined = not_equal(inverse, 0);
-    const auto over_component = [&](const Array& x) { return sum(joined * x, {.axis = Axes{1}}); };
-    const Array total = over_component(sum(a, {.axis = Axes{1}}));
-    const Array floats =
-        less_equal(abs(total), over_component(abs(noise_))) * equal(negligible_, false);
-    if (!any(floats).item<bool>()) return std::nullopt;
-    const Array weights = values_ * floats;
-    const Array shares = weights / (over_component(weights) + equal(floats, false));
-    return joined * expand_dims(shares, 1) * weights;
-  }
+std::optional<Array> LevelDiagonal::anchors(const Array& a, const Array& inverse) const {
+  const Array joined = not_equal(inverse, 0);
+  const auto over_component = [&](const Array& x) { return sum(joined * x, {.axis = Axes{1}}); };
+  const Array total = over_component(sum(a, {.axis = Axes{1}}));
+  const Array floats =
+      less_equal(abs(total), over_component(abs(noise_))) * equal(negligible_, false);
+  if (!any(floats).item<bool>()) return std::nullopt;
+  const Array weights = values_ * floats;
+  const Array shares = weights / (over_component(weights) + equal(floats, false));
+  return joined * expand_dims(shares, 1) * weights;
+}
 
 Array LevelDiagonal::regularized_inverse(const Array& a) const {
   const Array dense = a.copy();

@@ -22,8 +22,8 @@ class LevelDiagonal {
   /// Added to the diagonal, it makes a semidefinite matrix regular. The inverse then magnifies the
   /// rounding errors along the null space to about the cube root of eps.
   Array regularization() const;
-  /// Whether constant null vectors need more than that, because the noise could disturb the inverse.
-  /// Waits.
+  /// Whether constant null vectors need more than that, because the noise could disturb the
+  /// inverse. Waits.
   bool needs_anchors() const;
 
   /// Of the level's matrix, as a dense one. Waits.

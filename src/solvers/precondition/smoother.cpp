@@ -49,7 +49,10 @@ Array random_vector(Backend& on, DType dtype, i64 size) {
 
 Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal,
                      i64 block_side)
-    : a(std::move(matrix)), scale(std::move(inverse_diagonal)), roots(sqrt(abs(scale))), block_size(block_side) {
+    : a(std::move(matrix)),
+      scale(std::move(inverse_diagonal)),
+      roots(sqrt(abs(scale))),
+      block_size(block_side) {
   Backend& on = backend_of(scale);
   strongest = allocate(on, roots.dtype(), roots.shape());
   row_sums = allocate(on, roots.dtype(), roots.shape());
@@ -94,7 +97,8 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   return lesser(margin * larger(estimate, 1.0), largest_row_sum);
 }
 
-Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high, i64 block_size)
+Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high,
+                   i64 block_size)
     : a_(std::move(a)), block_size_(block_size) {
   const double centre = (high + low) / 2;
   const double radius = (high - low) / 2;

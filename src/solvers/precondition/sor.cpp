@@ -36,8 +36,12 @@ IncompleteFactors make_sweep(const OpContext& /*call*/, const SparseMatrix& a, d
       rows.with_values(where(greater(row, column), values * gather(inverse, column),
                              sweep == Sweep::symmetric ? upper / (2 - omega) : upper));
   require_finite_entries(name, packed, "row {} overflows");
-  return PackedFactors{packed, {packed, {.lower = true, .unit_diagonal = true}},
-                       {packed, {.lower = false}}, {}, false, implicit::Origin(a.data())}
+  return PackedFactors{packed,
+                       {packed, {.lower = true, .unit_diagonal = true}},
+                       {packed, {.lower = false}},
+                       {},
+                       false,
+                       implicit::Origin(a.data())}
       .published();
 }
 
@@ -88,7 +92,8 @@ SolveResult sor(const SparseMatrix& a, const Array& b, const SolveOptions& optio
                 const SorOptions& method) {
   if (options.preconditioner) fail("{}: takes no preconditioner", name);
   SolveOptions with_sweep = options;
-  with_sweep.preconditioner = sor(a, SorOptions{method.omega, method.sweep.value_or(Sweep::forward)});
+  with_sweep.preconditioner =
+      sor(a, SorOptions{method.omega, method.sweep.value_or(Sweep::forward)});
   return iterate(a, b, with_sweep);
 }
 

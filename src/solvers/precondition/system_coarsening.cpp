@@ -14,8 +14,8 @@ namespace tercet::detail {
 
 namespace {
 
-// In units of eps: a vector of which less is left on an aggregate depends on the earlier ones there,
-// as a rotation does on the translations of a single node.
+// In units of eps: a vector of which less is left on an aggregate depends on the earlier ones
+// there, as a rotation does on the translations of a single node.
 constexpr double least_remainder = 256;
 
 Array inverse_or_zero(const Array& x) {

@@ -60,13 +60,14 @@ std::vector<i64> longest_rows(const TriangleAnalysis& lower) {
   return longest;
 }
 
-/// `a` with stored zeros on the diagonal and where there is fill up to `level`. Let an entry cost its
-/// level plus 1, and the diagonal nothing. Fill then costs the min-plus product of the two triangles,
-/// and each such product settles at least one more level. Waits.
+/// `a` with stored zeros on the diagonal and where there is fill up to `level`. Let an entry cost
+/// its level plus 1, and the diagonal nothing. Fill then costs the min-plus product of the two
+/// triangles, and each such product settles at least one more level. Waits.
 SparseMatrix with_fill(const SparseMatrix& a, i64 level) {
   const SparseMatrix whole =
       a + sparse::eye_array(a.rows(), a.rows(), 0, {.dtype = a.dtype(), .device = a.device()}) * 0;
-  SparseMatrix costs = whole.with_values(not_equal(whole.row(), whole.col()).astype(DType::float32));
+  SparseMatrix costs =
+      whole.with_values(not_equal(whole.row(), whole.col()).astype(DType::float32));
   for (i64 round = 0; round < level; ++round) {
     Entries next = Entries::of(
         matmul(sparse::tril(costs), sparse::triu(costs), {.semiring = Semiring::min_plus}));

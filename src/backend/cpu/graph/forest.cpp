@@ -1,6 +1,6 @@
 // Borůvka's method. In each round every tree takes its lightest edge, and the trees that those join
-// become the nodes of the next. Equal weights are ordered by position, so the forest is the one that
-// Kruskal's method finds after a stable sort, and nothing is sorted.
+// become the nodes of the next. Equal weights are ordered by position, so the forest is the one
+// that Kruskal's method finds after a stable sort, and nothing is sorted.
 
 #include <memory>
 #include <vector>

@@ -81,8 +81,8 @@ i64 label_strong(const Links& edges, std::span<i32> labels) {
   return count;
 }
 
-/// Whether nearly all rows are alike but for a shift, as a grid's are. Then every branch of a search
-/// is predicted.
+/// Whether nearly all rows are alike but for a shift, as a grid's are. Then every branch of a
+/// search is predicted.
 bool is_regular(const Links& edges, i64 nodes) {
   constexpr i64 samples = 64;
   i64 alike = 0;
@@ -147,14 +147,15 @@ i64 SearchBreadthFirst::on_cpu() const {
   queue[0] = static_cast<i32>(start);
   if (is_regular(Links(graph.out), nodes)) {
     const i32 none = std::exchange(before[start], 0);
-    const i64 count = follow_queue(graph, queue, [=](i32 node, std::span<const i32> ends, i64 tail) {
-      for (const i32 next : ends) {
-        if (before[next] >= 0) continue;
-        before[next] = node;
-        queue[tail++] = next;
-      }
-      return tail;
-    });
+    const i64 count =
+        follow_queue(graph, queue, [=](i32 node, std::span<const i32> ends, i64 tail) {
+          for (const i32 next : ends) {
+            if (before[next] >= 0) continue;
+            before[next] = node;
+            queue[tail++] = next;
+          }
+          return tail;
+        });
     before[start] = none;
     return count;
   }

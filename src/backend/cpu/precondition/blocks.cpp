@@ -47,9 +47,8 @@ bool dispatch_blocks(const BlockProduct& product, const F& f) {
 /// Calls `task(begin, end)` on ranges of nodes; `cost` is per entry.
 template <class Task>
 void parallel_nodes(const SparseRows& a, i64 height, double cost, const Task& task) {
-  parallel_rows(pointer<i32>(a.offsets), a.rows, cost, [&](i64 begin, i64 end) {
-    task(ceil_div(begin, height), ceil_div(end, height));
-  });
+  parallel_rows(pointer<i32>(a.offsets), a.rows, cost,
+                [&](i64 begin, i64 end) { task(ceil_div(begin, height), ceil_div(end, height)); });
 }
 
 /// Makes `starts` the first columns of the blocks in which a node's rows have entries, ascending.

@@ -1,5 +1,5 @@
-// A task owns rows. It sums each row in four interleaved parts, which are the lanes of one vector, so
-// the bits do not depend on the threads. Rows that have the same columns share the loads of x.
+// A task owns rows. It sums each row in four interleaved parts, which are the lanes of one vector,
+// so the bits do not depend on the threads. Rows that have the same columns share the loads of x.
 
 #include "backend/cpu/host_views.hpp"
 #include "backend/interface/precondition.hpp"
@@ -46,7 +46,8 @@ HWY_INLINE void multiply_group(const Rows<T, I>& a, i64 first, i64 length, const
         HWY_ALIGN const T listed[] = {x[columns[p]], x[columns[p + 1]], x[columns[p + 2]],
                                       x[columns[p + 3]]};
         for (int i = 0; i < Group; ++i) {
-          parts[i] = hn::MulAdd(hn::LoadU(d, values + i * length + p), hn::Load(d, listed), parts[i]);
+          parts[i] =
+              hn::MulAdd(hn::LoadU(d, values + i * length + p), hn::Load(d, listed), parts[i]);
         }
       }
       for (int i = 0; i < Group; ++i) sums[i] = hn::GetLane(hn::SumOfLanes(d, parts[i]));
@@ -105,7 +106,9 @@ using namespace cpu;
 HWY_EXPORT(relax_rows);
 
 void Relaxation::on_cpu() const {
-  const auto task = [&](i64 begin, i64 end) { HWY_DYNAMIC_DISPATCH(relax_rows)(*this, begin, end); };
+  const auto task = [&](i64 begin, i64 end) {
+    HWY_DYNAMIC_DISPATCH(relax_rows)(*this, begin, end);
+  };
   if (a.nnz() == 0) return parallel_ranges(out.size, 1, task);
   dispatch_index(a.indices.dtype,
                  [&]<class I>() { parallel_rows(pointer<I>(a.offsets), a.rows, 1, task); });

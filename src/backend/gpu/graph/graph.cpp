@@ -11,7 +11,8 @@ constexpr std::string_view file = "graph/graph";
 
 // A longer way to the root is finished in later rounds.
 constexpr i64 most_jumps = 64;
-// With more nodes in the queue, the launches of a step by the whole device cost less than they save.
+// With more nodes in the queue, the launches of a step by the whole device cost less than they
+// save.
 constexpr i64 most_queued_per_thread = 8;
 // A turn follows an edge for each thread. These bounds keep a launch to some milliseconds.
 constexpr i64 most_turns = 2048;
