@@ -10,29 +10,32 @@ import scipy.sparse as sp
 from inputs.grids import grid
 
 
-def cube_stiffness(poisson: float) -> np.ndarray:
-    """Of a trilinear unit cube with Young's modulus 1, whose corners are in binary order."""
+def brick_stiffness(poisson: float, sizes: np.ndarray) -> np.ndarray:
+    """Of a trilinear brick with Young's modulus 1, whose corners are in binary order."""
     lame, shear = poisson / (1 + poisson) / (1 - 2 * poisson), 0.5 / (1 + poisson)
     signs = np.array(list(itertools.product((-1, 1), repeat=3)))
     stiffness = np.zeros((8, 3, 8, 3))
     for point in signs / math.sqrt(3):
         factors = (1 + signs * point) / 2
-        g = signs * factors.prod(axis=1, keepdims=True) / factors
+        g = signs * factors.prod(axis=1, keepdims=True) / factors / sizes
         stiffness += lame * np.einsum("ai,bj->aibj", g, g) + shear * np.einsum("aj,bi->aibj", g, g)
         stiffness += shear * np.einsum("ak,bk,ij->aibj", g, g, np.eye(3))
-    return stiffness.reshape(24, 24) / 8
+    return stiffness.reshape(24, 24) * sizes.prod() / 8
 
 
-def elasticity(cells: Sequence[int], poisson: float = 0.3) -> tuple[sp.csr_array, np.ndarray]:
-    """A box of cubes that is clamped at one end of its first axis, and its six rigid motions."""
-    sides = [count + 1 for count in cells]
+def elasticity(cells: Sequence[int], stretch: float = 1) -> tuple[sp.csr_array, np.ndarray]:
+    """A box that is clamped at one end of its first axis, and its six rigid motions.
+
+    Its cells are `stretch` times as long along that axis as they are wide.
+    """
+    sides, sizes = [count + 1 for count in cells], np.array([stretch, 1, 1])
     numbers = np.arange(math.prod(sides), dtype=np.int32).reshape(sides)
     corners = numbers[:-1, :-1, :-1].reshape(-1, 1) + numbers[:2, :2, :2].ravel()
     unknowns = (3 * corners[:, :, None] + np.arange(3, dtype=np.int32)).reshape(-1, 24)
     places = np.repeat(unknowns, 24, axis=1).ravel(), np.tile(unknowns, 24).ravel()
-    values = np.tile(cube_stiffness(poisson).ravel(), len(corners))
+    values = np.tile(brick_stiffness(0.3, sizes).ravel(), len(corners))
     fixed = 3 * numbers[0].size
-    points = np.indices(sides).reshape(3, -1).T
+    points = np.indices(sides).reshape(3, -1).T * sizes
     turns = np.cross(np.eye(3), points[:, None]).transpose(0, 2, 1)
     modes = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
     return sp.csr_array((values, places))[fixed:, fixed:], modes.reshape(-1, 6)[fixed:]

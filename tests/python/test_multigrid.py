@@ -48,6 +48,12 @@ def test_elasticity_takes_few_steps_with_the_rigid_motions(place, cells):
     assert m.operator_complexity < 1.6
 
 
+@large
+def test_stretched_elements_take_few_steps_too(place):
+    a, modes = elasticity((20, 6, 6), stretch=5)
+    assert steps(a, linalg.multigrid(place(a), modes, block_size=3)) <= 25
+
+
 def test_the_levels_of_a_system_are_galerkin_products_that_hold_its_vectors(place, random, dtype):
     a, modes = elasticity((5, 2, 2))
     a = a.multiply(abs(a) > 1e-9)  # which leaves gaps in the blocks

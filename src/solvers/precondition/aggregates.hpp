@@ -18,6 +18,11 @@ std::shared_ptr<const Pattern> aggregate(const Pattern& graph);
 /// A row with more entries than this is a hub.
 i64 longest_ordinary_row(const Pattern& graph);
 
+inline SparseMatrix filled_with_ones(std::shared_ptr<const Pattern> pattern, DType dtype) {
+  const Array ones = allocate_filled(backend_of(pattern->indices()), dtype, {pattern->nnz()}, 1);
+  return Internals::sparse(Format::csr, std::move(pattern), ones);
+}
+
 inline Array row_lengths(const Pattern& a) {
   return all_but_first(a.offsets()) - all_but_last(a.offsets());
 }

@@ -42,7 +42,8 @@ class ScalarCoarsening {
 /// vector on each aggregate.
 class SystemCoarsening {
  public:
-  SystemCoarsening(const Splitting& fine, double strength);
+  /// A node's first `components` unknowns stand for those of the finest level's nodes.
+  SystemCoarsening(const Splitting& fine, double strength, i64 components);
 
   double share() const { return share_; }
   /// `near_null` is [rows, k].

@@ -4,8 +4,9 @@
 #include <complex>
 
 #include "core/fail.hpp"
-#include "solvers/direct/host_rows.hpp"
+#include "core/number.hpp"
 #include "tercet/creation.hpp"
+#include "tercet/csgraph.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/grids.hpp"
 #include "tercet/manipulation.hpp"
@@ -14,30 +15,11 @@
 
 namespace tercet::detail {
 
-using direct::Nodes;
+using Nodes = std::vector<i32>;
 using Number = std::complex<double>;
 using Floating = FactoredLevel::Floating;
 
 namespace {
-
-/// For each row, the first of those that nonzeros join it to.
-Nodes component_roots(const SparseMatrix& a) {
-  const direct::HostRows host(sparse::prune(a));
-  Nodes roots = direct::identity_order(host.pattern().rows);
-  const auto find = [&](i32 i) {
-    while (roots[i] != i) i = roots[i] = roots[roots[i]];
-    return i;
-  };
-  for (i32 i = 0; i < host.pattern().rows; ++i) {
-    for (const i32 j : host.pattern().row(i)) {
-      const i32 ours = find(i);
-      const i32 theirs = find(j);
-      roots[larger(ours, theirs)] = lesser(ours, theirs);
-    }
-  }
-  for (i32& root : roots) root = roots[root];
-  return roots;
-}
 
 std::optional<Floating> find_floating(const SparseMatrix& a, const Array& noise) {
   struct Component {
@@ -48,15 +30,16 @@ std::optional<Floating> find_floating(const SparseMatrix& a, const Array& noise)
     i32 ground = -1;
     i32 number = -1;
   };
-  const Nodes roots = component_roots(a);
+  const Nodes labels =
+      sparse::csgraph::connected_components(sparse::prune(a)).labels.to_vector<i32>();
   const std::vector<Number> sums = sparse::sum(a, {.axis = Axes{1}}).to_vector<Number>();
   const std::vector<double> noises = noise.to_vector<double>();
   const Array diagonal = real(a.diagonal());
   const std::vector<double> entries = diagonal.to_vector<double>();
-  std::vector<Component> components(roots.size());
+  std::vector<Component> components(labels.size());
   for (i32 i = 0; i < a.rows(); ++i) {
     if (noises[i] < 0) continue;
-    Component& component = components[roots[i]];
+    Component& component = components[labels[i]];
     component.total += sums[i];
     component.noise += noises[i];
     component.diagonal += entries[i];
@@ -65,7 +48,7 @@ std::optional<Floating> find_floating(const SparseMatrix& a, const Array& noise)
     }
   }
 
-  std::vector<double> grounds(roots.size());
+  std::vector<double> grounds(labels.size());
   i32 count = 0;
   for (Component& component : components) {
     if (component.diagonal == 0 || std::abs(component.total) > component.noise) continue;
@@ -78,7 +61,7 @@ std::optional<Floating> find_floating(const SparseMatrix& a, const Array& noise)
   Nodes numbers;
   std::vector<double> shares;
   for (i32 i = 0; i < a.rows(); ++i) {
-    if (const Component& component = components[roots[i]];
+    if (const Component& component = components[labels[i]];
         component.number >= 0 && noises[i] >= 0) {
       numbers.push_back(component.number);
       shares.push_back(1 / component.diagonal);

@@ -103,7 +103,9 @@ std::optional<Hierarchy::Coarsening> Hierarchy::coarsen(const Splitting& fine, b
   Coarsening coarsening = [&]() -> Coarsening {
     if (classical) return ClassicalCoarsening(fine, options_.strength, directed);
     const bool system = options_.near_null && options_.near_null->ndim() == 2;
-    if (system) return SystemCoarsening(fine, options_.strength);
+    if (system)
+      return SystemCoarsening(fine, options_.strength,
+                              lesser(fine.block_size, *options_.block_size));
     return ScalarCoarsening(fine, options_.strength);
   }();
   const double share = std::visit([](const auto& way) { return way.share(); }, coarsening);

@@ -13,11 +13,6 @@ constexpr double most_product_growth = 2.5;
 constexpr double most_level_growth = 1;
 constexpr i64 sampled_rows = 512;
 
-SparseMatrix filled_with_ones(std::shared_ptr<const Pattern> pattern, DType dtype) {
-  const Array ones = allocate_filled(backend_of(pattern->indices()), dtype, {pattern->nnz()}, 1);
-  return Internals::sparse(Format::csr, std::move(pattern), ones);
-}
-
 /// Smoothing spreads a row of the prolongator over its neighbours' aggregates, and the next level
 /// then couples every pair of those. So a longer row keeps only its diagonal entry. Waits.
 std::shared_ptr<const Pattern> without_rows_above(std::shared_ptr<const Pattern> graph,

@@ -1,6 +1,8 @@
 // Smoothed aggregation for systems (Vaněk, Mandel and Brezina, 1996). Every matrix is CSR whose
 // entries fill whole blocks, one for each pair of nodes.
 
+#include <cmath>
+
 #include "solvers/precondition/aggregates.hpp"
 #include "solvers/precondition/coarsening.hpp"
 #include "tercet/indexing.hpp"
@@ -17,6 +19,11 @@ namespace {
 // In units of eps: a vector of which less is left on an aggregate depends on the earlier ones
 // there, as a rotation does on the translations of a single node.
 constexpr double least_remainder = 256;
+
+// Along a stretched trilinear element, the traces of the blocks are a quarter of those across it.
+constexpr double least_pull = 0.35;
+// The traces are taken for a Laplacian if those of a row cancel to this share, in the mean.
+constexpr double most_uncancelled = 0.4;
 
 Array inverse_or_zero(const Array& x) {
   const Array zero = equal(x, 0);
@@ -36,6 +43,44 @@ SparseMatrix node_couplings(const Splitting& fine) {
   return KeptProduct()(adjoint_rows(gathering), {1, fine.block_size}, columns, 1);
 }
 
+/// For each entry of `nodes`: the mean of the first `count` entries on its block's diagonal, scaled
+/// so that those of the matrix's diagonal are 1.
+Array block_traces(const Splitting& fine, const SparseMatrix& nodes, i64 count) {
+  const Pattern& pattern = *Internals::pattern(nodes);
+  const i64 side = fine.block_size;
+  const Array rows = pattern.entry_rows().astype(fine.a.index_dtype());
+  const Array columns = pattern.indices().astype(rows.dtype());
+  const Array starts = gather(pattern.offsets().astype(rows.dtype()), rows);
+  const Array step = gather(row_lengths(pattern).astype(rows.dtype()), rows) * side + 1;
+  Array places =
+      (count_up(backend_of(rows), rows.dtype(), rows.size()) + starts * (side - 1)) * side;
+  const Array left = sign(fine.scale) * fine.roots / static_cast<double>(count);
+  Array traces = allocate_filled(backend_of(rows), fine.roots.dtype(), {rows.size()}, 0);
+  for (i64 i = 0; i < count; ++i, places += step) {
+    const auto own = [&](const Array& x) { return x.slice(0, {.start = i, .step = side}).copy(); };
+    traces += real(gather(fine.a.data(), places) * gather(own(left), rows)) *
+              gather(own(fine.roots), columns);
+  }
+  return traces;
+}
+
+/// The size of a block hides that an element is stretched, but in elasticity the traces of the
+/// blocks form the mesh's Laplacian, which shows it. This keeps the edges of `graph` whose ends are
+/// at most two strong edges of that Laplacian apart, so aggregates lie across the long direction.
+/// Waits.
+std::shared_ptr<const Pattern> across_stretches(std::shared_ptr<const Pattern> graph,
+                                                const SparseMatrix& nodes, const Array& traces) {
+  const double uncancelled =
+      std::abs(sum(traces).item<double>()) / static_cast<double>(nodes.rows());
+  if (!(uncancelled < most_uncancelled)) return graph;
+  const Array pulls = where(equal(nodes.row(), nodes.col()), 1, maximum(-traces, 0));
+  const Array ones = allocate_filled(backend_of(pulls), pulls.dtype(), {nodes.rows()}, 1);
+  const Splitting laplacian(multigrid_name, nodes.with_values(pulls), ones);
+  const SparseMatrix strong = filled_with_ones(strong_graph(laplacian, least_pull), DType::float32);
+  return Internals::pattern(
+      matmul(strong, strong, {.mask = filled_with_ones(std::move(graph), DType::bool_)}));
+}
+
 /// V = Q R on each aggregate.
 struct Factored {
   /// [k, rows]
@@ -49,8 +94,7 @@ struct Factored {
 Factored orthonormalize(const Array& vectors, const std::shared_ptr<const Pattern>& membership) {
   Backend& on = backend_of(vectors);
   const i64 k = vectors.shape()[0];
-  const Array ones = allocate_filled(on, vectors.dtype(), {membership->nnz()}, 1);
-  const SparseMatrix spreading = Internals::sparse(Format::csr, membership, ones);
+  const SparseMatrix spreading = filled_with_ones(membership, vectors.dtype());
   const SparseMatrix summing = adjoint_rows(spreading);
   const auto product = [&](const SparseMatrix& a, const Array& x) {
     Array y = allocate(on, x.dtype(), {a.rows()});
@@ -95,17 +139,19 @@ SparseMatrix placed_by_aggregate(const Array& columns, const Pattern& membership
 
 }  // namespace
 
-SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength) {
+SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength, i64 components) {
   const SparseMatrix couplings = node_couplings(fine);
   const Splitting nodes(multigrid_name, couplings, inverse_or_zero(couplings.diagonal()));
-  const std::shared_ptr<const Pattern> members = aggregate(*strong_graph(nodes, strength));
+  std::shared_ptr<const Pattern> graph = strong_graph(nodes, strength);
+  if (strength > 0 && components > 1) {
+    graph = across_stretches(graph, couplings, block_traces(fine, couplings, components));
+  }
+  const std::shared_ptr<const Pattern> members = aggregate(*graph);
   share_ = static_cast<double>(members->cols()) / static_cast<double>(members->rows());
 
   Backend& on = backend_of(couplings.data());
-  const Array unset = allocate_filled(on, DType::bool_, {members->nnz()}, true);
   const Array own = count_up(on, DType::int64, fine.a.rows(), {.divisor = fine.block_size});
-  membership_ =
-      Internals::pattern(sparse::select(Internals::sparse(Format::csr, members, unset), own));
+  membership_ = Internals::pattern(sparse::select(filled_with_ones(members, DType::bool_), own));
 }
 
 Transfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
