@@ -37,6 +37,7 @@ constexpr int capture_unsupported = 900;
 constexpr int capture_isolation = 905;
 
 constexpr std::size_t memory_bytes = std::size_t{2} << 30;
+constexpr int cluster_dimension = 4;
 constexpr unsigned multiprocessors = 4;
 constexpr unsigned shared_bytes = 99 << 10;
 
@@ -72,6 +73,20 @@ struct KernelNode {
   unsigned shared_bytes;
   void** parameters;
   void** extra;
+};
+
+struct LaunchConfig {
+  struct Attribute {
+    int id;
+    alignas(8) std::array<unsigned, 16> value;
+  };
+
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  std::uint64_t stream;
+  const Attribute* attributes;
+  unsigned attribute_count;
 };
 
 struct Node {
@@ -175,7 +190,7 @@ int copy_after(std::uint64_t handle, void* to, const void* from, std::size_t byt
 int launch(const emulator::Kernel* kernel, const emulator::Shape& shape, std::uint64_t handle,
            void** parameters) {
   if (shape.blocks == 0 || shape.threads % 32 != 0 || shape.threads > 1024 ||
-      shape.shared_bytes > shared_bytes) {
+      shape.shared_bytes > shared_bytes || shape.blocks % shape.cluster != 0) {
     return invalid_value;
   }
   if (shape.together && shape.blocks > multiprocessors) return cooperative_too_large;
@@ -230,7 +245,7 @@ int cuDeviceGetName(char* name, int room, int /*device*/) {
 
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   const std::map<int, unsigned> known = {
-      {16, multiprocessors}, {75, 8}, {76, 6}, {97, shared_bytes}};
+      {16, multiprocessors}, {75, 8}, {76, 6}, {97, shared_bytes}, {120, 1}};
   return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
 }
 
@@ -309,6 +324,17 @@ int cuLaunchCooperativeKernel(const emulator::Kernel* kernel, unsigned blocks, u
                               unsigned /*z*/, unsigned threads, unsigned /*y*/, unsigned /*z*/,
                               unsigned shared, std::uint64_t stream, void** parameters) {
   return launch(kernel, {blocks, threads, shared, true}, stream, parameters);
+}
+
+int cuLaunchKernelEx(const LaunchConfig* config, const emulator::Kernel* kernel, void** parameters,
+                     void** /*extra*/) {
+  if (config->attribute_count != 1 || config->attributes->id != cluster_dimension) {
+    return invalid_value;
+  }
+  return launch(kernel,
+                {config->blocks[0], config->threads[0], config->shared_bytes, false,
+                 config->attributes->value[0]},
+                config->stream, parameters);
 }
 
 int cuStreamCreate(std::uint64_t* handle, unsigned /*flags*/) {
@@ -391,6 +417,7 @@ int cuGraphAddKernelNode(Node** node, Graph* graph, Node* const* before, std::si
 
 int cuGraphKernelNodeSetAttribute(Node* node, int attribute, const int* value) {
   constexpr int cooperative = 2;
+  if (attribute == cluster_dimension) return answer(&node->shape.cluster, *value);
   return attribute == cooperative ? answer(&node->shape.together, *value) : invalid_value;
 }
 

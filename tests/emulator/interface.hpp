@@ -25,6 +25,10 @@ struct Host {
   int (*barrier)(bool value);
   /// Lets the other threads run.
   void (*yield)();
+  /// Waits for the threads of the cluster that have not returned.
+  void (*cluster_barrier)();
+  /// The shared memory of a block of the cluster.
+  char* (*cluster_memory)(unsigned rank);
 };
 
 /// Runs one thread of a kernel on its argument.

@@ -9,6 +9,12 @@ namespace emulator {
 inline const Host* host;
 
 inline char* shared_memory() { return host->current->shared_memory; }
+/// The same place in the shared memory of another block of the cluster.
+template <class T>
+T* in_block(unsigned rank, T* own) {
+  return reinterpret_cast<T*>(host->cluster_memory(rank) +
+                              (reinterpret_cast<char*>(own) - shared_memory()));
+}
 inline unsigned lane() { return host->current->thread.x % 32; }
 
 template <class Test>
@@ -94,7 +100,7 @@ constexpr Kernel describe() {
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
-// Blocks run one at a time, except in a cooperative launch, whose kernels must not use this.
+// Blocks run one at a time, except in a cooperative launch or a cluster, whose kernels must not use this.
 #define __shared__ static
 #define threadIdx (emulator::host->current->thread)
 #define blockIdx (emulator::host->current->block)

@@ -55,11 +55,13 @@ class Scheduler {
   bool run(Entry entry, const void* argument, const Shape& shape) {
     entry_ = entry;
     argument_ = argument;
-    const unsigned at_once = shape.together ? shape.blocks : 1;
+    const unsigned at_once = shape.together ? shape.blocks : shape.cluster;
     const unsigned warps = shape.threads / 32;
     while (fibers_.size() < std::size_t{at_once} * shape.threads) fibers_.emplace_back();
     std::deque<GuardedMemory> shared;
     for (unsigned b = 0; b < at_once; ++b) shared.emplace_back(shape.shared_bytes);
+    shared_ = &shared;
+    cluster_ = {};
     std::vector<Meeting> meetings(std::size_t{at_once} * (warps + 1));
 
     for (unsigned first = 0; first < shape.blocks; first += at_once) {
@@ -78,9 +80,9 @@ class Scheduler {
           ready_.push_back(&fiber);
         }
       }
-      live_ = at_once * shape.threads;
+      cluster_.live = at_once * shape.threads;
       run_ready();
-      if (live_ == 0) continue;
+      if (cluster_.live == 0) continue;
       fibers_.clear();
       return false;
     }
@@ -114,8 +116,7 @@ class Scheduler {
   [[noreturn]] void serve() {
     while (true) {
       entry_(&host_, argument_);
-      --live_;
-      for (Meeting* meeting : {current_->warp, current_->block}) {
+      for (Meeting* meeting : {current_->warp, current_->block, &cluster_}) {
         --meeting->live;
         release_if_complete(*meeting);
       }
@@ -160,13 +161,18 @@ class Scheduler {
     instance().suspend();
   }
 
-  Host host_{nullptr, exchange, barrier, yield};
+  static void cluster_barrier() { instance().meet(instance().cluster_); }
+  static char* cluster_memory(unsigned rank) { return instance().shared_->at(rank).data(); }
+
+  Host host_{nullptr, exchange, barrier, yield, cluster_barrier, cluster_memory};
   Entry entry_ = nullptr;
   const void* argument_ = nullptr;
   std::deque<Fiber> fibers_;
   std::deque<Fiber*> ready_;
   Fiber* current_ = nullptr;
-  unsigned live_ = 0;
+  // Of the blocks that are running.
+  Meeting cluster_;
+  const std::deque<GuardedMemory>* shared_ = nullptr;
   unsigned blocks_run_ = 0;
   jmp_buf home_{};
 };

@@ -31,6 +31,8 @@ struct Shape {
   unsigned shared_bytes;
   /// Whether the blocks run at once, rather than one after another.
   bool together;
+  /// Otherwise this many do, and reach each other's shared memory.
+  unsigned cluster = 1;
 };
 
 /// Runs every thread of a launch as a fiber. False if they deadlock. One launch at a time.

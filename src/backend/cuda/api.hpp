@@ -32,8 +32,23 @@ struct KernelNode {
 
 /// CUlaunchAttributeValue.
 struct alignas(8) NodeAttribute {
-  int value = 0;
-  std::array<char, 60> rest{};
+  std::array<u32, 16> words{};
+};
+
+/// CUlaunchAttribute.
+struct LaunchAttribute {
+  int id;
+  NodeAttribute value;
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<u32, 3> blocks;
+  std::array<u32, 3> threads;
+  u32 shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  u32 attribute_count;
 };
 
 // X(member, exported name, parameters)
@@ -62,6 +77,7 @@ struct alignas(8) NodeAttribute {
   X(launch, cuLaunchKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, void**, void**)     \
   X(launch_together, cuLaunchCooperativeKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, \
     void**)                                                                                        \
+  X(launch_with, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**) \
   X(create_stream, cuStreamCreate, Handle*, unsigned)                                              \
   X(destroy_stream, cuStreamDestroy_v2, Handle)                                                    \
   X(synchronize_stream, cuStreamSynchronize, Handle)                                               \

@@ -17,10 +17,15 @@ enum Attribute : u8 {
   capability_major = 75,
   capability_minor = 76,
   shared_memory_opt_in = 97,
+  cluster_launch = 120,
 };
 constexpr int static_shared_size = 1;
 constexpr int max_dynamic_shared_size = 8;
+constexpr int large_clusters_allowed = 14;
 constexpr int cooperative_node = 2;
+constexpr int cluster_dimension = 4;
+// Every GPU with clusters takes this many blocks in one.
+constexpr int portable_cluster_blocks = 8;
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_disable_timing = 2;
 
@@ -39,6 +44,14 @@ int device_at(int index) {
   return device;
 }
 
+int cluster_blocks_of(int device) {
+  if (attribute(device, cluster_launch) == 0) return 1;
+  // A cluster lies within one of Hopper's eight groups of multiprocessors, which come in pairs.
+  const int multiprocessors = attribute(device, multiprocessor_count);
+  if (attribute(device, capability_major) == 9 && multiprocessors > 8 * 14) return 16;
+  return lesser(portable_cluster_blocks, multiprocessors / 2);
+}
+
 Hardware hardware_of(int device) {
   const Api& cu = api();
   std::array<char, 256> name{};
@@ -52,7 +65,8 @@ Hardware hardware_of(int device) {
           attribute(device, multiprocessor_count),
           attribute(device, shared_memory_opt_in),
           static_cast<i64>(memory),
-          version};
+          version,
+          cluster_blocks_of(device)};
 }
 
 std::string_view advice_on_opening(Result result) {
@@ -139,6 +153,9 @@ class NativeDriver final : public Driver {
     cu_.check(call(cu_.function_attribute, &fixed, static_shared_size, kernel), doing);
     const int rest = attribute(device_, shared_memory_opt_in) - fixed;
     cu_.check(call(cu_.set_function_attribute, kernel, max_dynamic_shared_size, rest), doing);
+    if (cluster_blocks_of(device_) > portable_cluster_blocks) {
+      cu_.check(call(cu_.set_function_attribute, kernel, large_clusters_allowed, 1), doing);
+    }
     return kernel;
   }
 
@@ -225,10 +242,11 @@ class NativeDriver final : public Driver {
     cu_.check(call(cu_.add_node, &graph.last_node, graph.graph, before != 0 ? &before : nullptr,
                    before != 0 ? 1 : 0, &node),
               "extending a graph");
-    if (!l.cooperative) return;
-    const NodeAttribute together{1};
-    cu_.check(call(cu_.set_node_attribute, graph.last_node, cooperative_node, &together),
-              "extending a graph");
+    const auto set = [&](int id, const NodeAttribute& value) {
+      cu_.check(call(cu_.set_node_attribute, graph.last_node, id, &value), "extending a graph");
+    };
+    if (l.cooperative) set(cooperative_node, {{1}});
+    if (l.cluster > 1) set(cluster_dimension, {{l.cluster, 1, 1}});
   }
 
   void finish_graph(Handle handle) override {
@@ -288,6 +306,11 @@ class NativeDriver final : public Driver {
 
   Result start(const Launch& l) const {
     ArgumentList arguments(l);
+    if (l.cluster > 1) {
+      const LaunchAttribute cluster{cluster_dimension, {{l.cluster, 1, 1}}};
+      const LaunchConfig config{l.blocks, l.threads, l.shared_bytes, l.stream, &cluster, 1};
+      return call(cu_.launch_with, &config, l.kernel, arguments.get(), nullptr);
+    }
     const auto [x, y, z] = l.blocks;
     const auto [i, j, k] = l.threads;
     return l.cooperative ? call(cu_.launch_together, l.kernel, x, y, z, i, j, k, l.shared_bytes,

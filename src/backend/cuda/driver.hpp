@@ -39,10 +39,12 @@ struct Hardware {
   i64 memory_bytes = 0;
   /// Such as 13000.
   int driver_version = 0;
+  /// The most blocks of a cluster; 1 on a GPU that has none.
+  int cluster_blocks = 1;
 
   static auto fields(auto& h) {
     return std::tie(h.name, h.architecture, h.multiprocessors, h.shared_bytes, h.memory_bytes,
-                    h.driver_version);
+                    h.driver_version, h.cluster_blocks);
   }
 };
 
@@ -54,13 +56,15 @@ struct Launch {
   u32 shared_bytes = 0;
   /// Whether all blocks must be resident at once.
   bool cooperative = false;
+  /// The neighbouring blocks that run as one cluster.
+  u32 cluster = 1;
   std::span<const std::byte> arguments{};
   /// Where each argument after the first starts.
   std::span<const u32> offsets{};
 
   static auto fields(auto& l) {
     return std::tie(l.kernel, l.stream, l.blocks, l.threads, l.shared_bytes, l.cooperative,
-                    l.arguments, l.offsets);
+                    l.cluster, l.arguments, l.offsets);
   }
 };
 

@@ -29,6 +29,8 @@ struct GpuTraits {
   int most_buffers = 0;
   /// The most bytes of arguments that one launch can have.
   i64 argument_bytes = 0;
+  /// The most groups of a cluster, which run together and write to each other's shared memory.
+  int cluster_groups = 1;
 
   /// The groups that keep every multiprocessor busy; no bound if their count is unknown.
   i64 busy_groups() const {

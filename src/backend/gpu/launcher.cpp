@@ -95,6 +95,11 @@ Launcher& Launcher::cooperative(bool needed) {
   return *this;
 }
 
+Launcher& Launcher::cluster(int groups) {
+  run_.cluster = static_cast<u8>(groups);
+  return *this;
+}
+
 Launcher& Launcher::resident_groups(int count) {
   run_.resident_groups = count;
   return *this;

@@ -84,6 +84,8 @@ class Launcher {
   Launcher& shared_bytes(i64 bytes);
   /// Whether all groups must be resident at once; see `GpuTraits::groups_wait`.
   Launcher& cooperative(bool needed);
+  /// Runs each `groups` neighbouring groups as a cluster; see `GpuTraits::cluster_groups`.
+  Launcher& cluster(int groups);
   /// On CUDA, limits a thread's registers so that this many groups fit a multiprocessor.
   Launcher& resident_groups(int count);
 
@@ -128,6 +130,7 @@ class Launcher {
     i64 total_steps = 0;
     i64 shared_bytes = 0;
     bool cooperative = false;
+    u8 cluster = 1;
     int resident_groups = 0;
   };
   const Description& description() const { return run_; }

@@ -50,6 +50,35 @@ struct SwapRows {
   void on_gpu(Gpu& on) const;
 };
 
+/// The columns of a block for the `ColumnTasks` of a factorization; 0 where each job is better shared
+/// out by itself. It follows the sizes alone, and so do the bits of the factors.
+struct ChooseTaskWidth {
+  Matrices a{};
+
+  i64 on_cpu() const;
+  i64 on_gpu(Gpu& /*on*/) const { return 0; }
+};
+
+/// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow` and
+/// a product; 0 on a back end that does better by halving.
+struct ChooseLuBlock {
+  Matrices a{};
+
+  i64 on_cpu() const { return 0; }
+  i64 on_gpu(Gpu& on) const;
+};
+
+/// After a column of `a` for each pivot has been factored, from row `first` and `first_column` on:
+/// exchanges the rows of all its other columns, and solves for the rows of U to their right.
+struct LuBlockRow {
+  Matrices a{};
+  Matrices pivots{};
+  i64 first = 0;
+  i64 first_column = 0;
+
+  void on_gpu(Gpu& on) const;
+};
+
 /// `q` has min(m, n) or m columns, or none; `r` has min(m, n) or m rows.
 struct SmallQr {
   Matrices a{};

@@ -127,6 +127,7 @@ struct SmallEigh {
   Span info{};
 
   void on_cpu() const;
+  void on_gpu(Gpu& on) const;
 };
 
 /// Settles each matrix's status, and fills the results of one that failed with NaN.

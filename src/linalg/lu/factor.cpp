@@ -2,8 +2,10 @@
 
 #include "backend/interface/dense.hpp"
 #include "backend/interface/factor.hpp"
+#include "linalg/column_blocks.hpp"
 #include "linalg/solve/triangular.hpp"
 #include "linalg/vendor.hpp"
+#include "runtime/column_tasks.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -13,19 +15,71 @@ using linalg::LuFactors;
 
 namespace {
 
-/// Toledo's recursive LU, on the columns of one range of the batch.
-class RecursiveLu {
+/// LU on the columns of one range of the batch. Toledo's recursion takes a small matrix, or the
+/// panels of one that threads share. Where each call costs a launch, a plain sweep needs fewer.
+class BlockedLu {
  public:
-  RecursiveLu(Backend& on, const Matrices& a, const Matrices& pivots, const Blocking& blocking)
+  BlockedLu(Backend& on, const Matrices& a, const Matrices& pivots, const Blocking& blocking)
       : on_(on), a_(a), pivots_(pivots), blocking_(blocking) {}
 
   void run() const {
     const i64 steps = pivots_.cols;
+    if (const i64 block = on_.run(ChooseLuBlock{a_}); block > 0) return sweep(0, a_.cols, block);
+    if (const i64 width = on_.run(ChooseTaskWidth{a_}); width > 0) return share_out(width);
     factor(0, steps);
     if (a_.cols > steps) update(0, steps, a_.cols - steps);
   }
 
  private:
+  /// The columns of L take the exchanges of later panels at the end, when no update reads them.
+  void share_out(i64 width) const {
+    const ColumnBlocks cut{a_.rows, a_.cols, width};
+    const auto head = [&](i64 step, i64 block) -> i64 {
+      const auto panel = cut.columns(step);
+      if (block == step) {
+        factor(panel.first, panel.count);
+        return 0;
+      }
+      solve_rows(panel.first, panel.count, columns_of(cut.columns(block)));
+      return cut.parts(step, block, panel.end());
+    };
+    const auto part = [&](i64 step, i64 block, i64 number) {
+      const auto panel = cut.columns(step);
+      const auto [top, height] = cut.part(step, block, panel.end(), number);
+      const Matrices c = columns_of(cut.columns(block));
+      subtract_product(on_, columns_of(panel).row_range(top, height),
+                       c.row_range(panel.first, panel.count), c.row_range(top, height));
+    };
+    ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
+    on_.split_batch(cut.panels() - 1, [&](i64 first, i64 count) {
+      for (i64 block = first; block < first + count; ++block) {
+        const auto own = cut.columns(block);
+        on_.run(SwapRows{columns_of(own), pivots_.from(0, own.end()), own.end()});
+      }
+    });
+  }
+
+  Matrices columns_of(ColumnBlocks::Range range) const {
+    return a_.col_range(range.first, range.count);
+  }
+
+  /// Factors `width` columns from `first` on, `block` at a time.
+  void sweep(i64 first, i64 width, i64 block) const {
+    const i64 end = lesser(first + width, pivots_.cols);
+    for (i64 start = first; start < end; start += block) {
+      const i64 done = lesser(block, end - start);
+      if (done <= blocking_.lu_panel) {
+        factor(start, done);
+      } else {
+        sweep(start, done, blocking_.lu_panel);
+      }
+      if (done == width) return;
+      on_.run(LuBlockRow{a_.col_range(first, width), pivots_.col_range(start, done), start,
+                         start - first});
+      subtract_rows(start, done, first + width - start - done);
+    }
+  }
+
   void factor(i64 first, i64 width) const {
     if (width <= blocking_.lu_panel) {
       return on_.run(LuPanel{a_.from(first, first).col_range(0, width),
@@ -41,13 +95,25 @@ class RecursiveLu {
 
   /// Applies the `done` steps from `first` on to the next `width` columns.
   void update(i64 first, i64 done, i64 width) const {
+    solve_rows(first, done, a_.col_range(first + done, width));
+    subtract_rows(first, done, width);
+  }
+
+  /// Makes the exchanges of those steps in whole columns `c`, and solves for their rows of U.
+  void solve_rows(i64 first, i64 done, const Matrices& c) const {
+    on_.run(SwapRows{c, pivots_.col_range(first, done), first});
+    solve_blocked(on_,
+                  {.a = a_.block(first, first, done, done),
+                   .b = c.row_range(first, done),
+                   .unit_diagonal = true},
+                  blocking_.triangular_leaf);
+  }
+
+  /// Subtracts multiples of the `done` rows of U from `first` on, in the next `width` columns.
+  void subtract_rows(i64 first, i64 done, i64 width) const {
     const i64 next = first + done;
     const i64 below = a_.rows - next;
-    const Matrices u12 = a_.block(first, next, done, width);
-    on_.run(SwapRows{a_.col_range(next, width), pivots_.col_range(first, done), first});
-    solve_blocked(on_, {.a = a_.block(first, first, done, done), .b = u12, .unit_diagonal = true},
-                  blocking_.triangular_leaf);
-    subtract_product(on_, a_.block(next, first, below, done), u12,
+    subtract_product(on_, a_.block(next, first, below, done), a_.block(first, next, done, width),
                      a_.block(next, next, below, width));
   }
 
@@ -81,7 +147,7 @@ LuFactors detail::eliminate_lu(const Array& a, bool may_overwrite) {
   } else {
     on.split_batch(from.batch, [&](i64 first, i64 count) {
       if (!in_place) copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
-      RecursiveLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
+      BlockedLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
           .run();
     });
   }

@@ -2,7 +2,9 @@
 
 #include "backend/interface/factor.hpp"
 #include "elementwise/map.hpp"
+#include "linalg/column_blocks.hpp"
 #include "linalg/solve/triangular.hpp"
+#include "runtime/column_tasks.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::detail {
@@ -11,22 +13,19 @@ BlockReflectors::BlockReflectors(Backend& on, const Matrices& v, const Matrices&
     : on_(on), v_(v), t_(t), scratch_(allocate(on, v.dtype, {v.batch, 2 * t.rows, widest})) {}
 
 Matrices BlockReflectors::scratch(i64 which, i64 rows, i64 cols) const {
-  return matrices_of(scratch_).block(which * t_.rows, 0, rows, cols);
+  return matrices_of(scratch_).block(which * t_.rows, scratch_column_, rows, cols);
 }
 
-void BlockReflectors::subtract(const Matrices& v, const Matrices& t, const Matrices& w,
-                               const Matrices& c) const {
-  const Matrices tw = scratch(1, w.rows, w.cols);
-  on_.run(Gemm{t, w, tw});
-  subtract_product(on_, v, tw, c);
+Matrices BlockReflectors::weigh(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
+  const Matrices t = t_of(first, width);
+  const Matrices w = scratch(0, width, rows.cols);
+  on_.run(Gemm{v_of(first, width).adjoint(), rows, w});
+  on_.run(Gemm{adjoint ? t.adjoint() : t, w, weights(width, rows.cols)});
+  return weights(width, rows.cols);
 }
 
 void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
-  const Matrices v = v_of(first, width);
-  const Matrices t = t_of(first, width);
-  const Matrices w = scratch(0, width, rows.cols);
-  on_.run(Gemm{v.adjoint(), rows, w});
-  subtract(v, adjoint ? t.adjoint() : t, w, rows);
+  subtract_product(on_, v_of(first, width), weigh(first, width, adjoint, rows), rows);
 }
 
 // T12 = -T11 (V1ᴴ V2) T22.
@@ -57,7 +56,8 @@ void BlockReflectors::extend_q(i64 first, const Matrices& v, const Matrices& c) 
   if (c.cols > width) {
     on_.run(Gemm{v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
   }
-  subtract(v, t_of(first, width), w, c);
+  on_.run(Gemm{t_of(first, width), w, weights(width, c.cols)});
+  subtract_product(on_, v, weights(width, c.cols), c);
 }
 
 void BlockReflectors::form_q(const Matrices& q) const {
@@ -89,6 +89,7 @@ class BlockedQr {
       : on_(on), a_(a), r_(r), reflectors_(on, a, t, a.cols), block_(t.rows), panel_(panel) {}
 
   void factor(bool keeps_q) const {
+    if (on_.run(ChooseTaskWidth{a_}) > 0) return share_out();
     const i64 steps = lesser(a_.rows, a_.cols);
     for (i64 first = 0; first < steps; first += block_) {
       const i64 width = lesser(block_, steps - first);
@@ -99,6 +100,39 @@ class BlockedQr {
   }
 
  private:
+  void share_out() const {
+    const ColumnBlocks cut{a_.rows, a_.cols, block_};
+    const auto reflectors_at = [&](i64 left) {
+      BlockReflectors own = reflectors_;
+      own.start_scratch_at(left);
+      return own;
+    };
+    const auto head = [&](i64 step, i64 block) -> i64 {
+      const auto [first, width] = cut.columns(step);
+      const auto [left, count] = cut.columns(block);
+      if (step == block) {
+        BlockedQr own = *this;
+        own.reflectors_.start_scratch_at(left);
+        own.factor_columns(first, width, /*needs_t=*/true);
+        return 0;
+      }
+      const Matrices c = a_.block(first, left, a_.rows - first, count);
+      const Matrices tw = reflectors_at(left).weigh(first, width, /*adjoint=*/true, c);
+      subtract_product(on_, a_.block(first, first, width, width), tw, c.row_range(0, width));
+      copy_into(on_, c.row_range(0, width), r_.block(first, left, width, count));
+      return cut.parts(step, block, first + width);
+    };
+    const auto part = [&](i64 step, i64 block, i64 number) {
+      const auto [first, width] = cut.columns(step);
+      const auto [left, count] = cut.columns(block);
+      const auto [top, height] = cut.part(step, block, first + width, number);
+      subtract_product(on_, a_.block(top, first, height, width),
+                       reflectors_at(left).weights(width, count),
+                       a_.block(top, left, height, count));
+    };
+    ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
+  }
+
   /// Applies `width` reflectors to the next `count` columns, and moves the finished rows to R.
   void reflect_columns(i64 first, i64 width, i64 count) const {
     const Matrices c = a_.from(first, first + width).col_range(0, count);

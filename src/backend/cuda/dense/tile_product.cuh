@@ -140,6 +140,15 @@ class TileProduct {
     });
   }
 
+  /// Calls `visit(i, j, sums)` for the corner of each of this warp's fragments of 16 x 8 sums.
+  template <class Visit>
+  TERCET_INLINE void each_fragment(const Visit& visit) {
+#pragma unroll
+    for (int e = 0; e < down * across; ++e) {
+      visit(top() + 16 * (e / across), left() + 8 * (e % across), sums_[e / across][e % across]);
+    }
+  }
+
   /// Uses `Stages * stage_bytes(Tile)` of shared memory, which it may still be reading on return.
   TERCET_INLINE void add(const Band<T>& a, const Band<T>& b, i64 depth) {
     OfA from_a(a);

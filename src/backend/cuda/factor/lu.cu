@@ -1,6 +1,7 @@
 // A thread owns a row. In a small matrix rows never move: threads exchange row numbers, and the
 // rows go to their places when they are written out.
 
+#include "backend/cuda/factor/exchanges.cuh"
 #include "backend/cuda/factor/panel.cuh"
 #include "backend/cuda/factor/pivoting.cuh"
 #include "backend/cuda/factor/team.cuh"
@@ -133,41 +134,14 @@ TERCET_INLINE void lu_panel(const auto& args) {
   slab.finish();
 }
 
-/// A block owns 32 columns. Each 32 exchanges are first traced to 64 independent moves.
+/// A block owns 32 columns.
 template <class T>
 TERCET_INLINE void swap_rows(const auto& args) {
-  constexpr int moves = 2 * warp_size / block_warps;  // of each warp
   const i64 strips = ceil_div(args.a.cols, warp_size);
-  const Matrix<T> a(args.a, block_id() / strips);
-  const Matrix<i64> pivots(args.pivots, block_id() / strips);
-  const int lane = lane_id();
-  const i64 column = block_id() % strips * warp_size + lane;
-  for (i64 first = 0; first < pivots.cols; first += warp_size) {
-    const auto count = static_cast<int>(lesser<i64>(warp_size, pivots.cols - first));
-    const i64 top = args.first_row + first;
-    const i64 pivot = lane < count ? pivots(0, first + lane) : top;
-    const int move = warp_id() * moves + lane % moves;
-    const i64 far = from_lane(pivot, move % warp_size);
-    const i64 target = move < warp_size ? top + lesser(move, count - 1) : far;
-    i64 source = target;
-    for (int k = count - 1; k >= 0; --k) {
-      const i64 other = from_lane(pivot, k);
-      source = source == top + k ? other : source == other ? top + k : source;
-    }
-    T held[moves];
-#pragma unroll
-    for (int e = 0; e < moves; ++e) {
-      const i64 i = from_lane(source, e);
-      if (column < a.cols) held[e] = a(i, column);
-    }
-    __syncthreads();
-#pragma unroll
-    for (int e = 0; e < moves; ++e) {
-      const i64 i = from_lane(target, e);
-      if (column < a.cols) a(i, column) = held[e];
-    }
-    __syncthreads();
-  }
+  const i64 index = block_id() / strips;
+  exchange_rows<block_threads>(Matrix<T>(args.a, index), Matrix<i64>(args.pivots, index),
+                               args.first_row, block_id() % strips * warp_size + lane_id(),
+                               args.a.cols);
 }
 
 }  // namespace tercet::detail::cuda

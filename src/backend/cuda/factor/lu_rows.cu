@@ -2,7 +2,7 @@
 // places only at the end. In each step the warps offer their best rows to the block, and the blocks
 // theirs to each other.
 
-#include "backend/cuda/factor/mailbox.cuh"
+#include "backend/cuda/common/board.cuh"
 #include "backend/cuda/factor/pivoting.cuh"
 #include "backend/cuda/factor/team.cuh"
 
@@ -18,18 +18,15 @@ struct RowOffer {
 template <class T>
 TERCET_INLINE const RowOffer<T>& best_offer(const RowOffer<T>* offers, int count) {
   const Bid own = lane_id() < count ? offers[lane_id()].bid : Bid{};
-  const Bid best = own.best_of_lanes<T>();
-  return offers[__ffs(static_cast<int>(__ballot_sync(all_lanes, own.earliness == best.earliness))) -
-                1];
+  return offers[own.best_lane<T>()];
 }
 
-template <class T, int Threads>
+template <class T, int Threads, bool Clustered>
 TERCET_INLINE void lu_rows(const auto& args) {
   constexpr int warps = Threads / warp_size;
   static_assert(sizeof(RowOffer<T>) == lu_message_bytes(sizeof(T)));
   auto* const of_warps = reinterpret_cast<RowOffer<T>*>(shared_memory());
-  RowOffer<T>* const of_blocks = of_warps + 2 * warps;
-  T* const tile = reinterpret_cast<T*>(of_blocks + warp_size);
+  T* const tile = reinterpret_cast<T*>(of_warps + 2 * warps);
 
   const i64 index = block_id() / args.blocks;
   const int block = static_cast<int>(block_id() % args.blocks);
@@ -45,6 +42,10 @@ TERCET_INLINE void lu_rows(const auto& args) {
   for (int i = 0; i < warp_size; ++i) {
     row[i] = warp_top + i < a.rows && lane < cols ? a(warp_top + i, lane) : T(0);
   }
+  using Note = Line<u32, 4>;
+  constexpr int notes = sizeof(RowOffer<T>) / sizeof(Note);
+  const Board<Note, Clustered> board(args, index, tile + Threads * (warp_size + 1),
+                                     args.blocks * notes);
 #pragma unroll
   for (int i = 0; i < warp_size; ++i) warp_tile[i * (warp_size + 1) + lane] = row[i];
   __syncwarp();
@@ -56,24 +57,25 @@ TERCET_INLINE void lu_rows(const auto& args) {
   steps_forward<warp_size, 8>(cols, [&](auto length, int k) {
     constexpr int count = decltype(length)::value;
     const bool waiting = present && position >= k;
-    const Bid bid = (waiting ? Bid::of(row[0], position) : Bid{}).template best_of_lanes<T>();
+    const Bid bid = waiting ? Bid::of(row[0], position) : Bid{};
     RowOffer<T>* const offers = of_warps + k % 2 * warps;
-    if (bid.earliness == 0 ? lane == 0 : bid.row() == static_cast<u32>(position)) {
+    if (lane == bid.template best_lane<T>()) {
       offers[warp_id()].bid = bid;
 #pragma unroll
       for (int j = 0; j < count; ++j) offers[warp_id()].row[j] = row[j];
     }
     __syncthreads();
 
-    if (args.blocks > 1) {
-      const Mailbox<RowOffer<T>> mail(args, index, k);
-      if (warp_id() == warps - 1) mail.post(block, best_offer(offers, warps));
-      for (int other = warp_id(); other < args.blocks; other += warps)
-        mail.receive(other, of_blocks[other]);
-      __syncthreads();
+    const RowOffer<T>* best = &best_offer(offers, warps);
+    if (Clustered || args.blocks > 1) {
+      for (int e = lane; e < notes && board.posts(); e += warp_size) {
+        board.post(k, block * notes + e, reinterpret_cast<const Note*>(best)[e]);
+      }
+      const Note* const all = board.template collect<Threads>(k);
+      best = &best_offer(reinterpret_cast<const RowOffer<T>*>(all), args.blocks);
     }
-    const RowOffer<T>& winner =
-        best_offer(args.blocks > 1 ? of_blocks : offers, args.blocks > 1 ? args.blocks : warps);
+    const RowOffer<T>& winner = *best;
+    const T factor = multiplier(waiting ? row[0] : winner.row[0], winner.row[0]);
 
     const auto pivot = static_cast<int>(winner.bid.row());
     if (block == 0 && thread_id() == 0)
@@ -84,7 +86,6 @@ TERCET_INLINE void lu_rows(const auto& args) {
       warp_tile[owner * (warp_size + 1) + k + lane] = winner.row[lane];
     position = chosen ? k : position == k ? pivot : position;
     if (!waiting || chosen) return;
-    const T factor = multiplier(row[0], winner.row[0]);
     own[k] = factor;
 #pragma unroll
     for (int j = 1; j < count; ++j) row[j - 1] = plus_product(row[j], -factor, winner.row[j]);

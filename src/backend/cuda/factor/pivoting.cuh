@@ -35,6 +35,16 @@ struct Bid {
     best.earliness = max_lanes<Width>(high == best.high && low == best.low ? earliness : 0);
     return best;
   }
+
+  /// The lane of a warp with the best bid. The high word alone nearly always tells.
+  template <class T>
+  TERCET_INLINE int best_lane() const {
+    u32 tied = __ballot_sync(all_lanes, high == max_lanes(high));
+    if ((tied & (tied - 1)) != 0) {
+      tied = __ballot_sync(all_lanes, earliness == best_of_lanes<T>().earliness);
+    }
+    return __ffs(static_cast<int>(tied)) - 1;
+  }
 };
 
 template <class T>

@@ -2,26 +2,18 @@
 // dot products of its column with all, which give its norm, its effect on the later columns and its
 // column of T. A finished column is scaled into a reflector only at the end.
 
+#include "backend/cuda/common/block_sum.cuh"
+#include "backend/cuda/common/board.cuh"
 #include "backend/cuda/factor/compact_wy.cuh"
-#include "backend/cuda/factor/mailbox.cuh"
 #include "backend/math/reflector.hpp"
 
 namespace tercet::detail::cuda {
 
-template <class T>
-struct ColumnDots {
-  Line<T, warp_size> dots;
-  Line<T, warp_size> row;
-};
-
-template <class T, int Threads>
+template <class T, int Threads, bool Clustered>
 TERCET_INLINE void qr_rows(const auto& args) {
   constexpr int warps = Threads / warp_size;
   using Lanes = Line<T, warp_size>;
-  static_assert(sizeof(ColumnDots<T>) == qr_message_bytes(sizeof(T)));
-  auto* const of_blocks = reinterpret_cast<ColumnDots<T>*>(shared_memory());
-  ColumnDots<T>& outgoing = of_blocks[warp_size];
-  auto* const lines = reinterpret_cast<Lanes*>(of_blocks + warp_size + 1);
+  auto* const lines = reinterpret_cast<Lanes*>(shared_memory());
   Lanes& column = lines[warp_id()];
   Lanes* const diagonal_rows = lines + 3 * warps;
   Lanes* const t_columns = diagonal_rows + 2;
@@ -36,6 +28,10 @@ TERCET_INLINE void qr_rows(const auto& args) {
   T x[warp_size];
 #pragma unroll
   for (int i = 0; i < warp_size; ++i) x[i] = inside && top + i < a.rows ? a(top + i, lane) : T(0);
+
+  // A block's dot product with a column, and that column's entry in the diagonal row.
+  using Note = Line<T, 2>;
+  const Board<Note, Clustered> board(args, index, t_columns + warp_size, args.blocks * warp_size);
 
   T own_scale(1);
 #pragma unroll 1
@@ -62,27 +58,13 @@ TERCET_INLINE void qr_rows(const auto& args) {
     of_warps[warp_id()][lane] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     __syncthreads();
 
-    T dot(0);
+    T dot = sum_of_few<T>(warps, [&](int warp) { return of_warps[warp][lane]; });
     T row = diagonal_rows[j % 2][lane];
-    if (args.blocks == 1 || warp_id() == 0) {
-#pragma unroll
-      for (int warp = 0; warp < warps; ++warp) dot = dot + of_warps[warp][lane];
-    }
-    if (args.blocks > 1) {
-      const Mailbox<ColumnDots<T>> mail(args, index, j);
-      if (warp_id() == 0) {
-        outgoing.dots[lane] = dot;
-        outgoing.row[lane] = row;
-        __syncwarp();
-        mail.post(block, outgoing);
-      }
-      for (int other = warp_id(); other < args.blocks; other += warps)
-        mail.receive(other, of_blocks[other]);
-      __syncthreads();
-      dot = T(0);
-#pragma unroll 4
-      for (int other = 0; other < args.blocks; ++other) dot = dot + of_blocks[other].dots[lane];
-      row = of_blocks[0].row[lane];
+    if (Clustered || args.blocks > 1) {
+      if (board.posts()) board.post(j, block * warp_size + lane, {dot, row});
+      const Note* const all = board.template collect<Threads>(j) + lane;
+      dot = sum_of_few<T>(args.blocks, [&](int other) { return all[other * warp_size][0]; });
+      row = all[0][1];
     }
 
     const auto h = Reflector<T>::of(from_lane(row, j), real_part(from_lane(dot, j)));

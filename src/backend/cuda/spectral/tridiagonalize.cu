@@ -1,121 +1,149 @@
 // Reflects a Hermitian matrix that is held in shared memory to tridiagonal form. Its rows are dealt
-// out to the blocks in turn. In each step every block finds the reflector for itself, and then in
-// one pass over its rows applies the last step's update and multiplies by the new reflector. The
-// blocks publish those products and the next leading row, and meet once.
+// out to the blocks in turn. A thread owns some columns, and keeps their entries of each vector in
+// registers. In each step every block finds the leading row for itself, and then in one pass over
+// its rows applies the last step's update and multiplies by that row. The blocks tell each other
+// those products and the next leading column, and work out the reflector while they wait.
 //
 // With v from the leading row and x = conj(tau) A conj(v), the update is w vᵀ + conj(v) wᴴ, where
 // w = x - alpha conj(v) and alpha = tau vᵀ x / 2.
 
+#include "backend/cuda/common/board.cuh"
 #include "backend/cuda/spectral/tridiagonal.cuh"
 
 namespace tercet::detail::cuda {
 
-template <class T, int Lanes, int Threads>
+template <class T, int Columns, int Threads, bool Clustered>
 TERCET_INLINE void tridiagonalize(const auto& args) {
   using R = Real<T>;
+  using Pair = Line<T, 2>;
+  constexpr int warps = Threads / warp_size;
+  constexpr int flight = resident_flight;
   const i64 index = block_id() / args.blocks;
   const int block = static_cast<int>(block_id() % args.blocks);
   const TridiagonalForm<T> form(args, index);
   const Matrix<T> a(args.a, index);
   const int n = static_cast<int>(a.rows);
+  const ResidentLayout layout{n, args.blocks, warps};
+  const int pitch = layout.pitch();
   const int own_rows = (n - block + args.blocks - 1) / args.blocks;
 
+  // The shares of each warp in alpha and in the squares; x at the head, and the row's first entry.
   R* const sums = reinterpret_cast<R*>(shared_memory());
-  T* const w = reinterpret_cast<T*>(shared_memory()) + resident_overhead;
-  T* old = w + n;
-  T* v = old + n;
-  T* const rows = v + n;
-  // For even steps and odd ones: the leading row, then x.
-  T* const messages =
-      args.blocks == 1 ? rows + n * args.pitch : at<T>(args.messages) + index * 4 * n;
-  const auto meet = [&](int step) {
-    if (args.blocks == 1) return __syncthreads();
-    sync_blocks(at<u32>(args.barriers) + index, (step + 1) * args.blocks);
-  };
+  T* const corner = reinterpret_cast<T*>(shared_memory()) + 2 * warp_size;
+  // For each row of this block, v and x; then the share of each warp in its product.
+  Pair* const of_rows = reinterpret_cast<Pair*>(corner + 4);
+  T* const products = reinterpret_cast<T*>(of_rows + layout.padded_rows());
+  T* const rows = products + warps * layout.padded_rows();
+  // A row's product with the tail of the leading row, and its entry in the next leading column.
+  const Board<Pair, Clustered> board(args, index, corner - 2 * warp_size + layout.elements(), n);
 
-  const int lane = thread_id() % Lanes;
-  for (int row = thread_id() / Lanes; row < own_rows; row += Threads / Lanes) {
-    const int i = row * args.blocks + block;
+  const auto column = [](int c) { return c * Threads + thread_id(); };
+  T v[Columns];
+  T w[Columns];
+  T leading[Columns];
+  int row_of[Columns];
+#pragma unroll
+  for (int c = 0; c < Columns; ++c) {
+    const int k = column(c);
+    v[c] = w[c] = T(0);
+    leading[c] = k < n ? a(0, k) : T(0);
+    row_of[c] = k < n && k % args.blocks == block ? k / args.blocks : -1;
 #pragma unroll 4
-    for (int k = lane; k < n; k += Lanes) {
-      rows[row * args.pitch + k] = args.upper_only && k < i ? conjugate(a(k, i)) : a(i, k);
+    for (int row = 0; row < own_rows && k < pitch; ++row) {
+      const int i = row * args.blocks + block;
+      rows[row * pitch + k] =
+          k >= n ? T(0) : args.upper_only && k < i ? conjugate(a(k, i)) : a(i, k);
     }
   }
-  for (int k = thread_id(); k < n; k += Threads) old[k] = w[k] = T(0);
-  __syncthreads();
 
   T tau(0);
-  for (int head = 0; head < n; ++head) {
+  int first_row = 0;
+  for (int head = 0;; ++head) {
     const int first = head + 1;
-    const T* const message = messages + head % 2 * 2 * n;
     R alpha = 0;
-    const T top_x = head == 0 ? T(0) : message[n + head];
-#pragma unroll 4
-    for (int k = head + thread_id(); k < n; k += Threads) {
-      const T x = head == 0 ? T(0) : message[n + k];
-      v[k] = head == 0 ? a(0, k) : message[k];
-      w[k] = x;
-      alpha += real_part(tau * (old[k] * x));
+#pragma unroll
+    for (int c = 0; c < Columns; ++c) {
+      alpha += real_part(tau * (v[c] * w[c]));
+      if (row_of[c] >= 0) of_rows[row_of[c]] = {v[c], w[c]};
+      if (column(c) == head) corner[0] = w[c];
     }
-    alpha = sum_threads<Threads>(alpha, sums) / 2;
+    alpha = sum_lanes(alpha);
+    if (lane_id() == 0) sums[warp_id()] = alpha;
+    __syncthreads();
+    alpha = sum_of_few<R>(warps, [&](int warp) { return sums[warp]; }) / 2;
 
-    const T top_v = old[head];
-    const T top_w = top_x - conjugate(top_v) * alpha;
+    const auto w_of = [&](T own_v, T x) { return plus_product(x, -conjugate(own_v), T(alpha)); };
+    const T top_w = w_of(T(1), corner[0]);
     R squares = 0;
-    for (int k = head + thread_id(); k < n; k += Threads) {
-      w[k] = w[k] - conjugate(old[k]) * alpha;
-      v[k] = updated(v[k], top_v, top_w, old[k], w[k]);
-      if (k == head && block == 0) form.set_diagonal(head, v[k]);
-      if (k == first) w[-1] = v[k];
-      if (k > first) squares += squared_magnitude(v[k]);
+#pragma unroll
+    for (int c = 0; c < Columns; ++c) {
+      w[c] = w_of(v[c], w[c]);
+      const T entry = updated(leading[c], T(1), top_w, v[c], w[c]);
+      if (column(c) == head && block == 0) form.set_diagonal(head, entry);
+      if (column(c) == first) corner[1] = entry;
+      leading[c] = column(c) > first ? entry : T(0);
+      squares += squared_magnitude(leading[c]);
     }
     if (first == n) return;
-    squares = sum_threads<Threads>(squares, sums + warp_size);
-    const auto h = Reflector<T>::of(w[-1], squares);
-    tau = h.tau;
-    const bool reports = head % args.blocks == block;
-    if (reports && thread_id() == 0) form.set_reflector(head, h);
-    for (int k = head + thread_id(); k < n; k += Threads) {
-      v[k] = k > first ? v[k] * h.scale : T(1);
-      if (reports && k > first) form.set_entry(head, k, v[k]);
+    squares = sum_lanes(squares);
+    if (lane_id() == 0) sums[warp_size + warp_id()] = squares;
+
+    // The last row takes part to the end, so that no block falls behind.
+    if (first_row * args.blocks + block < first && first_row + 1 < own_rows) ++first_row;
+    for (int top = first_row; top < own_rows; top += flight) {
+      T row_v[flight];
+      T row_w[flight];
+      T row_sums[flight];
+#pragma unroll
+      for (int r = 0; r < flight; ++r) {
+        const Pair own = of_rows[top + r];
+        row_v[r] = own[0];
+        row_w[r] = w_of(own[0], own[1]);
+        row_sums[r] = T(0);
+      }
+#pragma unroll
+      for (int c = 0; c < Columns; ++c) {
+        if ((column(c) | (warp_size - 1)) < first || column(c) >= pitch) continue;
+        T* const entries = rows + top * pitch + column(c);
+        T fresh[flight];
+#pragma unroll
+        for (int r = 0; r < flight; ++r) fresh[r] = top + r < own_rows ? entries[r * pitch] : T(0);
+#pragma unroll
+        for (int r = 0; r < flight; ++r) {
+          fresh[r] = updated(fresh[r], row_v[r], row_w[r], v[c], w[c]);
+          row_sums[r] = plus_product(row_sums[r], fresh[r], conjugate(leading[c]));
+          if (top + r < own_rows) entries[r * pitch] = fresh[r];
+        }
+      }
+      products[warp_id() * layout.padded_rows() + top + lane_id() / (warp_size / flight)] =
+          sum_each(row_sums);
     }
     __syncthreads();
 
-    T* const next = messages + first % 2 * 2 * n;
-    const int first_row = (first - block + args.blocks - 1) / args.blocks;
-    const int warp_row = warp_id() * (warp_size / Lanes);
-    for (int group = first_row + warp_row; group < own_rows; group += Threads / Lanes) {
-      const int row = group + lane_id() / Lanes;
-      const int i = row * args.blocks + block;
-      T sum(0);
-      if (row < own_rows) {
-        T* __restrict__ const entries = rows + row * args.pitch;
-        const T own_v = old[i];
-        const T own_w = w[i];
-        constexpr int flight = 4;
-        for (int start = first + lane; start < n; start += flight * Lanes) {
-          T fresh[flight];
-#pragma unroll
-          for (int e = 0; e < flight; ++e) {
-            const int k = start + e * Lanes;
-            if (k >= n) break;
-            fresh[e] = updated(entries[k], own_v, own_w, old[k], w[k]);
-            sum = plus_product(sum, fresh[e], conjugate(v[k]));
-          }
-#pragma unroll
-          for (int e = 0; e < flight; ++e) {
-            const int k = start + e * Lanes;
-            if (k < n) (i == first ? next : entries)[k] = fresh[e];
-          }
-        }
-      }
-      sum = sum_lanes<Lanes>(sum);
-      if (row < own_rows && lane == 0) next[n + i] = conjugate(tau) * sum;
+    for (int row = first_row + lane_id(); row < own_rows && board.posts(); row += warp_size) {
+      const T sum = sum_of_few<T>(
+          warps, [&](int warp) { return products[warp * layout.padded_rows() + row]; });
+      board.post(head, row * args.blocks + block, {sum, rows[row * pitch + first]});
     }
-    T* const spare = old;
-    old = v;
-    v = spare;
-    meet(head);
+    const auto h = Reflector<T>::of(
+        corner[1], sum_of_few<R>(warps, [&](int warp) { return sums[warp_size + warp]; }));
+    tau = h.tau;
+    const bool reports = block == 0;
+    if (reports && thread_id() == 0) form.set_reflector(head, h);
+#pragma unroll
+    for (int c = 0; c < Columns; ++c) {
+      v[c] = column(c) == first ? T(1) : leading[c] * h.scale;
+      if (reports && column(c) > first && column(c) < n) form.set_entry(head, column(c), v[c]);
+    }
+
+    Pair notes[Columns];
+    board.template take<Threads>(head, lesser(first, n - args.blocks), notes);
+#pragma unroll
+    for (int c = 0; c < Columns; ++c) {
+      const Pair note = column(c) >= first && column(c) < n ? notes[c] : Pair{};
+      w[c] = conjugate(tau) * plus_product(note[1], conjugate(h.scale), note[0]);
+      leading[c] = conjugate(note[1]);
+    }
   }
 }
 

@@ -5,8 +5,10 @@
 #include <limits>
 #include <optional>
 
+#include "backend/gpu/common/crew.hpp"
+#include "backend/gpu/common/knob.hpp"
+#include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
-#include "backend/gpu/launcher.hpp"
 #include "backend/interface/factor.hpp"
 #include "core/fail.hpp"
 
@@ -16,6 +18,8 @@ namespace {
 
 // Smaller groups for a panel in registers would only add instances to compile.
 constexpr int least_row_threads = 128;
+// Up to here one group with a thread for each row takes a step sooner than a cluster.
+constexpr i64 most_single_rows = 256;
 // What a thread's registers hold of a panel's rows, where one group must take them all.
 constexpr i64 most_thread_bytes = 512;
 // As MESSAGE in panel.wgsl.
@@ -23,6 +27,7 @@ constexpr i64 plain_panel_message = 2 * panel_width(false) + 1;
 // The columns in which a group exchanges rows.
 constexpr i64 swap_strip = warp_size;
 constexpr i64 narrow_swap_threads = 64;
+constexpr i64 most_cached_bytes = i64{32} << 20;
 
 struct Method {
   std::string_view name;
@@ -38,12 +43,6 @@ constexpr Method lu_method{"lu",       "factor/lu_rows", "lu_rows",       "facto
 constexpr Method qr_method{"qr",       "factor/qr_rows", "qr_rows",       "factor/qr",
                            "qr_panel", qr_rows_bytes,    qr_message_bytes};
 
-/// The groups that hold one panel in registers.
-struct Holders {
-  int threads;
-  i64 blocks;
-};
-
 /// A `LuPanel` or a `QrPanel`, whose other results are absent.
 struct Panel {
   Gpu& on;
@@ -55,66 +54,76 @@ struct Panel {
   Matrices t{};
 
   void run() const {
-    const std::optional<Holders> holders = on.traits().groups_wait ? many_holders() : one_holder();
+    const std::optional<Crew> holders = on.traits().groups_wait ? many_holders() : one_holder();
     return holders ? run_in_registers(*holders) : run_in_slabs();
   }
 
-  /// A thread for each row, in groups that are all resident.
-  std::optional<Holders> many_holders() const {
-    const GpuTraits& traits = on.traits();
+  i64 shared_bytes(const Crew& crew) const {
     const i64 item = itemsize(a.dtype);
-    const auto fits = [&](int threads) {
-      return method.rows_bytes(threads, item) <= traits.shared_bytes;
+    return method.rows_bytes(crew.threads, item) +
+           board_bytes(crew.blocks * method.message_bytes(item));
+  }
+
+  /// A thread for each row, in a cluster or in groups that are all resident.
+  std::optional<Crew> many_holders() const {
+    const GpuTraits& traits = on.traits();
+    const i64 cluster = knob("CLUSTER", traits.cluster_groups);
+    const auto crew_of = [&](int threads) {
+      const i64 blocks = ceil_div(a.rows, threads);
+      return Crew{blocks, threads, blocks > 1 && blocks <= cluster};
     };
-    int most = item <= 8 ? 512 : 256;  // for 32 entries to fit a thread's registers
+    const auto fits = [&](int threads) {
+      return shared_bytes(crew_of(threads)) <= traits.shared_bytes;
+    };
+    int most = itemsize(a.dtype) <= 8 ? 512 : 256;  // for 32 entries to fit a thread's registers
     while (most > least_row_threads && !fits(most)) most /= 2;
-    // Small groups take a step sooner, but one large group need not wait for others.
-    const int threads = a.rows <= most ? power_of_two(a.rows, least_row_threads, most)
-                                       : power_of_two(ceil_div(a.rows, group_threads / warp_size),
-                                                      lesser(group_threads, most), most);
-    const i64 blocks = ceil_div(a.rows, threads);
-    const bool resident = blocks == 1 || blocks * a.batch <= traits.multiprocessors;
-    if (!fits(threads) || blocks > warp_size || !resident) return std::nullopt;
-    return Holders{threads, blocks};
+    // Small groups take a step sooner, and those of a cluster meet quickly.
+    const Crew spread = crew_of(power_of_two(ceil_div(a.rows, knob("SPREAD", cluster)), knob("LEAST", least_row_threads), lesser<i64>(most, knob("MOST", 512))));
+    if (spread.clustered && a.rows > knob("SINGLE", most_single_rows) && fits(spread.threads) &&
+        spread.blocks * a.batch <= traits.multiprocessors) {
+      return spread;
+    }
+    // Otherwise one large group is better, since it need not wait for others.
+    const Crew crew =
+        crew_of(a.rows <= most ? power_of_two(a.rows, least_row_threads, most)
+                               : power_of_two(ceil_div(a.rows, knob("POLLED", group_threads / warp_size)),
+                                              lesser(group_threads, most), most));
+    const bool resident =
+        crew.blocks == 1 || crew.clustered || crew.blocks * a.batch <= traits.multiprocessors;
+    if (!fits(crew.threads) || crew.blocks > warp_size || !resident) return std::nullopt;
+    return crew;
   }
 
   /// Several rows for each thread of one group, whose shared memory must pass them through.
-  std::optional<Holders> one_holder() const {
+  std::optional<Crew> one_holder() const {
     const i64 row_bytes = panel_width(false) * itemsize(a.dtype);
     const i64 thread_bytes = row_bytes + 3 * itemsize(a.dtype) + 16;  // with its bid and target
     const i64 thread_rows = on.traits().software ? 2 : most_thread_bytes / row_bytes;
     const bool fits = group_threads * thread_bytes <= on.traits().shared_bytes;
     if (!fits || a.rows > group_threads * thread_rows) return std::nullopt;
-    return Holders{group_threads, 1};
+    return Crew{};
   }
 
-  /// For `steps` columns, with `blocks` groups on each matrix.
-  Launcher kernel(std::string_view file, std::string_view name, i64 blocks, i64 steps) const {
+  /// For `steps` columns.
+  Launcher kernel(std::string_view file, std::string_view name, i64 steps) const {
     Launcher launcher(on, file, name, a.dtype);
     launcher.write("a", a)
         .write("pivots", pivots, Use::indices)
         .write("r", r)
         .write("t", t)
         .value("first_row", first_row)
-        .value("blocks", static_cast<int>(blocks))
-        .cooperative(blocks > 1 && on.traits().groups_wait)
         .total_work(2 * a.batch * a.rows * a.cols * steps * term_steps(a.dtype));
     return launcher;
   }
 
-  void run_in_registers(Holders holders) const {
-    const auto [threads, blocks] = holders;
-    const i64 item = itemsize(a.dtype);
-    Workspace workspace(on);
-    // Each 32-bit word of a message has a stamp beside it, and two steps alternate.
-    const i64 words = 2 * a.batch * blocks * method.message_bytes(item) / 4;
-    const Span messages = blocks > 1 ? workspace.take_zeroed(DType::uint64, words) : Span{};
-    kernel(method.rows_file, method.rows_kernel, blocks, a.cols)
-        .parameter("THREADS", threads)
-        .define("ROWS", power_of_two(ceil_div(a.rows, threads * blocks), 1, group_threads))
-        .write("messages", messages)
-        .shared_bytes(method.rows_bytes(threads, item))
-        .run_groups(a.batch * blocks, threads);
+  void run_in_registers(const Crew& crew) const {
+    const int rows = power_of_two(ceil_div(a.rows, crew.threads * crew.blocks), 1, group_threads);
+    crew.run(on,
+             kernel(method.rows_file, method.rows_kernel, a.cols)
+                 .define("ROWS", rows)
+.define("ONE_WORD", real_dtype(a.dtype) == DType::float32 && knob("ATOMIC", 1) != 0)
+                 .shared_bytes(shared_bytes(crew)),
+             a.batch, crew.blocks * method.message_bytes(itemsize(a.dtype)));
   }
 
   /// Groups that can wait for each other take all the columns in one launch, each with its slab in
@@ -129,13 +138,13 @@ struct Panel {
     const i64 pitch = a.cols | 1;
     const i64 room = (traits.shared_bytes / item - panel_overhead) / pitch;
     // Up to here one group finishes a column sooner than several can meet.
-    const i64 most_single_rows = waits ? lesser<i64>(room, 768) : 512;
+    const i64 most_single_slab = waits ? lesser<i64>(room, 768) : 512;
     // Fewer rows than this do not repay a group's share in the meeting.
     const i64 least_slab_rows = waits ? 128 : 64;
     // They must all be resident, or else have a thread of one group for each of their messages.
     const i64 most_blocks =
         larger<i64>((waits ? traits.multiprocessors : group_threads) / a.batch, 1);
-    const i64 wanted = a.rows <= most_single_rows ? 1 : a.rows / least_slab_rows;
+    const i64 wanted = a.rows <= most_single_slab ? 1 : a.rows / least_slab_rows;
     const i64 slab_rows = ceil_div(a.rows, std::clamp<i64>(wanted, 1, most_blocks));
     const i64 blocks = ceil_div(a.rows, slab_rows);
     const bool staged = slab_rows <= room;
@@ -154,7 +163,9 @@ struct Panel {
     }
     const i64 steps = waits || blocks == 1 ? a.cols + 1 : 1;
     for (i64 step = 0; step <= a.cols; step += steps) {
-      kernel(method.slabs_file, method.slabs_kernel, blocks, steps)
+      kernel(method.slabs_file, method.slabs_kernel, steps)
+          .value("blocks", static_cast<int>(blocks))
+          .cooperative(blocks > 1 && waits)
           .write("messages", messages)
           .write("barriers", barriers)
           .write("bid_rows", bid_rows)
@@ -167,6 +178,11 @@ struct Panel {
     }
   }
 };
+
+/// For a kernel that includes exchanges.wgsl, and makes `run` exchanges at once.
+Launcher& exchanging(Launcher& launcher, i64 run) {
+  return launcher.define("RUN", run).define("MOVES", 2 * run * swap_strip / group_threads);
+}
 
 }  // namespace
 
@@ -181,12 +197,38 @@ void QrPanel::on_gpu(Gpu& on) const {
 void SwapRows::on_gpu(Gpu& on) const {
   const bool narrow = !on.traits().warps && a.cols < swap_strip / 2 && a.batch > group_threads;
   Launcher launcher(on, "factor/lu", narrow ? "swap_narrow_rows" : "swap_rows", a.dtype);
-  launcher.write("a", a)
+  exchanging(launcher, 64).write("a", a)
       .read("pivots", pivots, Use::indices)
       .value("first_row", first)
       .total_work(a.batch * a.cols * pivots.cols * 4 * access_steps);
   if (!narrow) return launcher.run_groups(a.batch * ceil_div(a.cols, swap_strip));
   launcher.run_groups(ceil_div(a.batch * a.cols, narrow_swap_threads), narrow_swap_threads);
+}
+
+i64 ChooseLuBlock::on_gpu(Gpu& on) const {
+  if (knob("LU_OLD", 0) != 0) return 0;
+  const bool warps = on.traits().warps;
+  // A block stays in the cache while each of its panels updates the rest of it.
+  const bool cached = a.batch * a.rows * a.cols * itemsize(a.dtype) <= knob("LU_CACHED", most_cached_bytes);
+  return cached ? panel_width(warps) : knob("LU_BLOCK", a.batch > 1 ? 128 : warps ? 512 : 256);
+}
+
+void LuBlockRow::on_gpu(Gpu& on) const {
+  const i64 strips =
+      ceil_div(first_column, warp_size) + ceil_div(a.cols - first_column - pivots.cols, warp_size);
+  const bool warps = on.traits().warps;
+  const bool deep = pivots.cols > panel_width(warps);
+  const i64 squares = 2 * warp_size * (warp_size + block_row_padding) * itemsize(a.dtype);
+  Launcher launcher(on, "factor/lu_block_row", "lu_block_row", a.dtype);
+  exchanging(launcher, deep ? 64 : panel_width(false))
+      .parameter("DEEP", deep)
+      .write("a", a)
+      .read("pivots", pivots, Use::indices)
+      .value("first_row", first)
+      .value("first_column", first_column)
+      .shared_bytes(larger<i64>(squares, deep ? block_row_stages * stage_bytes(warp_size) : 0))
+      .total_work(a.batch * a.cols * pivots.cols * (4 * access_steps + pivots.cols * term_steps(a.dtype)))
+      .run_groups(a.batch * strips, warps ? tile_threads(warp_size) : group_threads);
 }
 
 }  // namespace tercet::detail

@@ -22,6 +22,15 @@ constexpr int team_elements(int order) { return order * (order + 4) + 8 * (order
 // cholesky_tiles.cu
 
 inline constexpr int cholesky_stages = 3;
+/// The columns that are finished at once: the depth of one product of the tensor cores.
+inline constexpr int cholesky_slab = 8;
+/// What follows a column in shared memory, to keep the lanes of such a product on different banks.
+inline constexpr int cholesky_padding = 4;
+
+// lu_block_row.cu
+
+inline constexpr int block_row_stages = 4;
+inline constexpr int block_row_padding = 4;
 
 // panel.cuh
 
@@ -36,10 +45,9 @@ inline constexpr int panel_overhead = 2 * panel_message + (warp_size + 20) * war
 /// A row that is offered as the pivot, and its bid.
 constexpr i64 lu_message_bytes(i64 item) { return warp_size * item + 16; }
 
-/// Offers from each warp for two steps, and from each block; then a block's rows.
+/// Before the board: offers from each warp for two steps, and then a block's rows.
 constexpr i64 lu_rows_bytes(int threads, i64 item) {
-  return (2 * threads / warp_size + warp_size) * lu_message_bytes(item) +
-         item * threads * (warp_size + 1);
+  return 2 * threads / warp_size * lu_message_bytes(item) + item * threads * (warp_size + 1);
 }
 
 // qr_rows.cu
@@ -47,11 +55,10 @@ constexpr i64 lu_rows_bytes(int threads, i64 item) {
 /// Dot products, and the row on the diagonal.
 constexpr i64 qr_message_bytes(i64 item) { return item * 2 * warp_size; }
 
-/// A message from each block and its own; then for each warp a column, and dot products for two
-/// steps; then the diagonal row for two steps, and T.
+/// Before the board: for each warp a column, and dot products for two steps; then the diagonal row
+/// for two steps, and T.
 constexpr i64 qr_rows_bytes(int threads, i64 item) {
-  return (warp_size + 1) * qr_message_bytes(item) +
-         item * (3 * threads + (2 + warp_size) * warp_size);
+  return item * (3 * threads + (2 + warp_size) * warp_size);
 }
 
 }  // namespace tercet::detail

@@ -4,10 +4,12 @@
 #include <array>
 #include <limits>
 
+#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
 #include "backend/gpu/launcher.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
+#include "backend/interface/arrays.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/factor.hpp"
 
@@ -24,6 +26,12 @@ constexpr i64 most_row_bytes = 512;
 // Without them, the largest order that has a kernel, and what a thread holds of a right-hand side.
 constexpr int most_plain_order = 96;
 constexpr i64 most_side_bytes = 256;
+// Up to this order the diagonal of a Cholesky factor takes longer than all the products beside it.
+constexpr i64 most_tiled_order = 4096;
+// As TILE in cholesky_steps.wgsl.
+constexpr i64 step_tile = 32;
+// Deep enough for GEMM's full rate.
+constexpr i64 cholesky_band = 1024;
 
 /// The shared memory for one matrix: a padded square, and lines to broadcast.
 i64 matrix_bytes(const GpuTraits& traits, int order, DType dtype) {
@@ -57,11 +65,12 @@ void run_teams(const GpuTraits& traits, const Matrices& a, Launcher& launcher) {
 void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
   const i64 item = itemsize(a.dtype);
   const auto bytes_of = [&](int tile) {
-    return larger(item * tile * (2 * tile + 1), i64{cholesky_stages} * stage_bytes(tile));
+    return larger(item * (tile + 2 * cholesky_slab) * (tile + cholesky_padding), i64{cholesky_stages} * stage_bytes(tile));
   };
-  // A row of a tile must fit a thread's registers, and two tiles the group's shared memory.
-  const int tile = 64 * item <= most_row_bytes && bytes_of(64) < on.traits().shared_bytes ? 64 : 32;
+  // A thread's share of a tile must fit its registers, beside the square of a slab.
+  const int tile = item <= 8 && bytes_of(64) + 1024 <= on.traits().shared_bytes ? knob("TILE", 64) : 32;
   const i64 count = ceil_div(a.rows, tile);
+  const i64 columns = ceil_div(a.cols, tile);
   Workspace workspace(on);
   // The next task, and then for each row of tiles the count of those that are done.
   const Span progress = workspace.take_zeroed(DType::uint32, 1 + a.batch * count);
@@ -72,7 +81,51 @@ void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
       .write("l", l)
       .write("progress", progress)
       .shared_bytes(bytes_of(tile))
-      .run_groups(a.batch * count * (count + 1) / 2, tile_threads(tile));
+      .resident_groups(knob("CHOL_RESIDENT", 0))
+      .run_groups(a.batch * columns * (2 * count - columns + 1) / 2, tile_threads(tile));
+}
+
+/// Whether the two tiles of cholesky_steps.wgsl fit a group, and its broadcast columns.
+bool takes_steps(const GpuTraits& traits, DType dtype) {
+  return 2 * step_tile * (step_tile + 3) * itemsize(dtype) <= traits.shared_bytes && knob("STEPS", 1) != 0;
+}
+
+/// A launch for each column of tiles that has some below the diagonal, and one for the diagonal.
+void factor_in_steps(Gpu& on, const Matrices& l) {
+  const auto run = [&](i64 step, i64 tiles) {
+    Launcher(on, "factor/cholesky_steps", "cholesky_steps", l.dtype)
+        .write("l", l)
+        .value("step", step)
+        .value("tiles", tiles)
+        .thread_work(64 * step_tile * term_steps(l.dtype))
+        .run_groups(l.batch * tiles, 2 * step_tile);
+  };
+  const i64 down = ceil_div(l.rows, step_tile);
+  const i64 across = ceil_div(l.cols, step_tile);
+  for (i64 step = 0; step < lesser(across, down - 1); ++step) {
+    run(step, (down - step - 1) * (step == 0 ? 1 : across - step));
+  }
+  run(-1, across);
+}
+
+/// The tiles of a large matrix would wait for memory, so GEMM takes most of its products.
+void factor_in_bands(Gpu& on, const Matrices& a, const Matrices& l) {
+  const bool waits = on.traits().groups_wait;
+  const i64 most_rows = knob("CHOL_WHOLE", waits ? most_tiled_order : most_tiled_order / 2);
+  if (waits && a.rows <= most_rows) return factor_in_tiles(on, a, l);
+  const i64 band = knob("CHOL_BAND", waits ? cholesky_band : cholesky_band / 2);
+  const auto factor = [&](const Matrices& x) {
+    return waits ? factor_in_tiles(on, x, x) : factor_in_steps(on, x);
+  };
+  on.run(CopyTriangle{a, l, Triangle::lower, 0});
+  Matrices rest = l;
+  while (rest.rows > most_rows) {
+    factor(rest.col_range(0, band));
+    const Matrices below = rest.from(band, 0).col_range(0, band);
+    rest = rest.from(band, band);
+    on.run(Gemm{below, below.adjoint(), rest, -1, 1, /*lower_only=*/true});
+  }
+  factor(rest);
 }
 
 /// The whole matrix if it fits shared memory beside the product of its rotations, else a tile.
@@ -103,17 +156,17 @@ Blocking ChooseBlocking::on_gpu(Gpu& on) const {
       traits.warps ? warp_size : lesser(most_side_bytes / itemsize(a.dtype), longest_side);
   const i64 cholesky = whole ? small : lesser(small, larger<i64>(triangular, 32));
   return {.triangular_leaf = triangular,
-          .cholesky_leaf = traits.groups_wait ? std::numeric_limits<i64>::max() : cholesky,
+          .cholesky_leaf = traits.groups_wait || takes_steps(traits, a.dtype) ? std::numeric_limits<i64>::max() : cholesky,
           .lu_panel = panel_width(traits.warps),
           .qr_panel = panel_width(traits.warps),
-          .qr_block = lesser(a.rows, a.cols) <= 1024 ? 32 : 128,
+          .qr_block = knob("QR_BLOCK", lesser(a.rows, a.cols) <= 1024 ? 32 : 128),
           .jacobi_pair = jacobi_pair(traits, a),
           .small_lu = whole,
           .small_qr = whole};
 }
 
 void SmallCholesky::on_gpu(Gpu& on) const {
-  if (a.rows > largest_small_order(on.traits(), a.dtype)) return factor_in_tiles(on, a, l);
+  if (a.rows > largest_small_order(on.traits(), a.dtype)) return factor_in_bands(on, a, l);
   run_teams(on.traits(), a,
             Launcher(on, "factor/cholesky", "cholesky_small", a.dtype).write("l", l));
 }

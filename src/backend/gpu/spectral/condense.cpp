@@ -1,8 +1,9 @@
 // Reductions to tridiagonal and bidiagonal form. Groups meet between launches, one for each step.
 // Where they can wait for each other, a Hermitian matrix instead goes in panels until the rest fits
-// the multiprocessors' shared memory, and then in one launch.
+// the multiprocessors' shared memory, and then in one launch; and any other in a few launches.
 
-#include "backend/gpu/launcher.hpp"
+#include "backend/gpu/common/crew.hpp"
+#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/spectral.hpp"
@@ -13,14 +14,19 @@ namespace {
 
 // A tile of few rows spreads one matrix over many groups; one of many has fewer sums to join.
 constexpr int short_tile_rows = 8;
+// The rows of a group of tridiagonal_step.wgsl, and the bytes of one entry for each of its threads.
+constexpr i64 step_rows = 7;
+constexpr i64 step_bytes = 1024;
 // The steps whose updates one GEMM applies. Each step reads those that are pending.
 constexpr i64 panel_steps = 32;
 // Up to this order one resident group finishes a step sooner than several can meet.
 constexpr i64 most_single_order = 160;
-// Up to this order a row has too few entries for a whole warp.
-constexpr i64 most_narrow_order = 160;
-constexpr int narrow_lanes = 8;
-constexpr int most_resident_threads = 512;
+// A thread's registers hold its entries of three vectors for this many columns.
+constexpr i64 most_resident_columns = 8;
+// Up to this order a cluster meets so much sooner that it beats more multiprocessors.
+constexpr i64 most_cluster_order = 640;
+// Up to this order one group finishes a step of a bidiagonal form sooner than several can meet.
+constexpr i64 most_single_bidiagonal = 96;
 
 Launcher condensing(Gpu& on, std::string_view file, std::string_view kernel,
                     const Condensation& job) {
@@ -58,10 +64,23 @@ void reduce_by_steps(Gpu& on, const Condensation& job) {
   Workspace workspace(on);
   // [batch, 2, 2, n]: the v and x of the even steps, and of the odd ones.
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * a.rows);
+  const bool spreads = job.hermitian && plan.tile_rows == short_tile_rows && knob("TRI_STEP", 1) != 0;
+  const Span shares = spreads ? workspace.take(real_dtype(a.dtype), 2 * a.batch * a.rows) : Span{};
   const auto steps = static_cast<int>(job.hermitian ? a.rows : 2 * a.rows - 1);
   for (int step = 0; step < steps; ++step) {
     const i64 rest = a.rows - step / (job.hermitian ? 1 : 2);
     const bool last = rest <= plan.most_single_rows;
+    if (!last && shares.present()) {
+      const i64 threads = step_bytes / itemsize(a.dtype);
+      condensing(on, "spectral/tridiagonal_step", "tridiagonal_step", job)
+          .define("TEAM", threads / 8)
+          .write("vectors", vectors)
+          .write("shares", shares)
+          .value("head", step)
+          .total_work(a.batch * rest * rest * 4 * term_steps(a.dtype))
+          .run_groups(a.batch * ceil_div(rest - 1, step_rows), threads);
+      continue;
+    }
     const i64 blocks = last ? 1 : lesser(share, ceil_div(rest, plan.tile_rows));
     condensing(on, "spectral/condense", "condense", job)
         .parameter("TILE", plan.tile_rows)
@@ -76,26 +95,64 @@ void reduce_by_steps(Gpu& on, const Condensation& job) {
   }
 }
 
+/// Each launch takes the steps until half as many columns for each thread will do.
+void reduce_in_passes(Gpu& on, const Condensation& job, i64 blocks) {
+  const Matrices& a = job.a;
+  constexpr i64 warps = bidiagonal_threads / warp_size;
+  Workspace workspace(on);
+  const Span vectors = workspace.take(a.dtype, a.batch * (2 + blocks) * a.rows);
+  const Span barriers = workspace.take_zeroed(DType::uint32, a.batch);
+  for (i64 step = -1; step < a.rows;) {
+    const i64 rest = a.rows - step - 1;
+    const i64 columns = std::bit_ceil<u64>(ceil_div(rest, bidiagonal_threads));
+    const i64 end = columns == 1 ? a.rows : a.rows - 1 - columns / 2 * bidiagonal_threads;
+    const i64 strips = ceil_div(rest, blocks * warp_size);
+    condensing(on, "spectral/bidiagonalize", "bidiagonalize", job)
+        .parameter("COLUMNS", columns)
+        .write("vectors", vectors)
+        .write("barriers", barriers)
+        .value("blocks", static_cast<int>(blocks))
+        .value("sharers", static_cast<int>(warps / power_of_two(strips, 1, warps)))
+        .value("first_step", static_cast<int>(step))
+        .value("last_step", static_cast<int>(end - 1))
+        .shared_bytes(bidiagonal_elements * itemsize(a.dtype))
+        .cooperative(true)
+        .run_groups(a.batch * blocks, bidiagonal_threads);
+    step = end;
+  }
+}
+
 /// How the groups of tridiagonalize.cu hold matrices of one order.
 struct Residence {
   i64 order;
   i64 item;
 
-  int lanes() const { return order <= most_narrow_order ? narrow_lanes : warp_size; }
-  /// The rows of one warp start on different banks.
-  i64 pitch() const {
-    return lanes() == warp_size ? order : round_up(order, narrow_lanes) | narrow_lanes;
-  }
-  i64 bytes(i64 blocks) const {
-    return (resident_overhead + (blocks == 1 ? 7 : 3) * order + ceil_div(order, blocks) * pitch()) *
-           item;
+  int threads() const { return power_of_two(order, 2 * warp_size, knob("TRI_THREADS", group_threads)); }
+  i64 step_bytes() const { return 2 * order * item; }
+  /// Groups that poll for their notes take them straight to their registers.
+  i64 bytes(const Crew& crew) const {
+    const ResidentLayout layout{static_cast<int>(order), static_cast<int>(crew.blocks),
+                                crew.threads / warp_size};
+    return layout.elements() * item +
+           (crew.clustered || crew.blocks == 1 ? board_bytes(step_bytes()) : 0);
   }
   /// 0 if the device is too small.
   i64 least_blocks(const GpuTraits& traits) const {
+    if (order > most_resident_columns * group_threads) return 0;
     for (i64 blocks = 1; blocks <= traits.multiprocessors; ++blocks) {
-      if (bytes(blocks) <= traits.shared_bytes) return blocks;
+      if (bytes({blocks, threads()}) <= traits.shared_bytes) return blocks;
     }
     return 0;
+  }
+
+  Crew crew(const GpuTraits& traits, i64 batch) const {
+    const i64 wanted = order <= knob("TRI_SINGLE", most_single_order) ? 1 : ceil_div(order, knob("TRI_ROWS", resident_flight));
+    const i64 least = least_blocks(traits);
+    const i64 blocks = larger(least, lesser(wanted, traits.multiprocessors / batch));
+    const Crew cluster{lesser<i64>(blocks, traits.cluster_groups), threads(), true};
+    const bool clusters = cluster.blocks > 1 && bytes(cluster) <= traits.shared_bytes &&
+                          order <= knob("TRI_CLUSTER", most_cluster_order);
+    return clusters ? cluster : Crew{blocks, threads()};
   }
 };
 
@@ -109,34 +166,20 @@ Condensation part_of(const Condensation& job, i64 first, i64 count, i64 step) {
 }
 
 void reduce_resident(Gpu& on, const Condensation& job, i64 step) {
-  const i64 multiprocessors = on.traits().multiprocessors;
   const i64 batch = job.a.batch;
   const Residence home{job.a.rows - step, itemsize(job.a.dtype)};
-  const i64 wanted =
-      home.order <= most_single_order ? 1 : ceil_div(home.order, most_resident_threads / warp_size);
-  const i64 blocks =
-      larger(home.least_blocks(on.traits()), lesser(wanted, multiprocessors / batch));
-  const i64 at_once = blocks == 1 ? batch : multiprocessors / blocks;
-  // A large batch has other matrices to run while a group waits.
-  const i64 rows_of_thread = batch > 2 * multiprocessors ? 4 : 1;
-  const int threads = power_of_two(home.order * home.lanes() / rows_of_thread, 2 * warp_size,
-                                   most_resident_threads);
+  const Crew crew = home.crew(on.traits(), batch);
+  const i64 at_once =
+      crew.blocks == 1 || crew.clustered ? batch : on.traits().multiprocessors / crew.blocks;
   for (i64 first = 0; first < batch; first += at_once) {
     const i64 count = lesser(at_once, batch - first);
-    Workspace workspace(on);
-    const Span messages = blocks > 1 ? workspace.take(job.a.dtype, 4 * count * home.order) : Span{};
-    const Span barriers = blocks > 1 ? workspace.take_zeroed(DType::uint32, count) : Span{};
-    condensing(on, "spectral/tridiagonalize", "tridiagonalize", part_of(job, first, count, step))
-        .parameter("LANES", home.lanes())
-        .parameter("THREADS", threads)
-        .write("messages", messages)
-        .write("barriers", barriers)
-        .value("blocks", static_cast<int>(blocks))
-        .value("pitch", static_cast<int>(home.pitch()))
-        .value("upper_only", step > 0)
-        .shared_bytes(home.bytes(blocks))
-        .cooperative(blocks > 1)
-        .run_groups(count * blocks, threads);
+    crew.run(
+        on,
+        condensing(on, "spectral/tridiagonalize", "tridiagonalize", part_of(job, first, count, step))
+            .parameter("COLUMNS", power_of_two(ceil_div(home.order, crew.threads), 1, most_resident_columns))
+            .value("upper_only", step > 0)
+            .shared_bytes(home.bytes(crew)),
+        count, home.step_bytes());
   }
 }
 
@@ -195,7 +238,12 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
 }  // namespace
 
 void Condensation::on_gpu(Gpu& on) const {
-  if (!hermitian || !on.traits().groups_wait) return reduce_by_steps(on, *this);
+  if (!on.traits().groups_wait) return reduce_by_steps(on, *this);
+  if (!hermitian) {
+    const i64 blocks = lesser(on.traits().multiprocessors / a.batch, ceil_div(a.rows, knob("BI_ROWS", 8)));
+    if (a.rows <= most_single_bidiagonal || blocks < knob("BI_LEAST", 2)) return reduce_by_steps(on, *this);
+    return reduce_in_passes(on, *this, blocks);
+  }
   i64 steps = 0;
   while (Residence{a.rows - steps, itemsize(a.dtype)}.least_blocks(on.traits()) == 0) {
     steps += panel_steps;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/launcher.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
 #include "backend/interface/dense.hpp"
@@ -21,11 +22,29 @@ constexpr i64 plain_merge_threads = 64;
 }  // namespace
 
 SpectralBlocking ChooseSpectralBlocking::on_gpu(Gpu& on) const {
-  if (on.traits().warps) return {.jacobi_eigh = 32, .jacobi_svd = 32, .small_node = 129};
+  if (on.traits().warps) {
+    const i64 order = knob("QL", itemsize(a.dtype) <= 8 ? 2 * warp_size : warp_size);
+    return {.jacobi_eigh = knob("JACOBI", 0), .jacobi_svd = 32, .small_eigh = order, .small_node = knob("NODE", 129)};
+  }
   // Two squares of this order fit the least workgroup memory.
   return {.jacobi_eigh = lesser<i64>(on.run(ChooseBlocking{a}).jacobi_pair, 32),
           .jacobi_svd = itemsize(a.dtype) == 4 ? 32 : 16,
           .small_node = 129};
+}
+
+void SmallEigh::on_gpu(Gpu& on) const {
+  const int order = power_of_two(a.rows, 4, 2 * warp_size);
+  const int threads = order > warp_size ? warp_size : 2 * warp_size;
+  const int teams = threads / lesser(order, warp_size);
+  Launcher(on, "spectral/eigh_small", "eigh_small", a.dtype)
+      .parameter("ORDER", order)
+      .read("a", a)
+      .write("values", values)
+      .write("vectors", vectors)
+      .write("info", info)
+      .value("by_magnitude", by_magnitude)
+      .shared_bytes(itemsize(a.dtype) * teams * small_eigh_elements(static_cast<int>(a.rows)))
+      .run_groups(ceil_div(a.batch, teams), threads);
 }
 
 void SpectrumMerge::on_gpu(Gpu& on) const {

@@ -84,46 +84,11 @@ fn panel_step(j: i32) {
 }
 
 #kernel swap_rows
-// A group owns a strip of columns, and makes a run of exchanges at once. It follows each row that
-// the run touches back to where its values were, and loads all of those before it stores any.
-
-const STRIP = 32;
-const RUN = 64;
-const STEP = THREADS / STRIP;
-var<workgroup> others: array<i32, RUN>;
-var<workgroup> moves: array<vec2i, 2 * RUN>;  // from, to
+#include factor/exchanges
 
 fn run() {
   let strips = ceil_div(args.a.cols, STRIP);
-  let matrix = group / strips;
-  let column = group % strips * STRIP + (thread & (STRIP - 1));
-  let line = thread >> 5;
-  for (var start = 0; start < args.pivots.cols; start += RUN) {
-    let top = args.first_row + start;
-    let count = min(RUN, args.pivots.cols - start);
-    if thread < RUN { others[thread] = select(top + thread, pivots_at(matrix, 0, start + min(thread, count - 1)), thread < count); }
-    storageBarrier();
-    workgroupBarrier();
-    if thread < 2 * RUN {
-      let row = select(others[thread & (RUN - 1)], top + thread, thread < RUN);
-      var source = row;
-#for K 64
-      source = select(select(source, top + 63 - $K, source == others[63 - $K]), others[63 - $K], source == top + 63 - $K);
-#end
-      moves[thread] = vec2i(source, row);
-    }
-    workgroupBarrier();
-#for I 16
-    let move$I = moves[$I * STEP + line];
-    let moved$I = move$I.x != move$I.y && column < args.a.cols;
-    var held$I = T();
-    if moved$I { held$I = a_at(matrix, move$I.x, column); }
-#end
-    storageBarrier();
-#for I 16
-    if moved$I { a_put(matrix, move$I.y, column, held$I); }
-#end
-  }
+  exchange_rows(group / strips, group % strips * STRIP + (thread & (STRIP - 1)), args.a.cols);
 }
 
 #kernel swap_narrow_rows

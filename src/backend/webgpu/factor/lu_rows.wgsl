@@ -3,7 +3,27 @@
 #include factor/pivoting
 #include factor/held_rows
 
+#if ONE_WORD
+// For each step: the bits of the largest size, which order as its value does, and the complement of
+// the first row that has it.
+var<workgroup> contest: array<atomic<u32>, 2 * WIDTH>;
+
+fn find_pivot(bid: Bid, j: i32) -> i32 {
+  let bits = select(0u, bitcast<u32>(bid.size) + 1, bid.size >= 0);
+  atomicMax(&contest[2 * j], bits);
+  workgroupBarrier();
+  if bits == atomicLoad(&contest[2 * j]) { atomicMax(&contest[2 * j + 1], ~u32(bid.row)); }
+  workgroupBarrier();
+  return i32(~atomicLoad(&contest[2 * j + 1]));
+}
+#else
+fn find_pivot(bid: Bid, j: i32) -> i32 { return best_of_group(bid).row; }
+#end
+
 fn run() {
+#if ONE_WORD
+  if thread < 2 * WIDTH { atomicStore(&contest[thread], 0u); }
+#end
   let cols = args.a.cols;
   load_rows();
   for (var j = 0; j < cols; j++) {
@@ -11,12 +31,12 @@ fn run() {
 #for Q ROWS
     if position$Q >= j { bid = better(bid, bid_of(row$Q[0], position$Q)); }
 #end
-    let pivot = best_of_group(bid).row;
+    let pivot = find_pivot(bid, j);
     if thread == 0 { pivots_put(group, 0, j, args.first_row + pivot); }
 #for Q ROWS
     if position$Q == pivot {
 #for I 16
-      upper[$I] = row$Q[$I];
+      upper[$I] = select(T(), row$Q[$I], $I < cols - j);
 #end
     }
     position$Q = select(select(position$Q, pivot, position$Q == j), j, position$Q == pivot);
@@ -26,12 +46,11 @@ fn run() {
     let upper$I = upper[$I];
 #end
 #for Q ROWS
+    // Finished rows and columns take products with zeros.
     let factor$Q = select(row$Q[0], multiplier(row$Q[0], upper0), position$Q > j);
-    let left$Q = select(0, cols - j, position$Q > j);
+    let negated$Q = select(T(), -factor$Q, position$Q > j);
 #for I 16
-    if $I > 0 {
-      row$Q[($I + 15) % 16] = select(row$Q[$I], plus_product(row$Q[$I], -factor$Q, upper$I), $I < left$Q);
-    }
+    if $I > 0 { row$Q[($I + 15) % 16] = plus_product(row$Q[$I], negated$Q, upper$I); }
 #end
     row$Q[15] = factor$Q;
 #end
