@@ -328,13 +328,14 @@ int cuLaunchCooperativeKernel(const emulator::Kernel* kernel, unsigned blocks, u
 
 int cuLaunchKernelEx(const LaunchConfig* config, const emulator::Kernel* kernel, void** parameters,
                      void** /*extra*/) {
-  if (config->attribute_count != 1 || config->attributes->id != cluster_dimension) {
-    return invalid_value;
+  constexpr int programmatic_serialization = 6;  // it allows an early start, and needs none
+  emulator::Shape shape{config->blocks[0], config->threads[0], config->shared_bytes, false};
+  for (unsigned i = 0; i < config->attribute_count; ++i) {
+    const auto& [id, value] = config->attributes[i];
+    if (id != cluster_dimension && id != programmatic_serialization) return invalid_value;
+    if (id == cluster_dimension) shape.cluster = value[0];
   }
-  return launch(kernel,
-                {config->blocks[0], config->threads[0], config->shared_bytes, false,
-                 config->attributes->value[0]},
-                config->stream, parameters);
+  return launch(kernel, shape, config->stream, parameters);
 }
 
 int cuStreamCreate(std::uint64_t* handle, unsigned /*flags*/) {

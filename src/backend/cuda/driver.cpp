@@ -24,6 +24,7 @@ constexpr int max_dynamic_shared_size = 8;
 constexpr int large_clusters_allowed = 14;
 constexpr int cooperative_node = 2;
 constexpr int cluster_dimension = 4;
+constexpr int programmatic_serialization = 6;
 // Every GPU with clusters takes this many blocks in one.
 constexpr int portable_cluster_blocks = 8;
 constexpr unsigned stream_non_blocking = 1;
@@ -306,9 +307,10 @@ class NativeDriver final : public Driver {
 
   Result start(const Launch& l) const {
     ArgumentList arguments(l);
-    if (l.cluster > 1) {
-      const LaunchAttribute cluster{cluster_dimension, {{l.cluster, 1, 1}}};
-      const LaunchConfig config{l.blocks, l.threads, l.shared_bytes, l.stream, &cluster, 1};
+    if (l.cluster > 1 || l.early) {
+      const std::array<LaunchAttribute, 2> attributes{
+          {{programmatic_serialization, {{l.early ? 1U : 0U}}}, {cluster_dimension, {{l.cluster, 1, 1}}}}};
+      const LaunchConfig config{l.blocks, l.threads, l.shared_bytes, l.stream, attributes.data(), l.cluster > 1 ? 2U : 1U};
       return call(cu_.launch_with, &config, l.kernel, arguments.get(), nullptr);
     }
     const auto [x, y, z] = l.blocks;

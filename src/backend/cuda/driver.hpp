@@ -58,13 +58,15 @@ struct Launch {
   bool cooperative = false;
   /// The neighbouring blocks that run as one cluster.
   u32 cluster = 1;
+  /// Whether it may start while the launch before still runs. In a graph it does not.
+  bool early = false;
   std::span<const std::byte> arguments{};
   /// Where each argument after the first starts.
   std::span<const u32> offsets{};
 
   static auto fields(auto& l) {
     return std::tie(l.kernel, l.stream, l.blocks, l.threads, l.shared_bytes, l.cooperative,
-                    l.cluster, l.arguments, l.offsets);
+                    l.cluster, l.early, l.arguments, l.offsets);
   }
 };
 

@@ -213,6 +213,7 @@ void launch_kernel(CudaBackend& on, CudaSession& session, const Launcher& launch
                   .shared_bytes = static_cast<u32>(run.shared_bytes),
                   .cooperative = run.cooperative,
                   .cluster = run.cluster,
+                  .early = run.early,
                   .arguments = args.bytes()});
 }
 

@@ -100,6 +100,11 @@ Launcher& Launcher::cluster(int groups) {
   return *this;
 }
 
+Launcher& Launcher::early(bool wanted) {
+  run_.early = wanted && on_.traits().cluster_groups > 1;
+  return *this;
+}
+
 Launcher& Launcher::resident_groups(int count) {
   run_.resident_groups = count;
   return *this;

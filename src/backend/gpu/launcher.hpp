@@ -86,6 +86,9 @@ class Launcher {
   Launcher& cooperative(bool needed);
   /// Runs each `groups` neighbouring groups as a cluster; see `GpuTraits::cluster_groups`.
   Launcher& cluster(int groups);
+  /// Lets a GPU with clusters start the groups while the launch before still runs. The kernel must
+  /// call `wait_for_last_launch` before it touches anything that earlier launches may still use.
+  Launcher& early(bool wanted);
   /// On CUDA, limits a thread's registers so that this many groups fit a multiprocessor.
   Launcher& resident_groups(int count);
 
@@ -131,6 +134,7 @@ class Launcher {
     i64 shared_bytes = 0;
     bool cooperative = false;
     u8 cluster = 1;
+    bool early = false;
     int resident_groups = 0;
   };
   const Description& description() const { return run_; }

@@ -100,6 +100,18 @@ struct QrPanel {
   void on_gpu(Gpu& on) const;
 };
 
+/// `out = t vᴴ c` in one launch, for a square `t`. Any operand may be conjugated. Tells whether the
+/// back end has a kernel for these sizes; if not, nothing is written.
+struct WeighReflectors {
+  Matrices v{};
+  Matrices t{};
+  Matrices c{};
+  Matrices out{};
+
+  bool on_cpu() const { return false; }
+  bool on_gpu(Gpu& on) const;
+};
+
 /// Sets `info` (int32) from the diagonal of each matrix: 0 if all of it is finite and nonzero,
 /// else k, counted from 1, if the first other entry is zero and -k if it is not finite.
 struct DiagonalCheck {

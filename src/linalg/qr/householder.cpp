@@ -1,5 +1,6 @@
 #include "linalg/qr/householder.hpp"
 
+#include "backend/interface/arrays.hpp"
 #include "backend/interface/factor.hpp"
 #include "elementwise/map.hpp"
 #include "linalg/column_blocks.hpp"
@@ -16,12 +17,18 @@ Matrices BlockReflectors::scratch(i64 which, i64 rows, i64 cols) const {
   return matrices_of(scratch_).block(which * t_.rows, scratch_column_, rows, cols);
 }
 
+Matrices BlockReflectors::weigh(const Matrices& v, const Matrices& t, const Matrices& c) const {
+  const Matrices out = weights(v.cols, c.cols);
+  if (on_.run(WeighReflectors{v, t, c, out})) return out;
+  const Matrices w = scratch(0, v.cols, c.cols);
+  on_.run(Gemm{v.adjoint(), c, w});
+  on_.run(Gemm{t, w, out});
+  return out;
+}
+
 Matrices BlockReflectors::weigh(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
   const Matrices t = t_of(first, width);
-  const Matrices w = scratch(0, width, rows.cols);
-  on_.run(Gemm{v_of(first, width).adjoint(), rows, w});
-  on_.run(Gemm{adjoint ? t.adjoint() : t, w, weights(width, rows.cols)});
-  return weights(width, rows.cols);
+  return weigh(v_of(first, width), adjoint ? t.adjoint() : t, rows);
 }
 
 void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
@@ -31,10 +38,7 @@ void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices
 // T12 = -T11 (V1ᴴ V2) T22.
 void BlockReflectors::join(i64 first, i64 left, i64 right) const {
   const i64 middle = first + left;
-  const Matrices overlap = scratch(0, left, right);
-  const Matrices half = scratch(1, left, right);
-  on_.run(Gemm{v_of(first, left).from(left, 0).adjoint(), v_of(middle, right), overlap});
-  on_.run(Gemm{t_of(first, left), overlap, half});
+  const Matrices half = weigh(v_of(first, left).from(left, 0), t_of(first, left), v_of(middle, right));
   on_.run(
       Gemm{half, t_of(middle, right), t_of(first, left + right).block(0, left, left, right), -1});
 }
@@ -47,17 +51,21 @@ void BlockReflectors::apply(bool adjoint, const Matrices& c) const {
   }
 }
 
-// The zeros of c spare most of Vᴴ c when it is tall.
 void BlockReflectors::extend_q(i64 first, const Matrices& v, const Matrices& c) const {
   const i64 width = v.cols;
-  const Matrices w = scratch(0, width, c.cols);
-  on_.run(
-      Gemm{v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
-  if (c.cols > width) {
-    on_.run(Gemm{v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+  const Matrices t = t_of(first, width);
+  const Matrices out = weights(width, c.cols);
+  if (!on_.run(WeighReflectors{v, t, c, out})) {
+    // The zeros of c spare most of Vᴴ c when it is tall.
+    const Matrices w = scratch(0, width, c.cols);
+    on_.run(
+        Gemm{v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
+    if (c.cols > width) {
+      on_.run(Gemm{v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+    }
+    on_.run(Gemm{t, w, out});
   }
-  on_.run(Gemm{t_of(first, width), w, weights(width, c.cols)});
-  subtract_product(on_, v, weights(width, c.cols), c);
+  subtract_product(on_, v, out, c);
 }
 
 void BlockReflectors::form_q(const Matrices& q) const {
@@ -68,13 +76,13 @@ void BlockReflectors::form_q(const Matrices& q) const {
 
 void BlockReflectors::form_q_in_place() const {
   const Array panel = allocate(on_, v_.dtype, {v_.batch, v_.rows, t_.rows});
+  on_.run(CopyTriangle{v_.row_range(0, v_.cols), v_.row_range(0, v_.cols), Triangle::lower, 0});
   for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
     const i64 width = lesser(t_.rows, t_.cols - first);
     const Matrices c = v_.from(first, first);
     const Matrices v = matrices_of(panel).block(0, 0, c.rows, width);
     copy_into(on_, v_of(first, width), v);
-    fill_with(on_, c.row_range(0, width), 0);
-    fill_with(on_, c.from(width, 0).col_range(0, width), 0);
+    fill_with(on_, c.col_range(0, width), 0);
     fill_with(on_, diagonal_of(c.block(0, 0, width, width)), 1);
     extend_q(first, v, c);
   }

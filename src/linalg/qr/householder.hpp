@@ -41,6 +41,8 @@ class BlockReflectors {
 
  private:
   Matrices scratch(i64 which, i64 rows, i64 cols) const;
+  /// Gives t vᴴ c.
+  Matrices weigh(const Matrices& v, const Matrices& t, const Matrices& c) const;
   /// Applies the block `v` from `first` on to `c`, which is [I 0; 0 Q22].
   void extend_q(i64 first, const Matrices& v, const Matrices& c) const;
 

@@ -1,13 +1,27 @@
 #pragma once
 
 // The instructions of sm_90 and later by which the blocks of a cluster write to each other's shared
-// memory. Only a launch that has clusters may reach them.
+// memory, and by which a launch overlaps the one before.
 
 #include "backend/cuda/common/device.cuh"
 
 namespace tercet::detail::cuda {
 
-/// Counts the bytes that reach a block, round after round. It lies in `shared_memory()`, and so at
+/// Lets the next launch start, if it is an early one, once every block has come here.
+TERCET_INLINE void allow_next_launch() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// In an early launch, waits until the one before is done and its writes can be seen.
+TERCET_INLINE void wait_for_last_launch() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// For a launch that has clusters. Counts the bytes that reach a block, round after round. It lies in `shared_memory()`, and so at
 /// the same place in each block, as do the values that it counts.
 class alignas(8) Arrivals {
  public:

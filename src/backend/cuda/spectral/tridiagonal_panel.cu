@@ -2,8 +2,10 @@
 // is read, once a step, and the updates of a panel of steps are left to one GEMM. Until then the
 // matrix stands for A - Σ z[q] z[q ^ 1]ᴴ, where z[2 p] is step p's w and z[2 p + 1] its conj(v);
 // tridiagonalize.cu defines those. A step is two launches: one multiplies by u = conj(v), and the
-// other adds up the pieces into w, and brings the next leading row up to date.
+// other adds up the pieces into w, and brings the next leading row up to date. Only the GEMM
+// writes the matrix, so a launch may start to read it while the one before still runs.
 
+#include "backend/cuda/common/cluster.cuh"
 #include "backend/cuda/spectral/tridiagonal.cuh"
 
 namespace tercet::detail::cuda {
@@ -25,7 +27,7 @@ struct Leading {
   Reflector<T> h{};
 
   TERCET_INLINE explicit Leading(const auto& args)
-      : row(at<T>(args.leading) + (args.head & 1) * args.a.rows),
+      : row(row_of(args)),
         first(args.head + 1),
         n(static_cast<int>(args.a.rows)) {
     const int strips = (n + warp_size - 1) / warp_size;
@@ -35,8 +37,12 @@ struct Leading {
         entry, sum_lanes(sum_of(squares, args.head / warp_size + lane_id(), strips, warp_size)));
   }
 
-  TERCET_INLINE T u(int k) const {
-    return k > first && k < n ? conjugate(row[k] * h.scale) : T(k == first ? 1 : 0);
+  static TERCET_INLINE const T* row_of(const auto& args) {
+    return at<T>(args.leading) + (args.head & 1) * args.a.rows;
+  }
+  /// Entry k of u, from that of the row.
+  TERCET_INLINE T u(int k, T entry) const {
+    return k > first && k < n ? conjugate(entry * h.scale) : T(k == first ? 1 : 0);
   }
 };
 
@@ -50,14 +56,17 @@ TERCET_INLINE void multiply_triangle(const auto& args) {
   constexpr int flight = sizeof(T) <= 8 ? 8 : 4;
   __shared__ T sums[block_warps + 1][side];
   __shared__ T room[block_warps];
-  const Leading<T> leading(args);
-  const int n = leading.n;
+  const auto n = static_cast<int>(args.a.rows);
+  const int first = args.head + 1;
+  allow_next_launch();
   if (block_id() < args.pending) {
+    wait_for_last_launch();
+    const Leading<T> leading(args);
     const T* z = at<T>(args.z) + block_id() * n;
     T sum(0);
 #pragma unroll 8
-    for (int k = leading.first + thread_id(); k < n; k += block_threads) {
-      sum = plus_product(sum, conjugate(z[k]), leading.u(k));
+    for (int k = first + thread_id(); k < n; k += block_threads) {
+      sum = plus_product(sum, conjugate(z[k]), leading.u(k, leading.row[k]));
     }
     sum = sum_threads(sum, room);
     if (thread_id() == 0) at<T>(args.dots)[block_id()] = sum;
@@ -70,31 +79,44 @@ TERCET_INLINE void multiply_triangle(const auto& args) {
   int across = static_cast<int>((square_root(8.0F * static_cast<float>(tile) + 1) - 1) / 2);
   while (across * (across + 1) / 2 > tile) --across;
   while ((across + 1) * (across + 2) / 2 <= tile) ++across;
-  const int top = (leading.first / side + tile - across * (across + 1) / 2) * side;
-  const int left = (leading.first / side + across) * side;
+  const int top = (first / side + tile - across * (across + 1) / 2) * side;
+  const int left = (first / side + across) * side;
 
-  T column_u[own_cols];
-  T column_sums[own_cols];
-#pragma unroll
-  for (int c = 0; c < own_cols; ++c) {
-    column_u[c] = leading.u(left + c * warp_size + lane_id());
-    column_sums[c] = T(0);
-  }
   const int warp_top = warp_id() * own_rows;
-  const T row_u = leading.u(top + warp_top + lane_id() % own_rows);
   const T* corner = at<T>(args.a.data) + i64{top + warp_top} * n + left + lane_id();
-#pragma unroll 1
-  for (int start = 0; start < own_rows; start += flight) {
-    T entries[flight][own_cols];
+  T entries[flight][own_cols];
+  const auto fetch = [&](int start) {
 #pragma unroll
     for (int e = 0; e < flight * own_cols; ++e) {
       const int r = start + e / own_cols;
       const int i = top + warp_top + r;
       const int k = left + e % own_cols * warp_size + lane_id();
-      const bool inside = i >= leading.first && k >= i && k < n;
+      const bool inside = i >= first && k >= i && k < n;
       entries[e / own_cols][e % own_cols] =
           inside ? corner[r * n + e % own_cols * warp_size] : T(0);
     }
+  };
+  fetch(0);
+  wait_for_last_launch();
+
+  // These loads are in flight while the reflector is found.
+  const T* const row = Leading<T>::row_of(args);
+  const int own_row = top + warp_top + lane_id() % own_rows;
+  T row_u = row[lesser(own_row, n - 1)];
+  T column_u[own_cols];
+  T column_sums[own_cols];
+#pragma unroll
+  for (int c = 0; c < own_cols; ++c) column_u[c] = row[lesser(left + c * warp_size + lane_id(), n - 1)];
+  const Leading<T> leading(args);
+  row_u = leading.u(own_row, row_u);
+#pragma unroll
+  for (int c = 0; c < own_cols; ++c) {
+    column_u[c] = leading.u(left + c * warp_size + lane_id(), column_u[c]);
+    column_sums[c] = T(0);
+  }
+#pragma unroll 1
+  for (int start = 0; start < own_rows; start += flight) {
+    T row_sums[flight];
 #pragma unroll
     for (int r = 0; r < flight; ++r) {
       const T u = from_lane(row_u, start + r);
@@ -107,9 +129,10 @@ TERCET_INLINE void multiply_triangle(const auto& args) {
         sum = plus_product(sum, entry, column_u[c]);
         column_sums[c] = plus_product(column_sums[c], conjugate(entry), u);
       }
-      sum = sum_lanes(sum);
-      if (lane_id() == 0) sums[block_warps][warp_top + start + r] = sum;
+      row_sums[r] = sum;
     }
+    if (start + flight < own_rows) fetch(start + flight);
+    sums[block_warps][warp_top + start + lane_id() / (warp_size / flight)] = sum_each(row_sums);
   }
   Real<T> form = 0;
 #pragma unroll
@@ -163,6 +186,10 @@ TERCET_INLINE void finish_step(const auto& args) {
   T* const z = at<T>(args.z);
   const int bands = (n + triangle_tile - 1) / triangle_tile;
 
+  allow_next_launch();
+  wait_for_last_launch();
+  const T given = Leading<T>::row_of(args)[safe];
+
   // y = A u at k and at `first`, the next leading row at k, and uᴴ y.
   T y(0);
   T entry = warp_id() == 0 ? at<T>(args.a.data)[i64{first} * n + safe] : T(0);
@@ -186,7 +213,7 @@ TERCET_INLINE void finish_step(const auto& args) {
     form -= real_part(conjugate(dots[q]) * dots[q ^ 1]);
   }
   const Leading<T> leading(args);
-  const T u = leading.u(k);
+  const T u = leading.u(k, given);
   shares[0][warp_id()][lane_id()] = y;
   shares[1][warp_id()][lane_id()] = entry;
   top_y = sum_threads(top_y, room[0]);

@@ -27,6 +27,9 @@ constexpr i64 plain_panel_message = 2 * panel_width(false) + 1;
 // The columns in which a group exchanges rows.
 constexpr i64 swap_strip = warp_size;
 constexpr i64 narrow_swap_threads = 64;
+// With more rows for each group of a cluster, a product that is split over the device is quicker.
+constexpr i64 most_weighed_rows = 512;
+// What the second-level cache of a large GPU keeps.
 constexpr i64 most_cached_bytes = i64{32} << 20;
 
 struct Method {
@@ -192,6 +195,28 @@ void LuPanel::on_gpu(Gpu& on) const {
 
 void QrPanel::on_gpu(Gpu& on) const {
   Panel{.on = on, .method = qr_method, .a = a, .r = r, .t = t}.run();
+}
+
+bool WeighReflectors::on_gpu(Gpu& on) const {
+  const i64 strips = c.batch * ceil_div(c.cols, warp_size);
+  const int most = lesser(on.traits().cluster_groups, warp_size / 2);
+  if (most == 1 || v.cols > warp_size || c.rows > most * most_weighed_rows || strips > on.traits().multiprocessors || knob("WEIGH", 1) == 0) return false;
+  // As many as leave each a few slices, while they all run at once.
+  const i64 wanted = lesser(c.rows / knob("WEIGH_ROWS", 64), on.traits().busy_groups() / strips);
+  const auto blocks = static_cast<int>(std::bit_floor<u64>(std::clamp<i64>(wanted, 2, most)));
+  const i64 item = itemsize(c.dtype);
+  Launcher(on, "factor/weigh", "weigh_reflectors", c.dtype)
+      .parameter("ALIGNED", has_aligned_rows(v) && has_aligned_rows(c))
+      .read("v", v)
+      .read("t", t)
+      .read("c", c)
+      .write("out", out)
+      .value("blocks", blocks)
+      .value("block_rows", round_up(ceil_div(c.rows, blocks), 16))
+      .shared_bytes(weigh_stages * stage_bytes(warp_size) + item * warp_size * warp_size + 16)
+      .cluster(blocks)
+      .run_groups(strips * blocks, tile_threads(warp_size));
+  return true;
 }
 
 void SwapRows::on_gpu(Gpu& on) const {

@@ -32,6 +32,10 @@ inline constexpr int cholesky_padding = 4;
 inline constexpr int block_row_stages = 4;
 inline constexpr int block_row_padding = 4;
 
+// weigh.cu
+
+inline constexpr int weigh_stages = 4;
+
 // panel.cuh
 
 inline constexpr int panel_threads = 512;

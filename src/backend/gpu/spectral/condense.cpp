@@ -18,7 +18,7 @@ constexpr int short_tile_rows = 8;
 constexpr i64 step_rows = 7;
 constexpr i64 step_bytes = 1024;
 // The steps whose updates one GEMM applies. Each step reads those that are pending.
-constexpr i64 panel_steps = 32;
+#define panel_steps knob("PANEL", 32)
 // Up to this order one resident group finishes a step sooner than several can meet.
 constexpr i64 most_single_order = 160;
 // A thread's registers hold its entries of three vectors for this many columns.
@@ -203,7 +203,7 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
   int head = 0;
   int pending = 0;
   i64 tiles = 0;
-  const auto run = [&](std::string_view kernel, i64 groups) {
+  const auto run = [&](std::string_view kernel, i64 groups, bool early) {
     condensing(on, "spectral/tridiagonal_panel", kernel, job)
         .write("z", z)
         .write("swapped", swapped)
@@ -215,15 +215,17 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
         .value("head", head)
         .value("pending", pending)
         .value("tiles", static_cast<int>(tiles))
+        .early(early && knob("EARLY", 1) != 0)
+        .resident_groups(knob("TRI_RESIDENT", 0))
         .run_groups(groups);
   };
-  run("start_panels", ceil_div(n, group_threads));
+  run("start_panels", ceil_div(n, group_threads), /*early=*/false);
   for (; head < steps; ++head) {
     const i64 first = head + 1;
     const i64 live = bands - first / triangle_tile;
     tiles = live * (live + 1) / 2;
-    run("multiply_triangle", pending + tiles);
-    run("finish_step", strips - first / warp_size);
+    run("multiply_triangle", pending + tiles, /*early=*/pending > 0);
+    run("finish_step", strips - first / warp_size, /*early=*/true);
     pending += 2;
     if (pending < 2 * panel_steps && first < steps) continue;
     const auto rest_of = [&](const Span& x) {
