@@ -52,33 +52,33 @@ Condensed condense(const Array& a, bool hermitian, i64 order, const Array& refle
 }
 
 /// Multiplies `c` by the reflectors in the rows of `rows`, of which number j acts on the rows of
-/// `c` from j on.
+/// `c` from j on. The T of all their blocks are formed as one batch. That takes a copy of the
+/// reflectors, for which the last merge has just made room.
 void reflect_back(const Array& rows, const Array& taus, const Matrices& c) {
   Backend& on = backend_of(rows);
   const Blocking blocking = on.run(ChooseBlocking{c});
   const i64 count = c.rows;
   const i64 block = lesser(blocking.qr_block, count);
-  const Array scratch = allocate(on, c.dtype, {c.batch, block, block + 2 * c.cols + block});
-  for (i64 first = (count - 1) / block * block; first >= 0; first -= block) {
-    const i64 width = lesser(block, count - first);
-    const Array panel = allocate(on, c.dtype, {c.batch, width, count - first});
-    on.run(CopyTriangle{matrices_of(rows).block(first, first, width, count - first),
-                        matrices_of(panel), Triangle::upper, 1});
-    fill_with(linalg::diagonal(panel), 1);
-    const Matrices v = matrices_of(panel).transposed();
+  const i64 blocks = ceil_div(count, block);
+  const Array v = allocate(on, c.dtype, {c.batch, blocks * block, count});
+  const Array square = v.slice(1, {0, count});
+  on.run(CopyTriangle{matrices_of(rows).block(0, 0, count, count), matrices_of(square),
+                      Triangle::upper, 1});
+  fill_with(linalg::diagonal(square), 1);
+  fill_with(v.slice(1, {count}), 0);
+  const Array padded = allocate_filled(on, c.dtype, {c.batch, blocks * block}, 0);
+  copy_into(taus.slice(1, {0, count}), padded.slice(1, {0, count}));
 
-    const Array lines = scratch.slice(1, {0, width});
-    const Array t = lines.slice(2, {block, block + width});
-    fill_with(t, 0);
-    form_block_factor(v, taus.slice(1, {first, first + width}), lines.slice(2, {0, width}), t,
-                      blocking.triangular_leaf);
-
-    const Matrices w = matrices_of(lines).col_range(2 * block, c.cols);
-    const Matrices tw = matrices_of(lines).col_range(2 * block + c.cols, c.cols);
-    on.run(Gemm{v.adjoint(), c.from(first, 0), w});
-    on.run(Gemm{matrices_of(t), w, tw});
-    subtract_product(on, v, tw, c.from(first, 0));
-  }
+  const Array t = allocate_filled(on, c.dtype, {c.batch * blocks, block, block}, 0);
+  const Array spare = allocate_like(t);
+  form_block_factor(matrices_of(reshape(v, {-1, block, count})).transposed(),
+                    reshape(padded, {-1, block}), spare, t, blocking.triangular_leaf);
+  const Array side_by_side = reshape(spare, {c.batch, block, blocks, block});
+  copy_into(permute_dims(reshape(t, {c.batch, blocks, block, block}), {0, 2, 1, 3}), side_by_side);
+  BlockReflectors(on, matrices_of(square).transposed(),
+                  matrices_of(reshape(side_by_side, {c.batch, block, -1})).col_range(0, count),
+                  c.cols)
+      .apply(/*adjoint=*/false, c);
 }
 
 /// The vectors of one side of every node, each in a row, as `multiply_halves` stores them.
