@@ -30,7 +30,8 @@ struct SmallLu {
   void on_gpu(Gpu& on) const;
 };
 
-/// Factors a panel with no fewer rows than columns in place, adding `first` to each pivot.
+/// Factors a panel with no fewer rows than columns in place. It starts at row `first` of its
+/// matrix, from whose top the pivots count.
 struct LuPanel {
   Matrices a{};
   Matrices pivots{};

@@ -7,8 +7,10 @@
 
 #include "backend/gpu/common/crew.hpp"
 #include "backend/gpu/common/knob.hpp"
+#include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
+#include "backend/interface/dense.hpp"
 #include "backend/interface/factor.hpp"
 #include "core/fail.hpp"
 
@@ -22,6 +24,7 @@ constexpr int least_row_threads = 128;
 constexpr i64 most_single_rows = 256;
 // What a thread's registers hold of a panel's rows, where one group must take them all.
 constexpr i64 most_thread_bytes = 512;
+constexpr i64 least_held_width = 4;
 // As MESSAGE in panel.wgsl.
 constexpr i64 plain_panel_message = 2 * panel_width(false) + 1;
 // The columns in which a group exchanges rows.
@@ -29,8 +32,8 @@ constexpr i64 swap_strip = warp_size;
 constexpr i64 narrow_swap_threads = 64;
 // With more rows for each group of a cluster, a product that is split over the device is quicker.
 constexpr i64 most_weighed_rows = 512;
-// What the second-level cache of a large GPU keeps.
-constexpr i64 most_cached_bytes = i64{32} << 20;
+// About what the second-level cache keeps for each multiprocessor.
+constexpr i64 cached_bytes = i64{256} << 10;
 
 struct Method {
   std::string_view name;
@@ -55,6 +58,8 @@ struct Panel {
   i64 first_row = 0;
   Matrices r{};
   Matrices t{};
+  /// Without warps, the columns for which a thread has registers.
+  i64 width = panel_width(false);
 
   void run() const {
     const std::optional<Crew> holders = on.traits().groups_wait ? many_holders() : one_holder();
@@ -99,9 +104,9 @@ struct Panel {
 
   /// Several rows for each thread of one group, whose shared memory must pass them through.
   std::optional<Crew> one_holder() const {
-    const i64 row_bytes = panel_width(false) * itemsize(a.dtype);
+    const i64 row_bytes = width * itemsize(a.dtype);
     const i64 thread_bytes = row_bytes + 3 * itemsize(a.dtype) + 16;  // with its bid and target
-    const i64 thread_rows = on.traits().software ? 2 : most_thread_bytes / row_bytes;
+    const i64 thread_rows = (on.traits().software ? 2 * panel_width(false) : most_thread_bytes / itemsize(a.dtype)) / width;
     const bool fits = group_threads * thread_bytes <= on.traits().shared_bytes;
     if (!fits || a.rows > group_threads * thread_rows) return std::nullopt;
     return Crew{};
@@ -124,6 +129,7 @@ struct Panel {
     crew.run(on,
              kernel(method.rows_file, method.rows_kernel, a.cols)
                  .define("ROWS", rows)
+.define("WIDTH", width)
 .define("ONE_WORD", real_dtype(a.dtype) == DType::float32 && knob("ATOMIC", 1) != 0)
                  .shared_bytes(shared_bytes(crew)),
              a.batch, crew.blocks * method.message_bytes(itemsize(a.dtype)));
@@ -189,8 +195,25 @@ Launcher& exchanging(Launcher& launcher, i64 run) {
 
 }  // namespace
 
+// Without warps, one group still holds a taller panel if it is narrower. That takes three launches
+// for a few columns, where slabs take one for each.
 void LuPanel::on_gpu(Gpu& on) const {
-  Panel{.on = on, .method = lu_method, .a = a, .pivots = pivots, .first_row = first}.run();
+  Panel panel{.on = on, .method = lu_method, .a = a, .pivots = pivots, .first_row = first};
+  if (on.traits().warps) return panel.run();
+  while (!panel.one_holder() && panel.width > knob("NARROW", least_held_width)) panel.width /= 2;
+  if (!panel.one_holder()) return panel.run_in_slabs();
+  const Matrices from_row_zero = a.from(-first, 0);
+  for (i64 start = 0; start < a.cols; start += panel.width) {
+    const i64 width = lesser(panel.width, a.cols - start);
+    const i64 next = start + width;
+    panel.a = a.from(start, start).col_range(0, width);
+    panel.pivots = pivots.col_range(start, width);
+    panel.first_row = first + start;
+    panel.run();
+    if (width < a.cols) on.run(LuBlockRow{from_row_zero, panel.pivots, first + start, start});
+    if (next == a.cols) return;
+    on.run(Gemm{panel.a.from(width, 0), a.from(start, next).row_range(0, width), a.from(next, next), -1, 1});
+  }
 }
 
 void QrPanel::on_gpu(Gpu& on) const {
@@ -234,7 +257,7 @@ i64 ChooseLuBlock::on_gpu(Gpu& on) const {
   if (knob("LU_OLD", 0) != 0) return 0;
   const bool warps = on.traits().warps;
   // A block stays in the cache while each of its panels updates the rest of it.
-  const bool cached = a.batch * a.rows * a.cols * itemsize(a.dtype) <= knob("LU_CACHED", most_cached_bytes);
+  const bool cached = a.batch * a.rows * a.cols * itemsize(a.dtype) <= knob("LU_CACHED", multiprocessors_of(on.traits()) * cached_bytes);
   return cached ? panel_width(warps) : knob("LU_BLOCK", a.batch > 1 ? 128 : warps ? 512 : 256);
 }
 

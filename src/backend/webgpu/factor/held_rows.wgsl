@@ -2,7 +2,8 @@
 // factorization turns the registers by one, so the current column is always the first. Rows come
 // and go through workgroup memory, so that neighbouring threads read neighbours.
 
-const WIDTH = 16;
+const WIDTH = $WIDTH;
+const LINES = THREADS / WIDTH;
 const PITCH = WIDTH + 1;
 var<workgroup> tile: array<T, THREADS * PITCH>;
 var<workgroup> targets: array<i32, THREADS>;
@@ -14,21 +15,21 @@ var<private> position$Q: i32;
 #end
 
 fn column() -> i32 { return thread & (WIDTH - 1); }
-fn line() -> i32 { return thread >> 4; }
+fn line() -> i32 { return i32(u32(thread) / WIDTH); }
 
 fn load_rows() {
 #for Q ROWS
   position$Q = select(-1, $Q * THREADS + thread, $Q * THREADS + thread < args.a.rows);
-#for I 16
-  row$Q[$I] = a_at(group, min($Q * THREADS + 16 * $I + line(), args.a.rows - 1), min(column(), args.a.cols - 1));
+#for I WIDTH
+  row$Q[$I] = a_at(group, min($Q * THREADS + LINES * $I + line(), args.a.rows - 1), min(column(), args.a.cols - 1));
 #end
 #end
 #for Q ROWS
-#for I 16
-  tile[(16 * $I + line()) * PITCH + column()] = row$Q[$I];
+#for I WIDTH
+  tile[(LINES * $I + line()) * PITCH + column()] = row$Q[$I];
 #end
   workgroupBarrier();
-#for I 16
+#for I WIDTH
   row$Q[$I] = tile[thread * PITCH + $I];
 #end
   workgroupBarrier();
@@ -41,13 +42,13 @@ fn store_rows() {
 #for Q ROWS
   workgroupBarrier();
   targets[thread] = position$Q;
-#for I 16
+#for I WIDTH
   tile[thread * PITCH + (($I + args.a.cols) & (WIDTH - 1))] = row$Q[$I];
 #end
   workgroupBarrier();
-#for I 16
-  if targets[16 * $I + line()] >= 0 && column() < args.a.cols {
-    a_put(group, targets[16 * $I + line()], column(), tile[(16 * $I + line()) * PITCH + column()]);
+#for I WIDTH
+  if targets[LINES * $I + line()] >= 0 && column() < args.a.cols {
+    a_put(group, targets[LINES * $I + line()], column(), tile[(LINES * $I + line()) * PITCH + column()]);
   }
 #end
 #end

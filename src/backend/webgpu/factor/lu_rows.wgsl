@@ -35,24 +35,24 @@ fn run() {
     if thread == 0 { pivots_put(group, 0, j, args.first_row + pivot); }
 #for Q ROWS
     if position$Q == pivot {
-#for I 16
+#for I WIDTH
       upper[$I] = select(T(), row$Q[$I], $I < cols - j);
 #end
     }
     position$Q = select(select(position$Q, pivot, position$Q == j), j, position$Q == pivot);
 #end
     workgroupBarrier();
-#for I 16
+#for I WIDTH
     let upper$I = upper[$I];
 #end
 #for Q ROWS
     // Finished rows and columns take products with zeros.
     let factor$Q = select(row$Q[0], multiplier(row$Q[0], upper0), position$Q > j);
     let negated$Q = select(T(), -factor$Q, position$Q > j);
-#for I 16
-    if $I > 0 { row$Q[($I + 15) % 16] = plus_product(row$Q[$I], negated$Q, upper$I); }
+#for I WIDTH
+    if $I > 0 { row$Q[($I + WIDTH - 1) % WIDTH] = plus_product(row$Q[$I], negated$Q, upper$I); }
 #end
-    row$Q[15] = factor$Q;
+    row$Q[WIDTH - 1] = factor$Q;
 #end
   }
   store_rows();
