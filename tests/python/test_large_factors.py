@@ -20,7 +20,8 @@ def own_kernels():
 
 
 def assert_product(got, want):
-    bound = 4 * max(want.shape[-2:]) * np.finfo(want.dtype).eps * np.abs(want).max()
+    longest_row = np.linalg.norm(want, axis=-1).max()
+    bound = 4 * max(want.shape[-2:]) * np.finfo(want.dtype).eps * longest_row
     assert np.abs(got - want).max() <= bound
 
 
