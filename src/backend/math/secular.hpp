@@ -85,15 +85,47 @@ struct MergeNode {
 
   static TERCET_INLINE R gap(R a, R b) { return Singular ? (a - b) * (a + b) : a - b; }
 
+  struct Pole {
+    R value;
+    R z;
+    R first;
+    R last;
+    int source;
+  };
+
+  /// The state of `deflate`, which takes the poles in ascending order.
+  struct Deflation {
+    /// The node's part of the state, with rows of `n`.
+    const R* old;
+    i64 n;
+    R unit;
+    R tolerance;
+    /// What the ends of the halves' vectors are multiplied by, and a bound on the length of z.
+    R before;
+    R after;
+    R length;
+    /// The next pole of each half.
+    int i;
+    int j;
+    /// The slots are filled from both ends.
+    int count;
+    int spare;
+    int turns = 0;
+    /// The last pole that matters, which the next may yet absorb.
+    Pole held{0, 0, 0, 0, -1};
+
+    TERCET_INLINE bool matters(const Pole& pole) const { return magnitude(pole.z) * length > tolerance; }
+    TERCET_INLINE bool meet(R lower, R upper) const { return (upper - lower) * unit <= tolerance; }
+  };
+
   /// Fills the slots, setting aside each pole whose z is negligible or that a rotation can merge
-  /// with the next. `lines` and `state` are the whole matrix's, with rows of `n`.
-  TERCET_INLINE void deflate(const R* lines, const R* state, i64 n) const {
+  /// with the next. `lines` and `state` are the whole matrix's, with rows of `n`. `admit_all` may
+  /// be any way to `admit` the poles that are left, in their order.
+  template <class AdmitAll>
+  TERCET_INLINE void deflate(const R* lines, const R* state, i64 n, const AdmitAll& admit_all) const {
     const R* old = state + range.begin;
     const int split = range.split;
     const int width = range.width;
-    int count = 0;
-    int turns = 0;
-    int spare = width;
     if (width == 1) {
       put(0, {old[0], 0, 1, 1, 0}, 1);
       *kept = *rotations = 0;
@@ -108,49 +140,84 @@ struct MergeNode {
     const R unit = unit_scale(norm);
     const R tolerance = 2 * machine_epsilon<R> * larger<R>(norm * unit, 1);
     const R root = square_root(magnitude(beside) * unit);
-    const R before = Singular ? diagonal * unit : root;
-    const R after = Singular ? beside * unit : (beside < 0 ? -root : root);
-    const R length = Singular ? 1 : R(1.5) * root;
+    Deflation d{.old = old,
+                .n = n,
+                .unit = unit,
+                .tolerance = tolerance,
+                .before = Singular ? diagonal * unit : root,
+                .after = Singular ? beside * unit : (beside < 0 ? -root : root),
+                .length = Singular ? 1 : R(1.5) * root,
+                .i = int{Singular},
+                .j = split + int{Singular},
+                .count = 0,
+                .spare = width};
 
-    *scale = unit;
-    *damping = 1;
+    R raised = 1;
     if (Singular) {
-      Pole head = read(old, n, 0, before, after);
-      Pole null = read(old, n, split, before, after);
+      Pole head = read(d, 0);
+      Pole null = read(d, split);
       const bool faint = larger(magnitude(head.z), magnitude(null.z)) <= tolerance;
       if (faint) {
-        *damping = magnitude(head.z) / tolerance;
+        raised = magnitude(head.z) / tolerance;
         head.z = head.z < 0 ? -tolerance : tolerance;
         null.z = 0;
       }
-      rotate(null, head, turns++);
+      rotate(null, head, d.turns++);
       head.value = 0;
-      put(count++, head, unit);
-      put(--spare, null, unit);
+      put(d.count++, head, unit);
+      put(--d.spare, null, unit);
     }
+    admit_all(d);
+    if (d.held.source >= 0) put(d.count++, d.held, unit);
+    if (Singular && d.count > 1) poles[1] = larger(poles[1], tolerance / 2);
+    *scale = unit;
+    *damping = raised;
+    *kept = d.count;
+    *rotations = d.turns;
+  }
 
-    Pole held{0, 0, 0, 0, -1};
-    for (int i = Singular ? 1 : 0, j = split + i; i < split || j < width;) {
-      const bool takes_first = j == width || (i < split && old[i] <= old[j]);
-      Pole next = read(old, n, takes_first ? i : j, before, after);
-      i += int{takes_first};
-      j += int{!takes_first};
-      if (!(magnitude(next.z) * length > tolerance)) {
-        put(--spare, next, unit);
-        continue;
+  /// The same, by one thread.
+  TERCET_INLINE void deflate(const R* lines, const R* state, i64 n) const {
+    deflate(lines, state, n, [&](Deflation& d) {
+      while (d.i < range.split || d.j < range.width) {
+        const bool first = takes_first(d, d.i, d.j);
+        admit(d, read(d, first ? d.i : d.j));
+        d.i += int{first};
+        d.j += int{!first};
       }
-      if (held.source >= 0 && (next.value - held.value) * unit <= tolerance) {
-        rotate(held, next, turns++);
-        put(--spare, held, unit);
-      } else if (held.source >= 0) {
-        put(count++, held, unit);
-      }
-      held = next;
+    });
+  }
+
+  /// Whether pole `i` of the first half comes before pole `j`, of the second.
+  TERCET_INLINE bool takes_first(const Deflation& d, int i, int j) const {
+    return j == range.width || (i < range.split && d.old[i] <= d.old[j]);
+  }
+
+  TERCET_INLINE void admit(Deflation& d, Pole next) const {
+    if (!d.matters(next)) return put(--d.spare, next, d.unit);
+    if (d.held.source >= 0 && d.meet(d.held.value, next.value)) {
+      rotate(d.held, next, d.turns++);
+      put(--d.spare, d.held, d.unit);
+    } else if (d.held.source >= 0) {
+      put(d.count++, d.held, d.unit);
     }
-    if (held.source >= 0) put(count++, held, unit);
-    if (Singular && count > 1) poles[1] = larger(poles[1], tolerance / 2);
-    *kept = count;
-    *rotations = turns;
+    d.held = next;
+  }
+
+  TERCET_INLINE Pole read(const Deflation& d, int i) const {
+    const R first = d.old[d.n + i];
+    const R last = d.old[2 * d.n + i];
+    if (i < range.split) return {d.old[i], d.before * last, first, 0, i};
+    return {d.old[i], d.after * first, 0, last, i};
+  }
+
+  TERCET_INLINE void put(int slot, const Pole& pole, R unit) const {
+    poles[slot] = pole.value * unit;
+    values[slot] = pole.value;
+    z[slot] = pole.z;
+    firsts[slot] = pole.first;
+    lasts[slot] = pole.last;
+    sources[slot] = pole.source;
   }
 
   /// Finds the root after pole `slot`, and tells whether it did. Each step matches the value and
@@ -271,28 +338,6 @@ struct MergeNode {
   }
 
  private:
-  struct Pole {
-    R value;
-    R z;
-    R first;
-    R last;
-    int source;
-  };
-
-  TERCET_INLINE Pole read(const R* old, i64 n, int i, R before, R after) const {
-    if (i < range.split) return {old[i], before * old[2 * n + i], old[n + i], 0, i};
-    return {old[i], after * old[n + i], 0, old[2 * n + i], i};
-  }
-
-  TERCET_INLINE void put(int slot, const Pole& pole, R unit) const {
-    poles[slot] = pole.value * unit;
-    values[slot] = pole.value;
-    z[slot] = pole.z;
-    firsts[slot] = pole.first;
-    lasts[slot] = pole.last;
-    sources[slot] = pole.source;
-  }
-
   /// Moves all the z of `from` to `to`.
   TERCET_INLINE void rotate(Pole& from, Pole& to, int turn) const {
     const R length = square_root(from.z * from.z + to.z * to.z);

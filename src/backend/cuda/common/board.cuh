@@ -47,7 +47,7 @@ class Board {
       const auto stamp = static_cast<u32>(step + 1);
 #pragma unroll
       for (int p = 0; p < parts; ++p) {
-        stamped_[place * parts + p].store(words[2 * p], words[2 * p + 1], stamp);
+        stamped_[p * 2 * size_ + place].store(words[2 * p], words[2 * p + 1], stamp);
       }
     }
   }
@@ -125,7 +125,7 @@ class Board {
 
   template <int Threads, int Count>
   TERCET_INLINE void poll(int step, int first, int begin, Note (&notes)[Count]) const {
-    const Stamped* const from = stamped_ + (step % 2 * size_ + first) * parts;
+    const Stamped* const from = stamped_ + step % 2 * size_ + first;
     u32 missing = 0;
 #pragma unroll
     for (int e = 0; e < Count; ++e) {
@@ -139,7 +139,7 @@ class Board {
 #pragma unroll
       for (int e = 0; e < Count * parts; ++e) {
         if ((missing >> e / parts & 1) == 0) continue;
-        got[e / parts][e % parts] = from[e / parts * Threads * parts + e % parts].load();
+        got[e / parts][e % parts] = from[e % parts * 2 * size_ + e / parts * Threads].load();
       }
 #pragma unroll
       for (int e = 0; e < Count; ++e) {
@@ -160,6 +160,7 @@ class Board {
 
   Arrivals* arrivals_;
   Note* notes_;
+  /// [part, step % 2, place], so that a warp reads whole sectors.
   Stamped* stamped_;
   int blocks_;
   int size_;

@@ -1,5 +1,5 @@
-// A thread deflates a node. Then a thread, or in a wide node a warp, owns one slot: its root, its
-// weight and its vectors, each in a launch of its own.
+// A thread or a warp deflates a node. Then either owns one slot: its root, its weight and its
+// vectors, each in a launch of its own.
 
 #include "backend/cuda/common/device.cuh"
 #include "backend/gpu/spectral/sizes.hpp"
@@ -59,6 +59,50 @@ struct LaneTeam {
   }
 };
 
+/// Admits the next 32 poles, with a lane for each. Unless two of them must be rotated, each lane can
+/// count its way to its slot. Every lane ends with the same `d`.
+template <class Node>
+TERCET_INLINE void admit_by_lanes(const Node& node, typename Node::Deflation& d) {
+  const int of_first = node.range.split - d.i;
+  const int of_second = node.range.width - d.j;
+  const int count = lesser(of_first + of_second, warp_size);
+  const int place = lesser(lane_id(), count - 1);
+  // The poles before this lane's that are of the first half.
+  int firsts = larger(place - of_second, 0);
+  for (int most = lesser(place, of_first); firsts < most;) {
+    const int middle = (firsts + most) / 2;
+    const bool more = node.takes_first(d, d.i + middle, d.j + place - middle - 1);
+    firsts = more ? middle + 1 : firsts;
+    most = more ? most : middle;
+  }
+  const bool first = node.takes_first(d, d.i + firsts, d.j + place - firsts);
+  const auto own = node.read(d, first ? d.i + firsts : d.j + place - firsts);
+  const int taken = from_lane(firsts + int{first}, count - 1);
+  d.i += taken;
+  d.j += count - taken;
+
+  const bool matters = lane_id() < count && d.matters(own);
+  const u32 kept = __ballot_sync(all_lanes, matters);
+  const u32 kept_before = kept & ((1U << lane_id()) - 1);
+  const auto neighbour = from_lane(own.value, warp_size - 1 - __clz(static_cast<int>(kept_before)));
+  const bool meets = kept_before != 0 ? d.meet(neighbour, own.value)
+                                      : d.held.source >= 0 && d.meet(d.held.value, own.value);
+  if (__any_sync(all_lanes, matters && meets)) {
+    for (int lane = 0; lane < count; ++lane) node.admit(d, from_lane(own, lane));
+    return;
+  }
+  if (kept != 0 && d.held.source >= 0) node.put(d.count++, d.held, d.unit);
+  const int last = warp_size - 1 - __clz(static_cast<int>(kept));
+  const int before = __popc(kept_before);
+  if (lane_id() < count && lane_id() != last) {
+    node.put(matters ? d.count + before : d.spare - 1 - (lane_id() - before), own, d.unit);
+  }
+  d.spare -= count - __popc(kept);
+  if (kept == 0) return;
+  d.count += __popc(kept) - 1;
+  d.held = from_lane(own, last);
+}
+
 /// One instance has all the phases, since they share most of what there is to compile.
 template <class R, bool Singular, int Lanes>
 TERCET_INLINE void merge_spectra(const auto& args) {
@@ -77,7 +121,15 @@ TERCET_INLINE void merge_spectra(const auto& args) {
   const int slot = static_cast<int>(task % n - range.begin);
   R* const state = Matrix<R>(args.state, index).data;
   if (deflates) {
-    if (team.rank() == 0) node.deflate(Matrix<R>(args.lines, index).data, state, n);
+    const R* const lines = Matrix<R>(args.lines, index).data;
+    if constexpr (Lanes == 1) {
+      node.deflate(lines, state, n);
+    } else {
+      node.deflate(lines, state, n, [&](auto& d) {
+        while (d.i < range.split || d.j < range.width) admit_by_lanes(node, d);
+        __syncwarp();
+      });
+    }
   } else if (phase == MergePhase::vectors) {
     node.emit(team, slot, static_cast<SpectrumOrder>(args.order), state, n,
               Matrix<R>(args.right, index).data, Matrix<R>(args.left, index).data,

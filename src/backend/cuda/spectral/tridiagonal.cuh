@@ -13,19 +13,27 @@ template <class T>
 class TridiagonalForm {
  public:
   TERCET_INLINE TridiagonalForm(const auto& args, i64 index)
-      : reflectors_(args.reflectors, index), taus_(args.taus, index), lines_(args.lines, index) {}
+      : reflectors_(Matrix<T>(args.reflectors, index).data),
+        pitch_(static_cast<int>(args.reflectors.row_stride)),
+        taus_(&Matrix<T>(args.taus, index)(1, 0)),
+        diagonal_(Matrix<Real<T>>(args.lines, index).data),
+        beside_(diagonal_ + args.lines.row_stride) {}
 
-  TERCET_INLINE void set_diagonal(int step, T entry) const { lines_(0, step) = real_part(entry); }
+  TERCET_INLINE void set_diagonal(int step, T entry) const { diagonal_[step] = real_part(entry); }
   TERCET_INLINE void set_reflector(int step, const Reflector<T>& h) const {
-    lines_(1, step) = real_part(h.beta);
-    taus_(1, step) = conjugate(h.tau);
+    beside_[step] = real_part(h.beta);
+    taus_[step] = conjugate(h.tau);
   }
-  TERCET_INLINE void set_entry(int step, int k, T v) const { reflectors_(step, k) = conjugate(v); }
+  TERCET_INLINE void set_entry(int step, int k, T v) const {
+    reflectors_[i64{step} * pitch_ + k] = conjugate(v);
+  }
 
  private:
-  Matrix<T> reflectors_;
-  Matrix<T> taus_;
-  Matrix<Real<T>> lines_;
+  T* reflectors_;
+  int pitch_;
+  T* taus_;
+  Real<T>* diagonal_;
+  Real<T>* beside_;
 };
 
 /// An entry less its share of w vᵀ + conj(v) wᴴ.

@@ -128,12 +128,11 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
     const auto h = Reflector<T>::of(
         corner[1], sum_of_few<R>(warps, [&](int warp) { return sums[warp_size + warp]; }));
     tau = h.tau;
-    const bool reports = block == 0;
-    if (reports && thread_id() == 0) form.set_reflector(head, h);
+    if (block == 0 && thread_id() == 0) form.set_reflector(head, h);
 #pragma unroll
     for (int c = 0; c < Columns; ++c) {
       v[c] = column(c) == first ? T(1) : leading[c] * h.scale;
-      if (reports && column(c) > first && column(c) < n) form.set_entry(head, column(c), v[c]);
+      if (row_of[c] >= 0 && column(c) > first) form.set_entry(head, column(c), v[c]);
     }
 
     Pair notes[Columns];

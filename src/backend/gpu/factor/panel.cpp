@@ -32,6 +32,12 @@ constexpr i64 swap_strip = warp_size;
 constexpr i64 narrow_swap_threads = 64;
 // With more rows for each group of a cluster, a product that is split over the device is quicker.
 constexpr i64 most_weighed_rows = 512;
+// With fewer, a group would have too few slices in flight.
+constexpr i64 least_weighed_rows = 64;
+// The panels of a block of one LU, which make its update deep enough for GEMM's full rate; and the
+// columns of a block in a batch.
+constexpr i64 lu_block_panels = 16;
+constexpr i64 batch_block = 128;
 // About what the second-level cache keeps for each multiprocessor.
 constexpr i64 cached_bytes = i64{256} << 10;
 
@@ -75,7 +81,7 @@ struct Panel {
   /// A thread for each row, in a cluster or in groups that are all resident.
   std::optional<Crew> many_holders() const {
     const GpuTraits& traits = on.traits();
-    const i64 cluster = knob("CLUSTER", traits.cluster_groups);
+    const i64 cluster = traits.cluster_groups;
     const auto crew_of = [&](int threads) {
       const i64 blocks = ceil_div(a.rows, threads);
       return Crew{blocks, threads, blocks > 1 && blocks <= cluster};
@@ -86,15 +92,15 @@ struct Panel {
     int most = itemsize(a.dtype) <= 8 ? 512 : 256;  // for 32 entries to fit a thread's registers
     while (most > least_row_threads && !fits(most)) most /= 2;
     // Small groups take a step sooner, and those of a cluster meet quickly.
-    const Crew spread = crew_of(power_of_two(ceil_div(a.rows, knob("SPREAD", cluster)), knob("LEAST", least_row_threads), lesser<i64>(most, knob("MOST", 512))));
-    if (spread.clustered && a.rows > knob("SINGLE", most_single_rows) && fits(spread.threads) &&
+    const Crew spread = crew_of(power_of_two(ceil_div(a.rows, cluster), least_row_threads, most));
+    if (spread.clustered && a.rows > most_single_rows && fits(spread.threads) &&
         spread.blocks * a.batch <= traits.multiprocessors) {
       return spread;
     }
     // Otherwise one large group is better, since it need not wait for others.
     const Crew crew =
         crew_of(a.rows <= most ? power_of_two(a.rows, least_row_threads, most)
-                               : power_of_two(ceil_div(a.rows, knob("POLLED", group_threads / warp_size)),
+                               : power_of_two(ceil_div(a.rows, group_threads / warp_size),
                                               lesser(group_threads, most), most));
     const bool resident =
         crew.blocks == 1 || crew.clustered || crew.blocks * a.batch <= traits.multiprocessors;
@@ -130,7 +136,7 @@ struct Panel {
              kernel(method.rows_file, method.rows_kernel, a.cols)
                  .define("ROWS", rows)
 .define("WIDTH", width)
-.define("ONE_WORD", real_dtype(a.dtype) == DType::float32 && knob("ATOMIC", 1) != 0)
+.define("ONE_WORD", real_dtype(a.dtype) == DType::float32)
                  .shared_bytes(shared_bytes(crew)),
              a.batch, crew.blocks * method.message_bytes(itemsize(a.dtype)));
   }
@@ -200,7 +206,7 @@ Launcher& exchanging(Launcher& launcher, i64 run) {
 void LuPanel::on_gpu(Gpu& on) const {
   Panel panel{.on = on, .method = lu_method, .a = a, .pivots = pivots, .first_row = first};
   if (on.traits().warps) return panel.run();
-  while (!panel.one_holder() && panel.width > knob("NARROW", least_held_width)) panel.width /= 2;
+  while (!panel.one_holder() && panel.width > least_held_width) panel.width /= 2;
   if (!panel.one_holder()) return panel.run_in_slabs();
   const Matrices from_row_zero = a.from(-first, 0);
   for (i64 start = 0; start < a.cols; start += panel.width) {
@@ -223,9 +229,9 @@ void QrPanel::on_gpu(Gpu& on) const {
 bool WeighReflectors::on_gpu(Gpu& on) const {
   const i64 strips = c.batch * ceil_div(c.cols, warp_size);
   const int most = lesser(on.traits().cluster_groups, warp_size / 2);
-  if (most == 1 || v.cols > warp_size || c.rows > most * most_weighed_rows || strips > on.traits().multiprocessors || knob("WEIGH", 1) == 0) return false;
+  if (most == 1 || v.cols > warp_size || c.rows > most * most_weighed_rows || strips > on.traits().multiprocessors) return false;
   // As many as leave each a few slices, while they all run at once.
-  const i64 wanted = lesser(c.rows / knob("WEIGH_ROWS", 64), on.traits().busy_groups() / strips);
+  const i64 wanted = lesser(c.rows / least_weighed_rows, on.traits().busy_groups() / strips);
   const auto blocks = static_cast<int>(std::bit_floor<u64>(std::clamp<i64>(wanted, 2, most)));
   const i64 item = itemsize(c.dtype);
   Launcher(on, "factor/weigh", "weigh_reflectors", c.dtype)
@@ -254,11 +260,15 @@ void SwapRows::on_gpu(Gpu& on) const {
 }
 
 i64 ChooseLuBlock::on_gpu(Gpu& on) const {
-  if (knob("LU_OLD", 0) != 0) return 0;
-  const bool warps = on.traits().warps;
+  const GpuTraits& traits = on.traits();
+  const i64 multiprocessors = multiprocessors_of(traits);
   // A block stays in the cache while each of its panels updates the rest of it.
-  const bool cached = a.batch * a.rows * a.cols * itemsize(a.dtype) <= knob("LU_CACHED", multiprocessors_of(on.traits()) * cached_bytes);
-  return cached ? panel_width(warps) : knob("LU_BLOCK", a.batch > 1 ? 128 : warps ? 512 : 256);
+  if (a.batch * a.rows * a.cols * itemsize(a.dtype) <= multiprocessors * cached_bytes) {
+    return panel_width(traits.warps);
+  }
+  // A batch that fills the device hides the launches, and halving moves less memory.
+  if (a.batch >= multiprocessors) return 0;
+  return knob("LU_BLOCK", a.batch > 1 ? batch_block : lu_block_panels * panel_width(traits.warps));
 }
 
 void LuBlockRow::on_gpu(Gpu& on) const {

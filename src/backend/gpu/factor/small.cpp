@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "backend/gpu/common/knob.hpp"
+#include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
 #include "backend/gpu/launcher.hpp"
@@ -26,12 +26,11 @@ constexpr i64 most_row_bytes = 512;
 // Without them, the largest order that has a kernel, and what a thread holds of a right-hand side.
 constexpr int most_plain_order = 96;
 constexpr i64 most_side_bytes = 256;
-// Up to this order the diagonal of a Cholesky factor takes longer than all the products beside it.
-constexpr i64 most_tiled_order = 4096;
+// Up to this many rows for each multiprocessor, the diagonal of a Cholesky factor takes longer than
+// all the products beside it.
+constexpr i64 tiled_rows = 32;
 // As TILE in cholesky_steps.wgsl.
 constexpr i64 step_tile = 32;
-// Deep enough for GEMM's full rate.
-constexpr i64 cholesky_band = 1024;
 
 /// The shared memory for one matrix: a padded square, and lines to broadcast.
 i64 matrix_bytes(const GpuTraits& traits, int order, DType dtype) {
@@ -68,7 +67,7 @@ void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
     return larger(item * (tile + 2 * cholesky_slab) * (tile + cholesky_padding), i64{cholesky_stages} * stage_bytes(tile));
   };
   // A thread's share of a tile must fit its registers, beside the square of a slab.
-  const int tile = item <= 8 && bytes_of(64) + 1024 <= on.traits().shared_bytes ? knob("TILE", 64) : 32;
+  const int tile = item <= 8 && bytes_of(64) + 1024 <= on.traits().shared_bytes ? 64 : 32;
   const i64 count = ceil_div(a.rows, tile);
   const i64 columns = ceil_div(a.cols, tile);
   Workspace workspace(on);
@@ -81,13 +80,12 @@ void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
       .write("l", l)
       .write("progress", progress)
       .shared_bytes(bytes_of(tile))
-      .resident_groups(knob("CHOL_RESIDENT", 0))
       .run_groups(a.batch * columns * (2 * count - columns + 1) / 2, tile_threads(tile));
 }
 
 /// Whether the two tiles of cholesky_steps.wgsl fit a group, and its broadcast columns.
 bool takes_steps(const GpuTraits& traits, DType dtype) {
-  return 2 * step_tile * (step_tile + 3) * itemsize(dtype) <= traits.shared_bytes && knob("STEPS", 1) != 0;
+  return 2 * step_tile * (step_tile + 3) * itemsize(dtype) <= traits.shared_bytes;
 }
 
 /// A launch for each column of tiles that has some below the diagonal, and one for the diagonal.
@@ -111,9 +109,10 @@ void factor_in_steps(Gpu& on, const Matrices& l) {
 /// The tiles of a large matrix would wait for memory, so GEMM takes most of its products.
 void factor_in_bands(Gpu& on, const Matrices& a, const Matrices& l) {
   const bool waits = on.traits().groups_wait;
-  const i64 most_rows = knob("CHOL_WHOLE", waits ? most_tiled_order : most_tiled_order / 2);
+  const i64 unit = larger<i64>(multiprocessors_of(on.traits()) * tiled_rows / 8 / step_tile, 1) * step_tile;
+  const i64 most_rows = waits ? 8 * unit : 4 * unit;
+  const i64 band = waits ? 4 * unit : unit;
   if (waits && a.rows <= most_rows) return factor_in_tiles(on, a, l);
-  const i64 band = knob("CHOL_BAND", waits ? cholesky_band : cholesky_band / 2);
   const auto factor = [&](const Matrices& x) {
     return waits ? factor_in_tiles(on, x, x) : factor_in_steps(on, x);
   };
@@ -149,6 +148,7 @@ i64 jacobi_pair(const GpuTraits& traits, const Matrices& a) {
 Blocking ChooseBlocking::on_gpu(Gpu& on) const {
   const GpuTraits& traits = on.traits();
   const i64 small = largest_small_order(traits, a.dtype);
+  const i64 order = lesser(a.rows, a.cols);
   const bool whole = larger(a.rows, a.cols) <= small;
   // A software adapter is slow to compile a long kernel, and gains nothing by it.
   const i64 longest_side = traits.software ? 32 : triangular_threads;
@@ -159,7 +159,7 @@ Blocking ChooseBlocking::on_gpu(Gpu& on) const {
           .cholesky_leaf = traits.groups_wait || takes_steps(traits, a.dtype) ? std::numeric_limits<i64>::max() : cholesky,
           .lu_panel = panel_width(traits.warps),
           .qr_panel = panel_width(traits.warps),
-          .qr_block = knob("QR_BLOCK", lesser(a.rows, a.cols) <= 1024 ? 32 : 128),
+          .qr_block = order <= 1024 ? 32 : order < 4096 ? 128 : 256,
           .jacobi_pair = jacobi_pair(traits, a),
           .small_lu = whole,
           .small_qr = whole};

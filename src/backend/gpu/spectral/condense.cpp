@@ -18,15 +18,17 @@ constexpr int short_tile_rows = 8;
 constexpr i64 step_rows = 7;
 constexpr i64 step_bytes = 1024;
 // The steps whose updates one GEMM applies. Each step reads those that are pending.
-#define panel_steps knob("PANEL", 32)
+constexpr i64 panel_steps = 32;
 // Up to this order one resident group finishes a step sooner than several can meet.
-constexpr i64 most_single_order = 160;
+constexpr i64 most_single_order = 48;
 // A thread's registers hold its entries of three vectors for this many columns.
 constexpr i64 most_resident_columns = 8;
 // Up to this order a cluster meets so much sooner that it beats more multiprocessors.
 constexpr i64 most_cluster_order = 640;
 // Up to this order one group finishes a step of a bidiagonal form sooner than several can meet.
 constexpr i64 most_single_bidiagonal = 96;
+// With fewer rows for each group, the meetings take longer and the passes no shorter.
+constexpr i64 least_bidiagonal_rows = 8;
 
 Launcher condensing(Gpu& on, std::string_view file, std::string_view kernel,
                     const Condensation& job) {
@@ -64,7 +66,7 @@ void reduce_by_steps(Gpu& on, const Condensation& job) {
   Workspace workspace(on);
   // [batch, 2, 2, n]: the v and x of the even steps, and of the odd ones.
   const Span vectors = workspace.take(a.dtype, 4 * a.batch * a.rows);
-  const bool spreads = job.hermitian && plan.tile_rows == short_tile_rows && knob("TRI_STEP", 1) != 0;
+  const bool spreads = job.hermitian && plan.tile_rows == short_tile_rows;
   const Span shares = spreads ? workspace.take(real_dtype(a.dtype), 2 * a.batch * a.rows) : Span{};
   const auto steps = static_cast<int>(job.hermitian ? a.rows : 2 * a.rows - 1);
   for (int step = 0; step < steps; ++step) {
@@ -127,7 +129,7 @@ struct Residence {
   i64 order;
   i64 item;
 
-  int threads() const { return power_of_two(order, 2 * warp_size, knob("TRI_THREADS", group_threads)); }
+  int threads() const { return power_of_two(order, 2 * warp_size, group_threads); }
   i64 step_bytes() const { return 2 * order * item; }
   /// Groups that poll for their notes take them straight to their registers.
   i64 bytes(const Crew& crew) const {
@@ -215,8 +217,7 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
         .value("head", head)
         .value("pending", pending)
         .value("tiles", static_cast<int>(tiles))
-        .early(early && knob("EARLY", 1) != 0)
-        .resident_groups(knob("TRI_RESIDENT", 0))
+        .early(early)
         .run_groups(groups);
   };
   run("start_panels", ceil_div(n, group_threads), /*early=*/false);
@@ -242,8 +243,8 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
 void Condensation::on_gpu(Gpu& on) const {
   if (!on.traits().groups_wait) return reduce_by_steps(on, *this);
   if (!hermitian) {
-    const i64 blocks = lesser(on.traits().multiprocessors / a.batch, ceil_div(a.rows, knob("BI_ROWS", 8)));
-    if (a.rows <= most_single_bidiagonal || blocks < knob("BI_LEAST", 2)) return reduce_by_steps(on, *this);
+    const i64 blocks = lesser(on.traits().multiprocessors / a.batch, ceil_div(a.rows, least_bidiagonal_rows));
+    if (a.rows <= most_single_bidiagonal || blocks < 2) return reduce_by_steps(on, *this);
     return reduce_in_passes(on, *this, blocks);
   }
   i64 steps = 0;

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "backend/gpu/common/knob.hpp"
+#include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/launcher.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
 #include "backend/interface/dense.hpp"
@@ -19,12 +20,22 @@ constexpr i64 most_thread_node = 65;
 // Without warps a thread owns a slot, and small groups spread few slots over more of the device.
 constexpr i64 plain_merge_threads = 64;
 
+/// The threads for each of the `tasks` of a phase, in nodes of that width.
+int lanes_of(const GpuTraits& traits, MergePhase phase, i64 tasks, i64 width) {
+  if (!traits.warps || width <= knob("NARROW_NODE", 4)) return 1;
+  // Warps waste most of their lanes on a narrow node, which costs nothing while they all run at once.
+  if (tasks <= resident_groups(traits) * (group_threads / warp_size) / knob("FILL", 1)) return warp_size;
+  // Finding a root is mostly work that each lane would repeat.
+  return width > (phase == MergePhase::roots ? knob("ROOT_NODE", most_thread_node) : knob("OTHER_NODE", most_thread_node)) ? warp_size : 1;
+}
+
 }  // namespace
 
 SpectralBlocking ChooseSpectralBlocking::on_gpu(Gpu& on) const {
   if (on.traits().warps) {
-    const i64 order = knob("QL", itemsize(a.dtype) <= 8 ? 2 * warp_size : warp_size);
-    return {.jacobi_eigh = knob("JACOBI", 0), .jacobi_svd = 32, .small_eigh = order, .small_node = knob("NODE", 129)};
+    // One warp is slow with two rows in each lane, unless the batch has others to run meanwhile.
+    const bool wide = itemsize(a.dtype) <= 8 && a.batch >= knob("QL_BATCH", on.traits().multiprocessors);
+    return {.jacobi_svd = 32, .small_eigh = wide ? 2 * warp_size : warp_size, .small_node = 129};
   }
   // Two squares of this order fit the least workgroup memory.
   return {.jacobi_eigh = lesser<i64>(on.run(ChooseBlocking{a}).jacobi_pair, 32),
@@ -49,7 +60,6 @@ void SmallEigh::on_gpu(Gpu& on) const {
 
 void SpectrumMerge::on_gpu(Gpu& on) const {
   const bool warps = on.traits().warps;
-  const int lanes = warps && widest_node(state.cols, level) > most_thread_node ? warp_size : 1;
   const i64 threads = warps ? group_threads : plain_merge_threads;
   const i64 slots = state.batch * state.cols;
   Workspace workspace(on);
@@ -61,6 +71,7 @@ void SpectrumMerge::on_gpu(Gpu& on) const {
   for (int phase = 0; phase < std::ssize(divisions); ++phase) {
     const bool deflates = static_cast<MergePhase>(phase) == MergePhase::deflate;
     const i64 tasks = deflates ? state.batch << level : slots;
+    const int lanes = lanes_of(on.traits(), static_cast<MergePhase>(phase), tasks, widest_node(state.cols, level));
     Launcher(on, "spectral/secular", "merge_spectra", state.dtype)
         .parameter("SINGULAR", singular)
         .parameter("LANES", lanes)
