@@ -120,10 +120,14 @@ class Schedule {
 
 }  // namespace
 
+void run_tasks(i64 count, FunctionRef<void(i64)> task) {
+  if (Recording::active() == nullptr) return parallel_for(count, task);
+  for (i64 i = 0; i < count; ++i) task(i);
+}
+
 void ColumnTasks::run() const {
   Schedule schedule(*this);
-  parallel_for(Recording::active() == nullptr ? parallel_width() : 1,
-               [&](i64 /*thread*/) { schedule.work(); });
+  run_tasks(parallel_width(), [&](i64 /*thread*/) { schedule.work(); });
 }
 
 }  // namespace tercet::detail

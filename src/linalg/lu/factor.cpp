@@ -34,10 +34,19 @@ class BlockedLu {
   /// The columns of L take the exchanges of later panels at the end, when no update reads them.
   void share_out(i64 width) const {
     const ColumnBlocks cut{a_.rows, a_.cols, width};
+    const Array packed = allocate(on_, a_.dtype, cut.packed_shape(a_.batch));
     const auto head = [&](i64 step, i64 block) -> i64 {
       const auto panel = cut.columns(step);
       if (block == step) {
-        factor(panel.first, panel.count);
+        // The copy's columns are numbered as the matrix's are.
+        const Matrices copy = matrices_of(packed).block(0, -panel.first, a_.rows, a_.cols);
+        const auto panel_of = [&](const Matrices& x) {
+          return x.from(panel.first, panel.first).col_range(0, panel.count);
+        };
+        if (std::getenv("UNPACKED")) { factor(panel.first, panel.count); return 0; }
+        copy_into(on_, panel_of(a_), panel_of(copy));
+        BlockedLu(on_, copy, pivots_, blocking_).factor(panel.first, panel.count);
+        copy_into(on_, panel_of(copy), panel_of(a_));
         return 0;
       }
       solve_rows(panel.first, panel.count, columns_of(cut.columns(block)));
@@ -51,11 +60,9 @@ class BlockedLu {
                        c.row_range(panel.first, panel.count), c.row_range(top, height));
     };
     ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
-    on_.split_batch(cut.panels() - 1, [&](i64 first, i64 count) {
-      for (i64 block = first; block < first + count; ++block) {
-        const auto own = cut.columns(block);
-        on_.run(SwapRows{columns_of(own), pivots_.from(0, own.end()), own.end()});
-      }
+    run_tasks(cut.panels() - 1, [&](i64 block) {
+      const auto own = cut.columns(block);
+      on_.run(SwapRows{columns_of(own), pivots_.from(0, own.end()), own.end()});
     });
   }
 
