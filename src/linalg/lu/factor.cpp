@@ -44,9 +44,9 @@ class BlockedLu {
           return x.from(panel.first, panel.first).col_range(0, panel.count);
         };
         if (std::getenv("UNPACKED")) { factor(panel.first, panel.count); return 0; }
-        copy_into(on_, panel_of(a_), panel_of(copy));
+        on_.run(CopyPanel{panel_of(a_), panel_of(copy)});
         BlockedLu(on_, copy, pivots_, blocking_).factor(panel.first, panel.count);
-        copy_into(on_, panel_of(copy), panel_of(a_));
+        on_.run(CopyPanel{panel_of(copy), panel_of(a_)});
         return 0;
       }
       solve_rows(panel.first, panel.count, columns_of(cut.columns(block)));

@@ -122,10 +122,10 @@ class BlockedQr {
       if (step == block) {
         const Matrices panel = reflectors_.v_of(first, width);
         const Matrices copy = matrices_of(packed).block(0, 0, panel.rows, width);
-        copy_into(on_, panel, copy);
+        on_.run(CopyPanel{panel, copy});
         BlockedQr(on_, copy, reflectors_.t_of(first, width), r_.from(first, first), panel_)
             .factor_columns(0, width, /*needs_t=*/true);
-        copy_into(on_, copy, panel);
+        on_.run(CopyPanel{copy, panel});
         return 0;
       }
       const Matrices c = a_.block(first, left, a_.rows - first, count);

@@ -25,6 +25,7 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
   const int n = static_cast<int>(a.rows);
   const ResidentLayout layout{n, args.blocks, warps};
   const int pitch = layout.pitch();
+  const int height = layout.rows();
   const int own_rows = (n - block + args.blocks - 1) / args.blocks;
 
   // The shares of each warp in alpha and in the squares; x at the head, and the row's first entry.
@@ -32,8 +33,8 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
   T* const corner = reinterpret_cast<T*>(shared_memory()) + 2 * warp_size;
   // For each row of this block, v and x; then the share of each warp in its product.
   Pair* const of_rows = reinterpret_cast<Pair*>(corner + 4);
-  T* const products = reinterpret_cast<T*>(of_rows + layout.padded_rows());
-  T* const rows = products + warps * layout.padded_rows();
+  T* const products = reinterpret_cast<T*>(of_rows + height);
+  T* const rows = products + warps * height;
   // A row's product with the tail of the leading row, and its entry in the next leading column.
   const Board<Pair, Clustered> board(args, index, corner - 2 * warp_size + layout.elements(), n);
 
@@ -49,18 +50,22 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
     leading[c] = k < n ? a(0, k) : T(0);
     row_of[c] = k < n && k % args.blocks == block ? k / args.blocks : -1;
 #pragma unroll 4
-    for (int row = 0; row < own_rows && k < pitch; ++row) {
+    for (int row = 0; row < height && k < pitch; ++row) {
       const int i = row * args.blocks + block;
       rows[row * pitch + k] =
-          k >= n ? T(0) : args.upper_only && k < i ? conjugate(a(k, i)) : a(i, k);
+          larger(i, k) >= n ? T(0) : args.upper_only && k < i ? conjugate(a(k, i)) : a(i, k);
     }
   }
 
+  for (int row = own_rows + thread_id(); row < height; row += Threads) of_rows[row] = {};
+
   T tau(0);
+  R alpha = 0;
+  const auto w_of = [&](T own_v, T x) { return plus_product(x, -conjugate(own_v), T(alpha)); };
   int first_row = 0;
   for (int head = 0;; ++head) {
     const int first = head + 1;
-    R alpha = 0;
+    alpha = 0;
 #pragma unroll
     for (int c = 0; c < Columns; ++c) {
       alpha += real_part(tau * (v[c] * w[c]));
@@ -72,7 +77,6 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
     __syncthreads();
     alpha = sum_of_few<R>(warps, [&](int warp) { return sums[warp]; }) / 2;
 
-    const auto w_of = [&](T own_v, T x) { return plus_product(x, -conjugate(own_v), T(alpha)); };
     const T top_w = w_of(T(1), corner[0]);
     R squares = 0;
 #pragma unroll
@@ -85,12 +89,19 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
       squares += squared_magnitude(leading[c]);
     }
     if (first == n) return;
+    if (head == args.steps) break;
     squares = sum_lanes(squares);
     if (lane_id() == 0) sums[warp_size + warp_id()] = squares;
 
     // The last row takes part to the end, so that no block falls behind.
     if (first_row * args.blocks + block < first && first_row + 1 < own_rows) ++first_row;
-    for (int top = first_row; top < own_rows; top += flight) {
+    const bool idle = (column(Columns - 1) | (warp_size - 1)) < first;
+    for (int top = first_row / flight * flight; top < own_rows; top += flight) {
+      T& product = products[warp_id() * height + top + lane_id() / (warp_size / flight)];
+      if (idle) {
+        product = T(0);
+        continue;
+      }
       T row_v[flight];
       T row_w[flight];
       T row_sums[flight];
@@ -107,22 +118,21 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
         T* const entries = rows + top * pitch + column(c);
         T fresh[flight];
 #pragma unroll
-        for (int r = 0; r < flight; ++r) fresh[r] = top + r < own_rows ? entries[r * pitch] : T(0);
+        for (int r = 0; r < flight; ++r) fresh[r] = entries[r * pitch];
 #pragma unroll
         for (int r = 0; r < flight; ++r) {
           fresh[r] = updated(fresh[r], row_v[r], row_w[r], v[c], w[c]);
           row_sums[r] = plus_product(row_sums[r], fresh[r], conjugate(leading[c]));
-          if (top + r < own_rows) entries[r * pitch] = fresh[r];
+          entries[r * pitch] = fresh[r];
         }
       }
-      products[warp_id() * layout.padded_rows() + top + lane_id() / (warp_size / flight)] =
-          sum_each(row_sums);
+      product = sum_each(row_sums);
     }
     __syncthreads();
 
     for (int row = first_row + lane_id(); row < own_rows && board.posts(); row += warp_size) {
       const T sum = sum_of_few<T>(
-          warps, [&](int warp) { return products[warp * layout.padded_rows() + row]; });
+          warps, [&](int warp) { return products[warp * height + row]; });
       board.post(head, row * args.blocks + block, {sum, rows[row * pitch + first]});
     }
     const auto h = Reflector<T>::of(
@@ -142,6 +152,17 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
       const Pair note = column(c) >= first && column(c) < n ? notes[c] : Pair{};
       w[c] = conjugate(tau) * plus_product(note[1], conjugate(h.scale), note[0]);
       leading[c] = conjugate(note[1]);
+    }
+  }
+
+  // What is left goes back, for a launch with fewer columns for each thread.
+  for (int row = first_row; row < own_rows; ++row) {
+    const int i = row * args.blocks + block;
+    const Pair own = of_rows[row];
+#pragma unroll
+    for (int c = 0; c < Columns; ++c) {
+      if (column(c) < i || column(c) >= n) continue;
+      a(i, column(c)) = updated(rows[row * pitch + column(c)], own[0], w_of(own[0], own[1]), v[c], w[c]);
     }
   }
 }

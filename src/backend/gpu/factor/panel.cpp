@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "backend/gpu/common/crew.hpp"
-#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
@@ -24,7 +23,8 @@ constexpr int least_row_threads = 128;
 constexpr i64 most_single_rows = 256;
 // What a thread's registers hold of a panel's rows, where one group must take them all.
 constexpr i64 most_thread_bytes = 512;
-constexpr i64 least_held_width = 4;
+// With fewer columns in a panel, its three launches save nothing.
+constexpr i64 least_held_width = 8;
 // As MESSAGE in panel.wgsl.
 constexpr i64 plain_panel_message = 2 * panel_width(false) + 1;
 // The columns in which a group exchanges rows.
@@ -34,10 +34,10 @@ constexpr i64 narrow_swap_threads = 64;
 constexpr i64 most_weighed_rows = 512;
 // With fewer, a group would have too few slices in flight.
 constexpr i64 least_weighed_rows = 64;
-// The panels of a block of one LU, which make its update deep enough for GEMM's full rate; and the
-// columns of a block in a batch.
-constexpr i64 lu_block_panels = 16;
-constexpr i64 batch_block = 128;
+// The panels of a block of one large LU, which make its update deep enough for GEMM's full rate;
+// and the columns of any other block.
+constexpr i64 deep_panels = 16;
+constexpr i64 narrow_block = 128;
 // About what the second-level cache keeps for each multiprocessor.
 constexpr i64 cached_bytes = i64{256} << 10;
 
@@ -262,13 +262,15 @@ void SwapRows::on_gpu(Gpu& on) const {
 i64 ChooseLuBlock::on_gpu(Gpu& on) const {
   const GpuTraits& traits = on.traits();
   const i64 multiprocessors = multiprocessors_of(traits);
-  // A block stays in the cache while each of its panels updates the rest of it.
-  if (a.batch * a.rows * a.cols * itemsize(a.dtype) <= multiprocessors * cached_bytes) {
-    return panel_width(traits.warps);
-  }
+  const i64 panel = panel_width(traits.warps);
+  const i64 bytes = a.batch * a.rows * a.cols * itemsize(a.dtype);
+  const bool cached = bytes <= multiprocessors * cached_bytes;
+  // A block stays in the cache while each of its panels updates the rest of it. Without warps a
+  // panel is too narrow for a quick product, even from the cache.
+  if (cached && (traits.warps || a.cols <= 4 * deep_panels * panel)) return panel;
   // A batch that fills the device hides the launches, and halving moves less memory.
   if (a.batch >= multiprocessors) return 0;
-  return knob("LU_BLOCK", a.batch > 1 ? batch_block : lu_block_panels * panel_width(traits.warps));
+  return cached || a.batch > 1 ? narrow_block : deep_panels * panel;
 }
 
 void LuBlockRow::on_gpu(Gpu& on) const {

@@ -1,6 +1,6 @@
 // Reductions to tridiagonal and bidiagonal form. Groups meet between launches, one for each step.
 // Where they can wait for each other, a Hermitian matrix instead goes in panels until the rest fits
-// the multiprocessors' shared memory, and then in one launch; and any other in a few launches.
+// the multiprocessors' shared memory, and then in a few launches, as does any other.
 
 #include "backend/gpu/common/crew.hpp"
 #include "backend/gpu/common/knob.hpp"
@@ -150,7 +150,9 @@ struct Residence {
   Crew crew(const GpuTraits& traits, i64 batch) const {
     const i64 wanted = order <= knob("TRI_SINGLE", most_single_order) ? 1 : ceil_div(order, knob("TRI_ROWS", resident_flight));
     const i64 least = least_blocks(traits);
-    const i64 blocks = larger(least, lesser(wanted, traits.multiprocessors / batch));
+    // The fewest that need no more flights of rows than all that there could be.
+    const i64 most = larger(least, lesser(wanted, traits.multiprocessors / batch));
+    const i64 blocks = ceil_div(order, round_up(ceil_div(order, most), resident_flight));
     const Crew cluster{lesser<i64>(blocks, traits.cluster_groups), threads(), true};
     const bool clusters = cluster.blocks > 1 && bytes(cluster) <= traits.shared_bytes &&
                           order <= knob("TRI_CLUSTER", most_cluster_order);
@@ -167,10 +169,13 @@ Condensation part_of(const Condensation& job, i64 first, i64 count, i64 step) {
           part(job.lines, 0)};
 }
 
-void reduce_resident(Gpu& on, const Condensation& job, i64 step) {
+/// Takes steps until half as many columns for each thread will do, and gives their number.
+i64 reduce_resident(Gpu& on, const Condensation& job, i64 step) {
   const i64 batch = job.a.batch;
   const Residence home{job.a.rows - step, itemsize(job.a.dtype)};
   const Crew crew = home.crew(on.traits(), batch);
+  const int columns = power_of_two(ceil_div(home.order, crew.threads), 1, most_resident_columns);
+  const i64 steps = home.order - (columns >= knob("HANDOFF", 2) ? columns / 2 * crew.threads : 0);
   const i64 at_once =
       crew.blocks == 1 || crew.clustered ? batch : on.traits().multiprocessors / crew.blocks;
   for (i64 first = 0; first < batch; first += at_once) {
@@ -178,11 +183,13 @@ void reduce_resident(Gpu& on, const Condensation& job, i64 step) {
     crew.run(
         on,
         condensing(on, "spectral/tridiagonalize", "tridiagonalize", part_of(job, first, count, step))
-            .parameter("COLUMNS", power_of_two(ceil_div(home.order, crew.threads), 1, most_resident_columns))
+            .parameter("COLUMNS", columns)
+            .value("steps", static_cast<int>(steps))
             .value("upper_only", step > 0)
             .shared_bytes(home.bytes(crew)),
         count, home.step_bytes());
   }
+  return steps;
 }
 
 /// Takes the first `steps` steps on one matrix, and leaves the upper triangle of the rest.
@@ -254,7 +261,7 @@ void Condensation::on_gpu(Gpu& on) const {
   for (i64 index = 0; steps > 0 && index < a.batch; ++index) {
     reduce_panels(on, part_of(*this, index, 1, 0), steps);
   }
-  reduce_resident(on, *this, steps);
+  while (steps < a.rows) steps += reduce_resident(on, *this, steps);
 }
 
 }  // namespace tercet::detail

@@ -27,11 +27,11 @@ struct ResidentLayout {
   int warps;
 
   constexpr int pitch() const { return (order + warp_size - 1) / warp_size * warp_size; }
-  constexpr int rows() const { return (order + blocks - 1) / blocks; }
-  constexpr int padded_rows() const { return (rows() + resident_flight + 3) / 4 * 4; }
-  constexpr int elements() const {
-    return 2 * warp_size + 4 + (2 + warps) * padded_rows() + rows() * pitch();
+  /// Rows of zeros fill the last flight.
+  constexpr int rows() const {
+    return ((order - 1) / (blocks * resident_flight) + 1) * resident_flight;
   }
+  constexpr int elements() const { return 2 * warp_size + 4 + (2 + warps + pitch()) * rows(); }
 };
 
 inline constexpr int bidiagonal_threads = 512;
