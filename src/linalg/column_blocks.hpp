@@ -33,7 +33,9 @@ struct ColumnBlocks {
   Shape packed_shape(i64 batch) const { return {batch, rows, width + 8}; }
 
   /// The parts into which the rows from `top` on are cut, for one step on one block.
-  i64 parts(i64 step, i64 block, i64 top) const { return ceil_div(rows - top, height(step, block)); }
+  i64 parts(i64 step, i64 block, i64 top) const {
+    return ceil_div(rows - top, height(step, block));
+  }
   Range part(i64 step, i64 block, i64 top, i64 number) const {
     const i64 first = top + number * height(step, block);
     return {first, lesser(height(step, block), rows - first)};

@@ -100,7 +100,8 @@ constexpr Kernel describe() {
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
-// Blocks run one at a time, except in a cooperative launch or a cluster, whose kernels must not use this.
+// Blocks run one at a time, except in a cooperative launch or a cluster, whose kernels must not use
+// this.
 #define __shared__ static
 #define threadIdx (emulator::host->current->thread)
 #define blockIdx (emulator::host->current->block)

@@ -64,7 +64,7 @@ def test_qr_of_tall_panels(put, random, shape):
     assert_orthonormal(q)
 
 
-@pytest.mark.parametrize("n", [197, 4300] if HUGE else [197])
+@pytest.mark.parametrize("n", [290, 4300] if HUGE else [290])
 def test_cholesky_in_bands_names_a_late_pivot(put, random, n):
     a = definite(random((n, n)))
     lower = tc.linalg.cholesky(put(a)).numpy()
@@ -76,7 +76,9 @@ def test_cholesky_in_bands_names_a_late_pivot(put, random, n):
 
 def test_cholesky_of_squares_is_exact(put):
     roots = np.arange(1.0, 151)
-    np.testing.assert_array_equal(tc.linalg.cholesky(put(np.diag(roots**2))).numpy(), np.diag(roots))
+    np.testing.assert_array_equal(
+        tc.linalg.cholesky(put(np.diag(roots**2))).numpy(), np.diag(roots)
+    )
 
 
 @pytest.mark.parametrize("shape", [(100, 100)] if SMALL else [(600, 600), (3, 130, 130)])

@@ -77,7 +77,7 @@ struct LaunchConfig {
   X(launch, cuLaunchKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, void**, void**)     \
   X(launch_together, cuLaunchCooperativeKernel, Handle, u32, u32, u32, u32, u32, u32, u32, Handle, \
     void**)                                                                                        \
-  X(launch_with, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**) \
+  X(launch_with, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                    \
   X(create_stream, cuStreamCreate, Handle*, unsigned)                                              \
   X(destroy_stream, cuStreamDestroy_v2, Handle)                                                    \
   X(synchronize_stream, cuStreamSynchronize, Handle)                                               \

@@ -309,8 +309,10 @@ class NativeDriver final : public Driver {
     ArgumentList arguments(l);
     if (l.cluster > 1 || l.early) {
       const std::array<LaunchAttribute, 2> attributes{
-          {{programmatic_serialization, {{l.early ? 1U : 0U}}}, {cluster_dimension, {{l.cluster, 1, 1}}}}};
-      const LaunchConfig config{l.blocks, l.threads, l.shared_bytes, l.stream, attributes.data(), l.cluster > 1 ? 2U : 1U};
+          {{programmatic_serialization, {{l.early ? 1U : 0U}}},
+           {cluster_dimension, {{l.cluster, 1, 1}}}}};
+      const LaunchConfig config{l.blocks, l.threads,         l.shared_bytes,
+                                l.stream, attributes.data(), l.cluster > 1 ? 2U : 1U};
       return call(cu_.launch_with, &config, l.kernel, arguments.get(), nullptr);
     }
     const auto [x, y, z] = l.blocks;

@@ -51,8 +51,8 @@ struct SwapRows {
   void on_gpu(Gpu& on) const;
 };
 
-/// The columns of a block for the `ColumnTasks` of a factorization; 0 where each job is better shared
-/// out by itself. It follows the sizes alone, and so do the bits of the factors.
+/// The columns of a block for the `ColumnTasks` of a factorization; 0 where each job is better
+/// shared out by itself. It follows the sizes alone, and so do the bits of the factors.
 struct ChooseTaskWidth {
   Matrices a{};
 
@@ -68,8 +68,8 @@ struct CopyPanel {
   void on_cpu() const;
 };
 
-/// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow` and
-/// a product; 0 on a back end that does better by halving.
+/// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow`
+/// and a product; 0 on a back end that does better by halving.
 struct ChooseLuBlock {
   Matrices a{};
 

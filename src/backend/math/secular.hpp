@@ -114,7 +114,9 @@ struct MergeNode {
     /// The last pole that matters, which the next may yet absorb.
     Pole held{0, 0, 0, 0, -1};
 
-    TERCET_INLINE bool matters(const Pole& pole) const { return magnitude(pole.z) * length > tolerance; }
+    TERCET_INLINE bool matters(const Pole& pole) const {
+      return magnitude(pole.z) * length > tolerance;
+    }
     TERCET_INLINE bool meet(R lower, R upper) const { return (upper - lower) * unit <= tolerance; }
   };
 
@@ -122,7 +124,8 @@ struct MergeNode {
   /// with the next. `lines` and `state` are the whole matrix's, with rows of `n`. `admit_all` may
   /// be any way to `admit` the poles that are left, in their order.
   template <class AdmitAll>
-  TERCET_INLINE void deflate(const R* lines, const R* state, i64 n, const AdmitAll& admit_all) const {
+  TERCET_INLINE void deflate(const R* lines, const R* state, i64 n,
+                             const AdmitAll& admit_all) const {
     const R* old = state + range.begin;
     const int split = range.split;
     const int width = range.width;

@@ -43,7 +43,6 @@ class BlockedLu {
         const auto panel_of = [&](const Matrices& x) {
           return x.from(panel.first, panel.first).col_range(0, panel.count);
         };
-        if (std::getenv("UNPACKED")) { factor(panel.first, panel.count); return 0; }
         on_.run(CopyPanel{panel_of(a_), panel_of(copy)});
         BlockedLu(on_, copy, pivots_, blocking_).factor(panel.first, panel.count);
         on_.run(CopyPanel{panel_of(copy), panel_of(a_)});
@@ -154,8 +153,7 @@ LuFactors detail::eliminate_lu(const Array& a, bool may_overwrite) {
   } else {
     on.split_batch(from.batch, [&](i64 first, i64 count) {
       if (!in_place) copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
-      BlockedLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
-          .run();
+      BlockedLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking).run();
     });
   }
   return factors;

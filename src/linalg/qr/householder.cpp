@@ -38,7 +38,8 @@ void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices
 // T12 = -T11 (V1ᴴ V2) T22.
 void BlockReflectors::join(i64 first, i64 left, i64 right) const {
   const i64 middle = first + left;
-  const Matrices half = weigh(v_of(first, left).from(left, 0), t_of(first, left), v_of(middle, right));
+  const Matrices half =
+      weigh(v_of(first, left).from(left, 0), t_of(first, left), v_of(middle, right));
   on_.run(
       Gemm{half, t_of(middle, right), t_of(first, left + right).block(0, left, left, right), -1});
 }

@@ -2,7 +2,6 @@
 
 #include "backend/cpu/dense/sizes.hpp"
 #include "backend/cpu/instruction_set.hpp"
-#include "backend/gpu/common/knob.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/factor.hpp"
 
@@ -23,7 +22,7 @@ Blocking ChooseBlocking::on_cpu() const {
           .cholesky_leaf = fills_lanes && a.rows <= lane_cholesky ? lane_cholesky : tallest_leaf,
           .lu_panel = widest_panel,
           .qr_panel = widest_panel,
-          .qr_block = knob("CPU_QR", order <= 256 ? 2 * widest_panel : 6 * widest_panel),
+          .qr_block = order <= 256 ? 2 * widest_panel : 6 * widest_panel,
           .jacobi_pair = a.rows <= 2 * jacobi_tile ? 2 * jacobi_tile : jacobi_tile,
           .small_lu = small,
           .small_qr = small};
@@ -34,7 +33,7 @@ i64 ChooseTaskWidth::on_cpu() const {
   // One thread factors a panel, which in a small or a tall matrix is most of the work.
   if (order < 384 || a.rows > 4 * order) return 0;
   // Wider blocks make quicker products, and narrower ones quicker panels.
-  return knob("WIDTH", order <= 1536 ? 64 : order <= 4096 ? 96 : 192);
+  return order <= 1536 ? 64 : order <= 4096 ? 96 : 192;
 }
 
 }  // namespace tercet::detail

@@ -19,7 +19,8 @@ void CopyPanel::on_cpu() const {
       const Matrix<T> target = matrix<T>(to, index);
       const Matrix<T>& spread = from.row_stride > to.row_stride ? source : target;
       for (i64 i = 0; i < from.rows; ++i) {
-        const auto* ahead = reinterpret_cast<char*>(&spread(lesser(i + rows_ahead, from.rows - 1), 0));
+        const auto* ahead =
+            reinterpret_cast<char*>(&spread(lesser(i + rows_ahead, from.rows - 1), 0));
         for (i64 at = 0; at < bytes; at += line_bytes) __builtin_prefetch(ahead + at, 1, 2);
         std::memcpy(static_cast<void*>(&target(i, 0)), &source(i, 0), bytes);
       }

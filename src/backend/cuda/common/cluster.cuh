@@ -21,8 +21,8 @@ TERCET_INLINE void wait_for_last_launch() {
 #endif
 }
 
-/// For a launch that has clusters. Counts the bytes that reach a block, round after round. It lies in `shared_memory()`, and so at
-/// the same place in each block, as do the values that it counts.
+/// For a launch that has clusters. Counts the bytes that reach a block, round after round. It lies
+/// in `shared_memory()`, and so at the same place in each block, as do the values that it counts.
 class alignas(8) Arrivals {
  public:
 #ifdef __CUDACC_RTC__
@@ -59,9 +59,9 @@ class alignas(8) Arrivals {
   /// Writes a value of 8 bytes, or a multiple of 16, to block `rank`, and counts it there.
   template <class T>
   TERCET_INLINE void send([[maybe_unused]] int rank, [[maybe_unused]] T* to, const T& value) {
-#define TERCET_SEND(form, operands)                                                          \
-  "{\n.reg .b32 to, count;\n"                                                                \
-  "mapa.shared::cluster.u32 to, %0, %2;\nmapa.shared::cluster.u32 count, %1, %2;\n"          \
+#define TERCET_SEND(form, operands)                                                 \
+  "{\n.reg .b32 to, count;\n"                                                       \
+  "mapa.shared::cluster.u32 to, %0, %2;\nmapa.shared::cluster.u32 count, %1, %2;\n" \
   "st.async.shared::cluster.mbarrier::complete_tx::bytes" form " [to], " operands ", [count];\n}"
     [[maybe_unused]] const auto words = from_bits<Line<u64, sizeof(T) / 8>>(value);
     if constexpr (sizeof(T) == 8) {

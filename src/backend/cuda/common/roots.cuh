@@ -4,7 +4,8 @@
 
 namespace tercet::detail::cuda {
 
-/// 1 / sqrt(x) for a positive x, to one unit in the last place, in far less time than the two steps.
+/// 1 / sqrt(x) for a positive x, to one unit in the last place, in far less time than the two
+/// steps.
 template <class R>
 TERCET_INLINE R inverse_root(R x) {
 #ifdef __CUDACC_RTC__

@@ -1,7 +1,7 @@
-// A Cholesky factorization in one launch, of a square or of the leading columns of one. A block owns
-// a tile of L: it subtracts the products of the tiles to its left as they appear, and then factors
-// or solves. Blocks take their tiles column by column as they start, so each waits only for one that
-// is running, and later columns do their sums while the diagonal advances.
+// A Cholesky factorization in one launch, of a square or of the leading columns of one. A block
+// owns a tile of L: it subtracts the products of the tiles to its left as they appear, and then
+// factors or solves. Blocks take their tiles column by column as they start, so each waits only for
+// one that is running, and later columns do their sums while the diagonal advances.
 //
 // The tile stays in the registers of its product, and is finished a slab of columns at a time. A
 // thread solves one row of the slab. On the diagonal it first factors the slab's own square for
@@ -71,7 +71,8 @@ TERCET_INLINE void add_slabs(Product& product, const Column* a, const Column* b)
   } else {
 #pragma unroll 2
     for (int k = 0; k < cholesky_slab; ++k) {
-      product.each([&](int i, int j, T& sum) { sum = plus_product(sum, a[k][i], conjugate(b[k][j])); });
+      product.each(
+          [&](int i, int j, T& sum) { sum = plus_product(sum, a[k][i], conjugate(b[k][j])); });
     }
   }
 }

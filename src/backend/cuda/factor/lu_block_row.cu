@@ -1,6 +1,6 @@
-// A block owns 32 columns on either side of those that were just factored, and exchanges their rows.
-// On the right it goes on to solve for U, 32 rows at a time: it subtracts the product with the rows
-// above, and then a lane substitutes in one column.
+// A block owns 32 columns on either side of those that were just factored, and exchanges their
+// rows. On the right it goes on to solve for U, 32 rows at a time: it subtracts the product with
+// the rows above, and then a lane substitutes in one column.
 
 #include "backend/cuda/dense/tile_product.cuh"
 #include "backend/cuda/factor/exchanges.cuh"

@@ -1,6 +1,6 @@
-// The weights T Vᴴ C of a panel of reflectors. A cluster owns 32 columns of C, and each of its blocks
-// some of the rows. A block sends each other its share of the sums for a few columns; that one adds
-// the shares in the order of the blocks, and multiplies by T.
+// The weights T Vᴴ C of a panel of reflectors. A cluster owns 32 columns of C, and each of its
+// blocks some of the rows. A block sends every other block its share of the sums for a few columns;
+// that one adds the shares in the order of the blocks, and multiplies by T.
 
 #include "backend/cuda/common/block_sum.cuh"
 #include "backend/cuda/common/cluster.cuh"
@@ -44,7 +44,8 @@ TERCET_INLINE void weigh_reflectors(const auto& args) {
               {&c(top, left), c.col_stride, c.row_stride, c.cols - left, args.c.conjugated},
               lesser(args.block_rows, c.rows - top));
   product.each_pair([&](int i, int j, T* sums) {
-    arrivals->send(j / 2 / pairs, &shares[block * pairs + j / 2 % pairs][i], Pair{sums[0], sums[1]});
+    arrivals->send(j / 2 / pairs, &shares[block * pairs + j / 2 % pairs][i],
+                   Pair{sums[0], sums[1]});
   });
 
   auto* const columns_of_t = reinterpret_cast<Line<T, side>*>(shared_memory());
@@ -69,7 +70,8 @@ TERCET_INLINE void weigh_reflectors(const auto& args) {
       sums[k % 2] = plus_product(sums[k % 2], columns_of_t[k][lane], totals[j][k]);
     }
     const i64 column = left + 2 * block * pairs + j;
-    if (lane < t.rows && column < c.cols) Matrix<T>(args.out, index)(lane, column) = sums[0] + sums[1];
+    if (lane < t.rows && column < c.cols)
+      Matrix<T>(args.out, index)(lane, column) = sums[0] + sums[1];
   }
 }
 

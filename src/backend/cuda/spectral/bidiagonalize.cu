@@ -1,11 +1,11 @@
-// Steps of the reduction of a large matrix to bidiagonal form, by blocks that are all resident. Each
-// step reads and writes the matrix once for both of its reflectors; condense.cu defines those.
+// Steps of the reduction of a large matrix to bidiagonal form, by blocks that are all resident.
+// Each step reads and writes the matrix once for both of its reflectors; condense.cu defines those.
 //
 // A block holds a few whole rows in registers at a time. It applies the left reflector's update,
 // multiplies by the right reflector and applies that too. The first entry of each row is then an
 // entry of the next left reflector, but for a common factor, so the block also adds the row's share
-// to that reflector's products with the columns. After a meeting the blocks add up those shares, and
-// find x and the next leading row; and then they meet again.
+// to that reflector's products with the columns. After a meeting the blocks add up those shares,
+// and find x and the next leading row; and then they meet again.
 
 #include "backend/cuda/common/block_sum.cuh"
 #include "backend/gpu/spectral/sizes.hpp"
@@ -44,7 +44,8 @@ class Bidiagonalization {
     T squares = thread_id() < blocks_ ? shares(thread_id())[head] : T(0);
     T entry = start + own < n_ ? top[start + own] : T(0);
     room[warp_id()][lane_id()] = sum_shares(start + own);
-    const auto h = Reflector<T>::of(corner, real_part(sum_threads<threads>(squares, shared().sums)));
+    const auto h =
+        Reflector<T>::of(corner, real_part(sum_threads<threads>(squares, shared().sums)));
     report(0, head, h);
     for (int first = start; first < n_; first += blocks_ * strips * warp_size) {
       const int k = first + own;

@@ -1,4 +1,5 @@
-// Reduction to bidiagonal form; Hermitian matrices go to tridiagonalize.cu.
+// Reduction to bidiagonal form; Hermitian matrices go to tridiagonalize.cu, and a few large ones to
+// bidiagonalize.cu.
 //
 // A step reflects the first row of what is left, and in one pass over the other rows applies the
 // last step's update, x vᵀ on the transpose, and multiplies by the new reflector. Steps alternate

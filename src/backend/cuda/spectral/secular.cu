@@ -59,8 +59,8 @@ struct LaneTeam {
   }
 };
 
-/// Admits the next 32 poles, with a lane for each. Unless two of them must be rotated, each lane can
-/// count its way to its slot. Every lane ends with the same `d`.
+/// Admits the next 32 poles, with a lane for each. Unless two of them must be rotated, each lane
+/// can count its way to its slot. Every lane ends with the same `d`.
 template <class Node>
 TERCET_INLINE void admit_by_lanes(const Node& node, typename Node::Deflation& d) {
   const int of_first = node.range.split - d.i;

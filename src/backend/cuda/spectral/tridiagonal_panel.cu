@@ -27,9 +27,7 @@ struct Leading {
   Reflector<T> h{};
 
   TERCET_INLINE explicit Leading(const auto& args)
-      : row(row_of(args)),
-        first(args.head + 1),
-        n(static_cast<int>(args.a.rows)) {
+      : row(row_of(args)), first(args.head + 1), n(static_cast<int>(args.a.rows)) {
     const int strips = (n + warp_size - 1) / warp_size;
     const Real<T>* squares = at<Real<T>>(args.squares) + (args.head & 1) * strips;
     const T entry = row[first];
@@ -106,7 +104,8 @@ TERCET_INLINE void multiply_triangle(const auto& args) {
   T column_u[own_cols];
   T column_sums[own_cols];
 #pragma unroll
-  for (int c = 0; c < own_cols; ++c) column_u[c] = row[lesser(left + c * warp_size + lane_id(), n - 1)];
+  for (int c = 0; c < own_cols; ++c)
+    column_u[c] = row[lesser(left + c * warp_size + lane_id(), n - 1)];
   const Leading<T> leading(args);
   row_u = leading.u(own_row, row_u);
 #pragma unroll

@@ -52,8 +52,9 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
 #pragma unroll 4
     for (int row = 0; row < height && k < pitch; ++row) {
       const int i = row * args.blocks + block;
-      rows[row * pitch + k] =
-          larger(i, k) >= n ? T(0) : args.upper_only && k < i ? conjugate(a(k, i)) : a(i, k);
+      rows[row * pitch + k] = larger(i, k) >= n          ? T(0)
+                              : args.upper_only && k < i ? conjugate(a(k, i))
+                                                         : a(i, k);
     }
   }
 
@@ -131,8 +132,7 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
     __syncthreads();
 
     for (int row = first_row + lane_id(); row < own_rows && board.posts(); row += warp_size) {
-      const T sum = sum_of_few<T>(
-          warps, [&](int warp) { return products[warp * height + row]; });
+      const T sum = sum_of_few<T>(warps, [&](int warp) { return products[warp * height + row]; });
       board.post(head, row * args.blocks + block, {sum, rows[row * pitch + first]});
     }
     const auto h = Reflector<T>::of(
@@ -162,7 +162,8 @@ TERCET_INLINE void tridiagonalize(const auto& args) {
 #pragma unroll
     for (int c = 0; c < Columns; ++c) {
       if (column(c) < i || column(c) >= n) continue;
-      a(i, column(c)) = updated(rows[row * pitch + column(c)], own[0], w_of(own[0], own[1]), v[c], w[c]);
+      a(i, column(c)) =
+          updated(rows[row * pitch + column(c)], own[0], w_of(own[0], own[1]), v[c], w[c]);
     }
   }
 }

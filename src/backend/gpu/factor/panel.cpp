@@ -112,7 +112,9 @@ struct Panel {
   std::optional<Crew> one_holder() const {
     const i64 row_bytes = width * itemsize(a.dtype);
     const i64 thread_bytes = row_bytes + 3 * itemsize(a.dtype) + 16;  // with its bid and target
-    const i64 thread_rows = (on.traits().software ? 2 * panel_width(false) : most_thread_bytes / itemsize(a.dtype)) / width;
+    const i64 thread_rows =
+        (on.traits().software ? 2 * panel_width(false) : most_thread_bytes / itemsize(a.dtype)) /
+        width;
     const bool fits = group_threads * thread_bytes <= on.traits().shared_bytes;
     if (!fits || a.rows > group_threads * thread_rows) return std::nullopt;
     return Crew{};
@@ -135,8 +137,8 @@ struct Panel {
     crew.run(on,
              kernel(method.rows_file, method.rows_kernel, a.cols)
                  .define("ROWS", rows)
-.define("WIDTH", width)
-.define("ONE_WORD", real_dtype(a.dtype) == DType::float32)
+                 .define("WIDTH", width)
+                 .define("ONE_WORD", real_dtype(a.dtype) == DType::float32)
                  .shared_bytes(shared_bytes(crew)),
              a.batch, crew.blocks * method.message_bytes(itemsize(a.dtype)));
   }
@@ -218,7 +220,8 @@ void LuPanel::on_gpu(Gpu& on) const {
     panel.run();
     if (width < a.cols) on.run(LuBlockRow{from_row_zero, panel.pivots, first + start, start});
     if (next == a.cols) return;
-    on.run(Gemm{panel.a.from(width, 0), a.from(start, next).row_range(0, width), a.from(next, next), -1, 1});
+    on.run(Gemm{panel.a.from(width, 0), a.from(start, next).row_range(0, width), a.from(next, next),
+                -1, 1});
   }
 }
 
@@ -229,7 +232,9 @@ void QrPanel::on_gpu(Gpu& on) const {
 bool WeighReflectors::on_gpu(Gpu& on) const {
   const i64 strips = c.batch * ceil_div(c.cols, warp_size);
   const int most = lesser(on.traits().cluster_groups, warp_size / 2);
-  if (most == 1 || v.cols > warp_size || c.rows > most * most_weighed_rows || strips > on.traits().multiprocessors) return false;
+  if (most == 1 || v.cols > warp_size || c.rows > most * most_weighed_rows ||
+      strips > on.traits().multiprocessors)
+    return false;
   // As many as leave each a few slices, while they all run at once.
   const i64 wanted = lesser(c.rows / least_weighed_rows, on.traits().busy_groups() / strips);
   const auto blocks = static_cast<int>(std::bit_floor<u64>(std::clamp<i64>(wanted, 2, most)));
@@ -251,7 +256,8 @@ bool WeighReflectors::on_gpu(Gpu& on) const {
 void SwapRows::on_gpu(Gpu& on) const {
   const bool narrow = !on.traits().warps && a.cols < swap_strip / 2 && a.batch > group_threads;
   Launcher launcher(on, "factor/lu", narrow ? "swap_narrow_rows" : "swap_rows", a.dtype);
-  exchanging(launcher, 64).write("a", a)
+  exchanging(launcher, 64)
+      .write("a", a)
       .read("pivots", pivots, Use::indices)
       .value("first_row", first)
       .total_work(a.batch * a.cols * pivots.cols * 4 * access_steps);
@@ -287,7 +293,8 @@ void LuBlockRow::on_gpu(Gpu& on) const {
       .value("first_row", first)
       .value("first_column", first_column)
       .shared_bytes(larger<i64>(squares, deep ? block_row_stages * stage_bytes(warp_size) : 0))
-      .total_work(a.batch * a.cols * pivots.cols * (4 * access_steps + pivots.cols * term_steps(a.dtype)))
+      .total_work(a.batch * a.cols * pivots.cols *
+                  (4 * access_steps + pivots.cols * term_steps(a.dtype)))
       .run_groups(a.batch * strips, warps ? tile_threads(warp_size) : group_threads);
 }
 

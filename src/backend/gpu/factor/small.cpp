@@ -64,7 +64,8 @@ void run_teams(const GpuTraits& traits, const Matrices& a, Launcher& launcher) {
 void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
   const i64 item = itemsize(a.dtype);
   const auto bytes_of = [&](int tile) {
-    return larger(item * (tile + 2 * cholesky_slab) * (tile + cholesky_padding), i64{cholesky_stages} * stage_bytes(tile));
+    return larger(item * (tile + 2 * cholesky_slab) * (tile + cholesky_padding),
+                  i64{cholesky_stages} * stage_bytes(tile));
   };
   // A thread's share of a tile must fit its registers, beside the square of a slab.
   const int tile = item <= 8 && bytes_of(64) + 1024 <= on.traits().shared_bytes ? 64 : 32;
@@ -109,7 +110,8 @@ void factor_in_steps(Gpu& on, const Matrices& l) {
 /// The tiles of a large matrix would wait for memory, so GEMM takes most of its products.
 void factor_in_bands(Gpu& on, const Matrices& a, const Matrices& l) {
   const bool waits = on.traits().groups_wait;
-  const i64 unit = larger<i64>(multiprocessors_of(on.traits()) * tiled_rows / 8 / step_tile, 1) * step_tile;
+  const i64 unit =
+      larger<i64>(multiprocessors_of(on.traits()) * tiled_rows / 8 / step_tile, 1) * step_tile;
   const i64 most_rows = waits ? 8 * unit : 4 * unit;
   const i64 band = waits ? 4 * unit : unit;
   if (waits && a.rows <= most_rows) return factor_in_tiles(on, a, l);
@@ -156,10 +158,14 @@ Blocking ChooseBlocking::on_gpu(Gpu& on) const {
       traits.warps ? warp_size : lesser(most_side_bytes / itemsize(a.dtype), longest_side);
   const i64 cholesky = whole ? small : lesser(small, larger<i64>(triangular, 32));
   return {.triangular_leaf = triangular,
-          .cholesky_leaf = traits.groups_wait || takes_steps(traits, a.dtype) ? std::numeric_limits<i64>::max() : cholesky,
+          .cholesky_leaf = traits.groups_wait || takes_steps(traits, a.dtype)
+                               ? std::numeric_limits<i64>::max()
+                               : cholesky,
           .lu_panel = panel_width(traits.warps),
           .qr_panel = panel_width(traits.warps),
-          .qr_block = order <= 1024 ? 32 : order < 4096 ? 128 : 256,
+          .qr_block = order <= 1024  ? 32
+                      : order < 4096 ? 128
+                                     : 256,
           .jacobi_pair = jacobi_pair(traits, a),
           .small_lu = whole,
           .small_qr = whole};

@@ -3,7 +3,6 @@
 // the multiprocessors' shared memory, and then in a few launches, as does any other.
 
 #include "backend/gpu/common/crew.hpp"
-#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/spectral.hpp"
@@ -148,14 +147,14 @@ struct Residence {
   }
 
   Crew crew(const GpuTraits& traits, i64 batch) const {
-    const i64 wanted = order <= knob("TRI_SINGLE", most_single_order) ? 1 : ceil_div(order, knob("TRI_ROWS", resident_flight));
+    const i64 wanted = order <= most_single_order ? 1 : ceil_div(order, resident_flight);
     const i64 least = least_blocks(traits);
     // The fewest that need no more flights of rows than all that there could be.
     const i64 most = larger(least, lesser(wanted, traits.multiprocessors / batch));
     const i64 blocks = ceil_div(order, round_up(ceil_div(order, most), resident_flight));
     const Crew cluster{lesser<i64>(blocks, traits.cluster_groups), threads(), true};
-    const bool clusters = cluster.blocks > 1 && bytes(cluster) <= traits.shared_bytes &&
-                          order <= knob("TRI_CLUSTER", most_cluster_order);
+    const bool clusters =
+        cluster.blocks > 1 && bytes(cluster) <= traits.shared_bytes && order <= most_cluster_order;
     return clusters ? cluster : Crew{blocks, threads()};
   }
 };
@@ -175,19 +174,19 @@ i64 reduce_resident(Gpu& on, const Condensation& job, i64 step) {
   const Residence home{job.a.rows - step, itemsize(job.a.dtype)};
   const Crew crew = home.crew(on.traits(), batch);
   const int columns = power_of_two(ceil_div(home.order, crew.threads), 1, most_resident_columns);
-  const i64 steps = home.order - (columns >= knob("HANDOFF", 2) ? columns / 2 * crew.threads : 0);
+  const i64 steps = home.order - i64{columns} / 2 * crew.threads;
   const i64 at_once =
       crew.blocks == 1 || crew.clustered ? batch : on.traits().multiprocessors / crew.blocks;
   for (i64 first = 0; first < batch; first += at_once) {
     const i64 count = lesser(at_once, batch - first);
-    crew.run(
-        on,
-        condensing(on, "spectral/tridiagonalize", "tridiagonalize", part_of(job, first, count, step))
-            .parameter("COLUMNS", columns)
-            .value("steps", static_cast<int>(steps))
-            .value("upper_only", step > 0)
-            .shared_bytes(home.bytes(crew)),
-        count, home.step_bytes());
+    crew.run(on,
+             condensing(on, "spectral/tridiagonalize", "tridiagonalize",
+                        part_of(job, first, count, step))
+                 .parameter("COLUMNS", columns)
+                 .value("steps", static_cast<int>(steps))
+                 .value("upper_only", step > 0)
+                 .shared_bytes(home.bytes(crew)),
+             count, home.step_bytes());
   }
   return steps;
 }
@@ -250,7 +249,8 @@ void reduce_panels(Gpu& on, const Condensation& job, i64 steps) {
 void Condensation::on_gpu(Gpu& on) const {
   if (!on.traits().groups_wait) return reduce_by_steps(on, *this);
   if (!hermitian) {
-    const i64 blocks = lesser(on.traits().multiprocessors / a.batch, ceil_div(a.rows, least_bidiagonal_rows));
+    const i64 blocks =
+        lesser(on.traits().multiprocessors / a.batch, ceil_div(a.rows, least_bidiagonal_rows));
     if (a.rows <= most_single_bidiagonal || blocks < 2) return reduce_by_steps(on, *this);
     return reduce_in_passes(on, *this, blocks);
   }

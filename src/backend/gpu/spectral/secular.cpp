@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "backend/gpu/common/knob.hpp"
 #include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/launcher.hpp"
 #include "backend/gpu/spectral/sizes.hpp"
@@ -17,16 +16,17 @@ namespace {
 
 // In a wider node a slot has enough poles for a warp.
 constexpr i64 most_thread_node = 65;
+// Up to this width one thread is done before a warp has joined its sums.
+constexpr i64 most_tiny_node = 4;
 // Without warps a thread owns a slot, and small groups spread few slots over more of the device.
 constexpr i64 plain_merge_threads = 64;
 
 /// The threads for each of the `tasks` of a phase, in nodes of that width.
-int lanes_of(const GpuTraits& traits, MergePhase phase, i64 tasks, i64 width) {
-  if (!traits.warps || width <= knob("NARROW_NODE", 4)) return 1;
-  // Warps waste most of their lanes on a narrow node, which costs nothing while they all run at once.
-  if (tasks <= resident_groups(traits) * (group_threads / warp_size) / knob("FILL", 1)) return warp_size;
-  // Finding a root is mostly work that each lane would repeat.
-  return width > (phase == MergePhase::roots ? knob("ROOT_NODE", most_thread_node) : knob("OTHER_NODE", most_thread_node)) ? warp_size : 1;
+int lanes_of(const GpuTraits& traits, i64 tasks, i64 width) {
+  if (!traits.warps || width <= most_tiny_node) return 1;
+  // Warps waste most of their lanes on a narrow node, which costs nothing if they all run at once.
+  const bool at_once = tasks <= resident_groups(traits) * (group_threads / warp_size);
+  return at_once || width > most_thread_node ? warp_size : 1;
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ int lanes_of(const GpuTraits& traits, MergePhase phase, i64 tasks, i64 width) {
 SpectralBlocking ChooseSpectralBlocking::on_gpu(Gpu& on) const {
   if (on.traits().warps) {
     // One warp is slow with two rows in each lane, unless the batch has others to run meanwhile.
-    const bool wide = itemsize(a.dtype) <= 8 && a.batch >= knob("QL_BATCH", on.traits().multiprocessors);
+    const bool wide = itemsize(a.dtype) <= 8 && a.batch >= on.traits().multiprocessors;
     return {.jacobi_svd = 32, .small_eigh = wide ? 2 * warp_size : warp_size, .small_node = 129};
   }
   // Two squares of this order fit the least workgroup memory.
@@ -71,7 +71,7 @@ void SpectrumMerge::on_gpu(Gpu& on) const {
   for (int phase = 0; phase < std::ssize(divisions); ++phase) {
     const bool deflates = static_cast<MergePhase>(phase) == MergePhase::deflate;
     const i64 tasks = deflates ? state.batch << level : slots;
-    const int lanes = lanes_of(on.traits(), static_cast<MergePhase>(phase), tasks, widest_node(state.cols, level));
+    const int lanes = lanes_of(on.traits(), tasks, widest_node(state.cols, level));
     Launcher(on, "spectral/secular", "merge_spectra", state.dtype)
         .parameter("SINGULAR", singular)
         .parameter("LANES", lanes)
