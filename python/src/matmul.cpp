@@ -2,6 +2,7 @@
 
 #include "tercet/matmul.hpp"
 
+#include "binding/habits.hpp"
 #include "modules.hpp"
 #include "sparse/shared.hpp"
 #include "tercet/linear.hpp"
@@ -11,7 +12,8 @@ namespace tercet::python {
 
 template <>
 inline const Words<Activation> words<Activation> = {
-    {"none", Activation::none}, {"relu", Activation::relu}, {"gelu", Activation::gelu}};
+    {"none", Activation::none}, {"relu", Activation::relu},       {"gelu", Activation::gelu},
+    {"silu", Activation::silu}, {"sigmoid", Activation::sigmoid}, {"tanh", Activation::tanh}};
 template <>
 inline constexpr auto parser<Activation> = parse_activation;
 
@@ -51,11 +53,12 @@ nb::object multiply(const Argument& a, const Argument& b, const MatmulOptions& o
   return std::visit(product, left, to_factor(b));
 }
 
-nb::object general_product(Given a, Given b,
-                           Unconverted<"tercet.Array | tercet.SparseMatrix | None"> out,
-                           Scalar alpha, Scalar beta, Semiring semiring,
-                           Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
-                           const std::optional<Device>& device) {
+nb::object general_product(
+    Given a, Given b,
+    Unconverted<"tercet.Array | tercet.SparseMatrix | numpy.typing.NDArray[typing.Any] | None"> out,
+    Scalar alpha, Scalar beta, Semiring semiring,
+    Unconverted<"tercet.typing.SparseLike | None"> mask, bool complement,
+    const std::optional<Device>& device) {
   nb::object result;
   if (is_sparse_factor(a.object) && is_sparse_factor(b.object)) {
     const auto x = std::get<SparseMatrix>(to_factor(a));
@@ -70,8 +73,11 @@ nb::object general_product(Given a, Given b,
         "sparse.sddmm");
   } else {
     MatmulOptions options{{}, alpha, beta, semiring};
-    if (!out.object.is_none()) options.out = *convert<Output>(out);
+    if (!out.object.is_none()) {
+      options.out = to_target(out.object, to_device(device_of(out.call.placed())));
+    }
     result = multiply(a, b, options);
+    if (options.out) return finish(*options.out, out.object);
   }
   return out.object.is_none() ? result : nb::borrow(out.object);
 }
@@ -116,15 +122,17 @@ Args:
     complement: Keeps those at which `mask` stores none, instead.
     device: For two sparse operands, sends the result there in chunks of rows.)");
   def(
-      m, "linear(a, b, /, bias=None, *, activation='none')",
-      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation) {
-        return linear(a, b, {bias, activation});
+      m, "linear(a, b, /, bias=None, *, activation='none', residual=None)",
+      [](const Array& a, const Array& b, const std::optional<Array>& bias, Activation activation,
+         const std::optional<Array>& residual) {
+        return linear(a, b, {bias, activation, residual});
       },
       R"(`activation(a @ b + bias)` for dense floating operands, in the pass that writes the product.
 
 Args:
     bias: Broadcasts to the result.
-    activation: "relu" and "gelu", which is the tanh form, need a real dtype.)");
+    activation: Any but "none" needs a real dtype. "gelu" is the tanh form.
+    residual: Is added after the activation, and broadcasts to the result.)");
 }
 
 }  // namespace tercet::python
