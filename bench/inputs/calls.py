@@ -12,6 +12,10 @@ from scipy.spatial.distance import cdist
 
 from inputs.families import FAMILIES
 from inputs.grids import grid
+from inputs.layers import attention, convolutions, layers
+from inputs.porting import porting
+from inputs.sampling import contractions, sampling, tensors
+from inputs.special import special
 
 Call = Callable[..., Any]  # takes a library, then the operands
 
@@ -368,3 +372,7 @@ def arrays(d: Draw) -> Iterator[Case]:
 
 
 GROUPS = {f.__name__: f for f in (gemm, dense, products, structure, solvers, arrays)}
+GROUPS |= {f.__name__: f for f in (layers, convolutions, attention)}
+GROUPS["special"] = special
+GROUPS["porting"] = porting
+GROUPS |= {f.__name__: f for f in (sampling, tensors, contractions)}

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "op/derivative.hpp"
 #include "op/observer.hpp"
+#include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -75,21 +76,23 @@ Array run_transfer(const OpContext& call, const Array& x, const Device& device) 
 }
 
 const Primitive copy_op(
-    "Array.copy", {.fusible = true}, like_first, run_copy,
+    "Array.copy", {.dtypes = takes::stored, .fusible = true}, like_first, run_copy,
     [](Samples& s) { s.matrix().mT().copy(); }, identity_derivative);
 const Primitive astype_op(
-    "astype", {.promoted = {0, 0}, .fusible = true}, astype_shape, run_astype,
+    "astype", {.dtypes = takes::stored, .promoted = {0, 0}, .fusible = true}, astype_shape,
+    run_astype,
     [](Samples& s) {
       s.matrix().astype(s.dtype() == DType::complex64 ? DType::bool_ : DType::complex64);
     },
     identity_derivative);
 const Primitive to_device_op(
-    "Array.to_device", {.waits = true}, like_first, run_transfer,
+    "Array.to_device", {.dtypes = takes::stored, .waits = true}, like_first, run_transfer,
     [](Samples& s) { s.matrix().to_device("cpu"); }, identity_derivative);
-const Composite assign_op("Array.assign", {.promoted = {0, 0}},
+const Composite assign_op("Array.assign", {.dtypes = takes::stored, .promoted = {0, 0}},
                           [](Samples& s) { s.matrix().assign(s.vector()); });
-const Composite fill_op("Array.fill", [](Samples& s) { s.matrix().fill(1); });
-const Composite copy_to_host_op("copy_to_host", {.waits = true});
+const Composite fill_op("Array.fill", {.dtypes = takes::stored},
+                        [](Samples& s) { s.matrix().fill(1); });
+const Composite copy_to_host_op("copy_to_host", {.dtypes = takes::stored, .waits = true});
 const View matrix_transpose_op("matrix_transpose", [](Samples& s) { s.matrix().mT(); });
 const View transpose_op("Array.T", [](Samples& s) { s.matrix().T(); });
 const View slice_op("Array.slice", [](Samples& s) { s.matrix().slice(1, {.step = -2}); });
@@ -170,6 +173,15 @@ Array Array::slice(int axis, const Slice& range) const {
     if (count > 1) part.strides_[d] *= step;
     return part;
   });
+}
+
+Array Array::at(const Shape& index) const {
+  bool fits = index.size() == ndim();
+  for (int d = 0; fits && d < ndim(); ++d) fits = index[d] >= -shape_[d] && index[d] < shape_[d];
+  if (!fits) fail<IndexError>("the index {} does not fit the shape {}", index, shape_);
+  Array element = *this;
+  for (const std::int64_t position : index) element = element.select(0, position);
+  return element;
 }
 
 Array Array::select(int axis, i64 index) const {

@@ -10,24 +10,38 @@ import numpy.typing as npt
 
 from tercet._convert import is_host, is_number
 from tercet._core import Array, SparseMatrix, sparse
-from tercet._errors import Unsupported
+from tercet._errors import Unsupported, warn
 
 _Matrix: TypeAlias = SparseMatrix | sparse.Compressed24
 
 
 class NoComparison(Unsupported, TypeError):
-    """`==` or `!=` with a sparse matrix."""
+    """`==` or `!=` with a 2:4 matrix."""
 
 
 def compare(other: object) -> Any:
     if is_number(other) or is_host(other) or hasattr(other, "shape"):
-        raise NoComparison("sparse matrices have no == or !=; compare toarray() or to_scipy()")
+        raise NoComparison("a 2:4 matrix has no == or !=; compare toarray() or tocsr()")
     return NotImplemented
+
+
+def without_imaginary(source: Any) -> Any:
+    """A matrix that is to take a real dtype. As in SciPy, a complex one draws a warning."""
+    kind = getattr(getattr(source, "dtype", None), "kind", None)
+    if kind != "c" and not (isinstance(source, list) and np.iscomplexobj(source)):
+        return source
+    warn(
+        "casting a complex matrix to a real dtype discards the imaginary parts; take .real first", 3
+    )
+    return np.real(source)
 
 
 def as_numpy(a: _Matrix, dtype: npt.DTypeLike | None) -> npt.NDArray[Any]:
     # SciPy's operators defer to ours only if NumPy wraps their operand as one object.
-    for_scipy = sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse._")
+    caller = sys._getframe(1)
+    for_scipy = caller.f_globals.get("__name__", "").startswith("scipy.sparse._")
+    if for_scipy and caller.f_code.co_name == "__init__":
+        raise TypeError("SciPy cannot read a matrix of Tercet's; convert it with to_scipy()")
     if not for_scipy and dtype != np.object_:
         raise TypeError("NumPy cannot read a sparse matrix; convert it with toarray()")
     wrapped = np.empty((), object)

@@ -4,7 +4,9 @@
 #include <mutex>
 
 #include "backend/cuda/api.hpp"
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "core/fail.hpp"
 
@@ -182,7 +184,9 @@ class NativeDriver final : public Driver {
   void destroy_stream(Handle stream) override {
     const Entered entered(context_);
     cusparse_.forget(stream);
+    curand_.forget(stream);
     dense_.forget(stream);
+    cudnn_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
 
@@ -291,6 +295,18 @@ class NativeDriver final : public Driver {
     return dense_.run(routine);
   }
 
+  void load_layers() override { Cudnn::load(); }
+
+  i64 run_layer(const LayerCall& layer) override {
+    const Entered entered(context_);
+    return cudnn_.run(layer);
+  }
+
+  void run_random(const RandomCall& draw) override {
+    const Entered entered(context_);
+    curand_.run(draw);
+  }
+
   void load_fourier() override { Cufft::load(); }
 
   i64 run_fourier(const FourierCall& transform) override {
@@ -329,7 +345,9 @@ class NativeDriver final : public Driver {
   std::mutex landing_mutex_;
   void* landing_ = nullptr;
   Cusparse cusparse_;
+  Curand curand_;
   DenseLibraries dense_;
+  Cudnn cudnn_;
   Cufft cufft_;
 };
 

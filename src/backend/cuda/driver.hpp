@@ -22,6 +22,8 @@ enum class DenseRoutine : u8;
 namespace tercet::detail::cuda {
 
 struct FourierCall;
+struct LayerCall;
+struct RandomCall;
 
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
@@ -129,6 +131,13 @@ class Driver {
   // See `Cufft`.
   virtual void load_fourier() = 0;
   virtual i64 run_fourier(const FourierCall& call) = 0;
+
+  // See `Cudnn`.
+  virtual void load_layers() = 0;
+  virtual i64 run_layer(const LayerCall& call) = 0;
+
+  // See `Curand`.
+  virtual void run_random(const RandomCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.
