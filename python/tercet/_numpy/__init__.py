@@ -13,6 +13,7 @@ import numpy as np
 
 import tercet as tc
 from tercet._core import Array, SparseMatrix
+from tercet._dtypes import numpy_lacks
 from tercet._errors import ArgumentError, NumPyOnly, Unsupported
 from tercet._numpy.functions import FUNCTIONS, WRITERS
 from tercet._numpy.ufuncs import ELEMENTWISE, call_method, call_sparse
@@ -77,7 +78,7 @@ def deliver(result: Any, out: Any, casting: Any = "same_kind", where: Any = True
 
 
 def _numpy_dtype(x: Any) -> np.dtype[Any]:
-    return np.dtype("float16" if x.dtype.name == "bfloat16" else x.dtype)
+    return np.dtype("float16" if numpy_lacks(x.dtype) else x.dtype)
 
 
 def _overrides_ufuncs(kind: type) -> bool:
