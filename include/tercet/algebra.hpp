@@ -4,6 +4,7 @@
 // dimensions are a batch, which broadcasts. Any strides and empty sizes are allowed.
 
 #include <cstdint>
+#include <vector>
 
 #include "tercet/linalg.hpp"
 
@@ -51,6 +52,10 @@ TERCET_API Array expm(const Array& a);
 /// Each matrix to the power `n`, by repeated squaring. A negative power is that of `inv(a,
 /// options)`, and so waits.
 TERCET_API Array matrix_power(const Array& a, std::int64_t n, const SolveOptions& options = {});
+
+/// The product of two or more matrices, in the order that takes the fewest multiplications. The
+/// first and the last may be vectors.
+TERCET_API Array multi_dot(const std::vector<Array>& arrays);
 
 /// The Kronecker product [..., m p, n q] of [..., m, n] and [..., p, q]. A vector counts as a row,
 /// and two vectors give a vector.

@@ -42,6 +42,7 @@
 #include "tercet/sequences.hpp"
 #include "tercet/shape.hpp"
 #include "tercet/solvers.hpp"
+#include "tercet/solves.hpp"
 #include "tercet/sorting.hpp"
 #include "tercet/sparse.hpp"
 #include "tercet/sparse_2_4.hpp"
@@ -53,3 +54,4 @@
 #include "tercet/spy.hpp"
 #include "tercet/statistics.hpp"
 #include "tercet/stream.hpp"
+#include "tercet/subspaces.hpp"

@@ -35,6 +35,7 @@ NB_MODULE(_core, m) {
   bind_solves(linalg);
   bind_algebra(linalg);
   bind_norms(linalg);
+  bind_hermitian(linalg);
   bind_spectral(linalg);
   bind_nonsymmetric(linalg);
 

@@ -30,6 +30,7 @@ void bind_sparse(nanobind::module_& m);
 // `tercet.linalg`
 void bind_algebra(nanobind::handle m);
 void bind_factorizations(nanobind::handle m);
+void bind_hermitian(nanobind::handle m);
 void bind_nonsymmetric(nanobind::handle m);
 void bind_norms(nanobind::handle m);
 void bind_solves(nanobind::handle m);

@@ -4,7 +4,7 @@
 #include "backend/interface/backend.hpp"
 #include "backend/interface/dense_vendor.hpp"
 #include "backend/interface/fourier.hpp"
-#include "backend/interface/schur.hpp"
+#include "backend/interface/schur_vendor.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "core/fail.hpp"
 #include "op/operation.hpp"
@@ -35,7 +35,8 @@ std::string vendor_obstacle(const Vendor& vendor, DType dtype, Backend& on) {
 void require_provider(const Operation& op, DType dtype, Backend& on) {
   const Provider provider = settings().provider;
   const Vendor::Library library = op.vendor.library;
-  if (library == Vendor::lapack_only) {
+  if (library == Vendor::lapack_only ||
+      (library == Vendor::lapack && provider == Provider::vendor)) {
     if (provider == Provider::native) {
       fail<Unsupported>("{}: only LAPACK does this; use the provider auto or vendor", op.label);
     }
@@ -78,18 +79,20 @@ void require_held(const Backend& on, DType dtype) {
       on.name(), dtype, is_complex(dtype) ? "complex64" : "float32");
 }
 
-void fall_back(const Operation& op, Backend& home) {
+void fall_back(const Operation& op, Backend& home) { fall_back(op.label, home); }
+
+void fall_back(const char* label, Backend& home) {
   const Fallback rule = settings().fallback;
   if (rule == Fallback::error) {
     fail<Unsupported>(
         "{}: {} cannot do this, and fallback is 'error'; move the operands to the CPU, or allow it",
-        op.label, home.name());
+        label, home.name());
   }
   refuse_capture("it runs on the CPU");
   if (rule == Fallback::warn) {
     warn(fmt::format(
         "{}: {} cannot do this, so it runs on the CPU; set fallback to 'allow' if that is meant",
-        op.label, home.name()));
+        label, home.name()));
   }
   ++home.counters().fallbacks;
 }

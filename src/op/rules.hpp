@@ -95,6 +95,8 @@ struct Vendor {
     fourier,
     /// The provider `native` is refused. It goes with `cpu_only`.
     lapack_only,
+    /// The provider `vendor` means LAPACK on the CPU, even for a GPU's operands.
+    lapack,
   };
 
   constexpr Vendor(Library kind = ignored) : library(kind) {}
@@ -113,5 +115,6 @@ void require_available(const Operation& op, DType dtype, Backend& on);
 void require_held(const Backend& on, DType dtype);
 /// Lets work of `home` go to the CPU, or warns or throws Unsupported as the option `fallback` says.
 void fall_back(const Operation& op, Backend& home);
+void fall_back(const char* label, Backend& home);
 
 }  // namespace tercet::detail

@@ -1,4 +1,4 @@
-// What runs through LAPACK on the CPU, and the fallback rule that takes a GPU's operands there.
+// General matrices, and the fallback rule that takes a GPU's largest to the CPU.
 
 #include "tercet/nonsymmetric.hpp"
 
@@ -15,7 +15,7 @@ using namespace linalg;
 class Nonsymmetric : public testing::Test {
  protected:
   void SetUp() override {
-    if (!supports("eig", float64, "cpu")) GTEST_SKIP() << "needs LAPACK";
+    if (!supports("qz", float64, "cpu")) GTEST_SKIP() << "needs LAPACK";
   }
 
   const OptionScope scope = options({.provider = Provider::auto_, .fallback = Fallback::allow});
@@ -201,19 +201,21 @@ TEST_F(Nonsymmetric, NamesTheMatrixThatFails) {
   }
 }
 
-TEST_F(Nonsymmetric, RefusesBadOperandsAndTheNativeProvider) {
+TEST_F(Nonsymmetric, RefusesBadOperandsAndANativeQz) {
   const Array a = put(identity(2), float32);
   const Array wide = put(Host({2, 3}), float32);
   EXPECT_ERROR(ArgumentError, "eig: needs square", eig(wide));
   EXPECT_ERROR(ArgumentError, "must be [..., 2, 2]", solve_sylvester(a, a, wide));
   const auto native = options({.provider = Provider::native});
-  EXPECT_ERROR(Unsupported, "only LAPACK", schur(a));
-  EXPECT_FALSE(supports("schur", float32, "cpu"));
+  EXPECT_ERROR(Unsupported, "only LAPACK", qz(a, a));
+  EXPECT_FALSE(supports("qz", float32, "cpu"));
+  EXPECT_TRUE(supports("schur", float32, device()));
 }
 
 TEST_F(Nonsymmetric, TakesADetourOnlyAsTheFallbackRuleSays) {
-  const Array a = put({{2, 2}, {4, 0, 0, 9}}, float32);
-  EXPECT_EQ(supports("sqrtm", float32, device()), on_cpu());
+  const Host root = scaled(identity(129), 2);
+  const Array a = put(scaled(root, 2), float32);
+  EXPECT_EQ(supports("qz", float32, device()), on_cpu());
   std::vector<std::string> warnings;
   set_log_handler([&](std::string_view text) { warnings.emplace_back(text); });
   for (const Fallback rule : {Fallback::allow, Fallback::warn, Fallback::error}) {
@@ -221,7 +223,7 @@ TEST_F(Nonsymmetric, TakesADetourOnlyAsTheFallbackRuleSays) {
     if (rule == Fallback::error && !on_cpu()) {
       EXPECT_ERROR(Unsupported, "fallback is 'error'", sqrtm(a));
     } else {
-      EXPECT_TRUE(matches(sqrtm(a), {{2, 2}, {2, 0, 0, 3}}));
+      EXPECT_TRUE(matches(sqrtm(a), root));
     }
   }
   set_log_handler({});

@@ -69,10 +69,10 @@ def test_equations_agree_with_scipy(put, random, dtype, assert_close):
 
 def test_a_missing_lapack_says_what_to_install(run):
     program = """
-assert not tc.supports("eig", "float64", "cpu")
+assert not tc.supports("qz", "float64", "cpu")
 with pytest.raises(tc.Unsupported, match="install OpenBLAS or MKL"):
-    tc.linalg.eig(tc.eye(2))
-print(tc.linalg.det(tc.eye(2)).numpy())
+    tc.linalg.qz(tc.eye(2), tc.eye(2))
+print(tc.linalg.eigvals(tc.eye(500)).numpy().real.prod())
 """
     assert run(program, TERCET_LAPACK="libabsent.so") == "1.0\n"
 
@@ -80,11 +80,13 @@ print(tc.linalg.det(tc.eye(2)).numpy())
 def test_a_detour_warns_by_default_and_is_counted(run, emulated):
     program = """
 with tc.runtime.Supervisor("cuda") as gpu:
-    a = tc.asarray(np.diag([4.0, 9.0]), device=gpu.device)
+    a = tc.asarray(np.diag([4.0, 9.0] + [1] * 127), device=gpu.device)
+    with tc.options(fallback="error"):
+        tc.linalg.eigvals(a[:2, :2])
     with pytest.warns(match="sqrtm: .* runs on the CPU"):
         root = tc.linalg.sqrtm(a)
     with tc.options(fallback="error"), pytest.raises(tc.Unsupported, match="fallback"):
         tc.linalg.sqrtm(a)
     print(root.device == gpu.device, root.numpy().trace(), gpu.stats().fallbacks)
 """
-    assert run(program, **emulated).split() == ["True", "5.0", "1"]
+    assert run(program, **emulated).split() == ["True", "132.0", "1"]

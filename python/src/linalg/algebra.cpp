@@ -2,6 +2,7 @@
 
 #include "tercet/algebra.hpp"
 #include "binding/class.hpp"
+#include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
 
 namespace tercet::python {
@@ -11,8 +12,13 @@ using namespace linalg;
 void bind_algebra(nb::handle m) {
   def_result<SlogdetResult, &SlogdetResult::sign, &SlogdetResult::logabsdet>(
       m, "SlogdetResult(sign, logabsdet)");
-  def(m, "det(a, /)", det,
-      "The determinant of each matrix; NaN if the matrix is not finite. Does not wait.");
+  def(
+      m, "det(a, /, overwrite_a=False, check_finite=False)",
+      [](const Array& a, Overwrite, bool check_finite) {
+        check_if(check_finite, "det", a);
+        return det(a);
+      },
+      "The determinant of each matrix; NaN if it is not finite. Waits only to `check_finite`.");
   def(m, "slogdet(a, /)", slogdet,
       "Each determinant as sign * exp(logabsdet); (0, -inf) if it is zero. Does not wait.");
   def(m, "expm(A)", expm,
@@ -21,6 +27,18 @@ void bind_algebra(nb::handle m) {
       m, "matrix_power(a, n, *, check=True)",
       [](const Array& a, std::int64_t n, bool check) { return matrix_power(a, n, {check}); },
       "Each matrix to an integer power, in its own dtype; a negative power is that of `inv(a)`.");
+  def(
+      m, "multi_dot(arrays, *, out=None)",
+      [](const std::vector<Array>& arrays, std::optional<Output> out) -> std::variant<Array, Output> {
+        Array product = multi_dot(arrays);
+        if (!out) return product;
+        if ((*out)->shape() != product.shape()) {
+          throw ArgumentError("multi_dot: out does not have the shape of the product");
+        }
+        (*out)->assign(product);
+        return *out;
+      },
+      "The product of two or more matrices, in the cheapest order. Either end may be a vector.");
   def(m, "kron(a, b)", kron, R"(The Kronecker product of two vectors, or of each pair of matrices.
 
 Unlike NumPy's, it takes leading dimensions as batches that broadcast.)");

@@ -1,6 +1,7 @@
 // LU, Cholesky, QR and LDL.
 
 #include "binding/class.hpp"
+#include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
 #include "tercet/factors.hpp"
 
@@ -10,7 +11,8 @@ using namespace linalg;
 
 template <>
 inline const Words<QrMode> words<QrMode> = {
-    {"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r}};
+    {"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r},
+    {"economic", QrMode::reduced}, {"full", QrMode::complete}};
 template <>
 inline const Words<Side> words<Side> = {{"left", Side::left}, {"right", Side::right}};
 
@@ -56,23 +58,55 @@ void bind_lu(nb::handle m) {
                 .format(Array(f.lu), Array(f.pivots), Array(f.swaps), Array(f.info));
           }));
   def(
-      m, "lu_factor(a, *, check=False)",
-      [](const Array& a, bool check) { return lu_factor(a, {check}); },
+      m, "lu_factor(a, overwrite_a=False, check_finite=False, *, check=False)",
+      [](const Array& a, Overwrite, bool check_finite, bool check) {
+        check_if(check_finite, "lu_factor", a);
+        return lu_factor(a, {check});
+      },
       R"(Factors each matrix of `a` [..., m, n] with partial pivoting.
 
 Finishes on a singular matrix and says so in `info`. With `check`, waits for that and raises
 LinAlgError instead.)");
+  def_result<PluResult, &PluResult::P, &PluResult::L, &PluResult::U>(m, "PLUResult(P, L, U)");
+  def(
+      m, "lu(a, permute_l=False, overwrite_a=False, check_finite=True, p_indices=False)",
+      [](const Array& a, bool permute_l, Overwrite, bool check_finite,
+         bool p_indices) -> std::variant<PluResult, std::tuple<Array, Array>> {
+        check_if(check_finite, "lu", a);
+        PluResult found = lu(a, {permute_l, p_indices});
+        if (permute_l) return std::tuple(found.L, found.U);
+        return found;
+      },
+      R"(P, L and U with a = P L U, for each matrix of `a` [..., m, n]. Waits only to `check_finite`.
+
+With `permute_l`, gives P L and U. With `p_indices`, P is a vector, and a = L[P] U.)",
+      {.overloads = {"(a: tercet.typing.ArrayLike, permute_l: typing.Literal[False] = ..., overwrite_a: "
+                     "bool = ..., check_finite: bool = ..., p_indices: bool = ...) -> PLUResult",
+                     "(a: tercet.typing.ArrayLike, permute_l: typing.Literal[True], overwrite_a: bool "
+                     "= ..., check_finite: bool = ..., p_indices: bool = ...) -> tuple[tercet.Array, "
+                     "tercet.Array]"}});
 }
 
 void bind_cholesky(nb::handle m) {
   def_result<CholeskyResult, &CholeskyResult::L, &CholeskyResult::info>(m,
                                                                         "CholeskyResult(L, info)");
   def(
-      m, "cholesky(a, /, *, upper=False)",
-      [](const Array& a, bool upper) { return cholesky(a, {upper}); },
+      m, "cholesky(a, /, lower=None, overwrite_a=False, check_finite=False, *, upper=False)",
+      [](const Array& a, std::optional<bool> lower, Overwrite, bool check_finite, bool upper) {
+        if (upper && lower.value_or(false)) throw ArgumentError("cholesky: lower and upper are both set");
+        check_if(check_finite, "cholesky", a);
+        return cholesky(a, {upper || !lower.value_or(true)});
+      },
       R"(L with a = L Lᴴ, from the lower triangle; with `upper`, U with a = Uᴴ U, from the upper.
 
-Waits; raises LinAlgError if a matrix is not positive definite.)");
+`lower=False` is the same as `upper`. Waits; raises LinAlgError if a matrix is not positive
+definite.)");
+  def(
+      m, "cho_factor(a, lower=False, overwrite_a=False, check_finite=True)",
+      [](const Array& a, bool lower, Overwrite, AlwaysChecked) {
+        return std::tuple(cho_factor(a, lower), lower);
+      },
+      "The pair (factor, lower) that `cho_solve` takes, from that triangle. Raises as `cholesky` does.");
   def(
       m, "cholesky_ex(a, /, *, upper=False)",
       [](const Array& a, bool upper) { return cholesky_ex(a, {upper}); },
@@ -84,7 +118,8 @@ For a matrix that failed, the factor is NaN and `info` is the pivot, counted fro
 using AnyQr = std::variant<QrResult, Array, PivotedQrResult, std::tuple<Array, Array>>;
 
 /// The mode "r" leaves Q out of the result.
-AnyQr any_qr(const Array& a, QrMode mode, bool pivoting) {
+AnyQr any_qr(const Array& a, QrMode mode, bool pivoting, Overwrite, Lwork, bool check_finite) {
+  check_if(check_finite, "qr", a);
   if (pivoting) {
     const PivotedQrResult found = pivoted_qr(a, {mode});
     return mode == QrMode::r ? AnyQr(std::tuple(found.R, found.P)) : found;
@@ -100,23 +135,27 @@ std::variant<QrResult, Array> any_tall_qr(const Array& a, QrMode mode,
   return found;
 }
 
+std::string qr_overload(const std::string& mode, const char* pivoting, const char* result) {
+  return "(a: tercet.typing.ArrayLike, mode: " + mode + ", *, pivoting: " + pivoting +
+         ", overwrite_a: bool = ..., lwork: int | None = ..., check_finite: bool = ...) -> " + result;
+}
+
 void bind_qr(nb::handle m) {
+  const std::string with_q = "typing.Literal['reduced', 'complete', 'economic', 'full'] = ...";
+  const std::string without_q = "typing.Literal['r']";
   def_result<QrResult, &QrResult::Q, &QrResult::R>(m, "QRResult(Q, R)");
   def_result<PivotedQrResult, &PivotedQrResult::Q, &PivotedQrResult::R, &PivotedQrResult::P>(
       m, "PivotedQRResult(Q, R, P)");
-  def(m, "qr(a, mode='reduced', *, pivoting=False)", any_qr,
+  def(m, "qr(a, mode='reduced', *, pivoting=False, overwrite_a=False, lwork=None, check_finite=False)", any_qr,
       R"(Factors each matrix of `a` [..., m, n] as Q R by Householder reflections. Does not wait.
 
-Q has min(m, n) columns if "reduced" and m if "complete"; "r" gives R alone. With `pivoting`,
-the results end with P: a[:, P] = Q R, and the diagonal of R falls in magnitude.)",
-      {.overloads = {"(a: tercet.typing.ArrayLike, mode: typing.Literal['reduced', 'complete'] = "
-                     "..., *, pivoting: typing.Literal[False] = ...) -> QRResult",
-                     "(a: tercet.typing.ArrayLike, mode: typing.Literal['r'], *, pivoting: "
-                     "typing.Literal[False] = ...) -> tercet.Array",
-                     "(a: tercet.typing.ArrayLike, mode: typing.Literal['reduced', 'complete'] = "
-                     "..., *, pivoting: typing.Literal[True]) -> PivotedQRResult",
-                     "(a: tercet.typing.ArrayLike, mode: typing.Literal['r'], *, pivoting: "
-                     "typing.Literal[True]) -> tuple[tercet.Array, tercet.Array]"}});
+Q has min(m, n) columns if "reduced" or "economic", and m if "complete" or "full"; "r" gives R
+alone. With `pivoting`, the results end with P: a[:, P] = Q R, and the diagonal of R falls in
+magnitude.)",
+      {.overloads = {qr_overload(with_q, "typing.Literal[False] = ...", "QRResult"),
+                     qr_overload(without_q, "typing.Literal[False] = ...", "tercet.Array"),
+                     qr_overload(with_q, "typing.Literal[True]", "PivotedQRResult"),
+                     qr_overload(without_q, "typing.Literal[True]", "tuple[tercet.Array, tercet.Array]")}});
   def(m, "tall_qr(a, mode='reduced', *, leaf_rows=None)", any_tall_qr,
       "As `qr`, by a tree whose leaves are blocks of `leaf_rows` rows, at least 2 n.",
       {.overloads = {"(a: tercet.typing.ArrayLike, mode: typing.Literal['reduced', 'complete'] = "
@@ -160,7 +199,7 @@ It may be indefinite. Finishes on a singular matrix and says so in `info`. Does 
                                                                          "LdlResult(lu, d, perm)");
   def(
       m, "ldl(A, lower=True, hermitian=True, overwrite_a=False, check_finite=True)",
-      [](const Array& a, bool lower, bool hermitian, bool /*overwrite_a*/, bool check_finite) {
+      [](const Array& a, bool lower, bool hermitian, Overwrite, bool check_finite) {
         return ldl(a, {hermitian}, check_finite, lower);
       },
       R"(SciPy's form of `ldl_factor`: A = lu d luᴴ, and lu[perm] is lower, or else upper, triangular.

@@ -1,6 +1,7 @@
 // Norms and condition numbers.
 
 #include "binding/class.hpp"
+#include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
 #include "tercet/spectral.hpp"
 
@@ -25,7 +26,8 @@ Array any_matrix_norm(const Array& x, const NormOrder& ord, const std::optional<
 }
 
 Array any_norm(const Array& x, const NormOrder& ord, const std::optional<Axes>& axis,
-               bool keepdims) {
+               bool keepdims, bool check_finite) {
+  check_if(check_finite, "norm", x);
   if (ord.word.empty()) return norm(x, {ord.number, axis, keepdims});
   if (!axis && x.ndim() != 2) {
     const WithGil gil;
@@ -79,7 +81,7 @@ void bind_norms(nb::handle m) {
         return any_matrix_norm(x, ord, {}, keepdims);
       },
       R"(The norm of order "fro", "nuc", ±1, ±2 or ±inf of each matrix.)");
-  def(m, "norm(x, ord=None, axis=None, keepdims=False)", any_norm,
+  def(m, "norm(x, ord=None, axis=None, keepdims=False, check_finite=False)", any_norm,
       "A matrix norm if `ord` is given and two axes are reduced, else a vector norm.");
   def(
       m, "cond(x, p=None)", [](const Array& x, MatrixNorm p) { return cond(x, {p}); },

@@ -1,19 +1,15 @@
-// Hermitian eigenvalues, singular values, and what follows from them.
+// Singular values, and what follows from them.
 
 #include "tercet/spectral.hpp"
 #include "binding/class.hpp"
+#include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
+#include "tercet/subspaces.hpp"
 
 namespace tercet::python {
 
 using namespace linalg;
 
-template <>
-inline const Words<EighMethod> words<EighMethod> = {{"auto", EighMethod::auto_},
-                                                    {"jacobi", EighMethod::jacobi}};
-template <>
-inline const Words<EighOrder> words<EighOrder> = {{"ascending", EighOrder::ascending},
-                                                  {"magnitude", EighOrder::magnitude}};
 template <>
 inline const Words<PolarSide> words<PolarSide> = {{"right", PolarSide::right},
                                                   {"left", PolarSide::left}};
@@ -28,96 +24,31 @@ struct Caster<Tolerance> : Annotated<"tercet.typing.ArrayLike"> {
 
 namespace {
 
-struct Uplo {
-  bool upper;
-};
-
-struct Subset : std::pair<std::int64_t, std::int64_t> {};
-
-}  // namespace
-
-/// NumPy also takes the small letters.
-template <>
-struct Caster<Uplo> : Annotated<"typing.Literal['L', 'U']"> {
-  static Uplo from_python(const Argument& given) {
-    for (const char* letter : {"L", "l", "U", "u"}) {
-      if (given.object.equal(nb::str(letter))) return {*letter == 'U' || *letter == 'u'};
-    }
-    given.refuse("'L' or 'U'");
-  }
-};
-
-template <>
-struct Caster<Subset> : Annotated<"collections.abc.Sequence[int]"> {
-  static Subset from_python(const Argument& given) {
-    const Shape ends = convert<Shape>(given);
-    if (ends.size() != 2) given.refuse("a pair of integers");
-    return {{ends[0], ends[1]}};
-  }
-};
-
-namespace {
-
-template <class Result>
-void def_eigh(nb::handle m, const std::string& name,
-              Result (*function)(const Array&, const EighOptions&), const char* doc) {
-  def(
-      m,
-      name +
-          "(a, UPLO='L', *, b=None, subset_by_index=None, method='auto', order='ascending', "
-          "max_sweeps=None)",
-      [=](const Array& a, Uplo uplo, const std::optional<Array>& b, std::optional<Subset> subset,
-          EighMethod method, EighOrder order, std::optional<int> max_sweeps) {
-        const int sweeps = max_sweeps.value_or(EighOptions{}.max_sweeps);
-        return function(a, {method, order, sweeps, b, subset, uplo.upper});
-      },
-      doc);
-}
-
-void bind_eigh(nb::handle m) {
-  using Status = EighStatusResult;
-  def_result<EighResult, &EighResult::eigenvalues, &EighResult::eigenvectors>(
-      m, "EighResult(eigenvalues, eigenvectors)");
-  def_result<Status, &Status::eigenvalues, &Status::eigenvectors, &Status::info>(
-      m, "EighStatusResult(eigenvalues, eigenvectors, info)");
-  def_eigh(m, "eigh", eigh,
-           R"(The eigenvalues and, in columns, eigenvectors of each Hermitian matrix of `a`.
-
-Reads the triangle `UPLO`. With a positive definite `b`, solves a v = w b v, with Vᴴ b V = I.
-"magnitude" sorts by descending absolute value, and `subset_by_index=(first, last)` keeps those
-positions of the sorted spectrum, both included. A `max_sweeps` other than the default of 60
-selects Jacobi's method. Waits; raises LinAlgError if a matrix is not finite or did not
-converge, if an eigenvalue overflows, or if `b` is not positive definite.)");
-  def_eigh(m, "eigh_ex", eigh_ex, R"(As `eigh`, but does not wait or raise.
-
-For a matrix that failed, the results are NaN and `info` is positive if it did not converge,
--1 if it is not finite, -2 if an eigenvalue overflows, and n + i if pivot i of `b` fails.)");
-  def_eigh(m, "eigvalsh", eigvalsh, "The eigenvalues that `eigh` gives, at less cost.");
-}
-
 std::variant<SvdResult, Array> any_svd(const Array& a, bool full_matrices, bool compute_uv,
-                                       bool hermitian) {
+                                       bool hermitian, Overwrite, AlwaysChecked, SvdDriver) {
   if (compute_uv) return svd(a, {full_matrices, hermitian});
   return svdvals(a, {.hermitian = hermitian});
 }
 
 void bind_svd(nb::handle m) {
   using Status = SvdStatusResult;
+  const std::string rest = "overwrite_a: bool = ..., check_finite: bool = ..., lapack_driver: str = ...)";
   def_result<SvdResult, &SvdResult::U, &SvdResult::S, &SvdResult::Vh>(m, "SVDResult(U, S, Vh)");
   def_result<Status, &Status::U, &Status::S, &Status::Vh, &Status::info>(
       m, "SVDStatusResult(U, S, Vh, info)");
-  def(m, "svd(a, full_matrices=True, compute_uv=True, hermitian=False)", any_svd,
+  def(m, "svd(a, full_matrices=True, compute_uv=True, hermitian=False, *, overwrite_a=False, "
+      "check_finite=True, lapack_driver='gesdd')", any_svd,
       R"(U, descending S and Vh, with a = U diag(S) Vh, for each matrix of `a` [..., m, n].
 
 U and Vh are square, or without `full_matrices` have min(m, n) columns and rows. With
 `hermitian`, only the lower triangle is read. Waits; raises LinAlgError if a matrix is not
 finite or did not converge, or if a singular value overflows.)",
       {.overloads = {"(a: tercet.typing.ArrayLike, full_matrices: bool = ..., compute_uv: "
-                     "typing.Literal[True] = ..., hermitian: bool = ...) -> SVDResult",
+                     "typing.Literal[True] = ..., hermitian: bool = ..., *, " + rest + " -> SVDResult",
                      "(a: tercet.typing.ArrayLike, full_matrices: bool, compute_uv: "
-                     "typing.Literal[False], hermitian: bool = ...) -> tercet.Array",
+                     "typing.Literal[False], hermitian: bool = ..., *, " + rest + " -> tercet.Array",
                      "(a: tercet.typing.ArrayLike, full_matrices: bool = ..., *, compute_uv: "
-                     "typing.Literal[False], hermitian: bool = ...) -> tercet.Array"}});
+                     "typing.Literal[False], hermitian: bool = ..., " + rest + " -> tercet.Array"}});
   def(
       m, "svd_ex(a, full_matrices=True)",
       [](const Array& a, bool full_matrices) { return svd_ex(a, {full_matrices}); },
@@ -126,7 +57,7 @@ finite or did not converge, or if a singular value overflows.)",
 For a matrix that failed, the results are NaN and `info` is positive if it did not converge,
 -1 if it is not finite, and -2 if a singular value overflows.)");
   def(
-      m, "svdvals(x, /)", [](const Array& x) { return svdvals(x); },
+      m, "svdvals(x, /, overwrite_a=False, check_finite=True)", [](const Array& x, Overwrite, AlwaysChecked) { return svdvals(x); },
       "The S of `svd`, at less cost.");
   def(
       m, "randomized_svd(a, rank, *, oversamples=10, iterations=4, seed=0)",
@@ -140,23 +71,81 @@ Samples `rank + oversamples` directions, which depend on `seed` and the sizes al
 them by `iterations` products with the matrix and its adjoint. Waits and raises as `svd` does.)");
 }
 
+using MaybeTolerance = const std::optional<Tolerance>&;
+using Inverse = std::variant<Array, std::tuple<Array, Array>>;
+
+Inverse with_rank_if(bool wanted, const PinvResult& found) {
+  return wanted ? Inverse(std::tuple(found.inverse, found.rank)) : found.inverse;
+}
+
+Inverse any_pinv(const Array& a, MaybeTolerance rcond, bool hermitian, MaybeTolerance rtol,
+                 std::optional<double> atol, bool return_rank, AlwaysChecked) {
+  if (rcond && rtol) throw ArgumentError("pinv: rcond and rtol cannot both be set");
+  MaybeTolerance relative = rcond ? rcond : rtol;
+  if (!atol && !return_rank) return pinv(a, {relative, hermitian});
+  RankTolerances tolerances{.atol = atol.value_or(0)};
+  if (relative) {
+    const auto* number = std::get_if<double>(&relative->value);
+    if (number == nullptr) throw ArgumentError("pinv: with atol or return_rank, rtol must be a number");
+    tolerances.rtol = *number;
+  }
+  return with_rank_if(return_rank, pinv_with_rank(a, tolerances, hermitian));
+}
+
+/// The stubs of a function whose last `parameters` but one is `return_rank`.
+DefOptions rank_overloads(const std::string& parameters) {
+  const std::string first = "(a: tercet.typing.ArrayLike, " + parameters + ", return_rank: ";
+  return {.overloads = {
+              first + "typing.Literal[False] = ..., check_finite: bool = ...) -> tercet.Array",
+              first + "typing.Literal[True] = ..., check_finite: bool = ...) -> tuple[tercet.Array, tercet.Array]"}};
+}
+
+void bind_subspaces(nb::handle m) {
+  def(
+      m, "null_space(A, rcond=None, *, overwrite_a=False, check_finite=True, lapack_driver='gesdd')",
+      [](const Array& a, std::optional<double> rcond, Overwrite, AlwaysChecked, SvdDriver) {
+        return null_space(a, rcond);
+      },
+      R"(An orthonormal basis, in columns, of the vectors that `A` takes to zero. Waits.
+
+Singular values up to `rcond` times the largest count as zero; the default is max(m, n) eps. The
+matrices of a batch must have one rank.)");
+  def(m, "orth(A, rcond=None)", orth, "An orthonormal basis of the range, as in `null_space`.");
+  def(
+      m, "pinvh(a, atol=None, rtol=None, lower=True, return_rank=False, check_finite=True)",
+      [](const Array& a, std::optional<double> atol, std::optional<double> rtol, bool lower,
+         bool return_rank, AlwaysChecked) {
+        return with_rank_if(return_rank, pinvh(a, {atol.value_or(0), rtol}, lower));
+      },
+      R"(The pseudoinverse of each Hermitian matrix, from one triangle, and perhaps its rank. Waits.
+
+Eigenvalues no larger than `atol` plus `rtol` times the largest count as zero; the default `rtol`
+is n eps.)",
+      rank_overloads("atol: float | None = ..., rtol: float | None = ..., lower: bool = ..."));
+  def_result<ProcrustesResult, &ProcrustesResult::R, &ProcrustesResult::scale>(
+      m, "ProcrustesResult(R, scale)");
+  def(
+      m, "orthogonal_procrustes(A, B, check_finite=True)",
+      [](const Array& a, const Array& b, AlwaysChecked) { return orthogonal_procrustes(a, b); },
+      "The unitary R that brings A R nearest to B, and the sum of the singular values of Aᴴ B. Waits.");
+}
+
 }  // namespace
 
 void bind_spectral(nb::handle m) {
-  using MaybeTolerance = const std::optional<Tolerance>&;
-  bind_eigh(m);
+  bind_subspaces(m);
   bind_svd(m);
-  def(
-      m, "pinv(a, rcond=None, hermitian=False, *, rtol=None)",
-      [](const Array& a, MaybeTolerance rcond, bool hermitian, MaybeTolerance rtol) {
-        if (rcond && rtol) throw ArgumentError("pinv: rcond and rtol cannot both be set");
-        return pinv(a, {rcond ? rcond : rtol, hermitian});
-      },
+  def(m,
+      "pinv(a, rcond=None, hermitian=False, *, rtol=None, atol=None, return_rank=False, "
+      "check_finite=True)",
+      any_pinv,
       R"(The pseudoinverse of each matrix of `a` [..., m, n]. Waits.
 
 Singular values up to `rtol`, or its older name `rcond`, times the largest count as zero. The
-default is the array API's, max(m, n) eps; an array gives each matrix its own. With `hermitian`,
-only the lower triangle is read.)");
+default is the array API's, max(m, n) eps; an array gives each matrix its own. `atol` is added to
+that bound. With `hermitian`, only the lower triangle is read.)",
+      rank_overloads("rcond: tercet.typing.ArrayLike | None = ..., hermitian: bool = ..., *, rtol: "
+                     "tercet.typing.ArrayLike | None = ..., atol: float | None = ..."));
   def(
       m, "matrix_rank(A, tol=None, hermitian=False, *, rtol=None)",
       [](const Array& a, MaybeTolerance tol, bool hermitian, MaybeTolerance rtol) {
@@ -169,14 +158,18 @@ The default is an `rtol` of max(m, n) eps; an array gives each matrix its own to
   def_result<LstsqResult, &LstsqResult::x, &LstsqResult::residuals, &LstsqResult::rank,
              &LstsqResult::s>(m, "LstsqResult(x, residuals, rank, s)");
   def(
-      m, "lstsq(a, b, rcond=None)",
-      [](const Array& a, const Array& b, std::optional<double> rcond) {
-        return lstsq(a, b, {rcond});
+      m, "lstsq(a, b, rcond=None, overwrite_a=False, overwrite_b=False, check_finite=False, "
+      "lapack_driver=None, *, cond=None)",
+      [](const Array& a, const Array& b, std::optional<double> rcond, Overwrite, Overwrite,
+         bool check_finite, std::optional<Driver<"gelsd", "gelsy", "gelss">>, std::optional<double> cond) {
+        if (rcond && cond) throw ArgumentError("lstsq: rcond and cond cannot both be set");
+        check_if(check_finite, "lstsq", b);
+        return lstsq(a, b, {rcond ? rcond : cond});
       },
       R"(The shortest x that minimizes |b - a x|, for a vector [m] or matrices [..., m, k]. Waits.
 
-Singular values up to `rcond` times the largest count as zero; the default is max(m, n) eps.
-The squared `residuals` are empty unless m > n and every matrix has rank n.)");
+Singular values up to `rcond`, or `cond`, times the largest count as zero; the default is
+max(m, n) eps. The squared `residuals` are empty unless m > n and every matrix has rank n.)");
   def_result<PolarResult, &PolarResult::U, &PolarResult::P>(m, "PolarResult(U, P)");
   def(
       m, "polar(a, side='right')", [](const Array& a, PolarSide side) { return polar(a, {side}); },

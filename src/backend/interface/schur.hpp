@@ -1,54 +1,100 @@
 #pragma once
 
-// Routines that only the CPU has: LAPACK's for general matrices, and functions of triangular ones.
-// Operands are finite and not empty, and each matrix is contiguous by columns. `info` is int32
-// [batch], and becomes 0 or positive.
-
-#include <string>
+// Jobs on general square matrices, each of which a thread or a GPU's group takes whole. Rows are
+// contiguous unless a job says otherwise. A basis is the transpose of Z, where A = Z T Zᴴ. `info` is
+// int32 [batch]; but for `Balance`, a job leaves alone a matrix whose `info` is not 0.
 
 #include "backend/interface/views.hpp"
-#include "tercet/nonsymmetric.hpp"
 
-namespace tercet::detail::host {
+namespace tercet::detail {
 
-/// Why none of these can be called, or nothing.
-std::string schur_obstacle();
+enum class Recurrence : u8;
 
-/// Destroys `a`. The results are complex, and `vectors` may be absent.
-void eig(const Matrices& a, const Span& values, const Matrices& vectors, const Span& info);
-/// Overwrites `a` with T. An `info` above the order means that the sorting failed.
-void schur(const Matrices& a, const Matrices& z, linalg::SchurSort sort, const Span& chosen,
-           const Span& info);
-/// Overwrites `a` and `b` with their generalized Schur form.
-void qz(const Matrices& a, const Matrices& b, const Matrices& q, const Matrices& z,
-        const Span& info);
-/// Overwrites `c` with X, where a X + X b = c, or with bᴴ, for Schur forms whose largest entry is
-/// about 1.
-void sylvester(const Matrices& a, const Matrices& b, bool adjoint_b, const Matrices& c,
-               const Span& info);
-
-/// A similarity that rounds nothing: B(i, j) = A(order[i], order[j]) scales[j] / scales[i].
-struct Balance {
-  /// int64 [batch, n].
-  Span order{};
-  /// Real [batch, n]: powers of two.
-  Span scales{};
+/// The largest order that the device's kernels take.
+struct LargestGeneralOrder {
+  static i64 on_cpu();
+  static i64 on_gpu(Gpu& on);
 };
 
-/// Chooses one for each A of `from`, which has any strides, and writes B to `to`.
-void balance(const Matrices& from, const Matrices& to, const Balance& balance);
-/// From B, or a function of it, to A. Both have any strides.
-void undo_balance(const Matrices& from, const Matrices& to, const Balance& balance);
+/// A similarity that rounds nothing: B = Pᵀ D⁻¹ A D P. `info` becomes 0, or -1 if A is not finite.
+struct Balance {
+  /// Any strides.
+  Matrices a{};
+  Matrices b{};
+  /// Becomes Pᵀ, if present.
+  Matrices basis{};
+  /// Real [batch, n]: the diagonal of D, which is I if this is absent.
+  Span scales{};
+  /// Real [batch]. If present, a small B is also multiplied by this power of two.
+  Span lift{};
+  /// Whether P also sorts the diagonal by falling size, and D scales all the rows.
+  bool graded = false;
+  Span info{};
 
-// The rest take complex128.
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
 
-/// Makes a real Schur form triangular, and leaves its real eigenvalues exactly real.
-void split_blocks(const Matrices& t, const Matrices& z);
-// These two overwrite an upper triangle. `info` is the position, from 1, of a zero eigenvalue that
-// leaves it without a result. `noise` (float64, any strides) bounds the error of each entry of `t`.
-void triangular_sqrt(const Matrices& t, const Matrices& noise, const Span& info);
-void triangular_log(const Matrices& t, const Span& info);
-/// Overwrites `c` with X, where t X tᴴ - X + c = 0.
-void triangular_stein(const Matrices& t, const Matrices& c, const Span& info);
+/// Overwrites `h` with its Hessenberg or Schur form, and multiplies Z by the transformation. Without
+/// a basis, a Schur form has only its diagonal blocks. `info` becomes positive if the iteration did
+/// not converge, and -2 if the form overflows.
+struct ReduceGeneral {
+  Matrices h{};
+  Matrices basis{};
+  bool to_schur = true;
+  /// Real [batch]. If present, the form stays multiplied by this power of two.
+  Span scale{};
+  Span info{};
 
-}  // namespace tercet::detail::host
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+/// Brings to the front the eigenvalues whose rows are `chosen`, which is int32 [batch, n] and is
+/// destroyed. Either row chooses a pair. `info` becomes n + 1 if two blocks are too close.
+struct SortSchur {
+  Matrices t{};
+  Matrices basis{};
+  Span chosen{};
+  Span info{};
+
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+/// The complex eigenvalues of a Schur form, and perhaps the vectors of the matrix that was balanced,
+/// which destroys `t`. `info` becomes -2 if a value overflows.
+struct Eigenpairs {
+  Matrices t{};
+  /// These three are present together.
+  Matrices basis{};
+  Span scales{};
+  Matrices vectors{};
+  /// The factors of `Balance` and `ReduceGeneral`, present together.
+  Span lift{};
+  Span scale{};
+  Span values{};
+  Span info{};
+
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+/// Overwrites C with the X of a `Recurrence`. All are complex.
+struct TriangularEquation {
+  Recurrence form{};
+  Matrices a{};
+  Matrices b{};
+  Matrices x{};
+  /// Real, and only for a root: bounds the error of each entry of C. `info` then becomes the
+  /// position, from 1, of a zero eigenvalue that leaves no root.
+  Matrices noise{};
+  /// For the first two forms, `info` becomes 1 if a pivot is no larger than this.
+  double least = 0;
+  Span info{};
+
+  void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+}  // namespace tercet::detail

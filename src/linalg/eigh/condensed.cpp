@@ -195,6 +195,16 @@ void eigh_condensed(const Array& a, SpectrumOrder order, i64 first, const Array&
   });
 }
 
+void eigh_of_lines(const Array& lines, i64 first, const Array& values, const Array& vectors,
+                   const Array& info) {
+  const bool wanted = vectors.size() > 0;
+  NodeVectors side;
+  const Array all = divide_and_conquer(lines, /*singular=*/false, SpectrumOrder::ascending,
+                                       {&side, wanted ? 1U : 0U}, info);
+  copy_into(all.slice(1, {first, first + values.shape()[1]}), values);
+  if (wanted) side.finish(first, vectors);
+}
+
 void svd_condensed(const Array& a, const Array& u, const Array& values, const Array& vh,
                    const Array& info) {
   const i64 n = a.shape()[1];

@@ -22,7 +22,7 @@ using ops::Values;
 constexpr double corner_size = 1.0 / 16;
 
 /// f([A E; 0 A]) has L(A, E) in its corner. That is linear in E, which is scaled to about `size`.
-Array corner_of(Array (*function)(const Array&), const Array& a, const Array& e,
+Array corner_of(FunctionRef<Array(const Array&)> function, const Array& a, const Array& e,
                 const Operand& size) {
   const i64 n = a.shape()[-1];
   const Array unit = constant_scales(e);
@@ -38,7 +38,7 @@ Array operand_of(const Invocation& call) {
 
 Array change_of_exponential(const Invocation& call, const Array& e) {
   const Array a = operand_of(call);
-  return corner_of(linalg::expm, a, e.astype(a.dtype()),
+  return corner_of([](const Array& x) { return linalg::expm(x); }, a, e.astype(a.dtype()),
                    corner_size / static_cast<double>(a.shape()[-1]));
 }
 
@@ -47,7 +47,21 @@ Array change_of_exponential(const Invocation& call, const Array& e) {
 Array change_of_logarithm(const Invocation& call, const Array& e) {
   const Array root = linalg::sqrtm(operand_of(call));
   const Array change = linalg::solve_sylvester(root, root, e, {.check = false});
-  return corner_of(linalg::logm, root, change, size_of(root) * corner_size) * 2;
+  return corner_of([](const Array& x) { return linalg::logm(x); }, root, change, size_of(root) * corner_size) * 2;
+}
+
+Array change_of_sign(const Invocation& call, const Array& e) {
+  const Array a = operand_of(call);
+  return corner_of([](const Array& x) { return linalg::signm(x); }, a, e.astype(a.dtype()),
+                   size_of(a) * corner_size);
+}
+
+Array change_of_function(const Invocation& call, const Array& e) {
+  const Array a = operand_of(call).astype(e.dtype());
+  const auto& function = option_of<linalg::ScalarFunction>(call);
+  const Array size = size_of(a);
+  return corner_of([&](const Array& x) { return linalg::funm(x, function); }, a, e,
+                   (size + equal(size, 0)) * corner_size);
 }
 
 Array change_of_root(const Invocation& call, const Array& e) {
@@ -63,6 +77,7 @@ Array change_of_root(const Invocation& call, const Array& e) {
 
 template <Array (*change)(const Invocation&, const Array&), Reads read>
 constexpr Derivative frechet{[](const Invocation& call, const Values& cotangents) {
+                               if (array_at(cotangents, 0) == nullptr) return Values();
                                const Array& e = *array_at(cotangents, 0);
                                return e.size() > 0 ? Values{adjoint(change(call, adjoint(e)))}
                                                    : Values();
@@ -76,6 +91,8 @@ constexpr Derivative frechet{[](const Invocation& call, const Values& cotangents
 }  // namespace
 
 const Derivative expm_derivative = frechet<change_of_exponential, reads::operands>;
+const Derivative funm_derivative = frechet<change_of_function, reads::operands>;
+const Derivative signm_derivative = frechet<change_of_sign, reads::operands>;
 const Derivative logm_derivative = frechet<change_of_logarithm, reads::operands>;
 const Derivative sqrtm_derivative = frechet<change_of_root, reads::results>;
 

@@ -1,7 +1,7 @@
 #include "tercet/polynomial.hpp"
 
 #include "core/fail.hpp"
-#include "linalg/schur/host_problem.hpp"
+#include "linalg/schur/problem.hpp"
 #include "runtime/settings.hpp"
 #include "selection/unchecked.hpp"
 #include "tercet/creation.hpp"
@@ -33,7 +33,7 @@ const Composite polyfit_op("polyfit", {.dtypes = takes::floats, .waits = true}, 
   const Array x = s.regular({4, 4})[0];
   polyfit(x, s.vector(4), 1);
 });
-const Composite roots_op("roots", lapack_facts, [](Samples& s) { roots(s.vector()); });
+const Composite roots_op("roots", general_facts, [](Samples& s) { roots(s.vector()); });
 
 }  // namespace
 

@@ -1,11 +1,16 @@
-// Eigenvalues of general matrices, and Schur forms.
+// The Hessenberg and Schur forms.
 
 #include "autodiff/rules.hpp"
 #include "backend/interface/schur.hpp"
+#include "backend/interface/schur_vendor.hpp"
+#include "core/fail.hpp"
+#include "linalg/calculus.hpp"
 #include "linalg/schur/derivative.hpp"
-#include "linalg/schur/host_problem.hpp"
+#include "linalg/schur/problem.hpp"
 #include "op/observer.hpp"
-#include "tercet/indexing.hpp"
+#include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/sorting.hpp"
 
 namespace tercet::linalg {
 
@@ -13,129 +18,166 @@ using namespace detail;
 
 namespace {
 
-void eigvals_shape(OpContext& call, const Array& a) {
+// Above this order LAPACK's blocked reduction is faster than ours, which is not blocked.
+constexpr i64 largest_unblocked_order = 256;
+
+void hessenberg_shape(OpContext& call, const Array& a, const HessenbergOptions& options) {
   require_square(call.name(), a);
-  call.gives(a.shape().first(-1), complex_dtype(call.dtype()));
+  call.gives(a.shape());
+  call.gives(extend(a.shape().first(-1), {options.calc_q ? a.shape()[-1] : 0}));
 }
 
-void eig_shape(OpContext& call, const Array& a) {
-  eigvals_shape(call, a);
-  call.gives(a.shape(), call.result_dtype());
-}
-
-template <bool with_vectors>
-EigResult decompose(const OpContext& call, const Array& a) {
-  const HostProblem problem(call, a);
+HessenbergResult run_hessenberg(const OpContext& call, const Array& a,
+                                const HessenbergOptions& options) {
+  if (a.size() == 0) return {call.allocate(0), call.allocate(1)};
+  const GeneralProblem problem(call, a);
   const Array input = problem.take(a);
-  Backend& on = backend_of(input);
-  const DType dtype = call.result_dtype();
-  const Array values = allocate(on, dtype, a.shape().first(-1));
-  const Array vectors = with_vectors ? allocate(on, dtype, a.shape()).mT() : Array();
-  if (a.size() > 0) {
-    // Some releases of LAPACK do not undo their own scaling of a very large or small matrix.
-    const Array scale = unit_scales(input, {-2, -1});
-    const Array work = copy_by_columns(input, input.dtype());
-    work *= scale;
-    const Array info = HostProblem::new_info(input);
-    host::eig(matrices_of(work), span_of(values), with_vectors ? matrices_of(vectors) : Matrices{},
-              span_of(info));
-    problem.require_success(info, "did not converge");
-    values /= scale.select(-1, 0);
+  const Array info = new_info(input);
+  const Array basis = allocate(problem.on(), call.dtype(), call.shape(1));
+  const Array q = options.calc_q ? basis.mT() : basis;
+  const bool by_lapack = a.shape()[-1] > 2 && problem.uses_lapack(input, largest_unblocked_order);
+  const Array h = by_lapack ? copy_by_columns(input) : input.copy();
+  if (by_lapack) {
+    host::hessenberg(matrices_of(h), options.calc_q ? matrices_of(q) : Matrices{}, span_of(info));
+    return {problem.give(h), problem.send_home(q)};
   }
-  return {problem.give(values, 1), with_vectors ? problem.give(vectors) : vectors};
+  if (options.calc_q) fill_identity(basis);
+  problem.on().run(ReduceGeneral{.h = matrices_of(h),
+                                 .basis = options.calc_q ? matrices_of(basis) : Matrices{},
+                                 .to_schur = false,
+                                 .info = span_of(info)});
+  problem.require_success(info);
+  return {problem.send_home(h), problem.send_home(q)};
 }
 
-Array run_eigvals(const OpContext& call, const Array& a) {
-  return decompose<false>(call, a).eigenvalues;
-}
-
-const Primitive eig_op(
-    "linalg.eig", lapack_facts, eig_shape, decompose<true>, [](Samples& s) { eig(s.regular()); },
-    eig_derivative);
-const Primitive eigvals_op(
-    "linalg.eigvals", lapack_facts, eigvals_shape, run_eigvals,
-    [](Samples& s) { eigvals(s.regular()); }, eig_derivative);
-
-DType dtype_for(DType dtype, SchurOutput output) {
-  return output == SchurOutput::complex ? complex_dtype(dtype) : dtype;
-}
+const Primitive hessenberg_op(
+    "linalg.hessenberg", general_facts, hessenberg_shape, run_hessenberg,
+    [](Samples& s) { hessenberg(s.regular({2, 4, 4}) + s.array({4, 4})); }, hessenberg_derivative);
 
 void schur_shape(OpContext& call, const Array& a, const SchurOptions& options) {
   require_square(call.name(), a);
-  for (int i = 0; i < 2; ++i) call.gives(a.shape(), dtype_for(call.dtype(), options.output));
+  if (options.choose && options.sort != SchurSort::none) {
+    fail("schur: sort and choose cannot both be set");
+  }
+  const bool complex = options.output == SchurOutput::complex;
+  for (int i = 0; i < 2; ++i) call.gives(a.shape(), complex ? complex_dtype(call.dtype()) : call.dtype());
   call.gives(a.shape().first(-2), DType::int64);
 }
 
-SchurResult run_schur(const OpContext& call, const Array& a, const SchurOptions& options) {
-  const HostProblem problem(call, a);
-  const auto [t, z, sdim] = problem.schur(problem.take(a), call.result_dtype(), options.sort);
-  return {problem.give(t), problem.give(z), sdim.to_device(a.device())};
+/// bool [..., n]: the rows of the form that are to come first.
+Array chosen_rows(const GeneralProblem& problem, const SchurForms& form,
+                  const SchurOptions& options) {
+  const Array values = problem.eigenvalues_of(form);
+  switch (options.sort) {
+    case SchurSort::lhp: return less(real(values), 0);
+    case SchurSort::rhp: return greater_equal(real(values), 0);
+    case SchurSort::iuc: return less_equal(abs(values), 1);
+    case SchurSort::ouc: return greater(abs(values), 1);
+    case SchurSort::none: break;
+  }
+  const Array given = options.choose(problem.send_home(values));
+  if (given.shape() != values.shape()) {
+    fail("schur: the choice among eigenvalues {} has shape {}", values.shape(), given.shape());
+  }
+  Array chosen = given.astype(DType::bool_).to_device(values.device()).copy();
+  const Array firsts = chosen.slice(-1, {.stop = -1});
+  const Array seconds = chosen.slice(-1, {.start = 1});
+  const Array pairs = not_equal(diagonal(form.t, -1), 0) & (firsts | seconds);
+  firsts |= pairs;
+  seconds |= pairs;
+  return chosen;
 }
 
-/// The signs or phases of the columns are arbitrary.
-constexpr Facts form_facts = [] {
-  Facts facts = lapack_facts;
-  facts.determined_results = 0;
-  return facts;
-}();
+SchurResult run_schur(const OpContext& call, const Array& a, const SchurOptions& options) {
+  const GeneralProblem problem(call, a);
+  const SchurForms form = problem.schur(problem.place(a).astype(call.result_dtype()));
+  Array count = allocate_filled(problem.on(), DType::int64, call.shape(2), 0);
+  if (a.size() > 0 && (options.choose || options.sort != SchurSort::none)) {
+    problem.sort(form, chosen_rows(problem, form, options));
+    // Rounding may have carried an eigenvalue across the boundary.
+    const Array chosen = chosen_rows(problem, form, options);
+    count = count_nonzero(chosen, {Axes{-1}});
+    const Array leading = less(counting(problem.on(), a.shape()[-1]), expand_dims(count, -1));
+    const Array strays = any(not_equal(chosen, leading), {Axes{-1}}).astype(DType::int32);
+    problem.require_success(strays * (a.shape()[-1] + 2), unsortable_cause);
+  }
+  return {problem.send_home(form.t), problem.send_home(form.z), problem.send_home(count)};
+}
 
 const Primitive schur_op(
-    "linalg.schur", form_facts, schur_shape, run_schur, [](Samples& s) { schur(s.regular()); },
-    schur_derivative);
+    "linalg.schur", undetermined(general_facts), schur_shape, run_schur,
+    [](Samples& s) { schur(s.regular()); }, schur_derivative);
 
-void qz_shape(OpContext& call, const Array& a, const Array& b, const QzOptions& options) {
-  require_square(call.name(), a);
-  const i64 n = a.shape()[-1];
-  const Shape shape = extend(common_batch_of(call.name(), a, {{b, n, n}}), {n, n});
-  for (int i = 0; i < 4; ++i) call.gives(shape, dtype_for(call.dtype(), options.output));
-}
+/// A rotation for each pair of neighbours, of which only those of the blocks are not the identity.
+struct BlockTurns {
+  /// [..., 1, n].
+  Array diagonal;
+  /// [..., 1, n - 1].
+  Array below;
 
-QzResult run_qz(const OpContext& call, const Array& a, const Array& b,
-                const QzOptions& /*options*/) {
-  const HostProblem problem(call, a);
-  const Shape batch = call.shape().first(-2);
-  const DType dtype = call.result_dtype();
-  const Array aa = copy_by_columns(problem.take(a), dtype, batch);
-  const Array bb = copy_by_columns(problem.take(b), dtype, batch);
-  const Array q = allocate(backend_of(aa), dtype, aa.shape()).mT();
-  const Array z = allocate(backend_of(aa), dtype, aa.shape()).mT();
-  if (aa.size() > 0) {
-    const Array info = HostProblem::new_info(aa);
-    host::qz(matrices_of(aa), matrices_of(bb), matrices_of(q), matrices_of(z), span_of(info));
-    problem.require_success(info, "did not converge");
+  /// Multiplies from the right.
+  Array apply(const Array& x) const {
+    Array product = x * diagonal;
+    product.slice(-1, {.stop = -1}) += x.slice(-1, {.start = 1}) * below;
+    product.slice(-1, {.start = 1}) -= x.slice(-1, {.stop = -1}) * conj(below);
+    return product;
   }
-  return {problem.give(aa), problem.give(bb), problem.give(q), problem.give(z)};
+};
+
+/// The first column of each is the block's eigenvector (w - d, c).
+BlockTurns turns_of(const Array& t) {
+  const Array a = diagonal(t).slice(-1, {.stop = -1});
+  const Array d = diagonal(t).slice(-1, {.start = 1});
+  const Array given = diagonal(t, -1);
+  const auto [starts, unit] = [&] {
+    const Unobserved unobserved;
+    const Array size = abs(a - d) + abs(diagonal(t, 1)) + abs(given);
+    return std::pair(greater(abs(given), (abs(a) + abs(d)) * epsilon(t.dtype())),
+                     unit_scales(expand_dims(size, -1), {-1}).select(-1, 0));
+  }();
+  const Array c = given * unit;
+  const Array gap = (a - d) * unit / 2;
+  // The root is taken of minus the discriminant, which is positive for a conjugate pair.
+  const Array root = sqrt(where(starts, -(gap * gap + diagonal(t, 1) * unit * c), 1));
+  const Array head = gap + root * std::complex<double>(0, 1);
+  const Array length = sqrt(real(head * conj(head) + c * conj(c)));
+  const Array cosine = where(starts, head / length, 1);
+  const Array both = allocate_filled(owner_of(t), t.dtype(), t.shape().first(-1), 1);
+  both.slice(-1, {.stop = -1}).assign(cosine);
+  both.slice(-1, {.start = 1}) *= conj(cosine);
+  return {as_row(both), as_row(where(starts, c / length, 0))};
 }
 
-const Primitive qz_op(
-    "linalg.qz", form_facts, qz_shape, run_qz,
-    [](Samples& s) {
-      const Array a = s.regular();
-      qz(a, s.regular({3, 3}));
-    },
-    qz_derivative);
+const Composite rsf2csf_op("linalg.rsf2csf", {.dtypes = takes::full_floats}, [](Samples& s) {
+  const Array x = s.matrix(2, 2).astype(factor_dtype(s.dtype()));
+  rsf2csf(triu(x) - tril(x.mT(), -1) * 4 - tril(ones({2, 2}, s.options()), -1) * 8, s.matrix(2, 2));
+});
 
 }  // namespace
 
-EigResult eig(const Array& a) { return apply(eig_op, a); }
-
-Array eigvals(const Array& a) {
-  if (!is_differentiated(a)) return apply(eigvals_op, a);
-  // The derivative needs values and vectors that belong together, but the order must not change.
-  const Array plain = [&] {
-    const Unobserved unobserved;
-    return apply(eigvals_op, a);
-  }();
-  const Array values = eig(a).eigenvalues;
-  return take_along_axis(values, places_of_nearest(plain, values), -1);
+HessenbergResult hessenberg(const Array& a, const HessenbergOptions& options) {
+  if (options.calc_q || !is_differentiated(a)) return apply(hessenberg_op, a, options);
+  // The derivative needs Q.
+  const auto [h, q] = apply(hessenberg_op, a, HessenbergOptions{});
+  return {h, q.slice(-1, {0, 0})};
 }
 
 SchurResult schur(const Array& a, const SchurOptions& options) {
   return apply(schur_op, a, options);
 }
 
-QzResult qz(const Array& a, const Array& b, const QzOptions& options) {
-  return apply(qz_op, a, b, options);
+ComplexSchurResult rsf2csf(const Array& t, const Array& z) {
+  return apply(rsf2csf_op, {t, z}, [&]() -> ComplexSchurResult {
+    require_square("rsf2csf", t);
+    const i64 n = t.shape()[-1];
+    const Shape shape = extend(common_batch_of("rsf2csf", t, {{z, n, n}}), {n, n});
+    const DType dtype = complex_dtype(factor_dtype(t.dtype(), z.dtype()));
+    const Array form = broadcast_to(t.astype(dtype), shape);
+    if (n < 2) return {form.copy(), broadcast_to(z.astype(dtype), shape).copy()};
+    const BlockTurns turns = turns_of(form);
+    const BlockTurns conjugates{conj(turns.diagonal), conj(turns.below)};
+    return {triu(conjugates.apply(turns.apply(form).mT()).mT()), turns.apply(z.astype(dtype))};
+  });
 }
 
 }  // namespace tercet::linalg

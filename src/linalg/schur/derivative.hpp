@@ -11,6 +11,7 @@ Array places_of_nearest(const Array& wanted, const Array& found);
 
 /// For an operation whose results are the eigenvalues and perhaps the eigenvectors.
 extern const Derivative eig_derivative;
+extern const Derivative hessenberg_derivative;
 extern const Derivative schur_derivative;
 extern const Derivative qz_derivative;
 

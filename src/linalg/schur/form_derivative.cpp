@@ -112,6 +112,29 @@ Values push_schur(const Invocation& call, const Values& tangents) {
   return {within_form(change(), starts), matmul(z, turn)};
 }
 
+/// The first column of Q is fixed, and each later one follows from the last column of H that must
+/// stay zero below its real subdiagonal.
+Values push_hessenberg(const Invocation& call, const Values& tangents) {
+  const Array& h = *array_at(call.results, 0);
+  const Array& q = *array_at(call.results, 1);
+  const i64 n = h.shape()[-1];
+  if (n <= 2) return {*array_at(tangents, 0)};
+  const Array m = matmul(matmul(adjoint(q), *array_at(tangents, 0)), q);
+  Array lower = zeros_beside(h);  // of Ω, with half its diagonal
+  for (i64 j = 0; j + 1 < n; ++j) {
+    const Array turn = lower - adjoint(lower);
+    const auto column = [&](const Array& x) { return x.slice(-1, {j, j + 1}); };
+    const Array rest = column(m) + matmul(h, column(turn)) - matmul(turn, column(h));
+    const Array next = rest.slice(-2, {.start = j + 1}) / column(h).slice(-2, {j + 1, j + 2});
+    lower = lower.copy();
+    const Array place = lower.slice(-2, {.start = j + 1}).slice(-1, {j + 1, j + 2});
+    place.assign(next);
+    place.slice(-2, {0, 1}) *= 0.5;
+  }
+  const Array turn = lower - adjoint(lower);
+  return {triu(m + matmul(h, turn) - matmul(turn, h), -1), matmul(q, turn)};
+}
+
 /// Q is the Z of A B⁻¹, and Z then keeps BB triangular. So B must be regular.
 Values push_qz(const Invocation& call, const Values& tangents) {
   const Array& aa = *array_at(call.results, 0);
@@ -188,6 +211,7 @@ Values pull_forms(const Invocation& call, const Values& cotangents) {
 
 }  // namespace
 
+const Derivative hessenberg_derivative{transpose_jvp, push_hessenberg, reads::results};
 const Derivative schur_derivative{pull_forms<1>, push_schur, reads::results};
 const Derivative qz_derivative{pull_forms<2>, push_qz, reads::results};
 

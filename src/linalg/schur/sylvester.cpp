@@ -1,14 +1,16 @@
-// The Sylvester and Lyapunov equations, after Bartels and Stewart: in the bases of their Schur
-// forms, they are solved by substitution.
+// The Sylvester and Lyapunov equations, after Bartels and Stewart: in the bases of their triangular
+// Schur forms, they are solved by substitution.
 
 #include "backend/interface/schur.hpp"
+#include "backend/math/schur_recurrence.hpp"
 #include "elementwise/map.hpp"
 #include "linalg/schur/derivative.hpp"
-#include "linalg/schur/host_problem.hpp"
+#include "linalg/schur/problem.hpp"
 #include "linalg/solve/growth_check.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/matmul.hpp"
+#include "tercet/rearrange.hpp"
 
 namespace tercet::linalg {
 
@@ -16,43 +18,39 @@ using namespace detail;
 
 namespace {
 
-/// Uᴴ q V, by columns.
-Array into_bases(const Array& u, const Array& q, const Array& v) {
-  return copy_by_columns(matmul(matmul(adjoint(u), q), v), q.dtype());
+/// The form of Aᴴ. Reversing the order keeps its triangle upper.
+SchurForms adjoint_form(const SchurForms& a) {
+  return {flip(adjoint(a.t), Axes{-2, -1}), flip(a.z, Axes{-1})};
 }
 
-Array out_of_bases(const Array& u, const Array& x, const Array& v) {
-  return matmul(matmul(u, x), adjoint(v));
-}
-
-/// X with A X + X B = q, or with Bᴴ, from the Schur forms of A and B.
-Array substitute(const HostProblem& problem, const SchurResult& a, const SchurResult& b,
-                 bool adjoint_b, const Array& q) {
-  // LAPACK takes tiny eigenvalues for zero, so the whole equation is scaled.
-  const Array scale = apply_map(
-      MapOp::scale_to_unit, maximum(largest_along(a.T, {-2, -1}), largest_along(b.T, {-2, -1})));
-  Array x = into_bases(a.Z, q * scale, b.Z);
-  if (x.size() == 0) return x;
-  const Shape batch = x.shape().first(-2);
-  const Array left = copy_by_columns(a.T * scale, x.dtype(), batch);
-  const Array right = copy_by_columns(b.T * scale, x.dtype(), batch);
-  const Array info = HostProblem::new_info(x);
-  host::sylvester(matrices_of(left), matrices_of(right), adjoint_b, matrices_of(x), span_of(info));
-  problem.require_success(info, "has no unique solution: two eigenvalues sum to zero");
-  return out_of_bases(a.Z, x, b.Z);
-}
-
-/// X with A X Aᴴ - X + q = 0, from the triangular Schur form of A.
-Array substitute_discrete(const HostProblem& problem, const SchurResult& a, const Array& q) {
-  const Array x = into_bases(a.Z, q.astype(a.T.dtype()), a.Z);
-  if (x.size() > 0) {
-    const Array info = HostProblem::new_info(x);
-    const Array triangles = copy_by_columns(a.T, a.T.dtype(), x.shape().first(-2));
-    host::triangular_stein(matrices_of(triangles), matrices_of(x), span_of(info));
-    problem.require_success(
-        info, "has no unique solution: an eigenvalue is the reciprocal of one's conjugate");
+/// X with A X + X B = q, or if it is `discrete` X - A X B = q, from the forms of A and B.
+Array substitute(const GeneralProblem& problem, const SchurForms& a, const SchurForms& b,
+                 bool discrete, const Array& q) {
+  const Array x = contiguous(matmul(matmul(adjoint(a.z), q), b.z));
+  if (x.size() == 0) return real(x).astype(q.dtype());
+  const auto repeated = [&](const Array& t) {
+    return broadcast_to(t, extend(x.shape().first(-2), {t.shape()[-1], t.shape()[-1]})).copy();
+  };
+  const Array left = repeated(a.t);
+  const Array right = repeated(b.t);
+  if (!discrete) {
+    // A pivot is then judged against 1 in both equations.
+    const Array scale = apply_map(
+        MapOp::scale_to_unit, maximum(largest_along(a.t, {-2, -1}), largest_along(b.t, {-2, -1})));
+    for (const Array& part : {left, right, x}) part *= scale;
   }
-  const Array solution = out_of_bases(a.Z, x, a.Z);
+  const Array info = new_info(x);
+  const double roundings = discrete ? 4.0 * static_cast<double>(x.shape()[-1]) : 1;
+  problem.on().run(TriangularEquation{.form = discrete ? Recurrence::stein : Recurrence::sylvester,
+                                      .a = matrices_of(left),
+                                      .b = matrices_of(right),
+                                      .x = matrices_of(x),
+                                      .least = roundings * epsilon(x.dtype()),
+                                      .info = span_of(info)});
+  problem.require_success(
+      info, discrete ? "has no unique solution: an eigenvalue is the reciprocal of one's conjugate"
+                     : "has no unique solution: two eigenvalues sum to zero");
+  const Array solution = matmul(matmul(a.z, x), adjoint(b.z));
   return (is_complex(q.dtype()) ? solution : real(solution)).astype(q.dtype());
 }
 
@@ -70,10 +68,6 @@ struct MatrixEquation {
 
 /// Solves for right-hand sides [..., m, n], given what to make of the Schur forms' batches.
 using Substitution = FunctionRef<Array(const Array& q, const Equations::Map& choose)>;
-
-SchurResult chosen(const SchurResult& form, const Equations::Map& choose) {
-  return {choose(form.T), choose(form.Z), form.sdim};
-}
 
 /// The same equations, with the entries of each X as one column.
 Equations vectorized(const MatrixEquation& equation, Substitution substitution, const Array& x,
@@ -94,8 +88,13 @@ Equations vectorized(const MatrixEquation& equation, Substitution substitution, 
           by_column([substitution, pick](const Array& y) { return substitution(y, pick); })};
 }
 
-Array solve_equation(const HostProblem& problem, const MatrixEquation& equation, const Array& q,
-                     Substitution substitution, const SolveOptions& options) {
+Array solve_equation(const GeneralProblem& problem, const MatrixEquation& equation,
+                     const SchurForms& a, const SchurForms& b, const Array& q,
+                     const SolveOptions& options) {
+  const auto substitution = [&](const Array& sides, const Equations::Map& choose) {
+    return substitute(problem, {choose(a.t), choose(a.z)}, {choose(b.t), choose(b.z)},
+                      equation.discrete, sides);
+  };
   const Array x = contiguous(substitution(q, std::identity()));
   Array result = problem.give(x);
   if (x.size() == 0) return result;
@@ -112,7 +111,7 @@ Array solve_equation(const HostProblem& problem, const MatrixEquation& equation,
       check_growth(columns, reshape(broadcast_to(q, x.shape()), flat),
                    growth_limit(equation.discrete ? m * n : m + n, x.dtype()),
                    {.values = broadcast_to(size.select(-1, 0).astype(x.dtype()), flat.first(-1)),
-                    .info = HostProblem::new_info(x)});
+                    .info = new_info(x)});
   const auto equations = [&](const Pick& pick) {
     return vectorized(equation, substitution, x, q, pick);
   };
@@ -132,20 +131,16 @@ void sylvester_shape(OpContext& call, const Array& a, const Array& b, const Arra
 
 Array run_sylvester(const OpContext& call, const Array& a, const Array& b, const Array& q,
                     const SolveOptions& options) {
-  const HostProblem problem(call, a);
+  const GeneralProblem problem(call, a, b.shape()[-1]);
   const Array right = problem.take(q);
-  const MatrixEquation equation{problem.take(a), problem.take(b)};
-  const SchurResult first = problem.schur(equation.a, call.dtype());
-  const SchurResult second = problem.schur(equation.b, call.dtype());
-  const auto substitution = [&](const Array& sides, const Equations::Map& choose) {
-    return substitute(problem, chosen(first, choose), chosen(second, choose), /*adjoint_b=*/false,
-                      sides);
-  };
-  return solve_equation(problem, equation, right, substitution, options);
+  const MatrixEquation equation{problem.place(a), problem.place(b)};
+  const SchurForms first = problem.triangular_schur(equation.a);
+  return solve_equation(problem, equation, first, problem.triangular_schur(equation.b), right,
+                        options);
 }
 
 const Primitive sylvester_op(
-    "linalg.solve_sylvester", lapack_facts, sylvester_shape, run_sylvester,
+    "linalg.solve_sylvester", general_facts, sylvester_shape, run_sylvester,
     [](Samples& s) {
       const Array a = s.regular();
       const Array b = s.regular({2, 2});
@@ -160,28 +155,23 @@ void lyapunov_shape(OpContext& call, const Array& a, const Array& q, const Solve
 template <bool discrete>
 Array run_lyapunov(const OpContext& call, const Array& a, const Array& q,
                    const SolveOptions& options) {
-  const HostProblem problem(call, a);
+  const GeneralProblem problem(call, a);
   const Array right = problem.take(q);
-  const Array left = problem.take(a);
-  const SchurResult form =
-      discrete ? problem.triangular_schur(left) : problem.schur(left, call.dtype());
-  const auto substitution = [&](const Array& sides, const Equations::Map& choose) {
-    const SchurResult some = chosen(form, choose);
-    return discrete ? substitute_discrete(problem, some, sides)
-                    : substitute(problem, some, some, /*adjoint_b=*/true, sides);
-  };
-  return solve_equation(problem, {left, adjoint(left), discrete}, right, substitution, options);
+  const Array left = problem.place(a);
+  const SchurForms form = problem.triangular_schur(discrete ? in_double_precision(left) : left);
+  return solve_equation(problem, {left, adjoint(left), discrete}, form, adjoint_form(form), right,
+                        options);
 }
 
 const Primitive continuous_op(
-    "linalg.solve_continuous_lyapunov", lapack_facts, lyapunov_shape, run_lyapunov<false>,
+    "linalg.solve_continuous_lyapunov", general_facts, lyapunov_shape, run_lyapunov<false>,
     [](Samples& s) {
       const Array a = s.regular();
       solve_continuous_lyapunov(a, s.matrix(3, 3));
     },
     continuous_lyapunov_derivative);
 const Primitive discrete_op(
-    "linalg.solve_discrete_lyapunov", lapack_facts, lyapunov_shape, run_lyapunov<true>,
+    "linalg.solve_discrete_lyapunov", general_facts, lyapunov_shape, run_lyapunov<true>,
     [](Samples& s) {
       const Array nilpotent = triu(s.array({2, 3, 3}), 1);
       solve_discrete_lyapunov(nilpotent, s.matrix(3, 3));

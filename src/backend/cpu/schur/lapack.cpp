@@ -1,7 +1,7 @@
 // LAPACK's routines for general matrices. Their real and complex forms differ in a few arguments.
 
-#include "backend/interface/schur.hpp"
 #include "backend/cpu/host_views.hpp"
+#include "backend/interface/schur_vendor.hpp"
 #include "backend/vendor/lapack.hpp"
 #include "core/dispatch.hpp"
 
@@ -12,7 +12,6 @@ using cpu::pointer;
 using lapack::At;
 using lapack::Integers;
 using lapack::Routine;
-using linalg::SchurSort;
 
 namespace {
 
@@ -28,47 +27,27 @@ T* start(const Matrices& a, i64 index) {
   return matrix<T>(a, index).data;
 }
 
-/// A Fortran LOGICAL of either width.
-template <class R, SchurSort Sort>
-i64 chooses_parts(const R* re, const R* im) {
-  if constexpr (Sort == SchurSort::lhp || Sort == SchurSort::rhp) {
-    return i64{(*re < 0) == (Sort == SchurSort::lhp)};
-  } else {
-    return i64{(magnitude(Complex<R>(*re, *im)) <= 1) == (Sort == SchurSort::iuc)};
+/// A conjugate pair shares two columns: the real part of its first vector, and the imaginary.
+template <class R>
+void unpack_vectors(i64 n, const std::vector<R>& im, const R* packed, Complex<R>* vectors) {
+  for (i64 j = 0; vectors != nullptr && j < n; ++j) {
+    const bool pair = im[j] != 0 && j + 1 < n;
+    for (i64 e = j * n; e < (j + 1) * n; ++e) {
+      vectors[e] = {packed[e], pair ? packed[e + n] : 0};
+      if (pair) vectors[e + n] = conjugate(vectors[e]);
+    }
+    if (pair) ++j;
   }
 }
 
-template <class R, SchurSort Sort>
-i64 chooses(const Complex<R>* value) {
-  return chooses_parts<R, Sort>(&value->re, &value->im);
-}
-
-template <class T, SchurSort Sort>
-At chooser() {
-  if constexpr (complex_type<T>) {
-    return {reinterpret_cast<u64>(&chooses<Real<T>, Sort>)};
-  } else {
-    return {reinterpret_cast<u64>(&chooses_parts<T, Sort>)};
-  }
-}
-
-template <class T>
-At chooser(SchurSort sort) {
-  switch (sort) {
-    case SchurSort::lhp: return chooser<T, SchurSort::lhp>();
-    case SchurSort::rhp: return chooser<T, SchurSort::rhp>();
-    case SchurSort::iuc: return chooser<T, SchurSort::iuc>();
-    case SchurSort::ouc: return chooser<T, SchurSort::ouc>();
-    default: return {0};
-  }
-}
+char wish_for(const void* vectors) { return vectors != nullptr ? 'V' : 'N'; }
 
 /// `vectors` may be null.
 template <class R>
 i64 eig_one(const Routine& geev, i64 n, Complex<R>* a, Complex<R>* values, Complex<R>* vectors) {
   std::vector<R> reals(2 * n);
   return geev.with_workspace([&](At work, i64 size) {
-    return geev.info('N', vectors != nullptr ? 'V' : 'N', n, a, n, values, At{0}, n, vectors, n,
+    return geev.info('N', wish_for(vectors), n, a, n, values, At{0}, n, vectors, n,
                      work, size, reals.data());
   });
 }
@@ -80,20 +59,50 @@ i64 eig_one(const Routine& geev, i64 n, R* a, Complex<R>* values, Complex<R>* ve
   const lapack::Room room(dtype_of<R>, vectors != nullptr ? n * n : 0);
   const R* packed = room.as<R>();
   const i64 info = geev.with_workspace([&](At work, i64 size) {
-    return geev.info('N', vectors != nullptr ? 'V' : 'N', n, a, n, re.data(), im.data(), At{0}, n,
+    return geev.info('N', wish_for(vectors), n, a, n, re.data(), im.data(), At{0}, n,
                      room.at(), n, work, size);
   });
   if (info != 0) return info;
   for (i64 j = 0; j < n; ++j) values[j] = {re[j], im[j]};
-  // A conjugate pair shares two columns: the real part of its first vector, and the imaginary.
-  for (i64 j = 0; vectors != nullptr && j < n; ++j) {
-    const bool pair = im[j] != 0 && j + 1 < n;
-    for (i64 e = j * n; e < (j + 1) * n; ++e) {
-      vectors[e] = {packed[e], pair ? packed[e + n] : 0};
-      if (pair) vectors[e + n] = conjugate(vectors[e]);
-    }
-    if (pair) ++j;
+  unpack_vectors(n, im, packed, vectors);
+  return 0;
+}
+
+template <class R>
+struct Pencil {
+  Complex<R>* alphas;
+  Complex<R>* betas;
+  Complex<R>* left;
+  Complex<R>* right;
+};
+
+template <class R>
+i64 solve_pencil(const Routine& ggev, i64 n, Complex<R>* a, Complex<R>* b, const Pencil<R>& out) {
+  std::vector<R> reals(8 * n);
+  return ggev.with_workspace([&](At work, i64 size) {
+    return ggev.info(wish_for(out.left), wish_for(out.right), n, a, n, b, n, out.alphas, out.betas,
+                     out.left, n, out.right, n, work, size, reals.data());
+  });
+}
+
+template <class R>
+i64 solve_pencil(const Routine& ggev, i64 n, R* a, R* b, const Pencil<R>& out) {
+  std::vector<R> re(n);
+  std::vector<R> im(n);
+  std::vector<R> betas(n);
+  const lapack::Room left(dtype_of<R>, out.left != nullptr ? n * n : 0);
+  const lapack::Room right(dtype_of<R>, out.right != nullptr ? n * n : 0);
+  const i64 info = ggev.with_workspace([&](At work, i64 size) {
+    return ggev.info(wish_for(out.left), wish_for(out.right), n, a, n, b, n, re.data(), im.data(),
+                     betas.data(), left.at(), n, right.at(), n, work, size);
+  });
+  if (info != 0) return info;
+  for (i64 j = 0; j < n; ++j) {
+    out.alphas[j] = {re[j], im[j]};
+    out.betas[j] = betas[j];
   }
+  unpack_vectors(n, im, left.as<R>(), out.left);
+  unpack_vectors(n, im, right.as<R>(), out.right);
   return 0;
 }
 
@@ -112,8 +121,31 @@ void eig(const Matrices& a, const Span& values, const Matrices& vectors, const S
   });
 }
 
-void schur(const Matrices& a, const Matrices& z, SchurSort sort, const Span& chosen,
-           const Span& info) {
+void hessenberg(const Matrices& a, const Matrices& q, const Span& info) {
+  const Routine gehrd(a.dtype, "gehrd");
+  const Routine orghr(a.dtype, "orghr", "unghr");
+  const i64 n = a.rows;
+  dispatch_float(a.dtype, [&]<class T>() {
+    each(a, info, [&](i64 i) {
+      T* const h = start<T>(a, i);
+      std::vector<T> taus(n);
+      const auto call = [&](const Routine& routine, T* x) {
+        return routine.with_workspace([&](At work, i64 size) {
+          return routine.info(n, i64{1}, n, x, n, taus.data(), work, size);
+        });
+      };
+      i64 status = call(gehrd, h);
+      if (q.present()) {
+        std::copy_n(h, n * n, start<T>(q, i));
+        status += call(orghr, start<T>(q, i));
+      }
+      for (i64 j = 0; j + 2 < n; ++j) std::fill_n(h + j * n + j + 2, n - j - 2, T(0));
+      return status;
+    });
+  });
+}
+
+void schur(const Matrices& a, const Matrices& z, const Span& info) {
   const Routine gees(a.dtype, "gees");
   const i64 n = a.rows;
   dispatch_float(a.dtype, [&]<class T>() {
@@ -122,16 +154,14 @@ void schur(const Matrices& a, const Matrices& z, SchurSort sort, const Span& cho
       std::vector<Real<T>> reals(n);
       Integers count;
       Integers marks(n);
-      const i64 status = gees.with_workspace([&](At work, i64 size) {
+      return gees.with_workspace([&](At work, i64 size) {
         const auto run = [&](const auto&... middle) {
-          return gees.info('V', sort == SchurSort::none ? 'N' : 'S', chooser<T>(sort), n,
+          return gees.info('V', 'N', At{0}, n,
                            start<T>(a, i), n, count.at(), values.data(), middle..., marks.at());
         };
         return complex_type<T> ? run(start<T>(z, i), n, work, size, reals.data())
                                : run(reals.data(), start<T>(z, i), n, work, size);
       });
-      pointer<i64>(chosen)[i] = count[0];
-      return status;
     });
   });
 }
@@ -161,18 +191,16 @@ void qz(const Matrices& a, const Matrices& b, const Matrices& q, const Matrices&
   });
 }
 
-void sylvester(const Matrices& a, const Matrices& b, bool adjoint_b, const Matrices& c,
-               const Span& info) {
-  const Routine trsyl(a.dtype, "trsyl");
+void generalized_eig(const Matrices& a, const Matrices& b, const Span& alphas, const Span& betas,
+                     const Matrices& left, const Matrices& right, const Span& info) {
+  const Routine ggev(a.dtype, "ggev");
+  const i64 n = a.rows;
   dispatch_float(a.dtype, [&]<class T>() {
+    using C = Complex<Real<T>>;
     each(a, info, [&](i64 i) {
-      T* const x = start<T>(c, i);
-      Real<T> scale = 1;
-      const i64 status =
-          trsyl.info('N', adjoint_b ? 'C' : 'N', i64{1}, c.rows, c.cols, start<T>(a, i), a.rows,
-                     start<T>(b, i), b.rows, x, c.rows, &scale);
-      for (i64 e = 0; scale != 1 && e < c.rows * c.cols; ++e) x[e] = x[e] / scale;
-      return status;
+      const Pencil<Real<T>> out{pointer<C>(alphas) + i * n, pointer<C>(betas) + i * n,
+                                start<C>(left, i), start<C>(right, i)};
+      return solve_pencil(ggev, n, start<T>(a, i), start<T>(b, i), out);
     });
   });
 }
