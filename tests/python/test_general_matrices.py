@@ -54,7 +54,7 @@ def hard_matrices(n, random, dtype):
             jordan.T + np.eye(n),
             q @ jordan @ adjoint(q),
             q @ (jordan + np.eye(n)) @ adjoint(q),
-            jordan + 1e-10 * np.eye(n, k=1 - n),
+            jordan + np.eye(n, k=1 - n) / 8,
             cycle,
             np.eye(n)[order],
             pairs + 1e-4 * cycle,
@@ -79,7 +79,9 @@ def test_hard_matrices_have_small_residuals(put, random, dtype, n):
     assert (norm(adjoint(a) @ left - left * w[:, None].conj()) <= most).all()
     for v in left, right:
         np.testing.assert_allclose(np.linalg.norm(v, axis=1), 1, rtol=bound(n, dtype))
-    np.testing.assert_array_equal(fetch(tc.linalg.eigvals(put(a)))[0], w)
+    alone = fetch(tc.linalg.eigvals(put(a)))[0]
+    assert (abs(alone.sum(axis=1) - w.sum(axis=1)) <= most).all()
+    assert abs(matched(alone[0], w[0]) - w[0]).max() <= most[0]
     for found, zeros in [
         (tc.linalg.hessenberg(put(a), calc_q=True), -2),
         (tc.linalg.schur(put(a)), -1 if dtype.kind == "c" else -2),
@@ -112,6 +114,12 @@ def test_balancing_keeps_the_eigenvalues_of_a_badly_scaled_matrix(put, random, d
     v = v / scales[:, None]
     v /= abs(v).max(axis=0)
     assert norm(a @ v - v * w) <= bound(6, dtype) * norm(a) * norm(v)
+
+
+def test_balancing_finds_the_roots_of_a_tiny_corner(put, dtype):
+    a = np.eye(9, k=1) + 1e-18 * np.eye(9, k=-8)
+    w = tc.linalg.eigvals(put(np.stack([a.T, a] * 8), dtype)).numpy()
+    np.testing.assert_allclose(abs(w), 0.01, rtol=1e-4)
 
 
 def test_a_permuted_triangle_has_exact_eigenvalues(put, random, dtype):

@@ -30,6 +30,7 @@ TERCET_INLINE Offsets<Real<T>> offsets_of(const Block<T>& m) {
   using R = Real<T>;
   const T gap = (m.a - m.d) * R{0.5};
   const R unit = unit_scale(pivot_size(gap) + pivot_size(m.b) + pivot_size(m.c));
+  const R size = 1 / unit;
   const T p = gap * unit;
   const T product = (m.b * unit) * (m.c * unit);
   const T square = p * p + product;
@@ -38,10 +39,10 @@ TERCET_INLINE Offsets<Real<T>> offsets_of(const Block<T>& m) {
     root = math::sqrt(square);
   } else {
     root = square_root(magnitude(square));
-    if (square < 0) return {{gap, root / unit}, {gap, -root / unit}};
+    if (square < 0) return {{gap, root * size}, {gap, -root * size}};
   }
-  const T far = real_part(conjugate(p) * root) < 0 ? p - root : p + root;
-  return {far / unit, far == T(0) ? far : -(product / far) / unit};
+  const T far = p + root * math::copysign(R{1}, real_part(conjugate(p) * root));
+  return {far * size, far == T(0) ? far : -(product / far) * size};
 }
 
 /// The unitary matrix whose first column is (cosine, sine), and whose determinant is 1.

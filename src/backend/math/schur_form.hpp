@@ -142,25 +142,29 @@ struct SchurForm {
     const C lead = C(top.a - shifts.d) - near;
     const R unit = unit_scale(pivot_size(lead) + pivot_size(top.c));
     const T below = top.c * unit;
-    T x = convert<T>((C(top.a - shifts.d) - far) * (lead * unit)) + below * top.b;
-    T y = below * convert<T>(lead + (C(top.d - shifts.d) - far));
-    T z = below * h(first + 2, first + 1);
-    team.sync();
+    T bulge[3] = {convert<T>((C(top.a - shifts.d) - far) * (lead * unit)) + below * top.b,
+                  below * convert<T>(lead + (C(top.d - shifts.d) - far)),
+                  below * h(first + 2, first + 1)};
 
     const i64 top_row = basis.present() ? 0 : first;
     const i64 end_column = basis.present() ? n : last + 1;
     for (i64 k = first; k < last; ++k) {
       const int size = k + 1 < last ? 3 : 2;
-      if (k > first) {
-        x = h(k, k - 1);
-        y = h(k + 1, k - 1);
-        z = size == 3 ? h(k + 2, k - 1) : T(0);
+      T beta = bulge[0];
+      const Mix<T> mix = short_reflector(beta, bulge[1], bulge[2], size);
+      // Each reflector waits for the last one's bulge, so that is found first, and not through memory.
+      if (size == 3) {
+        T column[3] = {mix.first_of(&h(k, k)), mix.first_of(&h(k + 1, k)), mix.first_of(&h(k + 2, k))};
+        mix.conjugated().apply(column, 1);
+        bulge[0] = column[1];
+        bulge[1] = column[2];
+        bulge[2] = k + 2 < last ? -(mix.t0 * mix.v2) * h(k + 3, k + 2) : T(0);
       }
-      const Mix<T> mix = short_reflector(x, y, z, size);
+      team.sync();
       team.mix_rows(h.from(k, 0), mix.conjugated(), k, end_column);
       team.sync();
       if (k > first && team.leads()) {
-        h(k, k - 1) = x;
+        h(k, k - 1) = beta;
         h(k + 1, k - 1) = h(k + size - 1, k - 1) = T(0);
       }
       mix_from_right(k, mix, top_row, lesser(k + 3, last) + 1);

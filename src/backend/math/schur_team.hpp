@@ -78,6 +78,9 @@ struct Mix {
     return {conjugate(v1), conjugate(v2), conjugate(t0), conjugate(t1), conjugate(t2), size};
   }
 
+  /// What the first of three neighbours becomes.
+  TERCET_INLINE T first_of(const T* x) const { return x[0] - t0 * (x[0] + v1 * x[1] + v2 * x[2]); }
+
   TERCET_INLINE void apply(T* x, i64 stride) const {
     T sum = x[0] + v1 * x[stride];
     if (size == 3) sum = sum + v2 * x[2 * stride];
@@ -103,11 +106,23 @@ TERCET_INLINE Mix<T> short_reflector(T& x, T y, T z, int size) {
     z = z * scale;
     tail = squared_magnitude(y) + squared_magnitude(z);
   }
-  const Reflector<T> h = Reflector<T>::of(x, tail);
-  x = extreme ? h.beta / scale : h.beta;
-  const T v1 = y * h.scale;
-  const T v2 = z * h.scale;
-  return {v1, v2, h.tau, h.tau * conjugate(v1), h.tau * conjugate(v2), size};
+  if (tail < smallest_square<R>) {
+    x = x / scale;
+    return {T(0), T(0), T(0), T(0), T(0), size};
+  }
+  // This is `Reflector`, arranged for a short chain of dependent steps with no branch in it.
+  const R norm = math::copysign(square_root(squared_magnitude(x) + tail), real_part(x));
+  const T head = x + T(norm);
+  const T tau = head / norm;
+  x = T(extreme ? -norm / scale : -norm);
+  if constexpr (complex_type<T>) {
+    const T inverse = conjugate(head) / squared_magnitude(head);
+    const T phase = tau * conjugate(inverse);
+    return {y * inverse, z * inverse, tau, phase * conjugate(y), phase * conjugate(z), size};
+  } else {
+    const R inverse = 1 / head;
+    return {y * inverse, z * inverse, tau, y * inverse * tau, z * inverse * tau, size};
+  }
 }
 
 }  // namespace tercet::detail::general

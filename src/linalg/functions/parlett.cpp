@@ -67,7 +67,7 @@ class Evaluation {
       seeds[j] = std::polar(std::sqrt(static_cast<double>(j + 1) / static_cast<double>(n)),
                             2 * std::numbers::pi * turns);
     }
-    moves_ = asarray(seeds, {n}, {t_.dtype(), t_.device()}) * size_.select(-1, 0);
+    seeds_ = asarray(seeds, {n}, {t_.dtype(), t_.device()});
   }
 
   Estimate run() const {
@@ -82,10 +82,8 @@ class Evaluation {
     const auto is_done = [&] { return all(less_equal(best.error, enough)).item<bool>(); };
     if (is_done()) return best;
 
-    // Two points on a tiny circle round differently, and have no ties.
     const Array plain = from_diagonal(Recurrence::commuting, t_, values);
-    const double tiny = std::sqrt(epsilon(t_.dtype()));
-    const Array doubt = relative_distance(plain, (moved(tiny) + moved(-tiny)) / 2);
+    const Array doubt = error_of(plain, values);
     best = {where(normal, best.f, plain), where(normal, 0, where(isnan(doubt), best.error, doubt))};
     for (int circle = 0; circle < circles && !is_done(); ++circle) {
       const Estimate next = mean_over_circle(std::pow(circle_ratio, circle));
@@ -106,13 +104,27 @@ class Evaluation {
 
   Array moved(std::complex<double> z) const {
     const Array t = t_.copy();
-    diagonal(t) += moves_ * z;
+    diagonal(t) += seeds_ * size_.select(-1, 0) * z;
     return from_diagonal(Recurrence::commuting, t, values_at(diagonal(t)));
   }
 
   static Array relative_distance(const Array& f, const Array& other) {
     const Array distance = largest_along(f - other, {-2, -1});
     return where(equal(distance, 0), 0, distance / largest_along(f, {-2, -1}));
+  }
+
+  /// Of the recurrence, which magnifies the rounding of the values as it does a larger change.
+  Array error_of(const Array& plain, const Array& values) const {
+    const double tiny = std::sqrt(epsilon(t_.dtype()));
+    const Array changed = from_diagonal(Recurrence::commuting, t_, values + values * seeds_ * tiny);
+    const Array error = relative_distance(plain, changed) * tiny;
+    const Array points = diagonal(t_);
+    const Array ties =
+        less_equal(abs(as_row(points) - as_column(points)), as_row(abs(points)) * (2 * tiny * tiny));
+    const Array tied = any(triu(ties, 1), {Axes{-2, -1}, /*keepdims=*/true});
+    if (!any(tied).item<bool>()) return error;
+    // It takes a quotient at a tie for zero. Two points on a tiny circle tell if that is right.
+    return where(tied, relative_distance(plain, (moved(tiny) + moved(-tiny)) / 2), error);
   }
 
   Estimate mean_over_circle(double radius) const {
@@ -132,7 +144,7 @@ class Evaluation {
   const ScalarFunction& function_;
   Array t_;
   Array size_;
-  Array moves_;
+  Array seeds_;
 };
 
 void funm_shape(OpContext& call, const Array& a, const ScalarFunction& function) {

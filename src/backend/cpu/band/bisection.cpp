@@ -73,7 +73,7 @@ class Sturm {
         (found[k] > static_cast<double>(position) ? high : low) = points[k];
       }
     }
-    return high;
+    return low < 0 && high >= 0 ? 0 : high;
   }
 
  private:

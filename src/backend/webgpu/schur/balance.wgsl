@@ -53,7 +53,8 @@ fn place_the_rest(n: i32) {
 }
 
 #if scales
-// The sizes of a column's and a row's entries in the coupled part, and then anywhere.
+// The sizes of a column's and a row's entries in the coupled part, and then anywhere. The threads past
+// the matrix fill the last run of 16.
 var<workgroup> sizes: array<vec4<R>, $ORDER>;
 
 // Gives the factor by which column i grew.
@@ -63,7 +64,7 @@ fn rescale(i: i32, n: i32, so_far: R) -> R {
   let in_row = b_at(group, i, min(thread, n - 1));
   let own = C(magnitude(in_column), magnitude(in_row));
   sync();
-  if thread < n { sizes[thread] = vec4<R>(select(C(), own, takes(low, high)), own); }
+  sizes[thread] = vec4<R>(select(C(), own, takes(low, high)), own);
   sync();
   var largest = vec4<R>();
   for (var k = 0; k < n; k += 16) {
