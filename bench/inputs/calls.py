@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 from inputs.families import FAMILIES
 from inputs.grids import grid
+from inputs.linalg import linalg
 
 Call = Callable[..., Any]  # takes a library, then the operands
 
@@ -368,3 +369,4 @@ def arrays(d: Draw) -> Iterator[Case]:
 
 
 GROUPS = {f.__name__: f for f in (gemm, dense, products, structure, solvers, arrays)}
+GROUPS["linalg"] = linalg

@@ -1,5 +1,7 @@
 """The sweep's cases for the rest of SciPy's dense algebra."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,14 +9,18 @@ import numpy as np
 import scipy.linalg
 from harness.libraries import host
 
-from inputs.calls import Case, Draw, label
+from inputs import calls
 
 
-def each(name: str, *operands: Any, judge: Any = lambda x: x, note: str = "", **options: Any) -> Case:
+def each(
+    name: str, *operands: Any, judge: Any = lambda x: x, note: str = "", **options: Any
+) -> calls.Case:
     def call(lib: Any, *placed: Any) -> Any:
         return getattr(lib.dense_linalg, name)(*placed, **options)
 
-    return Case(label(name + note, *operands), operands, call, judge=judge, without=("torch",))
+    return calls.Case(
+        calls.label(name + note, *operands), operands, call, judge=judge, without=("torch",)
+    )
 
 
 def first(results: Any) -> Any:
@@ -33,7 +39,7 @@ def projector(basis: Any) -> Any:
     return host(basis) @ host(basis).conj().T
 
 
-def general(d: Draw) -> Iterator[Case]:
+def general(d: calls.Draw) -> Iterator[calls.Case]:
     for n in (d.size(6, 12), d.size(33, 64)):
         a, regular = d.dense(n, n, dtype=d.wide), d.regular(n, n, dtype=d.wide)
         yield each("eig", a, judge=spectrum, note=" left", left=True)
@@ -51,13 +57,17 @@ def general(d: Draw) -> Iterator[Case]:
             yield each(name, *system, *weights)
 
 
-def factored(d: Draw) -> Iterator[Case]:
+def factored(d: calls.Draw) -> Iterator[calls.Case]:
     for n in (d.size(20, 60), d.size(200, 400, 4)):
-        a, s, b = d.regular(n, n, dtype=d.wide), d.definite(n, n, dtype=d.wide), d.dense(n, 4, dtype=d.wide)
+        a, s, b = (
+            d.regular(n, n, dtype=d.wide),
+            d.definite(n, n, dtype=d.wide),
+            d.dense(n, 4, dtype=d.wide),
+        )
         yield each("lu", a, judge=lambda plu: plu[2])
         for trans in (0, 1):
-            yield Case(
-                label(f"lu_solve trans={trans}", a, b),
+            yield calls.Case(
+                calls.label(f"lu_solve trans={trans}", a, b),
                 (*scipy.linalg.lu_factor(a), b),
                 lambda lib, lu, piv, b, trans=trans: lib.dense_linalg.lu_solve((lu, piv), b, trans),
                 without=("torch",),
@@ -72,8 +82,8 @@ def factored(d: Draw) -> Iterator[Case]:
         yield each("null_space", a[: n // 2].copy(), judge=projector)
         yield each("orth", a[:, : n // 2].copy(), judge=projector)
         yield each("orthogonal_procrustes", a, s, judge=first)
-        yield Case(
-            label("multi_dot", a, s, a, b),
+        yield calls.Case(
+            calls.label("multi_dot", a, s, a, b),
             (a, s, a, b),
             lambda lib, *chain: lib.xp.linalg.multi_dot(chain),
         )
@@ -83,8 +93,8 @@ def factored(d: Draw) -> Iterator[Case]:
         def plain(lib: Any, *placed: Any, name: str = name) -> Any:
             return (getattr(lib.xp.linalg, name)(*placed),)
 
-        yield Case(
-            label(f"{name}_ex", *operands),
+        yield calls.Case(
+            calls.label(f"{name}_ex", *operands),
             operands,
             lambda lib, *placed, name=name: getattr(lib.xp.linalg, f"{name}_ex")(*placed),
             {"scipy": plain, "cupy": plain},
@@ -92,12 +102,16 @@ def factored(d: Draw) -> Iterator[Case]:
         )
 
 
-def banded(d: Draw) -> Iterator[Case]:
-    for n, width in ((d.size(20_000, 50_000), 1), (d.size(5000, 20_000), 4), (3000, d.size(30, 80))):
+def banded(d: calls.Draw) -> Iterator[calls.Case]:
+    for n, width in (
+        (d.size(20_000, 50_000), 1),
+        (d.size(5000, 20_000), 4),
+        (3000, d.size(30, 80)),
+    ):
         bands = d.dense(2 * width + 1, n, dtype=d.wide)
         bands[width] += 4 * width
-        yield Case(
-            label("solve_banded", bands),
+        yield calls.Case(
+            calls.label("solve_banded", bands),
             (bands, d.dense(n, dtype=d.wide)),
             lambda lib, *ab, width=width: lib.dense_linalg.solve_banded((width, width), *ab),
             without=("torch",),
@@ -111,6 +125,6 @@ def banded(d: Draw) -> Iterator[Case]:
     yield each("eigh_tridiagonal", *lines, judge=first, note=" 10", select="i", select_range=(0, 9))
 
 
-def linalg(d: Draw) -> Iterator[Case]:
+def linalg(d: calls.Draw) -> Iterator[calls.Case]:
     for cases in (general, factored, banded):
         yield from cases(d)

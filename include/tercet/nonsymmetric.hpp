@@ -6,8 +6,8 @@
 //
 // CUDA takes orders up to 128 and WebGPU up to 64. Larger matrices take a detour to the CPU, under
 // the option `fallback`, and the results come back. The CPU takes any order, and under the provider
-// `auto` gives the largest to LAPACK. Each function waits, and throws LinAlgError if a matrix is not
-// finite (`info` is -1), if a result overflows (-2), or if an iteration did not converge.
+// `auto` gives the largest to LAPACK. Each function waits, and throws LinAlgError if a matrix is
+// not finite (`info` is -1), if a result overflows (-2), or if an iteration did not converge.
 
 #include <cstdint>
 #include <functional>
@@ -114,8 +114,8 @@ struct QzResult {
 /// Only LAPACK does this, on the CPU, so the provider `native` refuses it.
 TERCET_API QzResult qz(const Array& a, const Array& b, const QzOptions& options = {});
 
-// Functions of a matrix compute in double precision, if the device has it. The roots, logarithms and
-// powers of real matrices are real, unless one of the batch has a negative eigenvalue.
+// Functions of a matrix compute in double precision, if the device has it. The roots, logarithms
+// and powers of real matrices are real, unless one of the batch has a negative eigenvalue.
 
 /// The principal square root. Throws LinAlgError if a repeated zero eigenvalue leaves none, and
 /// warns if the root is so large that its square has lost half the digits.

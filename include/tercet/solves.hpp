@@ -42,8 +42,8 @@ TERCET_API Array solve_structured(const Array& a, const Array& b, const Structur
 struct SolveStatusResult {
   /// NaN throughout for a system that failed.
   Array result;
-  /// int32, with the batch dimensions of `result`: that of `LuFactors`, or n + 1 for a matrix that is
-  /// singular to working precision or a solution that overflows.
+  /// int32, with the batch dimensions of `result`: that of `LuFactors`, or n + 1 for a matrix that
+  /// is singular to working precision or a solution that overflows.
   Array info;
 };
 

@@ -16,8 +16,8 @@ namespace tercet::linalg {
 using Interval = std::pair<double, double>;
 
 struct EighProblem {
-  /// With a `b`: 1 for A v = w B v, 2 for A B v = w v, and 3 for B A v = w v. The vectors of the last
-  /// have Vᴴ B⁻¹ V = I.
+  /// With a `b`: 1 for A v = w B v, 2 for A B v = w v, and 3 for B A v = w v. The vectors of the
+  /// last have Vᴴ B⁻¹ V = I.
   int type = 1;
   /// In place of `subset_by_index`.
   std::optional<Interval> subset_by_value{};
@@ -36,8 +36,8 @@ struct EighTridiagonalOptions {
   bool vectors = true;
 };
 
-/// As `eigh`, for real symmetric matrices with the diagonal `d` [..., n] and `e` [..., n - 1] beside
-/// it; batches broadcast. On the CPU, a few pairs take time and memory in proportion to n.
+/// As `eigh`, for real symmetric matrices with the diagonal `d` [..., n] and `e` [..., n - 1]
+/// beside it; batches broadcast. On the CPU, a few pairs take time and memory in proportion to n.
 TERCET_API EighResult eigh_tridiagonal(const Array& d, const Array& e,
                                        const EighTridiagonalOptions& options = {});
 

@@ -18,7 +18,8 @@ class Chain {
   explicit Chain(const std::vector<Array>& arrays)
       : arrays_(arrays), count_(std::ssize(arrays)), cuts_(count_ * count_) {
     // Matrix i is sizes[i] x sizes[i + 1]; a vector at either end has a side of 1.
-    std::vector<double> sizes{arrays[0].ndim() == 1 ? 1 : static_cast<double>(arrays[0].shape()[0])};
+    std::vector<double> sizes{arrays[0].ndim() == 1 ? 1
+                                                    : static_cast<double>(arrays[0].shape()[0])};
     for (const Array& x : arrays) sizes.push_back(static_cast<double>(x.shape()[-1]));
     if (arrays.back().ndim() == 1) sizes.back() = 1;
     std::vector<double> costs(count_ * count_);
@@ -61,11 +62,14 @@ Array multi_dot(const std::vector<Array>& arrays) {
     for (i64 i = 0; i <= last; ++i) {
       const Shape& shape = arrays[i].shape();
       if (shape.size() != 2 && !(shape.size() == 1 && (i == 0 || i == last))) {
-        fail("multi_dot: array {} is {}; only the first and the last may be other than matrices, "
-             "and then vectors", i, shape);
+        fail(
+            "multi_dot: array {} is {}; only the first and the last may be other than matrices, "
+            "and then vectors",
+            i, shape);
       }
       if (i > 0 && arrays[i - 1].shape()[-1] != shape[0]) {
-        fail("multi_dot: cannot multiply array {}, {}, by the next, {}", i - 1, arrays[i - 1].shape(), shape);
+        fail("multi_dot: cannot multiply array {}, {}, by the next, {}", i - 1,
+             arrays[i - 1].shape(), shape);
       }
     }
     return Chain(arrays).product(0, last);

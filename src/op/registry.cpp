@@ -94,8 +94,8 @@ bool supports(std::string_view operation, DType dtype, const Device& device) {
   Backend& on = backend_of(device);
   const DType working = promote(op.dtypes.promotion, dtype);
   if (!on.holds(dtype) || !on.holds(working)) return false;
-  const bool detours =
-      op.cpu_only || (op.vendor.library == Vendor::lapack && settings().provider == Provider::vendor);
+  const bool detours = op.cpu_only || (op.vendor.library == Vendor::lapack &&
+                                       settings().provider == Provider::vendor);
   if (detours && on.kind() != DeviceKind::cpu) return false;
   try {
     require_dtype(op, working);

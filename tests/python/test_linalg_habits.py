@@ -162,7 +162,10 @@ def test_eigh_tridiagonal_selects_a_half_open_interval(put):
 def test_bases_span_the_range_and_the_null_space(put, random, dtype, assert_close, shape):
     a = random((shape[0], 2), dtype) @ random((2, shape[1]), dtype)
     for name in "orth", "null_space":
-        got, want = getattr(tc.linalg, name)(put(a), 1e-5).numpy(), getattr(scipy.linalg, name)(a, 1e-5)
+        got, want = (
+            getattr(tc.linalg, name)(put(a), 1e-5).numpy(),
+            getattr(scipy.linalg, name)(a, 1e-5),
+        )
         assert got.shape == want.shape
         assert_close(got @ got.conj().T, want @ want.conj().T)
     assert tc.linalg.null_space(put(a[:0])).shape == (shape[1], shape[1])
@@ -184,7 +187,9 @@ def test_procrustes_and_multi_dot_agree_with_their_models(put, random, dtype, as
         assert_close(got, np.asarray(want))
     chain = [random(shape, dtype) for shape in (4, (4, 9), (9, 2), (2, 7), 7)]
     for part in chain, chain[1:], chain[1:-1]:
-        assert_close(tc.linalg.multi_dot(list(map(put, part))), np.asarray(np.linalg.multi_dot(part)))
+        assert_close(
+            tc.linalg.multi_dot(list(map(put, part))), np.asarray(np.linalg.multi_dot(part))
+        )
     with pytest.raises(tc.ArgumentError, match="cannot multiply array 0"):
         tc.linalg.multi_dot([put(a), put(b)])
 

@@ -29,7 +29,8 @@ void bind_algebra(nb::handle m) {
       "Each matrix to an integer power, in its own dtype; a negative power is that of `inv(a)`.");
   def(
       m, "multi_dot(arrays, *, out=None)",
-      [](const std::vector<Array>& arrays, std::optional<Output> out) -> std::variant<Array, Output> {
+      [](const std::vector<Array>& arrays,
+         std::optional<Output> out) -> std::variant<Array, Output> {
         Array product = multi_dot(arrays);
         if (!out) return product;
         if ((*out)->shape() != product.shape()) {

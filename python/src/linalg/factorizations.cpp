@@ -10,9 +10,11 @@ namespace tercet::python {
 using namespace linalg;
 
 template <>
-inline const Words<QrMode> words<QrMode> = {
-    {"reduced", QrMode::reduced}, {"complete", QrMode::complete}, {"r", QrMode::r},
-    {"economic", QrMode::reduced}, {"full", QrMode::complete}};
+inline const Words<QrMode> words<QrMode> = {{"reduced", QrMode::reduced},
+                                            {"complete", QrMode::complete},
+                                            {"r", QrMode::r},
+                                            {"economic", QrMode::reduced},
+                                            {"full", QrMode::complete}};
 template <>
 inline const Words<Side> words<Side> = {{"left", Side::left}, {"right", Side::right}};
 
@@ -68,8 +70,7 @@ void bind_lu(nb::handle m) {
 Finishes on a singular matrix and says so in `info`. With `check`, waits for that and raises
 LinAlgError instead.)");
   def_result<PluResult, &PluResult::P, &PluResult::L, &PluResult::U>(m, "PLUResult(P, L, U)");
-  def(
-      m, "lu(a, permute_l=False, overwrite_a=False, check_finite=True, p_indices=False)",
+  def(m, "lu(a, permute_l=False, overwrite_a=False, check_finite=True, p_indices=False)",
       [](const Array& a, bool permute_l, Overwrite, bool check_finite,
          bool p_indices) -> std::variant<PluResult, std::tuple<Array, Array>> {
         check_if(check_finite, "lu", a);
@@ -80,11 +81,12 @@ LinAlgError instead.)");
       R"(P, L and U with a = P L U, for each matrix of `a` [..., m, n]. Waits only to `check_finite`.
 
 With `permute_l`, gives P L and U. With `p_indices`, P is a vector, and a = L[P] U.)",
-      {.overloads = {"(a: tercet.typing.ArrayLike, permute_l: typing.Literal[False] = ..., overwrite_a: "
-                     "bool = ..., check_finite: bool = ..., p_indices: bool = ...) -> PLUResult",
-                     "(a: tercet.typing.ArrayLike, permute_l: typing.Literal[True], overwrite_a: bool "
-                     "= ..., check_finite: bool = ..., p_indices: bool = ...) -> tuple[tercet.Array, "
-                     "tercet.Array]"}});
+      {.overloads = {
+           "(a: tercet.typing.ArrayLike, permute_l: typing.Literal[False] = ..., overwrite_a: "
+           "bool = ..., check_finite: bool = ..., p_indices: bool = ...) -> PLUResult",
+           "(a: tercet.typing.ArrayLike, permute_l: typing.Literal[True], overwrite_a: bool "
+           "= ..., check_finite: bool = ..., p_indices: bool = ...) -> tuple[tercet.Array, "
+           "tercet.Array]"}});
 }
 
 void bind_cholesky(nb::handle m) {
@@ -93,7 +95,8 @@ void bind_cholesky(nb::handle m) {
   def(
       m, "cholesky(a, /, lower=None, overwrite_a=False, check_finite=False, *, upper=False)",
       [](const Array& a, std::optional<bool> lower, Overwrite, bool check_finite, bool upper) {
-        if (upper && lower.value_or(false)) throw ArgumentError("cholesky: lower and upper are both set");
+        if (upper && lower.value_or(false))
+          throw ArgumentError("cholesky: lower and upper are both set");
         check_if(check_finite, "cholesky", a);
         return cholesky(a, {upper || !lower.value_or(true)});
       },
@@ -106,7 +109,8 @@ definite.)");
       [](const Array& a, bool lower, Overwrite, AlwaysChecked) {
         return std::tuple(cho_factor(a, lower), lower);
       },
-      "The pair (factor, lower) that `cho_solve` takes, from that triangle. Raises as `cholesky` does.");
+      "The pair (factor, lower) that `cho_solve` takes, from that triangle. Raises as `cholesky` "
+      "does.");
   def(
       m, "cholesky_ex(a, /, *, upper=False)",
       [](const Array& a, bool upper) { return cholesky_ex(a, {upper}); },
@@ -137,7 +141,8 @@ std::variant<QrResult, Array> any_tall_qr(const Array& a, QrMode mode,
 
 std::string qr_overload(const std::string& mode, const char* pivoting, const char* result) {
   return "(a: tercet.typing.ArrayLike, mode: " + mode + ", *, pivoting: " + pivoting +
-         ", overwrite_a: bool = ..., lwork: int | None = ..., check_finite: bool = ...) -> " + result;
+         ", overwrite_a: bool = ..., lwork: int | None = ..., check_finite: bool = ...) -> " +
+         result;
 }
 
 void bind_qr(nb::handle m) {
@@ -146,16 +151,19 @@ void bind_qr(nb::handle m) {
   def_result<QrResult, &QrResult::Q, &QrResult::R>(m, "QRResult(Q, R)");
   def_result<PivotedQrResult, &PivotedQrResult::Q, &PivotedQrResult::R, &PivotedQrResult::P>(
       m, "PivotedQRResult(Q, R, P)");
-  def(m, "qr(a, mode='reduced', *, pivoting=False, overwrite_a=False, lwork=None, check_finite=False)", any_qr,
+  def(m,
+      "qr(a, mode='reduced', *, pivoting=False, overwrite_a=False, lwork=None, check_finite=False)",
+      any_qr,
       R"(Factors each matrix of `a` [..., m, n] as Q R by Householder reflections. Does not wait.
 
 Q has min(m, n) columns if "reduced" or "economic", and m if "complete" or "full"; "r" gives R
 alone. With `pivoting`, the results end with P: a[:, P] = Q R, and the diagonal of R falls in
 magnitude.)",
-      {.overloads = {qr_overload(with_q, "typing.Literal[False] = ...", "QRResult"),
-                     qr_overload(without_q, "typing.Literal[False] = ...", "tercet.Array"),
-                     qr_overload(with_q, "typing.Literal[True]", "PivotedQRResult"),
-                     qr_overload(without_q, "typing.Literal[True]", "tuple[tercet.Array, tercet.Array]")}});
+      {.overloads = {
+           qr_overload(with_q, "typing.Literal[False] = ...", "QRResult"),
+           qr_overload(without_q, "typing.Literal[False] = ...", "tercet.Array"),
+           qr_overload(with_q, "typing.Literal[True]", "PivotedQRResult"),
+           qr_overload(without_q, "typing.Literal[True]", "tuple[tercet.Array, tercet.Array]")}});
   def(m, "tall_qr(a, mode='reduced', *, leaf_rows=None)", any_tall_qr,
       "As `qr`, by a tree whose leaves are blocks of `leaf_rows` rows, at least 2 n.",
       {.overloads = {"(a: tercet.typing.ArrayLike, mode: typing.Literal['reduced', 'complete'] = "

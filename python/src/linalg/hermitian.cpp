@@ -52,9 +52,9 @@ struct Caster<Subset> : Annotated<"collections.abc.Sequence[int]"> {
 };
 
 template <>
-inline const Words<Select> words<Select> = {{"a", Select::all},     {"all", Select::all},
-                                            {"v", Select::value},   {"value", Select::value},
-                                            {"i", Select::index},   {"index", Select::index}};
+inline const Words<Select> words<Select> = {{"a", Select::all},   {"all", Select::all},
+                                            {"v", Select::value}, {"value", Select::value},
+                                            {"i", Select::index}, {"index", Select::index}};
 
 namespace {
 
@@ -73,8 +73,8 @@ EighOptions options_of(const UploOrB& second, MaybeArray b, std::optional<Subset
                        EighMethod method, EighOrder order, std::optional<int> max_sweeps,
                        bool lower) {
   if (second.b && b) throw ArgumentError("eigh: b is given twice");
-  return {method, order,  max_sweeps.value_or(EighOptions{}.max_sweeps), b ? b : second.b,
-          subset, second.upper || !lower};
+  return {method,           order,  max_sweeps.value_or(EighOptions{}.max_sweeps),
+          b ? b : second.b, subset, second.upper || !lower};
 }
 
 Spectrum any_eigh(const Array& a, const UploOrB& second, MaybeArray b, std::optional<Subset> subset,
@@ -82,14 +82,16 @@ Spectrum any_eigh(const Array& a, const UploOrB& second, MaybeArray b, std::opti
                   int type, std::optional<Interval> interval, EighDriver, Overwrite, Overwrite,
                   AlwaysChecked, bool eigvals_only) {
   const EighOptions options = options_of(second, b, subset, method, order, max_sweeps, lower);
-  if (type == 1 && !interval) return eigvals_only ? Spectrum(eigvalsh(a, options)) : eigh(a, options);
+  if (type == 1 && !interval)
+    return eigvals_only ? Spectrum(eigvalsh(a, options)) : eigh(a, options);
   const EighResult found = eigh(a, options, {type, interval, !eigvals_only});
   return eigvals_only ? Spectrum(found.eigenvalues) : found;
 }
 
-Array any_eigvalsh(const Array& a, const UploOrB& second, MaybeArray b, std::optional<Subset> subset,
-                   EighMethod method, EighOrder order, std::optional<int> max_sweeps, bool lower,
-                   int type, std::optional<Interval> interval, EighDriver, Overwrite, Overwrite,
+Array any_eigvalsh(const Array& a, const UploOrB& second, MaybeArray b,
+                   std::optional<Subset> subset, EighMethod method, EighOrder order,
+                   std::optional<int> max_sweeps, bool lower, int type,
+                   std::optional<Interval> interval, EighDriver, Overwrite, Overwrite,
                    AlwaysChecked) {
   return std::get<Array>(any_eigh(a, second, b, subset, method, order, max_sweeps, lower, type,
                                   interval, {}, {}, {}, {}, /*eigvals_only=*/true));
@@ -97,11 +99,15 @@ Array any_eigvalsh(const Array& a, const UploOrB& second, MaybeArray b, std::opt
 
 std::string eigh_overload(const char* eigvals_only, const char* result) {
   return std::string(
-             "(a: tercet.typing.ArrayLike, UPLO: typing.Literal['L', 'U'] | tercet.typing.ArrayLike | "
+             "(a: tercet.typing.ArrayLike, UPLO: typing.Literal['L', 'U'] | "
+             "tercet.typing.ArrayLike | "
              "None = ..., *, b: tercet.typing.ArrayLike | None = ..., subset_by_index: "
-             "collections.abc.Sequence[int] | None = ..., method: typing.Literal['auto', 'jacobi'] = "
-             "..., order: typing.Literal['ascending', 'magnitude'] = ..., max_sweeps: int | None = ..., "
-             "lower: bool = ..., type: int = ..., subset_by_value: tuple[float, float] | None = ..., "
+             "collections.abc.Sequence[int] | None = ..., method: typing.Literal['auto', 'jacobi'] "
+             "= "
+             "..., order: typing.Literal['ascending', 'magnitude'] = ..., max_sweeps: int | None = "
+             "..., "
+             "lower: bool = ..., type: int = ..., subset_by_value: tuple[float, float] | None = "
+             "..., "
              "driver: str | None = ..., overwrite_a: bool = ..., overwrite_b: bool = ..., "
              "check_finite: bool = ..., eigvals_only: ") +
          eigvals_only + ") -> " + result;
@@ -125,10 +131,10 @@ void bind_tridiagonal(nb::handle m) {
     return std::string("(d: tercet.typing.ArrayLike, e: tercet.typing.ArrayLike, eigvals_only: ") +
            eigvals_only +
            ", select: str = ..., select_range: collections.abc.Sequence[float] | None = ..., "
-           "check_finite: bool = ..., tol: float = ..., lapack_driver: str = ...) -> " + result;
+           "check_finite: bool = ..., tol: float = ..., lapack_driver: str = ...) -> " +
+           result;
   };
-  def(
-      m, "eigh_tridiagonal(d, e, eigvals_only=False, " + rest,
+  def(m, "eigh_tridiagonal(d, e, eigvals_only=False, " + rest,
       [](const Array& d, const Array& e, bool eigvals_only, Select select, const Ends& ends,
          AlwaysChecked, double /*tol*/, TridiagonalDriver) {
         const EighResult found = tridiagonal_pairs(d, e, !eigvals_only, select, ends);
@@ -183,7 +189,8 @@ Args:
 
 For a matrix that failed, the results are NaN and `info` is positive if it did not converge,
 -1 if it is not finite, -2 if an eigenvalue overflows, and n + i if pivot i of `b` fails.)");
-  def(m, "eigvalsh" + checked + ")", any_eigvalsh, "The eigenvalues that `eigh` gives, at less cost.");
+  def(m, "eigvalsh" + checked + ")", any_eigvalsh,
+      "The eigenvalues that `eigh` gives, at less cost.");
   bind_tridiagonal(m);
 }
 

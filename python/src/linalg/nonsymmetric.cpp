@@ -5,6 +5,7 @@
 #include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
 #include "tercet/creation.hpp"
+#include "tercet/manipulation.hpp"
 
 namespace tercet::python {
 
@@ -40,7 +41,8 @@ struct Function {
 
 template <>
 struct Caster<Sort>
-    : Annotated<"typing.Literal['lhp', 'rhp', 'iuc', 'ouc'] | collections.abc.Callable[..., object]"> {
+    : Annotated<
+          "typing.Literal['lhp', 'rhp', 'iuc', 'ouc'] | collections.abc.Callable[..., object]"> {
   static Sort from_python(const Argument& given) {
     if (PyCallable_Check(given.object.ptr()) != 0) return {.function = given.object};
     return {.word = convert<SchurSort>(given)};
@@ -63,8 +65,8 @@ namespace {
 
 using MaybeArray = const std::optional<Array>&;
 
-/// As in SciPy, the function gets the two parts of a real form's eigenvalue, or only the real one if
-/// it takes no more.
+/// As in SciPy, the function gets the two parts of a real form's eigenvalue, or only the real one
+/// if it takes no more.
 Array choose_by(nb::handle function, const Array& values, bool by_parts) {
   const auto numbers = values.to_vector<std::complex<double>>();
   std::vector<std::uint8_t> chosen;
@@ -73,7 +75,8 @@ Array choose_by(nb::handle function, const Array& values, bool by_parts) {
     const nb::object code = nb::getattr(function, "__code__", nb::none());
     const bool takes_both = !code.is_none() && nb::cast<int>(code.attr("co_argcount")) > 1;
     for (const std::complex<double> w : numbers) {
-      const nb::object answer = !by_parts    ? function(nb::steal(PyComplex_FromDoubles(w.real(), w.imag())))
+      const nb::object answer = !by_parts
+                                    ? function(nb::steal(PyComplex_FromDoubles(w.real(), w.imag())))
                                 : takes_both ? function(w.real(), w.imag())
                                              : function(w.real());
       chosen.push_back(to_flag(answer) ? 1 : 0);
@@ -87,9 +90,10 @@ std::variant<Unsorted, SchurResult> any_schur(const Array& a, SchurOutput output
   if (!sort) return Unsorted{schur(a, {output})};
   if (!sort->function.is_valid()) return schur(a, {output, sort->word});
   const bool by_parts = output == SchurOutput::real && !is_complex(a.dtype());
-  return schur(a, {.output = output, .choose = [function = sort->function, by_parts](const Array& w) {
-                     return choose_by(function, w, by_parts);
-                   }});
+  return schur(a,
+               {.output = output, .choose = [function = sort->function, by_parts](const Array& w) {
+                  return choose_by(function, w, by_parts);
+                }});
 }
 
 std::variant<EigResult, Array, SidedEigResult> any_eig(const Array& a, MaybeArray b, bool left,
@@ -111,7 +115,8 @@ void bind_eig(nb::handle m) {
   const auto overload = [](const std::string& sides, const char* result) {
     return "(a: tercet.typing.ArrayLike, b: tercet.typing.ArrayLike | None = ..., " + sides +
            ", overwrite_a: bool = ..., overwrite_b: bool = ..., check_finite: bool = ..., "
-           "homogeneous_eigvals: bool = ...) -> " + result;
+           "homogeneous_eigvals: bool = ...) -> " +
+           result;
   };
   def(m,
       "eig(a, b=None, left=False, right=True, overwrite_a=False, overwrite_b=False, "
@@ -122,8 +127,10 @@ void bind_eig(nb::handle m) {
 All are complex. The values come first, and then the `left` and the `right` vectors, as asked. With
 `b`, solves a v = w b v; if `b` is ill-conditioned, on the CPU under the option `fallback`.
 `homogeneous_eigvals` gives the values as [..., 2, n]: numerators, and then denominators.)",
-      {.overloads = {overload("left: typing.Literal[False] = ..., right: typing.Literal[True] = ...", "EigResult"),
-                     overload("left: bool = ..., right: bool = ...", "typing.Any")}});
+      {.overloads = {
+           overload("left: typing.Literal[False] = ..., right: typing.Literal[True] = ...",
+                    "EigResult"),
+           overload("left: bool = ..., right: bool = ...", "typing.Any")}});
   def(
       m, "eigvals(a, b=None, overwrite_a=False, check_finite=True, homogeneous_eigvals=False)",
       [](const Array& a, MaybeArray b, Overwrite, AlwaysChecked, bool homogeneous) {
@@ -134,24 +141,27 @@ All are complex. The values come first, and then the `left` and the `right` vect
 }
 
 void bind_forms(nb::handle m) {
-  def_result<HessenbergResult, &HessenbergResult::H, &HessenbergResult::Q>(m, "HessenbergResult(H, Q)");
+  def_result<HessenbergResult, &HessenbergResult::H, &HessenbergResult::Q>(
+      m, "HessenbergResult(H, Q)");
   def_result<Unsorted, &SchurResult::T, &SchurResult::Z>(m, "SchurResult(T, Z)");
   def_result<SchurResult, &SchurResult::T, &SchurResult::Z, &SchurResult::sdim>(
       m, "SortedSchurResult(T, Z, sdim)");
   def_result<QzResult, &QzResult::AA, &QzResult::BB, &QzResult::Q, &QzResult::Z>(
       m, "QZResult(AA, BB, Q, Z)");
-  def(
-      m, "hessenberg(a, calc_q=False, overwrite_a=False, check_finite=True)",
-      [](const Array& a, bool calc_q, Overwrite, AlwaysChecked) -> std::variant<Array, HessenbergResult> {
+  def(m, "hessenberg(a, calc_q=False, overwrite_a=False, check_finite=True)",
+      [](const Array& a, bool calc_q, Overwrite,
+         AlwaysChecked) -> std::variant<Array, HessenbergResult> {
         HessenbergResult found = hessenberg(a, {calc_q});
         if (calc_q) return found;
         return found.H;
       },
-      "H, which is zero below its first subdiagonal, and perhaps a unitary Q with a = Q H Qᴴ. Waits.",
-      {.overloads = {"(a: tercet.typing.ArrayLike, calc_q: typing.Literal[False] = ..., overwrite_a: bool "
-                     "= ..., check_finite: bool = ...) -> tercet.Array",
-                     "(a: tercet.typing.ArrayLike, calc_q: typing.Literal[True], overwrite_a: bool = "
-                     "..., check_finite: bool = ...) -> HessenbergResult"}});
+      "H, which is zero below its first subdiagonal, and perhaps a unitary Q with a = Q H Qᴴ. "
+      "Waits.",
+      {.overloads = {
+           "(a: tercet.typing.ArrayLike, calc_q: typing.Literal[False] = ..., overwrite_a: bool "
+           "= ..., check_finite: bool = ...) -> tercet.Array",
+           "(a: tercet.typing.ArrayLike, calc_q: typing.Literal[True], overwrite_a: bool = "
+           "..., check_finite: bool = ...) -> HessenbergResult"}});
   const std::string first =
       "(a: tercet.typing.ArrayLike, output: typing.Literal['real', 'complex', 'r', 'c'] = ..., "
       "lwork: int | None = ..., overwrite_a: bool = ..., sort: ";
@@ -164,7 +174,8 @@ Args:
         circle, or for which a function is true, and adds their count `sdim` to the result. For a
         real T, the function gets the real and the imaginary part.)",
       {.overloads = {first + "None = ..., check_finite: bool = ...) -> SchurResult",
-                     first + Caster<Sort>::annotation() + " = ..., check_finite: bool = ...) -> SortedSchurResult"}});
+                     first + Caster<Sort>::annotation() +
+                         " = ..., check_finite: bool = ...) -> SortedSchurResult"}});
   def(
       m, "rsf2csf(T, Z, check_finite=True)",
       [](const Array& t, const Array& z, bool check_finite) {
@@ -201,11 +212,12 @@ Waits; raises LinAlgError for a singular matrix.)");
 
 Waits; raises LinAlgError for a negative power of a singular matrix.)");
   def(m, "signm(A)", signm,
-      "The matrix with the eigenvectors of `A`, and the signs of its eigenvalues' real parts. Waits.");
+      "The matrix with the eigenvectors of `A`, and the signs of its eigenvalues' real parts. "
+      "Waits.");
   const std::string first = "(A: tercet.typing.ArrayLike, func: " + Caster<Function>::annotation();
-  def(
-      m, "funm(A, func, disp=True)",
-      [](const Array& a, const Function& f, bool disp) -> std::variant<Array, std::tuple<Array, Array>> {
+  def(m, "funm(A, func, disp=True)",
+      [](const Array& a, const Function& f,
+         bool disp) -> std::variant<Array, std::tuple<Array, Array>> {
         if (disp) return funm(a, f.call);
         const auto [value, error] = funm_ex(a, f.call);
         return std::tuple(value, error);
@@ -214,14 +226,18 @@ Waits; raises LinAlgError for a negative power of a singular matrix.)");
 
 Where eigenvalues are close, `func` is also evaluated around them, and must be analytic there.
 Warns if half the digits may be lost; without `disp`, gives an estimate of the relative error too.)",
-      {.overloads = {first + ", disp: typing.Literal[True] = ...) -> tercet.Array",
-                     first + ", disp: typing.Literal[False]) -> tuple[tercet.Array, tercet.Array]"}});
+      {.overloads = {
+           first + ", disp: typing.Literal[True] = ...) -> tercet.Array",
+           first + ", disp: typing.Literal[False]) -> tuple[tercet.Array, tercet.Array]"}});
 }
 
 template <auto solve>
 Array any_riccati(const Array& a, const Array& b, const Array& q, const Array& r, MaybeArray e,
                   MaybeArray s, bool balanced) {
-  return solve(a, b, q, r, {e, s, balanced});
+  // SciPy's users give the weight of a single input as a number.
+  const auto matrix = [](const Array& x) { return x.ndim() < 2 ? reshape(x, {1, x.size()}) : x; };
+  const auto optional = [&](MaybeArray x) { return x ? std::optional(matrix(*x)) : std::nullopt; };
+  return solve(matrix(a), matrix(b), matrix(q), matrix(r), {optional(e), optional(s), balanced});
 }
 
 }  // namespace

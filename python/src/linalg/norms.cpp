@@ -25,8 +25,8 @@ Array any_matrix_norm(const Array& x, const NormOrder& ord, const std::optional<
   return matrix_norm(x, {ord.number, axis, keepdims});
 }
 
-Array any_norm(const Array& x, const NormOrder& ord, const std::optional<Axes>& axis,
-               bool keepdims, bool check_finite) {
+Array any_norm(const Array& x, const NormOrder& ord, const std::optional<Axes>& axis, bool keepdims,
+               bool check_finite) {
   check_if(check_finite, "norm", x);
   if (ord.word.empty()) return norm(x, {ord.number, axis, keepdims});
   if (!axis && x.ndim() != 2) {

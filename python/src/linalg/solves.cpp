@@ -64,7 +64,8 @@ Array any_solve(const Array& a, const Array& b, bool lower, Overwrite, Overwrite
 Array any_inverse(const Array& a, Overwrite, bool check_finite, std::optional<Structure> assume_a,
                   bool lower, bool check) {
   check_if(check_finite, "inv", a);
-  if (assume_a.value_or(Structure::general) == Structure::general || a.ndim() < 2) return inv(a, {check});
+  if (assume_a.value_or(Structure::general) == Structure::general || a.ndim() < 2)
+    return inv(a, {check});
   const Array identity = eye(a.shape()[-1], a.shape()[-1], {a.dtype(), a.device()});
   return solve_structured(a, identity, {.assume_a = *assume_a, .lower = lower, .check = check});
 }
@@ -94,13 +95,16 @@ struct Caster<CholeskyFactor> : Annotated<"tuple[tercet.typing.ArrayLike, bool]"
 };
 
 template <>
-struct Caster<PackedLu> : Annotated<"LuFactors | tuple[tercet.typing.ArrayLike, tercet.typing.ArrayLike]"> {
+struct Caster<PackedLu>
+    : Annotated<"LuFactors | tuple[tercet.typing.ArrayLike, tercet.typing.ArrayLike]"> {
   static PackedLu from_python(const Argument& given) {
-    if (const auto* factors = get_if<LuFactors>(given.object)) return {factors->lu, factors->pivots};
+    if (const auto* factors = get_if<LuFactors>(given.object))
+      return {factors->lu, factors->pivots};
     if (!is_tuple_or_list(given.object) || nb::len(given.object) != 2) {
       throw ArgumentError("lu_solve: needs the pair (lu, piv), as `lu_factor` gives it");
     }
-    return {convert<Array>(given.with(given.object[0])), convert<Array>(given.with(given.object[1]))};
+    return {convert<Array>(given.with(given.object[0])),
+            convert<Array>(given.with(given.object[1]))};
   }
 };
 
@@ -123,7 +127,8 @@ Args:
     transposed: Solves with the transposes, which are not conjugated.)");
   using Status = SolveStatusResult;
   def_result<Status, &Status::result, &Status::info>(m, "SolveStatusResult(result, info)");
-  def_result<InverseStatus, &Status::result, &Status::info>(m, "InverseStatusResult(inverse, info)");
+  def_result<InverseStatus, &Status::result, &Status::info>(m,
+                                                            "InverseStatusResult(inverse, info)");
   def(m, "solve_ex(a, b)", solve_ex, R"(As `solve`, but does not wait or raise.
 
 For a system that failed, the result is NaN and `info` is k if pivot k, counted from 1, is zero,
@@ -164,8 +169,8 @@ in double precision.)");
       m,
       "solve_triangular(a, b, trans=0, lower=False, unit_diagonal=False, overwrite_b=False, "
       "check_finite=True)",
-      [](const Array& a, const Array& b, Trans trans, bool lower, bool unit_diagonal,
-         Overwrite, bool check_finite) {
+      [](const Array& a, const Array& b, Trans trans, bool lower, bool unit_diagonal, Overwrite,
+         bool check_finite) {
         return solve_triangular(a, b, {trans.value, lower, unit_diagonal, check_finite});
       },
       R"(x with a x = b for triangular matrices, transposed (1, "T") or adjoint (2, "C") if asked.
@@ -193,7 +198,8 @@ Waits, and raises as `solve` does; with `check_finite`, also if the factor, `b` 
 or infinity. `b` is kept, whatever `overwrite_b` allows.)");
   def(m,
       "inv(a, /, overwrite_a=False, check_finite=False, *, assume_a=None, lower=False, check=True)",
-      any_inverse, "The inverse of each matrix. Waits, and takes arguments and raises as `solve` does.");
+      any_inverse,
+      "The inverse of each matrix. Waits, and takes arguments and raises as `solve` does.");
 }
 
 }  // namespace tercet::python

@@ -32,23 +32,29 @@ std::variant<SvdResult, Array> any_svd(const Array& a, bool full_matrices, bool 
 
 void bind_svd(nb::handle m) {
   using Status = SvdStatusResult;
-  const std::string rest = "overwrite_a: bool = ..., check_finite: bool = ..., lapack_driver: str = ...)";
+  const std::string rest =
+      "overwrite_a: bool = ..., check_finite: bool = ..., lapack_driver: str = ...)";
   def_result<SvdResult, &SvdResult::U, &SvdResult::S, &SvdResult::Vh>(m, "SVDResult(U, S, Vh)");
   def_result<Status, &Status::U, &Status::S, &Status::Vh, &Status::info>(
       m, "SVDStatusResult(U, S, Vh, info)");
-  def(m, "svd(a, full_matrices=True, compute_uv=True, hermitian=False, *, overwrite_a=False, "
-      "check_finite=True, lapack_driver='gesdd')", any_svd,
+  def(m,
+      "svd(a, full_matrices=True, compute_uv=True, hermitian=False, *, overwrite_a=False, "
+      "check_finite=True, lapack_driver='gesdd')",
+      any_svd,
       R"(U, descending S and Vh, with a = U diag(S) Vh, for each matrix of `a` [..., m, n].
 
 U and Vh are square, or without `full_matrices` have min(m, n) columns and rows. With
 `hermitian`, only the lower triangle is read. Waits; raises LinAlgError if a matrix is not
 finite or did not converge, or if a singular value overflows.)",
       {.overloads = {"(a: tercet.typing.ArrayLike, full_matrices: bool = ..., compute_uv: "
-                     "typing.Literal[True] = ..., hermitian: bool = ..., *, " + rest + " -> SVDResult",
+                     "typing.Literal[True] = ..., hermitian: bool = ..., *, " +
+                         rest + " -> SVDResult",
                      "(a: tercet.typing.ArrayLike, full_matrices: bool, compute_uv: "
-                     "typing.Literal[False], hermitian: bool = ..., *, " + rest + " -> tercet.Array",
+                     "typing.Literal[False], hermitian: bool = ..., *, " +
+                         rest + " -> tercet.Array",
                      "(a: tercet.typing.ArrayLike, full_matrices: bool = ..., *, compute_uv: "
-                     "typing.Literal[False], hermitian: bool = ..., " + rest + " -> tercet.Array"}});
+                     "typing.Literal[False], hermitian: bool = ..., " +
+                         rest + " -> tercet.Array"}});
   def(
       m, "svd_ex(a, full_matrices=True)",
       [](const Array& a, bool full_matrices) { return svd_ex(a, {full_matrices}); },
@@ -57,7 +63,8 @@ finite or did not converge, or if a singular value overflows.)",
 For a matrix that failed, the results are NaN and `info` is positive if it did not converge,
 -1 if it is not finite, and -2 if a singular value overflows.)");
   def(
-      m, "svdvals(x, /, overwrite_a=False, check_finite=True)", [](const Array& x, Overwrite, AlwaysChecked) { return svdvals(x); },
+      m, "svdvals(x, /, overwrite_a=False, check_finite=True)",
+      [](const Array& x, Overwrite, AlwaysChecked) { return svdvals(x); },
       "The S of `svd`, at less cost.");
   def(
       m, "randomized_svd(a, rank, *, oversamples=10, iterations=4, seed=0)",
@@ -86,7 +93,8 @@ Inverse any_pinv(const Array& a, MaybeTolerance rcond, bool hermitian, MaybeTole
   RankTolerances tolerances{.atol = atol.value_or(0)};
   if (relative) {
     const auto* number = std::get_if<double>(&relative->value);
-    if (number == nullptr) throw ArgumentError("pinv: with atol or return_rank, rtol must be a number");
+    if (number == nullptr)
+      throw ArgumentError("pinv: with atol or return_rank, rtol must be a number");
     tolerances.rtol = *number;
   }
   return with_rank_if(return_rank, pinv_with_rank(a, tolerances, hermitian));
@@ -97,12 +105,14 @@ DefOptions rank_overloads(const std::string& parameters) {
   const std::string first = "(a: tercet.typing.ArrayLike, " + parameters + ", return_rank: ";
   return {.overloads = {
               first + "typing.Literal[False] = ..., check_finite: bool = ...) -> tercet.Array",
-              first + "typing.Literal[True] = ..., check_finite: bool = ...) -> tuple[tercet.Array, tercet.Array]"}};
+              first + "typing.Literal[True] = ..., check_finite: bool = ...) -> "
+                      "tuple[tercet.Array, tercet.Array]"}};
 }
 
 void bind_subspaces(nb::handle m) {
   def(
-      m, "null_space(A, rcond=None, *, overwrite_a=False, check_finite=True, lapack_driver='gesdd')",
+      m,
+      "null_space(A, rcond=None, *, overwrite_a=False, check_finite=True, lapack_driver='gesdd')",
       [](const Array& a, std::optional<double> rcond, Overwrite, AlwaysChecked, SvdDriver) {
         return null_space(a, rcond);
       },
@@ -127,7 +137,8 @@ is n eps.)",
   def(
       m, "orthogonal_procrustes(A, B, check_finite=True)",
       [](const Array& a, const Array& b, AlwaysChecked) { return orthogonal_procrustes(a, b); },
-      "The unitary R that brings A R nearest to B, and the sum of the singular values of Aᴴ B. Waits.");
+      "The unitary R that brings A R nearest to B, and the sum of the singular values of Aᴴ B. "
+      "Waits.");
 }
 
 }  // namespace
@@ -158,10 +169,12 @@ The default is an `rtol` of max(m, n) eps; an array gives each matrix its own to
   def_result<LstsqResult, &LstsqResult::x, &LstsqResult::residuals, &LstsqResult::rank,
              &LstsqResult::s>(m, "LstsqResult(x, residuals, rank, s)");
   def(
-      m, "lstsq(a, b, rcond=None, overwrite_a=False, overwrite_b=False, check_finite=False, "
+      m,
+      "lstsq(a, b, rcond=None, overwrite_a=False, overwrite_b=False, check_finite=False, "
       "lapack_driver=None, *, cond=None)",
       [](const Array& a, const Array& b, std::optional<double> rcond, Overwrite, Overwrite,
-         bool check_finite, std::optional<Driver<"gelsd", "gelsy", "gelss">>, std::optional<double> cond) {
+         bool check_finite, std::optional<Driver<"gelsd", "gelsy", "gelss">>,
+         std::optional<double> cond) {
         if (rcond && cond) throw ArgumentError("lstsq: rcond and cond cannot both be set");
         check_if(check_finite, "lstsq", b);
         return lstsq(a, b, {rcond ? rcond : cond});

@@ -8,7 +8,8 @@ namespace tercet::detail {
 
 /// LAPACK's layout, with room for what row exchanges add above the band.
 struct BandFactors {
-  /// Contiguous [batch, n, 2 lower + upper + 1]: entry (i, j) is in row j, at lower + upper + i - j.
+  /// Contiguous [batch, n, 2 lower + upper + 1]: entry (i, j) is in row j, at lower + upper + i -
+  /// j.
   Matrices columns{};
   /// int32 [batch, 1, n], contiguous: how far below its own the row of each pivot was.
   Matrices pivots{};
@@ -34,8 +35,18 @@ struct SubstituteBand {
   void on_gpu(Gpu& on) const;
 };
 
-// The next two take real symmetric tridiagonal matrices whose largest entries are about 1, as `lines`
-// [batch, 2, n]: the diagonal, and the entries beside it followed by a zero.
+/// `c` = `a` `b` for one real matrix of each, with contiguous rows, if `a` is mostly zeros. Tells
+/// whether it was.
+struct MultiplyIfSparse {
+  Matrices a{};
+  Matrices b{};
+  Matrices c{};
+
+  bool on_cpu() const;
+};
+
+// The next two take real symmetric tridiagonal matrices whose largest entries are about 1, as
+// `lines` [batch, 2, n]: the diagonal, and the entries beside it followed by a zero.
 
 /// How many eigenvalues of the first matrix are at most `bound`.
 struct CountEigenvalues {

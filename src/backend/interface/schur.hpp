@@ -1,8 +1,8 @@
 #pragma once
 
 // Jobs on general square matrices, each of which a thread or a GPU's group takes whole. Rows are
-// contiguous unless a job says otherwise. A basis is the transpose of Z, where A = Z T Zᴴ. `info` is
-// int32 [batch]; but for `Balance`, a job leaves alone a matrix whose `info` is not 0.
+// contiguous unless a job says otherwise. A basis is the transpose of Z, where A = Z T Zᴴ. `info`
+// is int32 [batch]; but for `Balance`, a job leaves alone a matrix whose `info` is not 0.
 
 #include "backend/interface/views.hpp"
 
@@ -35,9 +35,9 @@ struct Balance {
   void on_gpu(Gpu& on) const;
 };
 
-/// Overwrites `h` with its Hessenberg or Schur form, and multiplies Z by the transformation. Without
-/// a basis, a Schur form has only its diagonal blocks. `info` becomes positive if the iteration did
-/// not converge, and -2 if the form overflows.
+/// Overwrites `h` with its Hessenberg or Schur form, and multiplies Z by the transformation.
+/// Without a basis, a Schur form has only its diagonal blocks. `info` becomes positive if the
+/// iteration did not converge, and -2 if the form overflows.
 struct ReduceGeneral {
   Matrices h{};
   Matrices basis{};
@@ -62,8 +62,8 @@ struct SortSchur {
   void on_gpu(Gpu& on) const;
 };
 
-/// The complex eigenvalues of a Schur form, and perhaps the vectors of the matrix that was balanced,
-/// which destroys `t`. `info` becomes -2 if a value overflows.
+/// The complex eigenvalues of a Schur form, and perhaps the vectors of the matrix that was
+/// balanced, which destroys `t`. `info` becomes -2 if a value overflows.
 struct Eigenpairs {
   Matrices t{};
   /// These three are present together.

@@ -1,7 +1,8 @@
 #pragma once
 
-// LAPACK's routines for general matrices, which only the CPU has. Operands are finite and not empty,
-// and each matrix is contiguous by columns. `info` is int32 [batch], and becomes 0 or positive.
+// LAPACK's routines for general matrices, which only the CPU has. Operands are finite and not
+// empty, and each matrix is contiguous by columns. `info` is int32 [batch], and becomes 0 or
+// positive.
 
 #include <string>
 

@@ -114,7 +114,8 @@ TERCET_INLINE Turn<T> standardize(Block<T>& m) {
   }
 }
 
-/// The eigenvalue in row k of a Schur form. That of a pair with the positive imaginary part is first.
+/// The eigenvalue in row k of a Schur form. That of a pair with the positive imaginary part is
+/// first.
 template <class T>
 TERCET_INLINE Complex<Real<T>> eigenvalue_at(Rowwise<T> t, i64 n, i64 k) {
   if constexpr (complex_type<T>) {

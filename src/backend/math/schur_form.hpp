@@ -68,7 +68,8 @@ struct SchurForm {
     });
     team.sync();
     const bool reflects = !(r.tau == T(0));
-    if (reflects) team.reflect_rows(h.from(k + 1, 0), n - k - 1, v + k + 1, conjugate(r.tau), k + 1, n);
+    if (reflects)
+      team.reflect_rows(h.from(k + 1, 0), n - k - 1, v + k + 1, conjugate(r.tau), k + 1, n);
     team.sync();
     share(team, k + 1, n, [&](i64 i) { h(i, k) = i == k + 1 ? r.beta / unit : T(0); });
     if (reflects) team.reflect_columns(h, n, v, r.tau, k + 1, n);
@@ -152,9 +153,11 @@ struct SchurForm {
       const int size = k + 1 < last ? 3 : 2;
       T beta = bulge[0];
       const Mix<T> mix = short_reflector(beta, bulge[1], bulge[2], size);
-      // Each reflector waits for the last one's bulge, so that is found first, and not through memory.
+      // Each reflector waits for the last one's bulge, so that is found first, and not through
+      // memory.
       if (size == 3) {
-        T column[3] = {mix.first_of(&h(k, k)), mix.first_of(&h(k + 1, k)), mix.first_of(&h(k + 2, k))};
+        T column[3] = {mix.first_of(&h(k, k)), mix.first_of(&h(k + 1, k)),
+                       mix.first_of(&h(k + 2, k))};
         mix.conjugated().apply(column, 1);
         bulge[0] = column[1];
         bulge[1] = column[2];

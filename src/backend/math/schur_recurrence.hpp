@@ -1,7 +1,7 @@
 #pragma once
 
-// Equations in upper triangular matrices, after Higham, "Functions of Matrices". Each finds the rows
-// of X from the last to the first, and a row's entries from left to right.
+// Equations in upper triangular matrices, after Higham, "Functions of Matrices". Each finds the
+// rows of X from the last to the first, and a row's entries from left to right.
 
 #include "backend/math/schur_team.hpp"
 

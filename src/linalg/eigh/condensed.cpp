@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/interface/arrays.hpp"
+#include "backend/interface/band.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/spectral.hpp"
 #include "elementwise/map.hpp"
@@ -84,6 +85,10 @@ void reflect_back(const Array& rows, const Array& taus, const Matrices& c) {
 /// The vectors of one side of every node, each in a row, as `multiply_halves` stores them.
 class NodeVectors {
  public:
+  NodeVectors() = default;
+  /// Where most pairs deflate, as those of a disordered chain do, it pays to skip their zeros.
+  explicit NodeVectors(bool skips_zeros) : skips_zeros_(skips_zeros) {}
+
   /// Room for a level's `SpectrumMerge` to write to.
   Matrices start(const Array& state, int level) {
     const i64 n = state.shape()[2];
@@ -128,12 +133,16 @@ class NodeVectors {
     for (const auto& [start, size] :
          {std::pair{0, node.split}, {node.split, node.width - node.split}}) {
       const i64 cols = lesser<i64>(size, out.cols - start);
-      backend_of(mixing_).run(Gemm{mixing.col_range(start, size),
-                                   matrices_of(halves_).block(node.begin + start, 0, size, cols),
-                                   out.col_range(start, cols)});
+      const Gemm product{mixing.col_range(start, size),
+                         matrices_of(halves_).block(node.begin + start, 0, size, cols),
+                         out.col_range(start, cols)};
+      Backend& on = backend_of(mixing_);
+      if (!skips_zeros_ || !on.run(MultiplyIfSparse{product.a, product.b, product.c}))
+        on.run(product);
     }
   }
 
+  bool skips_zeros_ = false;
   Array mixing_;
   Array halves_;
 };
@@ -198,11 +207,15 @@ void eigh_condensed(const Array& a, SpectrumOrder order, i64 first, const Array&
 void eigh_of_lines(const Array& lines, i64 first, const Array& values, const Array& vectors,
                    const Array& info) {
   const bool wanted = vectors.size() > 0;
-  NodeVectors side;
+  const bool alone = backend_of(lines).kind() == DeviceKind::cpu && lines.shape()[0] == 1;
+  NodeVectors side(/*skips_zeros=*/alone);
   const Array all = divide_and_conquer(lines, /*singular=*/false, SpectrumOrder::ascending,
                                        {&side, wanted ? 1U : 0U}, info);
   copy_into(all.slice(1, {first, first + values.shape()[1]}), values);
-  if (wanted) side.finish(first, vectors);
+  if (!wanted) return;
+  const Array rows = allocate(backend_of(lines), lines.dtype(), vectors.mT().shape());
+  side.finish(first, rows.mT());
+  copy_into(rows.mT(), vectors);
 }
 
 void svd_condensed(const Array& a, const Array& u, const Array& values, const Array& vh,

@@ -24,8 +24,11 @@ i64 detail::common_count(std::string_view operation, const Array& marks) {
   if (counts.empty()) return 0;
   const auto [least, most] = std::ranges::minmax(counts);
   if (least == most) return least;
-  fail("{}: the matrices of the batch keep from {} to {} values, which no one shape holds; take them "
-       "one at a time", operation, least, most);
+  fail(
+      "{}: the matrices of the batch keep from {} to {} values, which no one shape holds; take "
+      "them "
+      "one at a time",
+      operation, least, most);
 }
 
 void detail::require_interval(std::string_view operation,
@@ -48,7 +51,8 @@ EighResult detail::pairs_within(std::string_view operation, const EighResult& al
     const Array inside = greater(values, interval->first) & less_equal(values, interval->second);
     return argsort(~inside).slice(-1, {0, common_count(operation, inside)});
   }();
-  return {take_along_axis(w, places, -1), v.shape()[-1] > 0 ? take_along_axis(v, as_row(places), -1) : v};
+  return {take_along_axis(w, places, -1),
+          v.shape()[-1] > 0 ? take_along_axis(v, as_row(places), -1) : v};
 }
 
 EighResult detail::without_vectors(const Array& values, i64 n, DType dtype) {
@@ -71,9 +75,8 @@ EighResult solve_product(const Array& a, const Array& b, EighOptions options,
   if (b.shape()[-1] != a.shape()[-1] || try_broadcast(a.shape(), b.shape()) != a.shape()) {
     fail("eigh: b {} does not broadcast to a {}", b.shape(), a.shape());
   }
-  const auto lower = [upper = options.upper, dtype = factor_dtype(a.dtype(), b.dtype())](const Array& x) {
-    return (upper ? adjoint(x) : x).astype(dtype);
-  };
+  const auto lower = [upper = options.upper, dtype = factor_dtype(a.dtype(), b.dtype())](
+                         const Array& x) { return (upper ? adjoint(x) : x).astype(dtype); };
   const auto [l, pivots] = linalg::cholesky_ex(lower(b));
   if (const auto failure = first_failure(pivots)) {
     Failure{failure->batch_index, failure->info + a.shape()[-1], failure->matrix}.raise(
@@ -81,8 +84,8 @@ EighResult solve_product(const Array& a, const Array& b, EighOptions options,
   }
   options.b.reset();
   options.upper = false;
-  EighResult found =
-      solve_plain(matmul(adjoint(l), matmul(both_triangles(lower(a)), l)), options, problem.vectors);
+  EighResult found = solve_plain(matmul(adjoint(l), matmul(both_triangles(lower(a)), l)), options,
+                                 problem.vectors);
   if (!problem.vectors) return found;
   const Array& y = found.eigenvectors;
   return {found.eigenvalues,
@@ -99,11 +102,13 @@ const Composite problem_op("linalg.eigh_problem", {.label = "eigh",
 }  // namespace
 
 EighResult linalg::eigh(const Array& a, const EighOptions& options, const EighProblem& problem) {
-  if (problem.type < 1 || problem.type > 3) fail("eigh: type must be 1, 2 or 3, not {}", problem.type);
+  if (problem.type < 1 || problem.type > 3)
+    fail("eigh: type must be 1, 2 or 3, not {}", problem.type);
   require_interval("eigh", problem.subset_by_value, options.subset_by_index.has_value());
   return apply(problem_op, {a, options.b}, [&] {
-    const EighResult all = options.b && problem.type > 1 ? solve_product(a, *options.b, options, problem)
-                                                         : solve_plain(a, options, problem.vectors);
+    const EighResult all = options.b && problem.type > 1
+                               ? solve_product(a, *options.b, options, problem)
+                               : solve_plain(a, options, problem.vectors);
     return pairs_within("eigh", all, problem.subset_by_value);
   });
 }

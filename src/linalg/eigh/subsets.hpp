@@ -5,7 +5,8 @@
 
 namespace tercet::detail {
 
-/// How many of the bool `marks` [..., n] each matrix has. Waits; throws ArgumentError if they differ.
+/// How many of the bool `marks` [..., n] each matrix has. Waits; throws ArgumentError if they
+/// differ.
 i64 common_count(std::string_view operation, const Array& marks);
 
 /// Throws ArgumentError if the interval is reversed or NaN, or if there is also a subset by index.

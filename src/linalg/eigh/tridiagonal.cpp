@@ -31,7 +31,8 @@ Range range_of(i64 n, const EighTridiagonalOptions& options) {
   if (!options.subset_by_index) return {0, n};
   const auto [first, last] = *options.subset_by_index;
   if (first < 0 || first > last || last >= n) {
-    fail("eigh_tridiagonal: the positions are [{}, {}]; they need 0 <= first <= last < {}", first, last, n);
+    fail("eigh_tridiagonal: the positions are [{}, {}]; they need 0 <= first <= last < {}", first,
+         last, n);
   }
   return {first, last - first + 1};
 }
@@ -45,7 +46,8 @@ void lines_shape(OpContext& call, const Array& lines, const EighTridiagonalOptio
   call.gives(extend(batch, {n, options.vectors ? count : 0}));
 }
 
-EighResult run_lines(const OpContext& call, const Array& given, const EighTridiagonalOptions& options) {
+EighResult run_lines(const OpContext& call, const Array& given,
+                     const EighTridiagonalOptions& options) {
   Backend& on = call.on();
   const Shape batch = given.shape().first(-2);
   const i64 n = given.shape()[-1];
@@ -65,7 +67,8 @@ EighResult run_lines(const OpContext& call, const Array& given, const EighTridia
   }
 
   const Array values = allocate(on, call.dtype(), extend(batch, {1, range.count}));
-  const Array vectors = allocate(on, call.dtype(), extend(batch, {n, options.vectors ? range.count : 0}));
+  const Array vectors =
+      allocate(on, call.dtype(), extend(batch, {n, options.vectors ? range.count : 0}));
   const Array info = allocate_filled(on, DType::int32, batch, 0);
   if (values.size() == 0) return {values.select(-2, 0), vectors};
   bool done = on_cpu && range.count * largest_bisected_part <= n;
@@ -82,7 +85,8 @@ EighResult run_lines(const OpContext& call, const Array& given, const EighTridia
     if (const auto failure = first_failure(info)) failure->raise(call.name(), "did not converge");
   }
   values /= scale;
-  if (const auto failure = first_failure(any(isinf(values), {Axes{-2, -1}}).astype(DType::int32) * info_overflow)) {
+  if (const auto failure =
+          first_failure(any(isinf(values), {Axes{-2, -1}}).astype(DType::int32) * info_overflow)) {
     failure->raise(call.name(), "has an eigenvalue that overflows");
   }
   return pairs_within(call.name(), {values.select(-2, 0), vectors}, interval);
@@ -90,12 +94,13 @@ EighResult run_lines(const OpContext& call, const Array& given, const EighTridia
 
 constexpr DTypeRule real_dtypes{Promotion::to_full_floats, ~dtypes::complexes};
 
-const Primitive lines_op("linalg.eigh_of_lines",
-                         {.label = "eigh_tridiagonal",
-                          .dtypes = real_dtypes,
-                          .waits = true,
-                          .no_derivative = "a matrix that is differentiated goes to `eigh` instead"},
-                         lines_shape, run_lines);
+const Primitive lines_op(
+    "linalg.eigh_of_lines",
+    {.label = "eigh_tridiagonal",
+     .dtypes = real_dtypes,
+     .waits = true,
+     .no_derivative = "a matrix that is differentiated goes to `eigh` instead"},
+    lines_shape, run_lines);
 
 const Composite tridiagonal_op(
     "linalg.eigh_tridiagonal",
@@ -109,13 +114,16 @@ const Composite tridiagonal_op(
 
 EighResult eigh_tridiagonal(const Array& d, const Array& e, const EighTridiagonalOptions& options) {
   return apply(tridiagonal_op, {d, e}, [&] {
-    const bool fits = d.ndim() > 0 && e.ndim() > 0 && e.shape()[-1] == larger<i64>(d.shape()[-1] - 1, 0);
-    const auto batch = fits ? try_broadcast(d.shape().first(-1), e.shape().first(-1)) : std::nullopt;
+    const bool fits =
+        d.ndim() > 0 && e.ndim() > 0 && e.shape()[-1] == larger<i64>(d.shape()[-1] - 1, 0);
+    const auto batch =
+        fits ? try_broadcast(d.shape().first(-1), e.shape().first(-1)) : std::nullopt;
     if (!batch) {
       fail("eigh_tridiagonal: the diagonals are {} and {}, and must be [..., n] and [..., n - 1]",
            d.shape(), e.shape());
     }
-    require_interval("eigh_tridiagonal", options.subset_by_value, options.subset_by_index.has_value());
+    require_interval("eigh_tridiagonal", options.subset_by_value,
+                     options.subset_by_index.has_value());
     const i64 n = d.shape()[-1];
     const DType dtype = factor_dtype(d.dtype(), e.dtype());
     if (n < least_order || is_differentiated(d) || is_differentiated(e)) {

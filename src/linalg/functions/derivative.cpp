@@ -47,7 +47,9 @@ Array change_of_exponential(const Invocation& call, const Array& e) {
 Array change_of_logarithm(const Invocation& call, const Array& e) {
   const Array root = linalg::sqrtm(operand_of(call));
   const Array change = linalg::solve_sylvester(root, root, e, {.check = false});
-  return corner_of([](const Array& x) { return linalg::logm(x); }, root, change, size_of(root) * corner_size) * 2;
+  return corner_of([](const Array& x) { return linalg::logm(x); }, root, change,
+                   size_of(root) * corner_size) *
+         2;
 }
 
 Array change_of_sign(const Invocation& call, const Array& e) {

@@ -119,8 +119,8 @@ class Evaluation {
     const Array changed = from_diagonal(Recurrence::commuting, t_, values + values * seeds_ * tiny);
     const Array error = relative_distance(plain, changed) * tiny;
     const Array points = diagonal(t_);
-    const Array ties =
-        less_equal(abs(as_row(points) - as_column(points)), as_row(abs(points)) * (2 * tiny * tiny));
+    const Array ties = less_equal(abs(as_row(points) - as_column(points)),
+                                  as_row(abs(points)) * (2 * tiny * tiny));
     const Array tied = any(triu(ties, 1), {Axes{-2, -1}, /*keepdims=*/true});
     if (!any(tied).item<bool>()) return error;
     // It takes a quotient at a tie for zero. Two points on a tiny circle tell if that is right.
@@ -161,10 +161,12 @@ FunmResult run_funm(const OpContext& call, const Array& a, const ScalarFunction&
   const auto [f, error] = Evaluation(form, function).run();
   const Array whole = form.restore(f);
   const Array noise = (error + tolerance_of(f, good_enough)) * largest_along(whole, {-2, -1});
-  const bool is_real = !is_complex(call.dtype()) &&
-                       all(less_equal(largest_along(imag(whole), {-2, -1}), noise * roundings)).item<bool>();
+  const bool is_real =
+      !is_complex(call.dtype()) &&
+      all(less_equal(largest_along(imag(whole), {-2, -1}), noise * roundings)).item<bool>();
   const Array rounded = maximum(reshape(error, call.shape(1)), epsilon(call.dtype()));
-  return {form.give(whole, is_real), form.problem().send_home(rounded.astype(call.result_dtype(1)))};
+  return {form.give(whole, is_real),
+          form.problem().send_home(rounded.astype(call.result_dtype(1)))};
 }
 
 constexpr Facts funm_facts = [] {
@@ -224,6 +226,7 @@ FunmResult funm_ex(const Array& a, const ScalarFunction& function) {
 
 Array funm(const Array& a, const ScalarFunction& function) {
   const FunmResult found = funm_ex(a, function);
+  if (inferring()) return found.F;
   const Unobserved unobserved;
   const double most = std::sqrt(epsilon(found.error.dtype()));
   if (const auto doubtful = first_failure(~less_equal(found.error, most))) {

@@ -64,7 +64,8 @@ Array triangular_logarithm(const Array& t) {
   const Array powers =
       allocate_filled(on, real_dtype(t.dtype()), extend(t.shape().first(-2), {1}), 1);
   for (int roots = 0; roots <= most_roots; ++roots) {
-    const Array far = greater(max(sum(abs(x - identity), {Axes{-2}}), {Axes{-1}, true}), pade_reach);
+    const Array far =
+        greater(max(sum(abs(x - identity), {Axes{-2}}), {Axes{-1}, true}), pade_reach);
     if (!any(far).item<bool>()) break;
     solve_recurrence(Recurrence::root, t, x, (~far).astype(DType::int32));
     offsets = where(far, offsets / (diagonal(x) + 1), offsets);

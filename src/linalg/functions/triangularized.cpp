@@ -26,8 +26,8 @@ Triangularized::Triangularized(const OpContext& call, const Array& a)
 }
 
 Array Triangularized::noise() const {
-  // The rounding error of an entry follows its terms, |Z|ᵀ |B| |Z|. In a triangular or graded matrix,
-  // a small entry has small terms.
+  // The rounding error of an entry follows its terms, |Z|ᵀ |B| |Z|. In a triangular or graded
+  // matrix, a small entry has small terms.
   const Array balanced = sizes_of(a_) * as_row(scales_) / as_column(scales_);
   const Array weights = sizes_of(form_.z);
   return contiguous(matmul(matmul(weights.mT(), balanced), weights,

@@ -1,6 +1,7 @@
 #pragma once
 
-// Functions of a matrix through its Schur form: f(D Z T Zᴴ D⁻¹) = D Z f(T) Zᴴ D⁻¹, where D balances.
+// Functions of a matrix through its Schur form: f(D Z T Zᴴ D⁻¹) = D Z f(T) Zᴴ D⁻¹, where D
+// balances.
 
 #include "backend/math/schur_recurrence.hpp"
 #include "linalg/schur/problem.hpp"

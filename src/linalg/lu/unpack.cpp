@@ -92,9 +92,11 @@ PluResult lu(const Array& a, const PluOptions& options) {
   });
 }
 
-Array lu_solve(const Array& lu, const Array& pivots, const Array& b, const LuSolveOptions& options) {
+Array lu_solve(const Array& lu, const Array& pivots, const Array& b,
+               const LuSolveOptions& options) {
   return apply(lu_solve_op, {lu, b, pivots}, [&] {
-    if (is_floating(pivots.dtype())) fail("lu_solve: the pivots are {}, not integers", pivots.dtype());
+    if (pivots.size() > 0 && is_floating(pivots.dtype()))
+      fail("lu_solve: the pivots are {}, not integers", pivots.dtype());
     const Array packed = lu.astype(factor_dtype(lu.dtype()));
     const Array rows = pivots.astype(DType::int64);
     if (options.trans != Transpose::none) return solve_transposed(packed, rows, b, options);

@@ -19,7 +19,7 @@ using namespace detail;
 namespace {
 
 // Above this order LAPACK's blocked reduction is faster than ours, which is not blocked.
-constexpr i64 largest_unblocked_order = 256;
+constexpr i64 largest_unblocked_order = 192;
 
 void hessenberg_shape(OpContext& call, const Array& a, const HessenbergOptions& options) {
   require_square(call.name(), a);
@@ -60,7 +60,8 @@ void schur_shape(OpContext& call, const Array& a, const SchurOptions& options) {
     fail("schur: sort and choose cannot both be set");
   }
   const bool complex = options.output == SchurOutput::complex;
-  for (int i = 0; i < 2; ++i) call.gives(a.shape(), complex ? complex_dtype(call.dtype()) : call.dtype());
+  for (int i = 0; i < 2; ++i)
+    call.gives(a.shape(), complex ? complex_dtype(call.dtype()) : call.dtype());
   call.gives(a.shape().first(-2), DType::int64);
 }
 

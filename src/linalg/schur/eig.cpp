@@ -154,8 +154,10 @@ SidedEigResult standard_eig(const Array& a, const EigWishes& wishes) {
 /// Whether `v` holds right eigenvectors of the pair, to rounding.
 bool solves_pair(const Array& a, const Array& b, const Array& values, const Array& v) {
   const Unobserved unobserved;
-  const Array residuals = vector_norm(matmul(a, v) - matmul(b, v) * as_row(values), {.axis = Axes{-2}});
-  const Array sizes = expand_dims(matrix_norm(a), -1) + expand_dims(matrix_norm(b), -1) * abs(values);
+  const Array residuals =
+      vector_norm(matmul(a, v) - matmul(b, v) * as_row(values), {.axis = Axes{-2}});
+  const Array sizes =
+      expand_dims(matrix_norm(a), -1) + expand_dims(matrix_norm(b), -1) * abs(values);
   const double most = most_roundings * static_cast<double>(a.shape()[-1]) * epsilon(v.dtype());
   return all(less_equal(residuals, sizes * most)).item<bool>();
 }
@@ -175,8 +177,9 @@ std::optional<SidedEigResult> eig_by_division(const Array& a, const Array& b, bo
   SidedEigResult found = standard_eig(quotient, {.left = left});
   if (left) found.left = unit_vectors(divide_by_matrix(b, found.left, /*adjoint=*/true));
   const bool accurate =
-      !judged || (solves_pair(a, b, found.eigenvalues, found.right) &&
-                  (!left || solves_pair(adjoint(a), adjoint(b), conj(found.eigenvalues), found.left)));
+      !judged ||
+      (solves_pair(a, b, found.eigenvalues, found.right) &&
+       (!left || solves_pair(adjoint(a), adjoint(b), conj(found.eigenvalues), found.left)));
   return accurate ? std::optional(found) : std::nullopt;
 }
 
@@ -216,7 +219,8 @@ SidedEigResult eig(const Array& a, const EigOptions& options) {
     const DType dtype = factor_dtype(a.dtype(), options.b->dtype());
     const Array first = broadcast_to(a.astype(dtype), shape);
     const Array second = broadcast_to(options.b->astype(dtype), shape);
-    if (const auto found = eig_by_division(first, second, wishes.left)) return granted(*found, wishes);
+    if (const auto found = eig_by_division(first, second, wishes.left))
+      return granted(*found, wishes);
     for (const Array& x : {first, second}) require_finite("eig", x, not_finite_cause);
     return eig_by_qz(first, second, wishes);
   });

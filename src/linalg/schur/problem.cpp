@@ -15,7 +15,7 @@ namespace tercet::detail {
 namespace {
 
 // Above these orders LAPACK's blocks and early deflation beat double shifts.
-constexpr i64 largest_own_real_order = 384;
+constexpr i64 largest_own_real_order = 320;
 constexpr i64 largest_own_complex_order = 192;
 
 }  // namespace
@@ -94,24 +94,25 @@ void GeneralProblem::require_finite(const Array& x, int own_axes, i32 info) cons
 bool GeneralProblem::uses_lapack(const Array& a, std::optional<i64> largest) const {
   const Provider provider = settings().provider;
   if (on_->kind() != DeviceKind::cpu || provider == Provider::native) return false;
-  if (!largest) largest = is_complex(a.dtype()) ? largest_own_complex_order : largest_own_real_order;
-  return provider == Provider::vendor || (a.shape()[-1] > *largest && host::schur_obstacle().empty());
+  if (!largest)
+    largest = is_complex(a.dtype()) ? largest_own_complex_order : largest_own_real_order;
+  return provider == Provider::vendor ||
+         (a.shape()[-1] > *largest && host::schur_obstacle().empty());
 }
 
 void GeneralProblem::reduce_to_schur(const Array& t, const Array& basis, const Span& scale,
                                      const Array& info) const {
   if (!uses_lapack(t)) {
-    return on_->run(ReduceGeneral{.h = matrices_of(t),
-                                  .basis = matrices_of(basis),
-                                  .scale = scale,
-                                  .info = span_of(info)});
+    return on_->run(ReduceGeneral{
+        .h = matrices_of(t), .basis = matrices_of(basis), .scale = scale, .info = span_of(info)});
   }
   require_success(info);
   const Array work = copy_by_columns(t);
   if (scale.present()) {
     const Array unit = unit_scales(t, {-2, -1});
     work *= unit;
-    copy_into(*on_, matrices_of(unit), {scale.buffer, scale.offset, scale.dtype, scale.size, 1, 1, 1});
+    copy_into(*on_, matrices_of(unit),
+              {scale.buffer, scale.offset, scale.dtype, scale.size, 1, 1, 1});
   }
   const Array turn = allocate(*on_, t.dtype(), t.shape());
   host::schur(matrices_of(work), matrices_of(turn.mT()), span_of(info));

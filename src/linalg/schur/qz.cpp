@@ -22,7 +22,9 @@ void qz_shape(OpContext& call, const Array& a, const Array& b, const QzOptions& 
   require_square(call.name(), a);
   const i64 n = a.shape()[-1];
   const Shape shape = extend(common_batch_of(call.name(), a, {{b, n, n}}), {n, n});
-  for (int i = 0; i < 4; ++i) call.gives(shape, options.output == SchurOutput::complex ? complex_dtype(call.dtype()) : call.dtype());
+  for (int i = 0; i < 4; ++i)
+    call.gives(shape,
+               options.output == SchurOutput::complex ? complex_dtype(call.dtype()) : call.dtype());
 }
 
 QzResult run_qz(const OpContext& call, const Array& a, const Array& b,
@@ -70,7 +72,9 @@ SidedEigResult run_pencil(const OpContext& call, const Array& a, const Array& b,
   const Array betas = allocate(problem.on(), dtype, alphas.shape());
   const Array left = allocate(problem.on(), dtype, call.shape(1));
   const Array right = allocate(problem.on(), dtype, call.shape(2));
-  const auto by_columns = [](const Array& x) { return x.size() > 0 ? matrices_of(x.mT()) : Matrices{}; };
+  const auto by_columns = [](const Array& x) {
+    return x.size() > 0 ? matrices_of(x.mT()) : Matrices{};
+  };
   if (a.size() > 0) {
     const Array info = new_info(aa);
     host::generalized_eig(matrices_of(aa), matrices_of(bb), span_of(alphas), span_of(betas),

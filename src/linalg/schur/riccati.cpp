@@ -1,6 +1,6 @@
-// The algebraic Riccati equations. X = V U⁻¹, where the columns of (U; V) span the stable subspace of
-// a matrix of order 2 n, after Laub. Newton's method then removes what that left of the residual.
-// Its steps are also what a derivative sees: k of them make 2^k - 1 derivatives exact.
+// The algebraic Riccati equations. X = V U⁻¹, where the columns of (U; V) span the stable subspace
+// of a matrix of order 2 n, after Laub. Newton's method then removes what that left of the
+// residual. Its steps are also what a derivative sees: k of them make 2^k - 1 derivatives exact.
 
 #include <cmath>
 
@@ -25,7 +25,7 @@ namespace {
 constexpr int most_refinements = 6;
 constexpr int differentiated_steps = 2;
 // In units of eps: a relative residual that needs no step, and the asymmetry that SciPy allows.
-constexpr double small_residual = 4;
+constexpr double small_residual = 2;
 constexpr double most_asymmetry = 100;
 
 constexpr std::string_view no_solution = "has no finite stabilizing solution";
@@ -35,13 +35,15 @@ Array run_stable_graph(const OpContext& call, const Array& m, bool balanced) {
   const GeneralProblem problem(call, m);
   const Array input = problem.place(m);
   const Array scales = allocate_filled(problem.on(), real_dtype(m.dtype()), m.shape().first(-1), 1);
-  const SchurForms form = problem.schur(input, balanced ? std::optional(Scaling{scales}) : std::nullopt);
+  const SchurForms form =
+      problem.schur(input, balanced ? std::optional(Scaling{scales}) : std::nullopt);
   // Taking the n leftmost lets eigenvalues on the boundary go to either side.
   const Array parts = real(problem.eigenvalues_of(form));
   problem.sort(form, less_equal(parts, tercet::sort(parts).slice(-1, {n - 1, n})));
   const Array span = form.z.slice(-1, {0, n});
   const Array graph = divide_by_matrix(span.slice(-2, {0, n}).mT(), span.slice(-2, {n}).mT()).mT();
-  return problem.send_home(graph * as_column(scales.slice(-1, {n})) / as_row(scales.slice(-1, {0, n})));
+  return problem.send_home(graph * as_column(scales.slice(-1, {n})) /
+                           as_row(scales.slice(-1, {0, n})));
 }
 
 /// V U⁻¹ for the stable subspace, which is not finite if U is singular.
@@ -105,15 +107,20 @@ struct Riccati {
         divide_by_matrix(discrete ? r + matmul(adjoint(b), matmul(x, b)) : r, adjoint(cross));
     const Array linear = discrete ? matmul(adjoint(a), xa) - x : xa + adjoint(xa);
     const Array value = hermitian_part(linear - matmul(cross, gain) + q);
-    const Array reach = discrete ? size_of(a) * size_of(a) + 1 : size_of(a) * 2;
-    const Array terms = reach * size_of(x) + size_of(cross) * size_of(gain) + size_of(q);
-    return {value, a - matmul(b, gain), size_of(value) / (terms + equal(terms, 0))};
+    const Array loop = a - matmul(b, gain);
+    const Unobserved unobserved;
+    // A product of norms would hide the residual of a badly scaled equation.
+    const Array reach = matmul(abs(x), abs(a));
+    const Array terms = size_of((discrete ? matmul(abs(a).mT(), reach) + abs(x) : reach * 2) +
+                                matmul(abs(cross), abs(gain)) + abs(q));
+    return {value, loop, size_of(value) / (terms + equal(terms, 0))};
   }
 
   Array step(const Array& x, const Residual& at) const {
     const Array loop = adjoint(at.closed_loop);
-    return hermitian_part(x + (discrete ? solve_discrete_lyapunov(loop, at.value, {.check = false})
-                                        : solve_continuous_lyapunov(loop, -at.value, {.check = false})));
+    return hermitian_part(x + (discrete
+                                   ? solve_discrete_lyapunov(loop, at.value, {.check = false})
+                                   : solve_continuous_lyapunov(loop, -at.value, {.check = false})));
   }
 
   void require(const Array& holds) const {

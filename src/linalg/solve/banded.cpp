@@ -2,6 +2,7 @@
 #include "core/fail.hpp"
 #include "linalg/solve/growth_check.hpp"
 #include "linalg/solve/implicit.hpp"
+#include "tercet/factors.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/reduction.hpp"
 #include "tercet/solves.hpp"
@@ -15,8 +16,8 @@ namespace {
 using ops::Invocation;
 using ops::Values;
 
-/// Calls `visit(band, rows, columns)` for each row of the bands that has entries of a matrix of order
-/// n, with where those lie in the matrix.
+/// Calls `visit(band, rows, columns)` for each row of the bands that has entries of a matrix of
+/// order n, with where those lie in the matrix.
 template <class Visit>
 void for_each_band(Bandwidths widths, i64 n, const Visit& visit) {
   for (i64 drop = -lesser(widths.upper, n - 1); drop <= lesser(widths.lower, n - 1); ++drop) {
@@ -30,7 +31,8 @@ void for_each_band(Bandwidths widths, i64 n, const Visit& visit) {
 Array multiply(Bandwidths widths, const Array& bands, const Array& y) {
   Array product = allocate_filled(owner_of(y), result_type(bands.dtype(), y.dtype()), y.shape(), 0);
   for_each_band(widths, y.shape()[-2], [&](i64 band, const Slice& rows, const Slice& columns) {
-    product.slice(-2, rows) += as_column(bands.select(-2, band).slice(-1, columns)) * y.slice(-2, columns);
+    product.slice(-2, rows) +=
+        as_column(bands.select(-2, band).slice(-1, columns)) * y.slice(-2, columns);
   });
   return product;
 }
@@ -39,7 +41,9 @@ Array multiply(Bandwidths widths, const Array& bands, const Array& y) {
 class Factors {
  public:
   Factors(Bandwidths widths, const Array& bands)
-      : n_(bands.shape()[-1]), lower_(lesser(widths.lower, n_ - 1)), upper_(lesser(widths.upper, n_ - 1)) {
+      : n_(bands.shape()[-1]),
+        lower_(lesser(widths.lower, n_ - 1)),
+        upper_(lesser(widths.upper, n_ - 1)) {
     Backend& on = backend_of(bands);
     const Shape batch = bands.shape().first(-2);
     columns_ = allocate_filled(on, bands.dtype(), extend(batch, {n_, 2 * lower_ + upper_ + 1}), 0);
@@ -47,7 +51,8 @@ class Factors {
     info_ = allocate(on, DType::int32, batch);
     copy_into(bands.slice(-2, {widths.upper - upper_, widths.upper + lower_ + 1}).mT(),
               columns_.slice(-1, {.start = lower_}));
-    on.run(EliminateBand{{matrices_of(columns_), matrices_of(pivots_), lower_, upper_}, span_of(info_)});
+    on.run(EliminateBand{{matrices_of(columns_), matrices_of(pivots_), lower_, upper_},
+                         span_of(info_)});
   }
 
   const Array& info() const { return info_; }
@@ -75,7 +80,8 @@ class Factors {
 void banded_shape(OpContext& call, const Array& bands, const Array& b, Bandwidths widths,
                   const SolveOptions& /*options*/) {
   require_matrices(call.name(), bands);
-  if (widths.lower < 0 || widths.upper < 0 || bands.shape()[-2] - 1 - widths.lower != widths.upper) {
+  if (widths.lower < 0 || widths.upper < 0 ||
+      bands.shape()[-2] - 1 - widths.lower != widths.upper) {
     fail("solve_banded: {} diagonals below the main one and {} above do not go with bands {}",
          widths.lower, widths.upper, bands.shape());
   }
@@ -86,6 +92,10 @@ void banded_shape(OpContext& call, const Array& bands, const Array& b, Bandwidth
 Array run_banded(const OpContext& call, const Array& given, const Array& b, Bandwidths widths,
                  const SolveOptions& options) {
   const Array bands = given.astype(call.dtype());
+  if (widths.lower == 1 && widths.upper == 1) {
+    return solve_tridiagonal(bands.select(-2, 2).slice(-1, {.stop = -1}), bands.select(-2, 1),
+                             bands.select(-2, 0).slice(-1, {.start = 1}), b, options);
+  }
   const RightHandSides x(bands, b);
   if (bands.size() == 0) return x.result();
   const Factors factors(widths, bands);
@@ -115,20 +125,24 @@ constexpr LinearEquation banded{
           const auto widths = option_of<Bandwidths>(call);
           if (!adjoint) return solve_banded(widths, bands, y, {.check = false});
           const Array mirrored = allocate_filled(owner_of(bands), bands.dtype(), bands.shape(), 0);
-          for_each_band(widths, y.shape()[-2], [&](i64 band, const Slice& rows, const Slice& columns) {
-            mirrored.select(-2, -1 - band).slice(-1, rows).assign(
-                conjugated(bands.select(-2, band).slice(-1, columns)));
-          });
+          for_each_band(widths, y.shape()[-2],
+                        [&](i64 band, const Slice& rows, const Slice& columns) {
+                          mirrored.select(-2, -1 - band)
+                              .slice(-1, rows)
+                              .assign(conjugated(bands.select(-2, band).slice(-1, columns)));
+                        });
           return solve_banded({widths.upper, widths.lower}, mirrored, y, {.check = false});
         },
     .gradients = [](const Invocation& call, const Array& y, const Array& x) -> Values {
       const auto widths = option_of<Bandwidths>(call);
       const i64 n = y.shape()[-2];
-      const Array found = allocate_filled(
-          owner_of(y), y.dtype(), extend(y.shape().first(-2), {widths.lower + widths.upper + 1, n}), 0);
+      const Array found =
+          allocate_filled(owner_of(y), y.dtype(),
+                          extend(y.shape().first(-2), {widths.lower + widths.upper + 1, n}), 0);
       for_each_band(widths, n, [&](i64 band, const Slice& rows, const Slice& columns) {
-        found.select(-2, band).slice(-1, columns).assign(
-            sum(y.slice(-2, rows) * conjugated(x.slice(-2, columns)), {Axes{-1}}));
+        found.select(-2, band)
+            .slice(-1, columns)
+            .assign(sum(y.slice(-2, rows) * conjugated(x.slice(-2, columns)), {Axes{-1}}));
       });
       return {found};
     },

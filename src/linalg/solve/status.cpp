@@ -27,7 +27,8 @@ Array is_unsolved(const Array& a, const RightHandSides& x) {
   const Array b = x.given() * rows;
   const Array defect = abs(b - matmul(scaled, x.columns())) +
                        matmul(abs(scaled), abs(x.columns()), {.alpha = epsilon(a.dtype())});
-  const Array sound = less_equal(largest_along(defect, {-2}), largest_along(b, {-2}) * large_defect);
+  const Array sound =
+      less_equal(largest_along(defect, {-2}), largest_along(b, {-2}) * large_defect);
   return any(isfinite(largest_along(x.given(), {-2})) & ~sound, {Axes{-2, -1}});
 }
 
@@ -76,8 +77,9 @@ const Primitive inv_ex_op(
       call.gives(a.shape().first(-2), DType::int32);
     },
     [](const OpContext& call, const Array& a) {
-      return solve_each(call, a, [&] { return inv(a); },
-                        [&] { return diagonal_mask(a.shape()[-1], a).astype(call.dtype()); });
+      return solve_each(
+          call, a, [&] { return inv(a); },
+          [&] { return diagonal_mask(a.shape()[-1], a).astype(call.dtype()); });
     },
     [](Samples& s) { inv_ex(s.regular()); }, inv_derivative);
 

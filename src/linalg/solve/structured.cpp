@@ -57,10 +57,11 @@ const Composite structured_op(
       solve_structured(a, b, {.assume_a = Structure::positive_definite});
     });
 
-const Composite cho_factor_op(
-    "linalg.cho_factor",
-    {.dtypes = takes::full_floats, .vendor = DenseRoutine::cholesky, .waits = true},
-    [](Samples& s) { cho_factor(s.positive_definite()); });
+const Composite cho_factor_op("linalg.cho_factor",
+                              {.dtypes = takes::full_floats,
+                               .vendor = DenseRoutine::cholesky,
+                               .waits = true},
+                              [](Samples& s) { cho_factor(s.positive_definite()); });
 
 }  // namespace
 
@@ -87,13 +88,14 @@ Array solve_structured(const Array& a, const Array& b, const StructuredOptions& 
         return cho_solve(cho_factor(m, lower), b, {lower, options.check, /*check_finite=*/false});
       case diagonal: return solve_within({0, 0}, m, b, checks);
       case tridiagonal:
-        return solve_tridiagonal(linalg::diagonal(m, -1), linalg::diagonal(m), linalg::diagonal(m, 1),
-                                 b, checks);
+        return solve_tridiagonal(linalg::diagonal(m, -1), linalg::diagonal(m),
+                                 linalg::diagonal(m, 1), b, checks);
       case upper_triangular:
       case lower_triangular:
-        return solve_triangular(m, b,
-                                {.lower = (options.assume_a == lower_triangular) != options.transposed,
-                                 .check_finite = false});
+        return solve_triangular(
+            m, b,
+            {.lower = (options.assume_a == lower_triangular) != options.transposed,
+             .check_finite = false});
       case banded:
         if (const auto widths = narrow_band_of(m)) return solve_within(*widths, m, b, checks);
         break;

@@ -45,9 +45,9 @@ const Composite null_space_op("linalg.null_space", basis_facts,
 const Composite orth_op("linalg.orth", basis_facts, [](Samples& s) { orth(s.regular({4, 3})); });
 const Composite pinv_op("linalg.pinv_with_rank", svd_facts,
                         [](Samples& s) { pinv_with_rank(s.regular({2, 4, 3}), {.atol = 1e-3}); });
-const Composite pinvh_op("linalg.pinvh",
-                         {.dtypes = takes::full_floats, .vendor = DenseRoutine::eigh, .waits = true},
-                         [](Samples& s) { pinvh(s.positive_definite()); });
+const Composite pinvh_op(
+    "linalg.pinvh", {.dtypes = takes::full_floats, .vendor = DenseRoutine::eigh, .waits = true},
+    [](Samples& s) { pinvh(s.positive_definite()); });
 const Composite procrustes_op("linalg.orthogonal_procrustes", svd_facts, [](Samples& s) {
   const Array a = s.regular({2, 4, 3});
   orthogonal_procrustes(a, s.regular({4, 3}));
@@ -67,7 +67,8 @@ Array null_space(const Array& a, std::optional<double> rcond) {
 Array orth(const Array& a, std::optional<double> rcond) {
   return apply(orth_op, {a}, [&] {
     const auto [u, s, vh] = scale_free_svd("orth", a, /*full=*/false);
-    return contiguous(u.slice(-1, {0, common_count("orth", are_kept("orth", a, s, {.rtol = rcond}))}));
+    return contiguous(
+        u.slice(-1, {0, common_count("orth", are_kept("orth", a, s, {.rtol = rcond}))}));
   });
 }
 

@@ -49,13 +49,18 @@ struct OneThread {
 template <class T>
 BandColumns<T, OneThread<T>> columns_of(const BandFactors& f, i64 index) {
   static constexpr OneThread<T> team;
-  return {team,           matrix<T>(f.columns, index).data, matrix<i32>(f.pivots, index).data,
-          f.columns.rows, f.lower,                          f.upper};
+  return {team,
+          matrix<T>(f.columns, index).data,
+          matrix<i32>(f.pivots, index).data,
+          f.columns.rows,
+          f.lower,
+          f.upper};
 }
 
 template <class T>
 HWY_FLATTEN void eliminate_range(const EliminateBand& job, i64 begin, i64 end) {
-  for (i64 i = begin; i < end; ++i) pointer<i32>(job.info)[i] = columns_of<T>(job.factors, i).eliminate();
+  for (i64 i = begin; i < end; ++i)
+    pointer<i32>(job.info)[i] = columns_of<T>(job.factors, i).eliminate();
 }
 
 template <class T>
@@ -80,7 +85,8 @@ void substitute_band(const SubstituteBand& job) {
   dispatch_float(x.dtype, [&]<class T>() {
     parallel_ranges(x.batch * x.cols, cost, [&](i64 begin, i64 end) {
       for (i64 task = begin; task < end; ++task) {
-        substitute_vector(job.factors, task / x.cols, &matrix<T>(x, task / x.cols)(0, task % x.cols));
+        substitute_vector(job.factors, task / x.cols,
+                          &matrix<T>(x, task / x.cols)(0, task % x.cols));
       }
     });
   });

@@ -35,7 +35,8 @@ class Sturm {
   Sturm(const Matrices& lines, i64 index) : n_(lines.cols), room_(2 * n_) {
     dispatch_float(lines.dtype, [&]<class T>() {
       const auto given = matrix<T>(lines, index);
-      for (i64 e = 0; e < 2 * n_; ++e) room_[e] = real_part(given(i64{e >= n_}, e < n_ ? e : e - n_));
+      for (i64 e = 0; e < 2 * n_; ++e)
+        room_[e] = real_part(given(i64{e >= n_}, e < n_ ? e : e - n_));
     });
   }
 
@@ -88,15 +89,17 @@ class InverseIteration {
   /// Writes a vector after the `earlier` ones of its cluster, and tells whether it converged.
   bool find(double value, double shift, double* x, i64 earlier, i64 seed) const {
     const auto line = [&](double* data, i64 size) { return Matrix<double>{data, 2, size, n_, 1}; };
-    const TridiagonalRows<double, Matrix<double>> rows{line(t_.beside(), n_ - 1),
-                                                       line(room_.data(), n_),
-                                                       line(t_.beside(), n_ - 1), line(&room_[n_], n_)};
-    for (int tries = 0; tries < most_iterations; ++tries, shift += 2 * eps * larger(std::abs(shift), 1.0)) {
+    const TridiagonalRows<double, Matrix<double>> rows{
+        line(t_.beside(), n_ - 1), line(room_.data(), n_), line(t_.beside(), n_ - 1),
+        line(&room_[n_], n_)};
+    for (int tries = 0; tries < most_iterations;
+         ++tries, shift += 2 * eps * larger(std::abs(shift), 1.0)) {
       for (i64 i = 0; i < n_; ++i) room_[i] = t_.diagonal()[i] - shift;
       if (rows.eliminate() == 0) break;
     }
     constexpr i64 steps = 1 << 20;
-    for (i64 i = 0; i < n_; ++i) x[i] = static_cast<double>(random_below(seed, i, 2 * steps) - steps) + 0.5;
+    for (i64 i = 0; i < n_; ++i)
+      x[i] = static_cast<double>(random_below(seed, i, 2 * steps) - steps) + 0.5;
     const double tolerance = 8 * eps * std::sqrt(static_cast<double>(n_));
     for (int iteration = 0; iteration < most_iterations; ++iteration) {
       rows.substitute<1>({x, n_, 1, 1, 1}, 0);
@@ -190,7 +193,8 @@ void SomeEigenpairs::on_cpu() const {
       dispatch_float(lines.dtype, [&]<class T>() {
         for (i64 j = 0; j < count; ++j) matrix<T>(values, index)(0, j) = convert<T>(found[j]);
         for (i64 i = 0; vectors.present() && i < n; ++i) {
-          for (i64 j = 0; j < count; ++j) matrix<T>(vectors, index)(i, j) = convert<T>(x[j * n + i]);
+          for (i64 j = 0; j < count; ++j)
+            matrix<T>(vectors, index)(i, j) = convert<T>(x[j * n + i]);
         }
       });
     }

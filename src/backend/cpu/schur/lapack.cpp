@@ -1,8 +1,8 @@
 // LAPACK's routines for general matrices. Their real and complex forms differ in a few arguments.
 
+#include "backend/vendor/lapack.hpp"
 #include "backend/cpu/host_views.hpp"
 #include "backend/interface/schur_vendor.hpp"
-#include "backend/vendor/lapack.hpp"
 #include "core/dispatch.hpp"
 
 namespace tercet::detail::host {
@@ -47,8 +47,8 @@ template <class R>
 i64 eig_one(const Routine& geev, i64 n, Complex<R>* a, Complex<R>* values, Complex<R>* vectors) {
   std::vector<R> reals(2 * n);
   return geev.with_workspace([&](At work, i64 size) {
-    return geev.info('N', wish_for(vectors), n, a, n, values, At{0}, n, vectors, n,
-                     work, size, reals.data());
+    return geev.info('N', wish_for(vectors), n, a, n, values, At{0}, n, vectors, n, work, size,
+                     reals.data());
   });
 }
 
@@ -59,8 +59,8 @@ i64 eig_one(const Routine& geev, i64 n, R* a, Complex<R>* values, Complex<R>* ve
   const lapack::Room room(dtype_of<R>, vectors != nullptr ? n * n : 0);
   const R* packed = room.as<R>();
   const i64 info = geev.with_workspace([&](At work, i64 size) {
-    return geev.info('N', wish_for(vectors), n, a, n, re.data(), im.data(), At{0}, n,
-                     room.at(), n, work, size);
+    return geev.info('N', wish_for(vectors), n, a, n, re.data(), im.data(), At{0}, n, room.at(), n,
+                     work, size);
   });
   if (info != 0) return info;
   for (i64 j = 0; j < n; ++j) values[j] = {re[j], im[j]};
@@ -98,8 +98,10 @@ i64 solve_pencil(const Routine& ggev, i64 n, R* a, R* b, const Pencil<R>& out) {
   });
   if (info != 0) return info;
   for (i64 j = 0; j < n; ++j) {
-    out.alphas[j] = {re[j], im[j]};
-    out.betas[j] = betas[j];
+    // The two of a pair would have different denominators, and so not be exact conjugates.
+    const bool second = j > 0 && im[j] < 0 && im[j - 1] > 0;
+    out.alphas[j] = second ? conjugate(out.alphas[j - 1]) : Complex<R>(re[j], im[j]);
+    out.betas[j] = betas[j - i64{second}];
   }
   unpack_vectors(n, im, left.as<R>(), out.left);
   unpack_vectors(n, im, right.as<R>(), out.right);
@@ -156,8 +158,8 @@ void schur(const Matrices& a, const Matrices& z, const Span& info) {
       Integers marks(n);
       return gees.with_workspace([&](At work, i64 size) {
         const auto run = [&](const auto&... middle) {
-          return gees.info('V', 'N', At{0}, n,
-                           start<T>(a, i), n, count.at(), values.data(), middle..., marks.at());
+          return gees.info('V', 'N', At{0}, n, start<T>(a, i), n, count.at(), values.data(),
+                           middle..., marks.at());
         };
         return complex_type<T> ? run(start<T>(z, i), n, work, size, reals.data())
                                : run(reals.data(), start<T>(z, i), n, work, size);

@@ -152,8 +152,8 @@ void Eigenpairs::on_cpu() const {
                                                rowwise<Complex<R>>(vectors, i),
                                                {room.data() + 2 * pitch, pitch},
                                                {room.data(), pitch}};
-      status = lift.present() ? pairs.run(pointer<R>(lift)[i], pointer<R>(scale)[i])
-                              : pairs.run(1, 1);
+      status =
+          lift.present() ? pairs.run(pointer<R>(lift)[i], pointer<R>(scale)[i]) : pairs.run(1, 1);
     }
   });
 }

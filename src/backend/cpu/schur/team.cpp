@@ -106,7 +106,8 @@ HWY_INLINE void reflect_band(Rowwise<T> band, const T* v, T tau, i64 begin, i64 
   for (Pack<T>& sum : sums) sum = splat(T(0));
   for (i64 j = begin; j < end; j += lanes<T>) {
     const Pack<T> weights = load_pack(v + j);
-    for (i64 i = 0; i < Count; ++i) sums[i] = plus_product(sums[i], weights, load_pack(&band(i, j)));
+    for (i64 i = 0; i < Count; ++i)
+      sums[i] = plus_product(sums[i], weights, load_pack(&band(i, j)));
   }
   for (Pack<T>& sum : sums) sum = splat(sum_of_lanes(sum) * tau);
   for (i64 j = begin; j < end; j += lanes<T>) {

@@ -1,5 +1,5 @@
-// A block owns a matrix, and its threads share the columns that a step changes. A thread then owns a
-// right-hand side.
+// A block owns a matrix, and its threads share the columns that a step changes. A thread then owns
+// a right-hand side.
 
 #include "backend/cuda/common/device.cuh"
 #include "backend/math/band.hpp"
@@ -42,7 +42,8 @@ TERCET_INLINE void substitute_band(const auto& args) {
   const BandTeam<T> team;
   const i64 index = grid_thread_id() / args.x.cols;
   if (index >= args.x.batch) return;
-  columns_of(args, team, index).substitute(&Matrix<T>(args.x, index)(0, grid_thread_id() % args.x.cols));
+  columns_of(args, team, index)
+      .substitute(&Matrix<T>(args.x, index)(0, grid_thread_id() % args.x.cols));
 }
 
 }  // namespace tercet::detail::cuda

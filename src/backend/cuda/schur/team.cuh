@@ -50,7 +50,8 @@ struct BlockTeam {
                                     i64 count, i64 begin, i64 end) {
     if (!takes(begin, end)) return;
     T sum(0);
-    for (int i = 0; i < count; ++i) sum = plus_product(sum, weights[i * stride], rows(i, thread_id()));
+    for (int i = 0; i < count; ++i)
+      sum = plus_product(sum, weights[i * stride], rows(i, thread_id()));
     out[thread_id()] = sum;
   }
 
