@@ -23,11 +23,11 @@ SIDE = _rng.standard_normal(ORDER)
 SIDES = _rng.standard_normal((ORDER, 2))
 
 _TAKE_A_SQUARE = """lu_factor ldl inv det slogdet expm diagonal trace cond eig eigvals schur
-sqrtm logm matrix_transpose"""
-_TAKE_A_DEFINITE = "cholesky cholesky_ex eigh eigh_ex eigvalsh"
+sqrtm logm matrix_transpose lu inv_ex hessenberg signm"""
+_TAKE_A_DEFINITE = "cholesky cholesky_ex eigh eigh_ex eigvalsh cho_factor pinvh"
 _TAKE_A_TALL = "qr tall_qr vector_norm matrix_norm norm svdvals pinv matrix_rank polar"
 _TAKE_TWO = """solve solve_refined solve_triangular kron khatri_rao tensordot vecdot qz
-solve_continuous_lyapunov solve_discrete_lyapunov"""
+solve_continuous_lyapunov solve_discrete_lyapunov solve_ex orthogonal_procrustes"""
 _KRYLOV = "cg bicgstab cgs minres qmr gmres lgmres"
 
 # By the name below `tercet`: the arguments and the keywords.
@@ -46,6 +46,15 @@ CASES = {
     "linalg.outer": ((VECTOR, VECTOR[:3]), {}),
     "linalg.cross": ((TALL[:3], TALL[1:]), {"axis": 1}),
     "linalg.solve_tridiagonal": ((VECTOR[:3], VECTOR + 9, VECTOR[1:], TALL), {}),
+    "linalg.solve_banded": (((1, 2), SQUARE + 9 * (np.arange(4) == 2)[:, None], VECTOR), {}),
+    "linalg.lu_solve": (((SQUARE, (1, 1, 3, 3)), VECTOR), {}),
+    "linalg.multi_dot": (((SQUARE, DEFINITE, TALL),), {}),
+    "linalg.rsf2csf": ((np.triu(SQUARE), DEFINITE), {}),
+    "linalg.fractional_matrix_power": ((DEFINITE, 0.3), {}),
+    "linalg.eigh_tridiagonal": ((VECTOR, VECTOR[:3]), {}),
+    "linalg.eigvalsh_tridiagonal": ((VECTOR, VECTOR[:3]), {}),
+    "linalg.solve_continuous_are": ((SQUARE, TALL, DEFINITE, np.eye(3)), {}),
+    "linalg.solve_discrete_are": ((SQUARE / 8, TALL, DEFINITE, np.eye(3)), {}),
     "linalg.solve_sylvester": ((SQUARE, SQUARE[:3, :3], TALL), {}),
     **{f"sparse.linalg.{name}": ((SYMMETRIC, SIDE), {"rtol": 1e-11}) for name in _KRYLOV.split()},
     "sparse.linalg.lsqr": ((GENERAL, SIDE), {"atol": 1e-12, "btol": 1e-12}),

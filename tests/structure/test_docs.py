@@ -31,6 +31,7 @@ GIVEN_ON_PAGE = {
     "products.md": "a = b = edges = frontier = graph = seen = sparse; consume = print",
     "providers.md": "x = w = dense",
     "random.md": "rates, rows = ones, tc.arange(1000, device=device)",
+    "scipy-linalg.md": "a = dense; b = ones",
     "solvers.md": "b = d = ones; preconditioner = None",
     "sparse.md": "b = tc.ones(1000, device=device); weights = tc.ones((8, 1000), device=device)",
     "spectral.md": "a = mass = x = dense; y = ones",

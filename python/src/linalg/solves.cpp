@@ -96,7 +96,8 @@ struct Caster<CholeskyFactor> : Annotated<"tuple[tercet.typing.ArrayLike, bool]"
 
 template <>
 struct Caster<PackedLu>
-    : Annotated<"LuFactors | tuple[tercet.typing.ArrayLike, tercet.typing.ArrayLike]"> {
+    : Annotated<
+          "tercet.linalg.LuFactors | tuple[tercet.typing.ArrayLike, tercet.typing.ArrayLike]"> {
   static PackedLu from_python(const Argument& given) {
     if (const auto* factors = get_if<LuFactors>(given.object))
       return {factors->lu, factors->pivots};

@@ -107,7 +107,8 @@ PRECONDITIONERS: dict[str, Callable[..., Any]] = {
 FUNCTIONS = _functions_of(tc.linalg) | _functions_of(_linalg)
 for _name in (*FACTORIZATIONS, *PRECONDITIONERS, "aslinearoperator"):
     del FUNCTIONS[f"sparse.linalg.{_name}"]
-for _name in ("qr_factor", "ldl_factor", "matmul"):
+# The values decide the shapes of the two bases, and `funm` calls a function on Tercet's arrays.
+for _name in ("qr_factor", "ldl_factor", "matmul", "null_space", "orth", "funm"):
     del FUNCTIONS[f"linalg.{_name}"]
 for _name in ("linalg.solve", "linalg.solve_triangular", "linalg.cho_solve"):
     FUNCTIONS[_name] = Function(FUNCTIONS[_name].run, batches.solver(FUNCTIONS[_name].run))

@@ -135,7 +135,6 @@ struct Riccati {
     const Array m = subspace_matrix();
     require(isfinite(size_of(m)));
     Array x = hermitian_part(apply(stable_graph_op, m, balanced));
-    if (inferring()) return x;
     Residual at = residual(x);
     require(isfinite(at.relative));
     const double eps = epsilon(a.dtype());
@@ -194,7 +193,7 @@ Array solve_riccati(const Composite& op, bool discrete, const Array& a, const Ar
       return full;
     };
     Riccati equation{name, discrete, take(a), take(b), take(q), take(r), take(s)};
-    if (equation.a.size() == 0) return equation.a.copy();
+    if (equation.a.size() == 0 || inferring()) return equation.a.copy();
     if (!options.s) equation.s = allocate_filled(owner_of(a), dtype, equation.b.shape(), 0);
     require_hermitian(name, "q", equation.q);
     require_hermitian(name, "r", equation.r);

@@ -57,6 +57,8 @@ const Composite structured_op(
       solve_structured(a, b, {.assume_a = Structure::positive_definite});
     });
 
+const Composite check_finite_op("linalg.check_finite", {.waits = true});
+
 const Composite cho_factor_op("linalg.cho_factor",
                               {.dtypes = takes::full_floats,
                                .vendor = DenseRoutine::cholesky,
@@ -67,9 +69,11 @@ const Composite cho_factor_op("linalg.cho_factor",
 
 void check_finite(std::string_view operation, const Array& x) {
   if (x.size() == 0 || !is_floating(x.dtype())) return;
-  const Unobserved unobserved;
-  const Array matrices = x.ndim() < 2 ? reshape(x, {1, -1}) : x;
-  require_finite(operation, largest_along(matrices, {-2, -1}), not_finite_cause);
+  apply(check_finite_op, {x}, [&] {
+    const Unobserved unobserved;
+    const Array matrices = x.ndim() < 2 ? reshape(x, {1, -1}) : x;
+    require_finite(operation, largest_along(matrices, {-2, -1}), not_finite_cause);
+  });
 }
 
 Array solve_structured(const Array& a, const Array& b, const StructuredOptions& options) {
