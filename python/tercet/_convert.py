@@ -12,7 +12,7 @@ import numpy.typing as npt
 from tercet import _core, _dtypes
 from tercet._core import Array, Device, SparseMatrix, Stream
 from tercet._dtypes import DType, as_dtype, numpy_dtype
-from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
+from tercet._errors import ArgumentError, BadType, BadIndex, Unsupported, describe
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, SupportsDLPack
 
 _DLPACK_VERSION = (1, 0)
@@ -78,7 +78,7 @@ def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False
             raise ArgumentError("copy=False, but NumPy cannot share bfloat16")
         return borrow(host.astype(np.float32)).astype(_dtypes.bfloat16)
     if host.dtype.kind not in "biufc":
-        raise ArgumentError(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
+        raise BadType(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
     native = numpy_dtype(as_dtype(host.dtype))
     whole_steps = all(step % host.itemsize == 0 for step in host.strides)
     if host.dtype != native or not host.flags.aligned or not whole_steps:
@@ -137,6 +137,14 @@ def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.ND
     if copy is not None and not copy:
         raise ArgumentError(f"copy=False, but NumPy cannot share the memory of {x.device}")
     return np.asarray(x.numpy(), dtype=dtype)
+
+
+def flags_of(x: Array) -> Any:
+    """NumPy's flags for this layout, from a stand-in whose memory is never read."""
+    stand_in = np.empty(1, f"V{x.itemsize}")
+    return np.lib.stride_tricks.as_strided(
+        stand_in, x.shape, x.strides, writeable=not x.read_only
+    ).flags
 
 
 def as_buffer(x: Array) -> npt.NDArray[Any]:

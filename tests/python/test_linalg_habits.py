@@ -200,6 +200,19 @@ def test_check_finite_refuses_nan(put, name):
         getattr(tc.linalg, name)(put([[1, np.nan], [0, 1]], "float32"), check_finite=True)
 
 
+def test_a_power_may_pass_64_bits(put):
+    cycle = np.roll(np.eye(7, dtype="float32"), 1, axis=0)
+    for n in 2**130 + 5, -(2**64):
+        want = np.linalg.matrix_power(cycle, n % 7)
+        np.testing.assert_array_equal(tc.linalg.matrix_power(put(cycle), n).numpy(), want)
+
+
+def test_a_matrix_that_is_not_square_raises_numpys_error_too(put):
+    with pytest.raises(np.linalg.LinAlgError, match="needs square") as caught:
+        tc.linalg.inv(put(np.ones((2, 3), "float32")))
+    assert isinstance(caught.value, tc.ArgumentError)
+
+
 def test_operands_are_never_overwritten(put):
     a, b = put([[2, 1], [1, 2]], "float32"), put([1, 0], "float32")
     tc.linalg.solve(a, b, overwrite_a=True, overwrite_b=True)
