@@ -12,7 +12,7 @@ import numpy.typing as npt
 from tercet import _core, _dtypes
 from tercet._core import Array, Device, SparseMatrix, Stream
 from tercet._dtypes import DType, as_dtype, numpy_dtype
-from tercet._errors import ArgumentError, BadType, BadIndex, Unsupported, describe
+from tercet._errors import ArgumentError, BadIndex, BadType, Unsupported, describe
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, SupportsDLPack
 
 _DLPACK_VERSION = (1, 0)
