@@ -50,8 +50,14 @@ SUITES = {
     ),
     "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg),
     "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph),
-    "linalg": Suite("scipy.linalg", tc.linalg),
-    "numpy.linalg": Suite("numpy.linalg", tc.linalg),
+    "linalg": Suite(
+        "scipy.linalg",
+        tc.linalg,
+        # That an operand is destroyed, dates as numbers, and one matrix of 21 GiB.
+        r"::test_overwrite_a(rgs)?\b|TestDTypes::\w+\[(.+-)?[mM]\d*[-\]]|nofegfault",
+    ),
+    # Matrices of Python's objects.
+    "numpy.linalg": Suite("numpy.linalg", tc.linalg, r"TestMatrixPower::\w+\[object\]"),
 }
 
 # The names of Tercet's that the running test has called.
