@@ -12,9 +12,11 @@ from scipy.spatial.distance import cdist
 
 from inputs.families import FAMILIES
 from inputs.grids import grid
+from inputs.layers import attention, convolutions, layers
 from inputs.linalg import linalg
 from inputs.porting import porting
 from inputs.sampling import contractions, sampling, tensors
+from inputs.special import special
 
 Call = Callable[..., Any]  # takes a library, then the operands
 
@@ -372,5 +374,7 @@ def arrays(d: Draw) -> Iterator[Case]:
 
 GROUPS = {f.__name__: f for f in (gemm, dense, products, structure, solvers, arrays)}
 GROUPS["linalg"] = linalg
+GROUPS |= {f.__name__: f for f in (layers, convolutions, attention)}
+GROUPS["special"] = special
 GROUPS["porting"] = porting
 GROUPS |= {f.__name__: f for f in (sampling, tensors, contractions)}

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/cuda/api.hpp"
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_libraries.hpp"
@@ -167,6 +168,7 @@ class NativeDriver final : public Driver {
     cusparse_.forget(stream);
     curand_.forget(stream);
     dense_.forget(stream);
+    cudnn_.forget(stream);
     cu_.check(call(cu_.destroy_stream, stream), "destroying a stream");
   }
 
@@ -274,6 +276,13 @@ class NativeDriver final : public Driver {
     return dense_.run(routine);
   }
 
+  void load_layers() override { Cudnn::load(); }
+
+  i64 run_layer(const LayerCall& layer) override {
+    const Entered entered(context_);
+    return cudnn_.run(layer);
+  }
+
   void run_random(const RandomCall& draw) override {
     const Entered entered(context_);
     curand_.run(draw);
@@ -311,6 +320,7 @@ class NativeDriver final : public Driver {
   Cusparse cusparse_;
   Curand curand_;
   DenseLibraries dense_;
+  Cudnn cudnn_;
   Cufft cufft_;
 };
 
