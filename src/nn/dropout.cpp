@@ -24,6 +24,12 @@ namespace {
 Array run_drop(const OpContext& call, const Array& x, const Array& kept, double p) {
   const double scale = p < 1 ? 1 / (1 - p) : 0;
   const DType wide = wide_dtype(call.dtype());
+  if (call.on().kind() == DeviceKind::cpu && x.size() > 0) {
+    const Array out = allocate(call.on(), wide, x.shape());
+    call.on().run(
+        Drop{Packed(x, wide).span(), Packed(kept, DType::bool_).span(), scale, span_of(out)});
+    return out.astype(call.dtype());
+  }
   return in_one_pass(
       x, [&] { return (x.astype(wide) * kept.astype(wide) * scale).astype(call.dtype()); });
 }

@@ -30,6 +30,16 @@ struct Activate {
   void on_gpu(Gpu& on) const;
 };
 
+/// `out` = `x` times the bool `kept` and `scale`. A GPU fuses the plain operations instead.
+struct Drop {
+  Span x{};
+  Span kept{};
+  double scale = 1;
+  Span out{};
+
+  void on_cpu() const;
+};
+
 /// The logarithm of the softmax of each line of `x`. With `given`, `x` holds such logarithms, and
 /// `out` becomes the gradient for that cotangent.
 struct LogSoftmax {
