@@ -245,7 +245,7 @@ void find_shares(const WeightGradient& job, i64 height, i64 splits, R* shares) {
   const ChannelBlocks<R> blocks(s);
   const i64 width = blocks.width;
   const i64 strips = ceil_div(s.depth(), height);
-  const double cost = static_cast<double>(height * width * s.pixels() / splits) / 50;
+  const double cost = static_cast<double>(height * width * ceil_div(s.pixels(), splits)) / 50;
   parallel_ranges(s.groups * blocks.per_group * splits * strips, cost, [&](i64 begin, i64 end) {
     const Scratch<R> given(most_depth * width);
     const Scratch<R> sums(height * width);
