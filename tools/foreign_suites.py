@@ -11,6 +11,7 @@ import argparse
 import builtins
 import contextlib
 import importlib
+import inspect
 import linecache
 import os
 import re
@@ -49,8 +50,14 @@ SUITES = {
     ),
     "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg),
     "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph),
-    "linalg": Suite("scipy.linalg", tc.linalg),
-    "numpy.linalg": Suite("numpy.linalg", tc.linalg),
+    "linalg": Suite(
+        "scipy.linalg",
+        tc.linalg,
+        # That an operand is destroyed, dates as numbers, and one matrix of 21 GiB.
+        r"::test_overwrite_a(rgs)?\b|TestDTypes::\w+\[(.+-)?[mM]\d*[-\]]|nofegfault",
+    ),
+    # Matrices of Python's objects.
+    "numpy.linalg": Suite("numpy.linalg", tc.linalg, r"TestMatrixPower::\w+\[object\]"),
 }
 
 # The names of Tercet's that the running test has called.
@@ -86,7 +93,11 @@ def counted(name: str, ours: Callable[..., Any], theirs: Any, keep_sparse: bool)
                 isinstance(x, tc.SparseMatrix) and name.removesuffix("array").strip("_") in wanted
             )
 
-    return Replacement(name, (), {"__doc__": ours.__doc__})
+    # Some tests call a function by the names of its parameters.
+    members: dict[str, Any] = {"__doc__": ours.__doc__}
+    with contextlib.suppress(TypeError, ValueError):
+        members["__signature__"] = inspect.signature(ours)
+    return Replacement(name, (), members)
 
 
 def give_numpy_arrays(kind: type) -> None:

@@ -50,6 +50,7 @@
 #include "tercet/shape.hpp"
 #include "tercet/shorthands.hpp"
 #include "tercet/solvers.hpp"
+#include "tercet/solves.hpp"
 #include "tercet/sorting.hpp"
 #include "tercet/sparse.hpp"
 #include "tercet/sparse_2_4.hpp"
@@ -63,4 +64,5 @@
 #include "tercet/spy.hpp"
 #include "tercet/statistics.hpp"
 #include "tercet/stream.hpp"
+#include "tercet/subspaces.hpp"
 #include "tercet/tensor.hpp"
