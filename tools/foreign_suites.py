@@ -11,6 +11,7 @@ import argparse
 import builtins
 import contextlib
 import importlib
+import inspect
 import linecache
 import os
 import re
@@ -49,8 +50,14 @@ SUITES = {
     ),
     "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg, "longdouble"),
     "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph, "longdouble"),
-    "linalg": Suite("scipy.linalg", tc.linalg),
-    "numpy.linalg": Suite("numpy.linalg", tc.linalg),
+    "linalg": Suite(
+        "scipy.linalg",
+        tc.linalg,
+        # That an operand is destroyed, dates as numbers, and one matrix of 21 GiB.
+        r"::test_overwrite_a(rgs)?\b|TestDTypes::\w+\[(.+-)?[mM]\d*[-\]]|nofegfault",
+    ),
+    # Matrices of Python's objects.
+    "numpy.linalg": Suite("numpy.linalg", tc.linalg, r"TestMatrixPower::\w+\[object\]"),
 }
 
 # The names of Tercet's that the running test has called.
@@ -86,7 +93,11 @@ def counted(name: str, ours: Callable[..., Any], theirs: Any, keep_sparse: bool)
                 isinstance(x, tc.SparseMatrix) and name.removesuffix("array").strip("_") in wanted
             )
 
-    return Replacement(name, (), {"__doc__": ours.__doc__})
+    # Some tests call a function by the names of its parameters.
+    members: dict[str, Any] = {"__doc__": ours.__doc__}
+    with contextlib.suppress(TypeError, ValueError):
+        members["__signature__"] = inspect.signature(ours)
+    return Replacement(name, (), members)
 
 
 def give_numpy_arrays(kind: type) -> None:
@@ -108,18 +119,18 @@ def give_numpy_arrays(kind: type) -> None:
             setattr(kind, name, converting(member))
 
 
-def counted_class(name: str, ours: type) -> type:
+def counted_class(name: str, ours: Any) -> Any:
     """A class that is written in Python, and is no error, is counted whenever it is constructed."""
     give_numpy_arrays(ours)
-    if issubclass(ours, BaseException) or not hasattr(ours.__init__, "__code__"):  # type: ignore[misc]
+    if issubclass(ours, BaseException) or not hasattr(ours.__init__, "__code__"):
         return ours
-    construct = ours.__init__  # type: ignore[misc]
+    construct = ours.__init__
 
     def note(self: Any, *args: Any, **kwargs: Any) -> None:
         reached.add(name)
         construct(self, *args, **kwargs)
 
-    ours.__init__ = note  # type: ignore[misc]
+    ours.__init__ = note
     return ours
 
 
@@ -171,7 +182,7 @@ def disguise_imports(suite: Suite) -> None:
         ours = by_test and module.__name__.partition(".")[0] == library
         return Disguised(module, table) if ours else module
 
-    builtins.__import__ = disguised_import  # type: ignore[assignment]
+    builtins.__import__ = disguised_import
 
 
 def ignore_wording() -> None:
@@ -189,7 +200,7 @@ def ignore_wording() -> None:
         return call[0](*call[1:], **kwargs) if call else contextlib.nullcontext([])
 
     pytest.raises, pytest.warns = raises, warns  # type: ignore[assignment]
-    pytest.ExceptionInfo.match = lambda *_: True  # type: ignore[assignment,method-assign]
+    pytest.ExceptionInfo.match = lambda *_: True  # type: ignore[method-assign]
     np.testing.assert_raises_regex = raises_regex  # type: ignore[assignment]
 
 

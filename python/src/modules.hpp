@@ -32,6 +32,7 @@ void bind_sparse(nanobind::module_& m);
 void bind_algebra(nanobind::handle m);
 void bind_factor_parts();
 void bind_factorizations(nanobind::handle m);
+void bind_hermitian(nanobind::handle m);
 void bind_nonsymmetric(nanobind::handle m);
 void bind_norms(nanobind::handle m);
 void bind_solves(nanobind::handle m);

@@ -4,13 +4,15 @@
 #include "backend/interface/backend.hpp"
 #include "backend/interface/dense_vendor.hpp"
 #include "backend/interface/fourier.hpp"
-#include "backend/interface/schur.hpp"
+#include "backend/interface/nn_vendor.hpp"
+#include "backend/interface/schur_vendor.hpp"
 #include "backend/interface/sparse_vendor.hpp"
 #include "core/fail.hpp"
 #include "op/operation.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/traced_call.hpp"
+#include "tercet/operations.hpp"
 
 namespace tercet::detail {
 
@@ -20,6 +22,7 @@ namespace {
 std::string vendor_obstacle(const Vendor& vendor, DType dtype, Backend& on) {
   if (vendor.library == Vendor::missing) return "no vendor's routine does this";
   if (vendor.library == Vendor::fourier) return on.fourier_vendor().obstacle();
+  if (vendor.library == Vendor::layers) return layer_obstacle(on);
   const bool dense = vendor.library == Vendor::dense;
   std::string obstacle =
       dense ? on.dense_vendor().obstacle(vendor.routine) : on.sparse_vendor().obstacle();
@@ -35,7 +38,8 @@ std::string vendor_obstacle(const Vendor& vendor, DType dtype, Backend& on) {
 void require_provider(const Operation& op, DType dtype, Backend& on) {
   const Provider provider = settings().provider;
   const Vendor::Library library = op.vendor.library;
-  if (library == Vendor::lapack_only) {
+  if (library == Vendor::lapack_only ||
+      (library == Vendor::lapack && provider == Provider::vendor)) {
     if (provider == Provider::native) {
       fail<Unsupported>("{}: only LAPACK does this; use the provider auto or vendor", op.label);
     }
@@ -58,6 +62,11 @@ DType weak_result_type(DType array, DType scalar) {
   return is_floating(array) ? result_type(array, DType::complex64) : scalar;
 }
 
+void require_float8(const Operation& op, DType dtype) {
+  if (op.dtypes.promotion >= Promotion::stored || op.kind == ops::Kind::view) return;
+  fail("{}: not defined for {}, which is for storage; convert with astype first", op.label, dtype);
+}
+
 void require_dtype(const Operation& op, DType dtype) {
   if ((op.dtypes.accepted & dtypes::between(dtype, dtype)) != 0) return;
   fail("{}: {}", op.label, fmt::format(fmt::runtime(op.dtypes.refusal), to_string(dtype)));
@@ -78,18 +87,20 @@ void require_held(const Backend& on, DType dtype) {
       on.name(), dtype, is_complex(dtype) ? "complex64" : "float32");
 }
 
-void fall_back(const Operation& op, Backend& home) {
+void fall_back(const Operation& op, Backend& home) { fall_back(op.label, home); }
+
+void fall_back(const char* label, Backend& home) {
   const Fallback rule = settings().fallback;
   if (rule == Fallback::error) {
     fail<Unsupported>(
         "{}: {} cannot do this, and fallback is 'error'; move the operands to the CPU, or allow it",
-        op.label, home.name());
+        label, home.name());
   }
   refuse_capture("it runs on the CPU");
   if (rule == Fallback::warn) {
     warn(fmt::format(
         "{}: {} cannot do this, so it runs on the CPU; set fallback to 'allow' if that is meant",
-        op.label, home.name()));
+        label, home.name()));
   }
   ++home.counters().fallbacks;
 }

@@ -52,6 +52,7 @@ bool is(const Error& error) {
 const char* class_name(const Error& error) {
   if (is<IndexError>(error)) return "BadIndex";
   if (is<BadType>(error)) return "BadType";
+  if (is<NotSquare>(error)) return "NotSquare";
   if (is<ArgumentError>(error)) return "ArgumentError";
   if (is<FormatError>(error)) return "FormatError";
   if (is<OutOfMemory>(error)) return "OutOfMemory";

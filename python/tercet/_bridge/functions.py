@@ -57,6 +57,8 @@ def _values(result: Any, like: Sparse) -> Array:
 def _sddmm(a: Array, b: Array, /, mask: Any, **options: Any) -> Array:
     if not isinstance(mask, Sparse) or isinstance(a, Sparse) or isinstance(b, Sparse):
         raise ArgumentError("sddmm: needs two dense operands and a sparse mask")
+    if a.ndim != 2 or b.ndim != 2:
+        raise ArgumentError(f"sddmm: needs two matrices, not shapes {a.shape} and {b.shape}")
     return _values(tc.sparse.sddmm(a, b, mask.pattern.matrix, **options), mask)
 
 
@@ -107,7 +109,8 @@ PRECONDITIONERS: dict[str, Callable[..., Any]] = {
 FUNCTIONS = _functions_of(tc.linalg) | _functions_of(_linalg)
 for _name in (*FACTORIZATIONS, *PRECONDITIONERS, "aslinearoperator"):
     del FUNCTIONS[f"sparse.linalg.{_name}"]
-for _name in ("qr_factor", "ldl_factor", "matmul"):
+# The values decide the shapes of the two bases, and `funm` calls a function on Tercet's arrays.
+for _name in ("qr_factor", "ldl_factor", "matmul", "null_space", "orth", "funm"):
     del FUNCTIONS[f"linalg.{_name}"]
 for _name in ("linalg.solve", "linalg.solve_triangular", "linalg.cho_solve"):
     FUNCTIONS[_name] = Function(FUNCTIONS[_name].run, batches.solver(FUNCTIONS[_name].run))

@@ -1,6 +1,8 @@
 // Takes the place of NVIDIA's libraries in a build without them.
 
+#include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
+#include "backend/vendor/curand.hpp"
 #include "backend/vendor/cusparse.hpp"
 #include "backend/vendor/dense_libraries.hpp"
 #include "backend/vendor/nccl.hpp"
@@ -25,11 +27,18 @@ void DenseLibraries::load(DenseRoutine /*routine*/) { refuse(); }
 i64 DenseLibraries::run(const DenseCall& /*call*/) { refuse(); }
 void DenseLibraries::forget(u64 /*stream*/) {}
 
+void Cudnn::load() { refuse(); }
+i64 Cudnn::run(const LayerCall& /*call*/) { refuse(); }
+void Cudnn::forget(u64 /*stream*/) {}
+
 void Cusparse::load() { refuse(); }
 u64 Cusparse::begin(const SparseCall& /*call*/) { refuse(); }
 SparseNeed Cusparse::step(u64 /*task*/, const SparseRoom& /*room*/) { refuse(); }
 void Cusparse::end(u64 /*task*/) {}
 void Cusparse::forget(u64 /*stream*/) {}
+
+void Curand::run(const RandomCall& /*call*/) { refuse(); }
+void Curand::forget(u64 /*stream*/) {}
 
 void Cufft::load() { refuse(); }
 i64 Cufft::run(const FourierCall& /*call*/) { refuse(); }

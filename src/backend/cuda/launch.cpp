@@ -175,8 +175,8 @@ Handle compile(CudaBackend& on, CudaSession& session, const Launcher::Descriptio
 
 std::string_view type_name(DType dtype) {
   constexpr std::array<std::string_view, dtype_count> names = {
-      "bool", "i8",  "i16",  "i32",   "i64",    "u8",  "u16", "u32",
-      "u64",  "f16", "bf16", "float", "double", "c64", "c128"};
+      "bool", "i8",   "i16",   "i32",    "i64", "u8",   "u16",     "u32",    "u64",
+      "f16",  "bf16", "float", "double", "c64", "c128", "f8_e4m3", "f8_e5m2"};
   return names[static_cast<int>(dtype)];
 }
 
@@ -212,6 +212,8 @@ void launch_kernel(CudaBackend& on, CudaSession& session, const Launcher& launch
                   .threads = {static_cast<u32>(threads), 1, 1},
                   .shared_bytes = static_cast<u32>(run.shared_bytes),
                   .cooperative = run.cooperative,
+                  .cluster = run.cluster,
+                  .early = run.early,
                   .arguments = args.bytes()});
 }
 

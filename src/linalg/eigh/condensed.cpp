@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/interface/arrays.hpp"
+#include "backend/interface/band.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/spectral.hpp"
 #include "elementwise/map.hpp"
@@ -52,38 +53,42 @@ Condensed condense(const Array& a, bool hermitian, i64 order, const Array& refle
 }
 
 /// Multiplies `c` by the reflectors in the rows of `rows`, of which number j acts on the rows of
-/// `c` from j on.
+/// `c` from j on. The T of all their blocks are formed as one batch. That takes a copy of the
+/// reflectors, for which the last merge has just made room.
 void reflect_back(const Array& rows, const Array& taus, const Matrices& c) {
   Backend& on = backend_of(rows);
   const Blocking blocking = on.run(ChooseBlocking{c});
   const i64 count = c.rows;
   const i64 block = lesser(blocking.qr_block, count);
-  const Array scratch = allocate(on, c.dtype, {c.batch, block, block + 2 * c.cols + block});
-  for (i64 first = (count - 1) / block * block; first >= 0; first -= block) {
-    const i64 width = lesser(block, count - first);
-    const Array panel = allocate(on, c.dtype, {c.batch, width, count - first});
-    on.run(CopyTriangle{matrices_of(rows).block(first, first, width, count - first),
-                        matrices_of(panel), Triangle::upper, 1});
-    fill_with(linalg::diagonal(panel), 1);
-    const Matrices v = matrices_of(panel).transposed();
+  const i64 blocks = ceil_div(count, block);
+  const Array v = allocate(on, c.dtype, {c.batch, blocks * block, count});
+  const Array square = v.slice(1, {0, count});
+  on.run(CopyTriangle{matrices_of(rows).block(0, 0, count, count), matrices_of(square),
+                      Triangle::upper, 1});
+  fill_with(linalg::diagonal(square), 1);
+  fill_with(v.slice(1, {count}), 0);
+  const Array padded = allocate_filled(on, c.dtype, {c.batch, blocks * block}, 0);
+  copy_into(taus.slice(1, {0, count}), padded.slice(1, {0, count}));
 
-    const Array lines = scratch.slice(1, {0, width});
-    const Array t = lines.slice(2, {block, block + width});
-    fill_with(t, 0);
-    form_block_factor(v, taus.slice(1, {first, first + width}), lines.slice(2, {0, width}), t,
-                      blocking.triangular_leaf);
-
-    const Matrices w = matrices_of(lines).col_range(2 * block, c.cols);
-    const Matrices tw = matrices_of(lines).col_range(2 * block + c.cols, c.cols);
-    on.run(Gemm{v.adjoint(), c.from(first, 0), w});
-    on.run(Gemm{matrices_of(t), w, tw});
-    subtract_product(on, v, tw, c.from(first, 0));
-  }
+  const Array t = allocate_filled(on, c.dtype, {c.batch * blocks, block, block}, 0);
+  const Array spare = allocate_like(t);
+  form_block_factor(matrices_of(reshape(v, {-1, block, count})).transposed(),
+                    reshape(padded, {-1, block}), spare, t, blocking.triangular_leaf);
+  const Array side_by_side = reshape(spare, {c.batch, block, blocks, block});
+  copy_into(permute_dims(reshape(t, {c.batch, blocks, block, block}), {0, 2, 1, 3}), side_by_side);
+  BlockReflectors(on, matrices_of(square).transposed(),
+                  matrices_of(reshape(side_by_side, {c.batch, block, -1})).col_range(0, count),
+                  c.cols)
+      .apply(/*adjoint=*/false, c);
 }
 
 /// The vectors of one side of every node, each in a row, as `multiply_halves` stores them.
 class NodeVectors {
  public:
+  NodeVectors() = default;
+  /// Where most pairs deflate, as those of a disordered chain do, it pays to skip their zeros.
+  explicit NodeVectors(bool skips_zeros) : skips_zeros_(skips_zeros) {}
+
   /// Room for a level's `SpectrumMerge` to write to.
   Matrices start(const Array& state, int level) {
     const i64 n = state.shape()[2];
@@ -128,12 +133,16 @@ class NodeVectors {
     for (const auto& [start, size] :
          {std::pair{0, node.split}, {node.split, node.width - node.split}}) {
       const i64 cols = lesser<i64>(size, out.cols - start);
-      backend_of(mixing_).run(Gemm{mixing.col_range(start, size),
-                                   matrices_of(halves_).block(node.begin + start, 0, size, cols),
-                                   out.col_range(start, cols)});
+      const Gemm product{mixing.col_range(start, size),
+                         matrices_of(halves_).block(node.begin + start, 0, size, cols),
+                         out.col_range(start, cols)};
+      Backend& on = backend_of(mixing_);
+      if (!skips_zeros_ || !on.run(MultiplyIfSparse{product.a, product.b, product.c}))
+        on.run(product);
     }
   }
 
+  bool skips_zeros_ = false;
   Array mixing_;
   Array halves_;
 };
@@ -193,6 +202,20 @@ void eigh_condensed(const Array& a, SpectrumOrder order, i64 first, const Array&
     side.finish(first, part(vectors));
     reflect_by_rows(form, part(vectors));
   });
+}
+
+void eigh_of_lines(const Array& lines, i64 first, const Array& values, const Array& vectors,
+                   const Array& info) {
+  const bool wanted = vectors.size() > 0;
+  const bool alone = backend_of(lines).kind() == DeviceKind::cpu && lines.shape()[0] == 1;
+  NodeVectors side(/*skips_zeros=*/alone);
+  const Array all = divide_and_conquer(lines, /*singular=*/false, SpectrumOrder::ascending,
+                                       {&side, wanted ? 1U : 0U}, info);
+  copy_into(all.slice(1, {first, first + values.shape()[1]}), values);
+  if (!wanted) return;
+  const Array rows = allocate(backend_of(lines), lines.dtype(), vectors.mT().shape());
+  side.finish(first, rows.mT());
+  copy_into(rows.mT(), vectors);
 }
 
 void svd_condensed(const Array& a, const Array& u, const Array& values, const Array& vh,
