@@ -27,7 +27,7 @@ def draw(file: str, stream: Any, speed: Any) -> None:
     figure, ax = plt.subplots(figsize=(4.4, 3.6), layout="constrained")
     image = ax.imshow(speed, origin="lower", extent=(0, 1, 0, 1), cmap="Blues")
     levels = np.sort(stream.min() * np.array([0.95, 0.8, 0.6, 0.4, 0.2, 0.07, 0.015, 0.001]))
-    style = {"colors": "black", "linewidths": 0.7, "linestyles": "solid"}
+    style: Any = {"colors": "black", "linewidths": 0.7, "linestyles": "solid"}
     ax.contour(np.pad(stream, 1), levels, extent=(0, 1, 0, 1), **style)
     figure.colorbar(image, label="speed")
     figure.savefig(file, dpi=80)

@@ -20,7 +20,7 @@ def brick_stiffness(poisson: float, sizes: np.ndarray) -> np.ndarray:
         g = signs * factors.prod(axis=1, keepdims=True) / factors / sizes
         stiffness += lame * np.einsum("ai,bj->aibj", g, g) + shear * np.einsum("aj,bi->aibj", g, g)
         stiffness += shear * np.einsum("ak,bk,ij->aibj", g, g, np.eye(3))
-    return stiffness.reshape(24, 24) * sizes.prod() / 8
+    return np.asarray(stiffness.reshape(24, 24) * sizes.prod() / 8)
 
 
 def elasticity(cells: Sequence[int], stretch: float = 1) -> tuple[sp.csr_array, np.ndarray]:

@@ -160,7 +160,7 @@ SparseMatrix ClassicalCoarsening::ideal_restriction(const Splitting& fine,
   return only(r, greater_equal(sizes, by_column(abs(fine.scale) * least_restricted, r)));
 }
 
-Transfer ClassicalCoarsening::transfer(const Splitting& fine) const {
+LevelTransfer ClassicalCoarsening::transfer(const Splitting& fine) const {
   const SparseMatrix scaled = sparse::scale_rows(fine.a, fine.scale);
   const SparseMatrix p = interpolation(scaled);
   const SparseMatrix r = directed_ ? ideal_restriction(fine, scaled) : adjoint_rows(p);

@@ -20,13 +20,13 @@ class ScalarCoarsening {
   /// The prolongator spreads the near-null vector's parts, one for each aggregate, and takes a
   /// step of Jacobi's method on them. They are not normalized, so the next level's vector is ones.
   /// If that step would fill the next level, the first call leaves it out, for all later ones too.
-  Transfer transfer(const Splitting& fine, double spectral_bound,
+  LevelTransfer transfer(const Splitting& fine, double spectral_bound,
                     const std::optional<Array>& near_null);
 
  private:
   SparseMatrix prolongator(const Splitting& fine, double spectral_bound,
                            const std::optional<Array>& near_null);
-  Transfer galerkin(const SparseMatrix& a, const SparseMatrix& p);
+  LevelTransfer galerkin(const SparseMatrix& a, const SparseMatrix& p);
 
   /// What smooths the prolongator: the diagonal, and the strong couplings of all rows but hubs.
   std::shared_ptr<const Pattern> graph_;
@@ -47,7 +47,7 @@ class SystemCoarsening {
 
   double share() const { return share_; }
   /// `near_null` is [rows, k].
-  Transfer transfer(const Splitting& fine, double spectral_bound, const Array& near_null);
+  LevelTransfer transfer(const Splitting& fine, double spectral_bound, const Array& near_null);
 
  private:
   /// A row for each unknown, with its node's aggregate as the column.
@@ -71,7 +71,7 @@ class ClassicalCoarsening {
   bool directed() const { return directed_; }
   /// A bool for each unknown.
   const Array& is_coarse() const { return is_coarse_; }
-  Transfer transfer(const Splitting& fine) const;
+  LevelTransfer transfer(const Splitting& fine) const;
 
  private:
   SparseMatrix interpolation(const SparseMatrix& scaled) const;

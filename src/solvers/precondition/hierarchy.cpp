@@ -57,7 +57,7 @@ Hierarchy::Hierarchy(const SparseMatrix& a, solvers::MultigridOptions options,
       last_smoother_ = smoother;
       return;
     }
-    const Transfer transfer = [&] {
+    const LevelTransfer transfer = [&] {
       if (classical != nullptr) return classical->transfer(fine);
       if (auto* system = std::get_if<SystemCoarsening>(&*coarsening)) {
         return system->transfer(fine, bound, *near_null);

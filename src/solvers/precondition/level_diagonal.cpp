@@ -33,7 +33,7 @@ Array LevelDiagonal::inverse_or_zero() const {
   return equal(negligible_, false) / (values_ + stand_ins());
 }
 
-void LevelDiagonal::coarsen(const Transfer& transfer) {
+void LevelDiagonal::coarsen(const LevelTransfer& transfer) {
   values_ = transfer.coarse.diagonal();
   normalized_ = transfer.near_null.has_value();
   if (normalized_) {

@@ -17,7 +17,7 @@ class LevelDiagonal {
   Array noise() const;
   Array inverse_or_zero() const;
 
-  void coarsen(const Transfer& transfer);
+  void coarsen(const LevelTransfer& transfer);
 
   /// Added to the diagonal, it makes a semidefinite matrix regular. The inverse then magnifies the
   /// rounding errors along the null space to about the cube root of eps.

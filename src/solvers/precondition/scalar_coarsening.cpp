@@ -58,17 +58,17 @@ SparseMatrix ScalarCoarsening::prolongator(const Splitting& fine, double spectra
                     filled_with_ones(membership_, a.dtype()));
 }
 
-Transfer ScalarCoarsening::galerkin(const SparseMatrix& a, const SparseMatrix& p) {
+LevelTransfer ScalarCoarsening::galerkin(const SparseMatrix& a, const SparseMatrix& p) {
   const SparseMatrix r = adjoint_rows(p);
   return {p, r, outer_(r, inner_(a, p))};
 }
 
-Transfer ScalarCoarsening::transfer(const Splitting& fine, double spectral_bound,
+LevelTransfer ScalarCoarsening::transfer(const Splitting& fine, double spectral_bound,
                                     const std::optional<Array>& near_null) {
   const SparseMatrix p = prolongator(fine, spectral_bound, near_null);
   if (std::exchange(settled_, true)) return galerkin(fine.a, p);
   if (!product_fills_in(fine.a, p)) {
-    Transfer smoothed = galerkin(fine.a, p);
+    LevelTransfer smoothed = galerkin(fine.a, p);
     if (!outgrows(smoothed.coarse, fine.a, most_level_growth)) return smoothed;
   }
   graph_ = without_rows_above(graph_, 1);

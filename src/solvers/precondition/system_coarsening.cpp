@@ -154,7 +154,7 @@ SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength, i64 c
   membership_ = Internals::pattern(sparse::select(filled_with_ones(members, DType::bool_), own));
 }
 
-Transfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
+LevelTransfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
                                     const Array& near_null) {
   const SparseMatrix& a = fine.a;
   const i64 k = near_null.shape()[1];

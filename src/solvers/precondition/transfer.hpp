@@ -15,7 +15,7 @@ inline constexpr const char* multigrid_name = "multigrid";
 /// 4/3 is for the eigenvalue, which the bound may overstate.
 inline constexpr double prolongator_damping = 1.45;
 
-struct Transfer {
+struct LevelTransfer {
   SparseMatrix prolongator;
   SparseMatrix restrictor;
   SparseMatrix coarse;
