@@ -251,7 +251,7 @@ Array expm_multiply(const LinearOperator& a, const Array& b, const ExpmMultiplyO
     const i64 vectors = x.size() / a.cols();
     const Exponential exponential(a.astype(dtype), options.trace,
                                   extent * static_cast<double>(vectors));
-    const Array first = exponential.advance(x, times.start);
+    Array first = exponential.advance(x, times.start);
     if (!options.times) return first;
     const i64 gaps = larger<i64>(times.num - i64{times.endpoint}, 1);
     return exponential.sample(first, (times.stop - times.start) / static_cast<double>(gaps),

@@ -21,7 +21,7 @@ class ScalarCoarsening {
   /// step of Jacobi's method on them. They are not normalized, so the next level's vector is ones.
   /// If that step would fill the next level, the first call leaves it out, for all later ones too.
   LevelTransfer transfer(const Splitting& fine, double spectral_bound,
-                    const std::optional<Array>& near_null);
+                         const std::optional<Array>& near_null);
 
  private:
   SparseMatrix prolongator(const Splitting& fine, double spectral_bound,

@@ -64,7 +64,7 @@ LevelTransfer ScalarCoarsening::galerkin(const SparseMatrix& a, const SparseMatr
 }
 
 LevelTransfer ScalarCoarsening::transfer(const Splitting& fine, double spectral_bound,
-                                    const std::optional<Array>& near_null) {
+                                         const std::optional<Array>& near_null) {
   const SparseMatrix p = prolongator(fine, spectral_bound, near_null);
   if (std::exchange(settled_, true)) return galerkin(fine.a, p);
   if (!product_fills_in(fine.a, p)) {

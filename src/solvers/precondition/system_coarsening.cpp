@@ -155,7 +155,7 @@ SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength, i64 c
 }
 
 LevelTransfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
-                                    const Array& near_null) {
+                                         const Array& near_null) {
   const SparseMatrix& a = fine.a;
   const i64 k = near_null.shape()[1];
   // In the inner product of the diagonal, no scaling of the unknowns changes the result, and the
