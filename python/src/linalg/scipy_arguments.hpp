@@ -32,7 +32,7 @@ struct Caster<Driver<Names...>> {
   }
   static Driver<Names...> from_python(const Argument& given) {
     if (!(given.object.equal(nb::str(Names.text)) || ...)) {
-      given.refuse(("one of " + join({std::string(Names.text)...}, ", ")).c_str());
+      given.refuse("one of " + join({std::string(Names.text)...}, ", "));
     }
     return {};
   }

@@ -117,7 +117,7 @@ class Evaluation {
   Array error_of(const Array& plain, const Array& values) const {
     const double tiny = std::sqrt(epsilon(t_.dtype()));
     const Array changed = from_diagonal(Recurrence::commuting, t_, values + values * seeds_ * tiny);
-    const Array error = relative_distance(plain, changed) * tiny;
+    Array error = relative_distance(plain, changed) * tiny;
     const Array points = diagonal(t_);
     const Array ties = less_equal(abs(as_row(points) - as_column(points)),
                                   as_row(abs(points)) * (2 * tiny * tiny));

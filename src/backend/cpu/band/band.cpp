@@ -72,7 +72,7 @@ HWY_FLATTEN void substitute_vector(const BandFactors& factors, i64 index, T* x) 
 
 void eliminate_band(const EliminateBand& job) {
   const auto& [columns, pivots, lower, upper] = job.factors;
-  const auto cost = static_cast<double>(columns.rows * (10 + lower * (lower + upper) / 4));
+  const auto cost = static_cast<double>(columns.rows * (40 + lower * (lower + upper))) / 4;
   dispatch_float(columns.dtype, [&]<class T>() {
     parallel_ranges(columns.batch, cost,
                     [&](i64 begin, i64 end) { eliminate_range<T>(job, begin, end); });
@@ -81,7 +81,7 @@ void eliminate_band(const EliminateBand& job) {
 
 void substitute_band(const SubstituteBand& job) {
   const Matrices& x = job.x;
-  const auto cost = static_cast<double>(x.rows * (10 + job.factors.columns.cols / 4));
+  const auto cost = static_cast<double>(x.rows * (40 + job.factors.columns.cols)) / 4;
   dispatch_float(x.dtype, [&]<class T>() {
     parallel_ranges(x.batch * x.cols, cost, [&](i64 begin, i64 end) {
       for (i64 task = begin; task < end; ++task) {
