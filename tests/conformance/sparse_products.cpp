@@ -130,6 +130,81 @@ TEST(Spgemm, IsExactOnClusteredColumns) {
   }
 }
 
+/// Compares a product, and a plan's, with a product under a mask that hides nothing. That one takes
+/// each row by itself.
+void expect_same_bits_row_by_row(Entries a, Entries b, DType dtype, Format format = Format::csr) {
+  for (Entries* x : {&a, &b}) {
+    *x = canonical(*x);
+    const Host values = random({std::ssize(x->list)}, dtype);
+    for (std::size_t p = 0; p < x->list.size(); ++p) x->list[p].value = values.values[p];
+  }
+  ++b.cols;
+  const SparseMatrix x = upload(a, dtype);
+  const SparseMatrix y = upload(b, dtype, format);
+  const SparseMatrix mask = upload(Entries{a.rows, b.cols, {{0, b.cols - 1, 1}}}, dtype);
+  const auto expected = bytes_of(matmul(x, y, {.mask = mask, .complement = true}).data());
+  EXPECT_TRUE(bytes_of(matmul(x, y).data()) == expected);
+  EXPECT_TRUE(bytes_of(sparse::plan_matmul(x, y).execute(x, y).data()) == expected);
+}
+
+/// Nodes of 1 to 7 rows each, with dense blocks for `degree` others. A few rows lack an entry.
+Entries mesh_of_blocks(i64 nodes, i64 degree, DType dtype) {
+  std::vector<i64> starts{0};
+  for (i64 node = 0; node < nodes; ++node) {
+    starts.push_back(starts.back() + (node % 2 == 0 ? 3 : 1 + node % 7));
+  }
+  Entries a{starts.back(), starts.back(), {}};
+  for (i64 node = 0; node < nodes; ++node) {
+    for (i64 link = 0; link < degree; ++link) {
+      const i64 other = (node + link * link) % nodes;
+      for (i64 i = starts[node]; i < starts[node + 1]; ++i) {
+        for (i64 j = starts[other]; j < starts[other + 1]; ++j) {
+          if (random_below(400) > 0) add_entry(a, i, j, dtype);
+        }
+      }
+    }
+  }
+  return a;
+}
+
+TEST(Spgemm, RowsWithTheSameColumnsKeepTheirBits) {
+  for (const DType dtype : dtypes()) {
+    const Entries a = mesh_of_blocks(dtype == float64 ? 70 : 20, dtype == float64 ? 12 : 5, dtype);
+    check_spgemm(a, a, dtype, dtype == float32 ? int64 : int32);
+    expect_same_bits_row_by_row(a, a, dtype);
+  }
+}
+
+TEST(Spgemm, IsExactOnShortRowsNearAndFarFromTheirNeighbours) {
+  const i64 n = 700;
+  for (const i64 stride : {1, 1237}) {
+    Entries a{n, 20 * n, {}};
+    Entries b{20 * n, 60 * n, {}};
+    for (i64 i = 0; i < n; ++i) {
+      for (i64 e = 0; e < i % 11; ++e) add_entry(a, i, (i * stride + e * e) % a.cols, float64);
+    }
+    for (i64 k = 0; k < b.rows; ++k) {
+      for (i64 e = 0; e < k % 13; ++e) add_entry(b, k, k + e * e * e * 20, float64);
+    }
+    check_spgemm(a, b, float64);
+    expect_same_bits_row_by_row(a, b, float64);
+  }
+}
+
+TEST(Spgemm, IsExactOnRowsWithMoreSumsThanSharedMemoryHolds) {
+  const i64 cols = 60000;
+  Entries b{700, cols, {}};
+  for (i64 k = 0; k < b.rows; ++k) {
+    for (i64 e = 0; e < (k < 6 ? 12000 : k % 9); ++e) add_entry(b, k, random_below(cols), float64);
+  }
+  Entries a{3, b.rows, {}};
+  for (i64 k = 0; k < b.rows; ++k) {
+    for (i64 row = k < 6 ? 0 : 1; row < (k < 6 ? 2 : 3); ++row) add_entry(a, row, k, float64);
+  }
+  check_spgemm(a, b, float64);
+  expect_same_bits_row_by_row(a, b, float64);
+}
+
 TEST(Spgemm, HoldsAVeryLongRowAmongShortOnes) {
   const i64 n = small() ? 6000 : 200000;
   Entries b{3, n, {{2, 5, 1}}};

@@ -7,13 +7,24 @@
 
 namespace tercet::detail {
 
-/// Bin 0 needs no work. In a table bin a few threads own a row and a table of their own; in a
-/// bitmap bin, and in the bin that is filled by merging, a block owns a row.
+// Bin 0 needs no work. The others are listed by the threads that own a row.
+
+/// A few threads, with a table of their own.
 inline constexpr int table_bins = 8;
-inline constexpr int first_bitmap_bin = 1 + table_bins;
-inline constexpr int bitmap_bins = 4;
-inline constexpr int merge_bin = first_bitmap_bin + bitmap_bins;
-inline constexpr int bin_count = merge_bin + 1;
+/// A few threads, which sort the row's products.
+inline constexpr int first_sort_bin = 1 + table_bins;
+inline constexpr int sort_bins = 4;
+/// A block, with a bitmap. There is a bin for each width, and one for the rows with most work.
+inline constexpr int first_bitmap_bin = first_sort_bin + sort_bins;
+inline constexpr int heavy_bin = first_bitmap_bin + 4;
+/// A block, which merges the rows of B.
+inline constexpr int merge_bin = heavy_bin + 1;
+/// A few threads, for all the rows of a bundle. While counting, it has the rows that follow the
+/// first of their bundle, and no work.
+inline constexpr int bundle_bin = merge_bin + 1;
+/// One thread, which merges the rows of B. The survey counts these rows itself.
+inline constexpr int short_bin = bundle_bin + 1;
+inline constexpr int bin_count = short_bin + 1;
 
 /// The words of a row's table while counting, and the most entries of the row while filling.
 constexpr int count_table_size(int bin) { return 16 << bin; }
@@ -28,6 +39,34 @@ inline constexpr i64 most_table_products = 16384;
 inline constexpr int most_merge_entries = 256;
 inline constexpr int most_merge_products = 2048;
 inline constexpr int least_merge_span = 64 * most_merge_products;
+
+/// A thread has a cursor in registers for each entry of a short row, and its neighbours wait for
+/// it.
+inline constexpr int most_short_entries = 8;
+inline constexpr int most_short_products = 96;
+/// Threads share lines of the cache if their rows start within this many columns of each other.
+inline constexpr int near_columns = 512;
+
+/// A sort has a thread for each entry of A's row, and this many products in each.
+inline constexpr int sorted_per_lane = 8;
+constexpr int sort_lanes(int bin) { return 4 << (bin - first_sort_bin); }
+/// A key of 32 bits holds a column above the number of its product.
+inline constexpr int sort_number_bits = 8;
+inline constexpr int most_sort_span = (1 << (32 - sort_number_bits)) - 1;
+
+/// A bundle is up to this many neighbouring rows with the same columns, such as those of one node
+/// of a mesh.
+inline constexpr int bundle_rows = 3;
+/// No bundle crosses a multiple of this, which the usual sizes of blocks divide.
+inline constexpr int bundle_stretch = 192;
+/// One thread compares two rows, so longer ones are not bundled.
+inline constexpr int most_compared_entries = 1024;
+/// Shorter rows of B would leave most threads of a bundle idle.
+inline constexpr int least_bundle_length = 12;
+
+/// A row with more of either is heavy.
+inline constexpr int most_light_entries = 4608;
+inline constexpr int most_light_products = 1 << 16;
 
 /// The columns that a bitmap covers at once; a wider row takes several windows.
 constexpr int bitmap_window(int bin) { return 4096 << 2 * (bin - first_bitmap_bin); }
@@ -54,29 +93,47 @@ struct RowExtent {
     return products <= most_table_products && span() < i64{1} << 31;
   }
 
-  TERCET_INLINE int bitmap_bin() const {
+  TERCET_INLINE int bitmap_bin(i64 entries) const {
+    if (entries > most_light_entries || products > most_light_products) return heavy_bin;
     int bin = first_bitmap_bin;
-    while (bin + 1 < merge_bin && bitmap_window(bin) < span()) ++bin;
+    while (bin + 1 < heavy_bin && bitmap_window(bin) < span()) ++bin;
     return bin;
   }
 
-  /// The table serves as a bitmap if that takes fewer words than hashing the products.
-  TERCET_INLINE int count_bin() const {
-    const i64 words = lesser(i64{products} + products / 4, ceil_div(span(), 32));
-    int bin = 1;
-    while (bin <= table_bins && count_table_size(bin) < words) ++bin;
-    return bin <= table_bins && suits_table() ? bin : bitmap_bin();
+  /// 0 if the row is too large to sort.
+  TERCET_INLINE int sort_bin(i64 a_entries) const {
+    const i64 lanes = larger(a_entries, ceil_div(i64{products}, sorted_per_lane));
+    int bin = first_sort_bin;
+    while (bin < first_bitmap_bin && sort_lanes(bin) < lanes) ++bin;
+    return bin < first_bitmap_bin && span() <= most_sort_span ? bin : 0;
   }
 
-  TERCET_INLINE int fill_bin(i64 entries, i64 a_entries) const {
-    if (entries == 0) return 0;
+  /// The table serves as a bitmap if that takes fewer words than hashing the products.
+  TERCET_INLINE int count_bin(i64 a_entries, int off) const {
+    const i64 hashed = i64{products} + products / 4;
+    const i64 words = lesser(hashed, ceil_div(span(), 32));
+    if (const int sorted = sort_bin(a_entries); sorted > 0 && words == hashed && !(off & 1)) return sorted;
+    int bin = 1;
+    while (bin <= table_bins && count_table_size(bin) < words) ++bin;
+    return bin <= table_bins && suits_table() ? bin : bitmap_bin(0);
+  }
+
+  /// Whether the rows of a bundle, with that many entries each, are filled together.
+  TERCET_INLINE bool suits_bundle(i64 entries, i64 a_entries, int most_entries) const {
+    return entries <= most_entries && products >= least_bundle_length * a_entries &&
+           products <= most_light_products && span() < i64{1} << 31;
+  }
+
+  TERCET_INLINE int fill_bin(i64 entries, i64 a_entries, int off) const {
+    // Where many products meet, a table has far fewer keys to sort.
+    if (const int sorted = sort_bin(a_entries); sorted > 0 && products <= 3 * entries && !(off & 2)) return sorted;
     int bin = 1;
     while (bin <= last_fill_table_bin && fill_table_entries(bin) < entries) ++bin;
-    if (!suits_table()) return bitmap_bin();
-    if (bin <= last_fill_table_bin) return bin;
+    if (!suits_table()) return bitmap_bin(entries);
+    if (bin <= last_fill_table_bin - (off >> 4 & 1)) return bin;
     const bool merges = products <= most_merge_products && a_entries <= most_merge_entries &&
-                        span() > least_merge_span;
-    return merges ? merge_bin : bitmap_bin();
+                        span() > (off & 8 ? least_merge_span / 2 : least_merge_span);
+    return merges ? merge_bin : bitmap_bin(entries);
   }
 };
 
@@ -86,6 +143,7 @@ struct BinTotals {
   u64 a_entries;
   u64 products;
   u64 longest;  // of the result, when filling
+  u64 widest;
   u64 placed;   // while the rows are being grouped
 };
 

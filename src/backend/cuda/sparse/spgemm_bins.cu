@@ -1,30 +1,32 @@
 // Sorts the rows of a sparse product into bins. The order within a bin is left to chance, which
 // no result depends on.
 
-#include "backend/cuda/common/device.cuh"
-#include "backend/math/bins.hpp"
+#include "backend/cuda/sparse/spgemm_short.cuh"
 
 namespace tercet::detail::cuda {
 
 /// Adds the rows of a block to the totals of their bins; a thread without a row passes -1.
-TERCET_INLINE void tally(const auto& args, int bin, i64 a_entries, u32 products, i64 length) {
+template <class I>
+TERCET_INLINE void tally(const auto& args, int bin, i64 a_entries, const RowExtent<I>& extent, i64 length) {
   // The sums only guide the launch shapes, so a row's share is capped to keep them in 32 bits.
   const auto capped = [](i64 x) { return static_cast<u32>(lesser<i64>(x, 1 << 23)); };
-  __shared__ u32 sums[bin_count][4];
-  if (thread_id() < bin_count * 4) sums[thread_id() / 4][thread_id() % 4] = 0;
+  __shared__ u32 sums[bin_count][5];
+  if (thread_id() < bin_count * 5) sums[thread_id() / 5][thread_id() % 5] = 0;
   __syncthreads();
   for (u32 left = __ballot_sync(all_lanes, bin >= 0); left != 0;) {
     const int which = from_lane(bin, __ffs(static_cast<int>(left)) - 1);
     const bool mine = bin == which;
     const u32 members = __ballot_sync(all_lanes, mine);
     const u32 entry_sum = sum_lanes(mine ? capped(a_entries) : 0);
-    const u32 product_sum = sum_lanes(mine ? capped(products) : 0);
+    const u32 product_sum = sum_lanes(mine ? capped(extent.products) : 0);
     const u32 longest = max_lanes(mine ? capped(length) : 0);
+    const u32 widest = max_lanes(mine ? capped(extent.span()) : 0);
     if (lane_id() == 0) {
       atomicAdd(&sums[which][0], static_cast<u32>(__popc(members)));
       atomicAdd(&sums[which][1], entry_sum);
       atomicAdd(&sums[which][2], product_sum);
       atomicMax(&sums[which][3], longest);
+      atomicMax(&sums[which][4], widest);
     }
     left &= ~members;
   }
@@ -35,12 +37,59 @@ TERCET_INLINE void tally(const auto& args, int bin, i64 a_entries, u32 products,
   atomic_add(&totals.a_entries, sums[thread_id()][1]);
   atomic_add(&totals.products, sums[thread_id()][2]);
   atomic_max(&totals.longest, sums[thread_id()][3]);
+  atomic_max(&totals.widest, sums[thread_id()][4]);
+}
+
+/// A thread owns a row, and writes the size of the bundle that it leads, or 0 if it follows.
+template <class I>
+TERCET_INLINE void find_bundles(const auto& args) {
+  __shared__ bool repeats[bundle_stretch + 1];
+  const Rows<u8, I> a(args.a);
+  const i64 row = grid_thread_id();
+  bool same = false;
+  if (thread_id() > 0 && row < args.count) {
+    const I* own = a.indices + a.offsets[row];
+    const i64 length = a.offsets[row + 1] - a.offsets[row];
+    same = length > 0 && length <= most_compared_entries &&
+           length == a.offsets[row] - a.offsets[row - 1] && own[0] == own[-length];
+    for (i64 first = 1; same && first < length; first += 8) {
+#pragma unroll
+      for (int e = 0; e < 8; ++e) {
+        const i64 p = lesser(first + e, length - 1);
+        same &= own[p] == own[p - length];
+      }
+    }
+  }
+  repeats[thread_id()] = same;
+  if (thread_id() == 0) repeats[bundle_stretch] = false;
+  __syncthreads();
+  if (row >= args.count) return;
+  int first = thread_id();
+  while (repeats[first]) --first;
+  int end = thread_id() + 1;
+  while (repeats[end]) ++end;
+  const int size = end - first == 4 ? 2 : bundle_rows;
+  const bool leads = (thread_id() - first) % size == 0;
+  at<u8>(args.bundles)[row] = static_cast<u8>(leads ? lesser(size, end - thread_id()) : 0);
+}
+
+/// Whether a row that has entries starts near the row before it or the one after.
+template <class I>
+TERCET_INLINE bool has_near_neighbour(const auto& args, i64 row) {
+  const Rows<u8, I> a(args.a);
+  const I own = a.indices[a.offsets[row]];
+  const auto is_near = [&](i64 other) {
+    if (other < 0 || other >= args.rows || a.offsets[other] == a.offsets[other + 1]) return false;
+    const I distance = a.indices[a.offsets[other]] - own;
+    return -near_columns <= distance && distance <= near_columns;
+  };
+  return is_near(row - 1) || is_near(row + 1);
 }
 
 template <class I>
 struct Survey {
   i64 products = 0;
-  I low = static_cast<I>(~u64{0} >> (65 - 8 * sizeof(I)));
+  I low = no_column<I>;
   I high = 0;
 
   /// Over the entries [begin, end) of A, by a group of `Lanes`.
@@ -68,8 +117,9 @@ template <class I, int Lanes, bool Masked>
 TERCET_INLINE void survey_rows(const auto& args) {
   const i64 row = grid_thread_id() / Lanes;
   const bool inside = row < args.rows;
-  const i64 begin = inside ? at<I>(args.a.offsets)[row] : 0;
-  const i64 end = inside ? at<I>(args.a.offsets)[row + 1] : 0;
+  const bool follows = inside && args.bundles != 0 && at<u8>(args.bundles)[row] == 0;
+  const i64 begin = inside && !follows ? at<I>(args.a.offsets)[row] : 0;
+  const i64 end = inside && !follows ? at<I>(args.a.offsets)[row + 1] : 0;
   const bool is_long = Lanes < warp_size && end - begin > 16 * Lanes;
   const bool leads = inside && thread_id() % Lanes == 0;
   auto survey = Survey<I>::template of<Lanes>(args, begin, is_long ? begin : end);
@@ -84,25 +134,53 @@ TERCET_INLINE void survey_rows(const auto& args) {
                             static_cast<u32>(lesser<i64>(survey.products, 0xffffffff))};
   int bin = -1;
   if (leads) {
-    bin = survey.products == 0 || (end - begin == 1 && !Masked) ? 0 : extent.count_bin();
-    if (bin == 0) at<i64>(args.counts)[row] = survey.products;
+    const i64 entries = end - begin;
+    if (follows) {
+      bin = bundle_bin;
+    } else if (Lanes == 1 && survey.products > 0 && survey.products <= most_short_products &&
+               entries <= most_short_entries && !(args.off & 4) && ((args.off & 32) || has_near_neighbour<I>(args, row))) {
+      bin = short_bin;
+      at<i64>(args.counts)[row] = count_short_row<I, Masked>(args, row);
+    } else if (survey.products == 0 || (entries == 1 && !Masked)) {
+      bin = 0;
+      at<i64>(args.counts)[row] = survey.products;
+    } else {
+      bin = extent.count_bin(entries, args.off);
+    }
     at<RowExtent<I>>(args.extents)[row] = extent;
     at<u8>(args.bins)[row] = static_cast<u8>(bin);
   }
-  tally(args, bin, end - begin, extent.products, 0);
+  tally(args, bin, end - begin, extent, 0);
 }
 
-/// A thread owns a row, whose length is now known.
+/// A thread owns a row. Its length is now known, or that of the first row of its bundle.
 template <class I>
 TERCET_INLINE void classify_rows(const auto& args) {
   const i64 row = lesser(grid_thread_id(), args.rows - 1);
-  const RowExtent<I> extent = at<RowExtent<I>>(args.extents)[row];
-  const i64 length = at<i64>(args.counts)[row];
+  const u8* bundles = at<u8>(args.bundles);
+  i64 leader = row;
+  while (bundles != nullptr && bundles[leader] == 0) --leader;
+  const RowExtent<I> extent = at<RowExtent<I>>(args.extents)[leader];
+  const i64 length = at<i64>(args.counts)[leader];
   const I* offsets = at<I>(args.a_offsets);
   const i64 a_entries = offsets[row + 1] - offsets[row];
-  const int bin = row == grid_thread_id() ? extent.fill_bin(length, a_entries) : -1;
-  if (bin >= 0) at<u8>(args.bins)[row] = static_cast<u8>(bin);
-  tally(args, bin, a_entries, extent.products, length);
+  int bin = -1;
+  if (row == grid_thread_id()) {
+    if (leader != row) {
+      at<RowExtent<I>>(args.extents)[row] = extent;
+      at<i64>(args.counts)[row] = length;
+    }
+    if (length == 0) {
+      bin = 0;
+    } else if (bundles != nullptr && bundles[leader] > 1 &&
+               extent.suits_bundle(length, a_entries, args.most_bundle_entries)) {
+      bin = leader == row ? bundle_bin : 0;
+    } else {
+      bin = at<u8>(args.bins)[row] == short_bin ? short_bin : extent.fill_bin(length, a_entries, args.off);
+    }
+    at<u8>(args.bins)[row] = static_cast<u8>(bin);
+  }
+  tally(args, bin, a_entries, extent, length);
 }
 
 /// Lists the rows bin after bin. The rows of a warp stay together, and with them their locality.

@@ -1,21 +1,30 @@
 // A block owns one output row, and marks its columns in a bitmap, a window of columns at a time.
-// A column's place in the row is the count of bits before it, so the row comes out sorted.
+// A column's place in the row is the count of bits before it, so the row comes out sorted. The sums
+// are kept in shared memory, a part of the window at a time if they are many.
 //
-// The products are dealt to the threads in one flat sequence, whatever the lengths of B's rows.
-// Products that meet on a sum take turns in the order of that sequence, so the bits repeat.
+// The rows of B are cut into pieces, which are dealt to the threads in one flat sequence. Products
+// that meet on a sum take turns in the order of A's entries, so the bits repeat.
 
 #include "backend/cuda/sparse/product.cuh"
 
 namespace tercet::detail::cuda {
 
-/// Products that a thread has in flight.
+/// The products that a thread has in flight, all from one row of B.
 inline constexpr int dealt = 4;
-/// Sums whose places agree modulo this share a turn.
-inline constexpr int bitmap_tickets = 2048;
 inline constexpr u32 nothing = 0xffffffffU;
 
+/// A thread's share of a batch.
+template <class T>
+struct Hand {
+  /// Among the staged entries of A.
+  int entry;
+  u32 keys[dealt];
+  T factor;
+  T values[dealt];
+};
+
 /// T is u8 when only the pattern matters.
-template <class T, class I, bool Masked, bool Ordered = false>
+template <class T, class I, bool Masked, bool Ordered, int Threads>
 class BlockRow {
  public:
   const i64 row;
@@ -33,20 +42,23 @@ class BlockRow {
         extent_(at<RowExtent<I>>(args.extents)[row]),
         window_(args.window) {
     base = extent_.low;
+    // A piece is up to half of the mean row of B.
+    while (shift_ < 5 && ((end_ - begin_) * args.piece << shift_) <= extent_.products) ++shift_;
   }
 
   /// The 64-bit words of the window that the row can reach.
-  TERCET_INLINE int words() const {
-    return static_cast<int>(lesser<i64>(window_ - 1, extent_.high - base) / 64 + 1);
-  }
+  TERCET_INLINE int words() const { return static_cast<int>((last() - base) / 64 + 1); }
+  /// The last column of the window that the row can reach.
+  TERCET_INLINE i64 last() const { return base + lesser<i64>(window_ - 1, extent_.high - base); }
 
   /// Sets a bit for each column of the window that has a product.
   TERCET_INLINE void mark(u64* bits) {
     clear(bits);
-    each_batch<false>([&](const u32* keys, const T*, const T*) {
+    const bool crowded = extent_.products > 2 * extent_.span();
+    each_batch<false>(base, last(), [&](const Hand<T>& hand) {
 #pragma unroll
       for (int e = 0; e < dealt; ++e) {
-        if (keys[e] != nothing) set_bit(bits, keys[e]);
+        if (hand.keys[e] != nothing) set_bit(reinterpret_cast<u32*>(bits), hand.keys[e], crowded);
       }
     });
     __syncthreads();
@@ -56,64 +68,82 @@ class BlockRow {
   template <class O>
   TERCET_INLINE void mark_known(u64* bits, const O* columns, i64 count) {
     clear(bits);
-    load_stage(begin_);
-    for (i64 e = thread_id(); e < count; e += block_threads) {
+    load_stage(begin_, base, last());
+    for (i64 e = thread_id(); e < count; e += Threads) {
       const i64 key = load_constant(columns + e) - base;
-      if (key >= window_) break;
-      set_bit(bits, static_cast<u32>(key));
+      if (key >= window_) {
+        atomic_min(&stage().next_base, base + key);
+        break;
+      }
+      set_bit(reinterpret_cast<u32*>(bits), static_cast<u32>(key), false);
     }
     __syncthreads();
   }
 
-  /// Calls `take(keys, a, b)` with this thread's share of each batch of the window's products.
-  /// Product e of the thread is number `place(e)` of the batch.
+  /// Calls `take(hand)` for each batch of the products in columns `low` to `high` of the window.
   template <bool Values, class Take>
-  TERCET_INLINE void each_batch(const Take& take) {
-    Stage& s = stage();
-    for (i64 first = begin_; first < end_; first += block_threads) {
-      // The values come after the marks, which leave a short row of A staged.
-      if (!Values || end_ - begin_ > block_threads) load_stage(first);
-      const u32 total = s.starts[block_threads];
-      for (u32 batch = 0; batch < total; batch += dealt * block_threads) {
-        u32 keys[dealt];
-        T a[dealt];
-        T b[dealt];
-        int entry = 0;
+  TERCET_INLINE void each_batch(i64 low, i64 high, const Take& take) {
+    const Stage& s = stage();
+    // The values come after the marks, which leave a short row of A staged.
+    const bool staged = Values && end_ - begin_ <= Threads && low == base && high == last();
+    const int lanes = 1 << shift_;
+    for (i64 first = begin_; first < end_; first += Threads) {
+      if (!staged) load_stage(first, low, high);
+      const u32 total = s.starts[Threads];
+      int top = Threads / 2;
+      while (top >= end_ - first) top /= 2;
+      for (u32 batch = 0; batch < total; batch += Threads >> shift_) {
+        const u32 piece = batch + (thread_id() >> shift_);
+        Hand<T> hand;
+        hand.entry = 0;
+        for (int step = top; step > 0; step /= 2) {
+          if (s.starts[hand.entry + step] <= lesser(piece, total - 1)) hand.entry += step;
+        }
+        const Segment segment = s.segments[hand.entry];
+        const u32 skipped = ((piece - s.starts[hand.entry]) * dealt << shift_) + (thread_id() & (lanes - 1));
+        const i64 q = i64{segment.from} + skipped;
+        const int left = segment.length - static_cast<int>(skipped);
+        I columns[dealt];
 #pragma unroll
         for (int e = 0; e < dealt; ++e) {
-          const u32 product = batch + place(e);
-          keys[e] = nothing;
-          if (product >= total) continue;
-          if (e == 0 || s.starts[entry + 1] <= product) entry = entry_of(product);
-          const i64 q = s.origins[entry] + product;
-          const I column = load_constant(b_.indices + q);
-          if (mask_.keeps(column)) keys[e] = static_cast<u32>(column - base);
+          const bool inside = e * lanes < left;
+          columns[e] = inside ? load_constant(b_.indices + q + e * lanes) : -1;
           if constexpr (Values) {
-            a[e] = s.factors[entry];
-            b[e] = load_constant(b_.values + q);
+            hand.values[e] = inside ? load_constant(b_.values + q + e * lanes) : T(0);
           }
         }
-        take(keys, a, b);
+        if constexpr (Values) hand.factor = s.factors[hand.entry];
+#pragma unroll
+        for (int e = 0; e < dealt; ++e) {
+          const bool kept = columns[e] >= 0 && mask_.keeps(columns[e]);
+          hand.keys[e] = kept ? static_cast<u32>(columns[e] - base) : nothing;
+        }
+        take(hand);
       }
     }
   }
 
-  static TERCET_INLINE u32 place(int e) { return (warp_id() * dealt + e) * warp_size + lane_id(); }
-
   /// Moves the window to the next column that has a product, if there is one.
   TERCET_INLINE bool advance() {
-    if (extent_.high - base < window_) return false;
+    if (last() == extent_.high) return false;
     __syncthreads();
+    if (stage().next_base == ~u64{0}) return false;
     base = static_cast<i64>(stage().next_base);
     return true;
   }
 
  private:
-  /// Up to a block's worth of A's entries, with the part of each row of B inside the window.
+  struct alignas(2 * sizeof(I)) Segment {
+    I from;
+    int length;
+  };
+
+  /// Up to a block's worth of A's entries, each with a segment of its row of B.
   struct Stage {
-    i64 origins[block_threads];
-    T factors[block_threads];
-    u32 starts[block_threads + 1];
+    Segment segments[Threads];
+    T factors[Threads];
+    /// The first piece of each.
+    u32 starts[Threads + 1];
     u64 next_base;
   };
 
@@ -124,44 +154,35 @@ class BlockRow {
 
   TERCET_INLINE void clear(u64* bits) {
     __syncthreads();
-    for (int w = thread_id(); w < words(); w += block_threads) bits[w] = 0;
+    for (int w = thread_id(); w < words(); w += Threads) bits[w] = 0;
     if (thread_id() == 0) stage().next_base = ~u64{0};
   }
 
-  static TERCET_INLINE void set_bit(u64* bits, u32 key) {
-    atomicOr(reinterpret_cast<u32*>(bits) + key / 32, 1U << key % 32);
-  }
-
-  static TERCET_INLINE int entry_of(u32 product) {
-    int entry = 0;
-#pragma unroll
-    for (int step = block_threads / 2; step > 0; step /= 2) {
-      if (stage().starts[entry + step] <= product) entry += step;
-    }
-    return entry;
-  }
-
-  TERCET_INLINE void load_stage(i64 first) {
+  TERCET_INLINE void load_stage(i64 first, i64 low, i64 high) {
     Stage& s = stage();
     const i64 p = first + thread_id();
     i64 from = 0;
     i64 to = 0;
     i64 row_end = 0;
+    T factor{};
     if (p < end_) {
-      const I k = a_.indices[p];
-      from = b_.offsets[k];
-      to = row_end = b_.offsets[k + 1];
-      if (base > extent_.low) from = lower_bound(b_.indices, from, to, base);
-      if (extent_.high - base >= window_) to = lower_bound(b_.indices, from, to, base + window_);
+      const I k = load_constant(a_.indices + p);
+      if constexpr (!same_type<T, u8>) {
+        factor = load_constant(a_.values + value_place<I, Ordered>(a_order_, p));
+      }
+      from = load_constant(b_.offsets + k);
+      to = row_end = load_constant(b_.offsets + k + 1);
+      if (low > extent_.low) from = lower_bound(b_.indices, from, to, low);
+      if (high < extent_.high) to = lower_bound(b_.indices, from, to, high + 1);
     }
-    const Scanned<u32> scanned = scan_block(static_cast<u32>(to - from));
-    if (to < row_end) atomic_min(&s.next_base, b_.indices[to]);
+    const auto length = static_cast<int>(to - from);
+    const auto pieces = static_cast<u32>((length + (dealt << shift_) - 1) / dealt >> shift_);
+    const Scanned<u32> scanned = scan_block<Threads>(pieces);
+    if (high == last() && to < row_end) atomic_min(&s.next_base, b_.indices[to]);
     s.starts[thread_id()] = scanned.before;
-    s.origins[thread_id()] = from - scanned.before;
-    if constexpr (!same_type<T, u8>) {
-      s.factors[thread_id()] = p < end_ ? a_.values[value_place<I, Ordered>(a_order_, p)] : T(0);
-    }
-    if (thread_id() == 0) s.starts[block_threads] = scanned.total;
+    s.segments[thread_id()] = {static_cast<I>(from), length};
+    if constexpr (!same_type<T, u8>) s.factors[thread_id()] = factor;
+    if (thread_id() == 0) s.starts[Threads] = scanned.total;
     __syncthreads();
   }
 
@@ -173,115 +194,195 @@ class BlockRow {
   const i64 end_;
   const RowExtent<I> extent_;
   const int window_;
+  /// 2 to this power threads share a piece.
+  int shift_ = 0;
 };
 
-template <class I, bool Masked>
+template <class I, bool Masked, int Threads>
 TERCET_INLINE void count_in_bitmap(const auto& args) {
-  BlockRow<u8, I, Masked> block(args);
+  BlockRow<u8, I, Masked, false, Threads> block(args);
   u64* bits = reinterpret_cast<u64*>(shared_memory());
   i64 count = 0;
   do {
     block.mark(bits);
-    for (int w = thread_id(); w < block.words(); w += block_threads) count += __popcll(bits[w]);
+    for (int w = thread_id(); w < block.words(); w += Threads) count += __popcll(bits[w]);
   } while (block.advance());
-  count = scan_block(count).total;
+  count = scan_block<Threads>(count).total;
   if (thread_id() == 0) at<i64>(args.counts)[block.row] = count;
 }
 
-/// Writes the count of bits before each word, and unless `Known` the columns; gives the count of
-/// all.
-template <bool Known, class O>
-TERCET_INLINE u32 list_columns(const u64* bits, int words, i64 base, u32* before, O* columns) {
-  // An odd run of words for each thread keeps their reads on different banks.
-  const int run = static_cast<int>(ceil_div(words, block_threads)) | 1;
-  const int first = thread_id() * run;
-  const int last = lesser(first + run, words);
-  u32 own = 0;
-  for (int w = first; w < last; ++w) own += __popcll(bits[w]);
-  const Scanned<u32> scanned = scan_block(own);
-  u32 next = scanned.before;
-  for (int w = first; w < last; ++w) {
-    before[w] = next;
-    if constexpr (Known) {
+/// The marked columns of a window, with the count of bits before each word.
+template <int Threads>
+struct Bitmap {
+  u64* bits;
+  u32* before;
+
+  /// Writes `before`, and gives the count of all.
+  TERCET_INLINE u32 scan(int words) const {
+    // An odd run of words for each thread keeps their reads on different banks.
+    const int run = (words + Threads - 1) / Threads | 1;
+    const int first = thread_id() * run;
+    const int last = lesser(first + run, words);
+    u32 own = 0;
+    for (int w = first; w < last; ++w) own += __popcll(bits[w]);
+    const Scanned<u32> scanned = scan_block<Threads>(own);
+    u32 next = scanned.before;
+    for (int w = first; w < last; ++w) {
+      before[w] = next;
       next += __popcll(bits[w]);
-    } else {
-      for (u64 left = bits[w]; left != 0; left &= left - 1) {
-        columns[next++] = static_cast<O>(base + 64 * w + __ffsll(static_cast<i64>(left)) - 1);
+    }
+    __syncthreads();
+    return scanned.total;
+  }
+
+  TERCET_INLINE u32 place_of(u32 key) const {
+    return before[key / 64] + __popcll(bits[key / 64] & ((u64{1} << key % 64) - 1));
+  }
+
+  /// Writes the `count` keys from place `first` on.
+  TERCET_INLINE void list(int words, u32 first, u32 count, u32* keys) const {
+    const u32* halves = reinterpret_cast<const u32*>(bits);
+    for (int h = thread_id(); h < 2 * words; h += Threads) {
+      u32 left = halves[h];
+      if (left == 0) continue;
+      u32 place = before[h / 2] + (h % 2 == 0 ? 0 : __popc(halves[h - 1])) - first;
+      if (place + 32 >= count + 32) continue;
+      for (; left != 0; left &= left - 1, ++place) {
+        if (place < count) keys[place] = 32 * h + __ffs(static_cast<int>(left)) - 1;
       }
     }
+    __syncthreads();
   }
-  return scanned.total;
-}
+};
+
+/// Adds the products of batches to their sums, in the order of A's entries.
+template <class T, class Ring, int Threads>
+class Turns {
+ public:
+  TERCET_INLINE Turns(T* sums, int most) : sums_(sums), most_(most) {
+    for (int i = thread_id(); i < tickets; i += Threads) shared().turns[i] = nothing;
+  }
+
+  /// The keys of `hand` are places among the sums.
+  TERCET_INLINE void add(Hand<T>& hand) const {
+    int* ends = shared().ends;
+    if (thread_id() == 0) ends[0] = hand.entry;
+    if (thread_id() == Threads - 1) ends[1] = hand.entry;
+    __syncthreads();
+    const int first = ends[0];
+    const int last = ends[1];
+    if (last - first > most_) return add_by_tickets(hand);
+    // A row of B has no repeated column, so its products need no turns among themselves.
+    for (int entry = first; entry <= last; ++entry) {
+      if (entry == hand.entry) add_all(hand);
+      __syncthreads();
+    }
+  }
+
+ private:
+  /// Sums whose places agree modulo this share a turn.
+  static constexpr int tickets = Threads > block_threads ? 2048 : 1024;
+
+  struct Shared {
+    u32 turns[tickets];
+    int ends[2];
+  };
+
+  static TERCET_INLINE Shared& shared() {
+    __shared__ Shared memory;
+    return memory;
+  }
+
+  TERCET_INLINE void add_all(const Hand<T>& hand) const {
+    T own[dealt];
+#pragma unroll
+    for (int e = 0; e < dealt; ++e) own[e] = hand.keys[e] != nothing ? sums_[hand.keys[e]] : T(0);
+#pragma unroll
+    for (int e = 0; e < dealt; ++e) {
+      if (hand.keys[e] == nothing) continue;
+      sums_[hand.keys[e]] = accumulate<Ring>(own[e], hand.factor, hand.values[e]);
+    }
+  }
+
+  /// For a batch of many short rows: in each round, the first product that wants a sum gets it.
+  TERCET_INLINE void add_by_tickets(Hand<T>& hand) const {
+    u32* turns = shared().turns;
+    const auto ticket = [](int e) { return static_cast<u32>(thread_id() * dealt + e); };
+    bool waits = false;
+    do {
+#pragma unroll
+      for (int e = 0; e < dealt; ++e) {
+        if (hand.keys[e] != nothing) atomicMin(&turns[hand.keys[e] % tickets], ticket(e));
+      }
+      __syncthreads();
+      waits = false;
+#pragma unroll
+      for (int e = 0; e < dealt; ++e) {
+        u32& slot = hand.keys[e];
+        if (slot == nothing) continue;
+        volatile u32& turn = turns[slot % tickets];
+        if (turn == ticket(e)) {
+          sums_[slot] = accumulate<Ring>(sums_[slot], hand.factor, hand.values[e]);
+          turn = slot = nothing;
+        } else {
+          waits = true;
+        }
+      }
+    } while (__syncthreads_or(waits) != 0);
+  }
+
+  T* sums_;
+  int most_;
+};
 
 /// Operands have indices I, and the result indices O.
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked, bool Known>
-TERCET_INLINE void sum_in_bitmap(const auto& args) {
-  __shared__ u32 turns[bitmap_tickets];
-  BlockRow<T, I, Masked, Ordered> block(args);
+template <class T, class I, class Ring, class O, bool Ordered, bool Masked, int Threads>
+TERCET_INLINE void fill_in_bitmap(const auto& args) {
+  BlockRow<T, I, Masked, Ordered, Threads> block(args);
   u64* bits = reinterpret_cast<u64*>(shared_memory());
-  u32* before = reinterpret_cast<u32*>(bits + args.window / 64);
-  T* near_sums = reinterpret_cast<T*>(before + args.window / 64);
+  const Bitmap<Threads> bitmap{bits, reinterpret_cast<u32*>(bits + args.window / 64)};
+  // The keys pass through the memory of the sums, so that the columns are written in runs.
+  u32* keys = bitmap.before + args.window / 64;
+  T* sums = reinterpret_cast<T*>(keys);
+  const Turns<T, Ring, Threads> turns(sums, Threads / args.levels);
   const Rows<T, O> c(args.c);
   i64 start = c.offsets[block.row];
-  for (int i = thread_id(); i < bitmap_tickets; i += block_threads) turns[i] = nothing;
 
   do {
-    if constexpr (Known) {
+    if (args.known) {
       block.mark_known(bits, c.indices + start, c.offsets[block.row + 1] - start);
     } else {
       block.mark(bits);
     }
-    const u32 count =
-        list_columns<Known>(bits, block.words(), block.base, before, c.indices + start);
-    const bool fits = count <= static_cast<u32>(args.capacity);
-    T* sums = fits ? near_sums : c.values + start;
-    for (u32 i = thread_id(); i < count; i += block_threads) sums[i] = Ring::template identity<T>();
-    __syncthreads();
-
-    block.template each_batch<true>([&](const u32* keys, const T* a, const T* b) {
-      u32 slots[dealt];
-#pragma unroll
-      for (int e = 0; e < dealt; ++e) {
-        const u32 w = keys[e] / 64;
-        slots[e] = keys[e] == nothing
-                       ? nothing
-                       : before[w] + __popcll(bits[w] & ((u64{1} << keys[e] % 64) - 1));
-      }
-      bool waits = false;
-      do {
-#pragma unroll
-        for (int e = 0; e < dealt; ++e) {
-          if (slots[e] != nothing) atomicMin(&turns[slots[e] % bitmap_tickets], block.place(e));
+    const u32 count = bitmap.scan(block.words());
+    i64 low = block.base;
+    for (u32 first = 0; first < count; first += args.capacity) {
+      const u32 size = lesser<u32>(count - first, args.capacity);
+      i64 high = block.last();
+      if (args.known) {
+        if (first + size < count) high = c.indices[start + size - 1];
+      } else {
+        bitmap.list(block.words(), first, size, keys);
+        for (u32 i = thread_id(); i < size; i += Threads) {
+          c.indices[start + i] = static_cast<O>(block.base + keys[i]);
         }
+        if (first + size < count) high = block.base + keys[size - 1];
         __syncthreads();
-        waits = false;
+      }
+      for (u32 i = thread_id(); i < size; i += Threads) sums[i] = Ring::template identity<T>();
+      block.template each_batch<true>(low, high, [&](Hand<T>& hand) {
 #pragma unroll
         for (int e = 0; e < dealt; ++e) {
-          if (slots[e] == nothing) continue;
-          volatile u32& turn = turns[slots[e] % bitmap_tickets];
-          if (turn == block.place(e)) {
-            sums[slots[e]] = accumulate<Ring>(sums[slots[e]], a[e], b[e]);
-            turn = slots[e] = nothing;
-          } else {
-            waits = true;
-          }
+          if (hand.keys[e] != nothing) hand.keys[e] = bitmap.place_of(hand.keys[e]) - first;
         }
-      } while (__syncthreads_or(waits) != 0);
-    });
-
-    for (u32 i = thread_id(); fits && i < count; i += block_threads) c.values[start + i] = sums[i];
-    start += count;
+        turns.add(hand);
+      });
+      for (u32 i = thread_id(); i < size; i += Threads) c.values[start + i] = sums[i];
+      __syncthreads();
+      start += size;
+      low = high + 1;
+    }
   } while (block.advance());
-}
-
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked>
-TERCET_INLINE void fill_in_bitmap(const auto& args) {
-  sum_in_bitmap<T, I, Ring, O, Ordered, Masked, false>(args);
-}
-
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked>
-TERCET_INLINE void refill_in_bitmap(const auto& args) {
-  sum_in_bitmap<T, I, Ring, O, Ordered, Masked, true>(args);
 }
 
 }  // namespace tercet::detail::cuda

@@ -14,9 +14,20 @@ struct Merged {
   u32 kept : 1;
 };
 
+/// As `lower_bound`, in the 32 bits that shared memory needs.
+TERCET_INLINE u32 first_not_below(const u32* values, u32 begin, u32 end, u32 value) {
+  while (begin < end) {
+    const u32 middle = (begin + end) / 2;
+    const bool below = values[middle] < value;
+    begin = below ? middle + 1 : begin;
+    end = below ? end : middle;
+  }
+  return begin;
+}
+
 /// Operands have indices I, and the result indices O.
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked, bool Known>
-TERCET_INLINE void sum_by_merge(const auto& args) {
+template <class T, class I, class Ring, class O, bool Ordered, bool Masked>
+TERCET_INLINE void fill_by_merge(const auto& args) {
   static_assert(most_merge_entries == block_threads);
   constexpr int own = most_merge_products / block_threads;
   __shared__ union {
@@ -35,7 +46,6 @@ TERCET_INLINE void sum_by_merge(const auto& args) {
   const I low = at<RowExtent<I>>(args.extents)[row].low;
   const i64 begin = a.offsets[row];
   const auto entries = static_cast<int>(a.offsets[row + 1] - begin);
-  i64 next = c.offsets[row];
 
   const I k = thread_id() < entries ? a.indices[begin + thread_id()] : 0;
   const i64 from = b.offsets[k];
@@ -54,7 +64,7 @@ TERCET_INLINE void sum_by_merge(const auto& args) {
 #pragma unroll
   for (int e = 0; e < own; ++e) {
     if (product(e) >= total) continue;
-    entry[e] = static_cast<int>(lower_bound(starts, 1, entries, product(e) + 1)) - 1;
+    entry[e] = static_cast<int>(first_not_below(starts, 1, entries, product(e) + 1)) - 1;
     keys[e] = static_cast<u32>(load_constant(b.indices + origins[entry[e]] + product(e)) - low);
     places[e] = product(e);
   }
@@ -72,7 +82,7 @@ TERCET_INLINE void sum_by_merge(const auto& args) {
       const bool later = other < entry[e];
       const u32 first = starts[other];
       const u32 last = starts[other + width];
-      const auto found = static_cast<u32>(lower_bound(list.keys, first, last, keys[e] + later));
+      const u32 found = first_not_below(list.keys, first, last, keys[e] + later);
       places[e] += found - (later ? last : first);
     }
     __syncthreads();
@@ -94,10 +104,18 @@ TERCET_INLINE void sum_by_merge(const auto& args) {
   }
   __syncthreads();
 
-  for (u32 base = 0; base < total; base += block_threads) {
-    u32 place = base + thread_id();
-    const bool kept = place < total && list.merged[place].kept != 0;
-    const Scanned<u32> slot = scan_block(u32{kept});
+  // Each warp takes a stretch of the list, so that one scan places all the sums.
+  const auto stretch = static_cast<u32>(ceil_div(total, block_threads)) * warp_size;
+  const u32 first_place = warp_id() * stretch + lane_id();
+  const auto is_kept = [&](u32 place) { return place < total && list.merged[place].kept != 0; };
+  u32 kept_count = 0;
+  for (u32 step = 0; step < stretch; step += warp_size) kept_count += is_kept(first_place + step);
+  i64 next = c.offsets[row] + from_lane(scan_block(kept_count).before, 0);
+  for (u32 step = 0; step < stretch; step += warp_size) {
+    u32 place = first_place + step;
+    const bool kept = is_kept(place);
+    const u32 kept_lanes = __ballot_sync(all_lanes, kept);
+    const i64 slot = next + __popc(kept_lanes & ((1U << lane_id()) - 1));
     if (kept) {
       T sum = Ring::template identity<T>();
       i64 q = 0;
@@ -107,21 +125,11 @@ TERCET_INLINE void sum_by_merge(const auto& args) {
         const i64 p = value_place<I, Ordered>(args.a.order, begin + term.entry);
         sum = accumulate<Ring>(sum, load_constant(a.values + p), load_constant(b.values + q));
       } while (place < total && list.merged[place].starts_sum == 0);
-      c.values[next + slot.before] = sum;
-      if constexpr (!Known) c.indices[next + slot.before] = load_constant(b.indices + q);
+      c.values[slot] = sum;
+      if (!args.known) c.indices[slot] = load_constant(b.indices + q);
     }
-    next += slot.total;
+    next += __popc(kept_lanes);
   }
-}
-
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked>
-TERCET_INLINE void fill_by_merge(const auto& args) {
-  sum_by_merge<T, I, Ring, O, Ordered, Masked, false>(args);
-}
-
-template <class T, class I, class Ring, class O, bool Ordered, bool Masked>
-TERCET_INLINE void refill_by_merge(const auto& args) {
-  sum_by_merge<T, I, Ring, O, Ordered, Masked, true>(args);
 }
 
 }  // namespace tercet::detail::cuda

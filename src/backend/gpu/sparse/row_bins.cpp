@@ -28,6 +28,7 @@ Bin bin_of(const BinTotals& sum) {
   return {.rows = static_cast<i64>(sum.rows),
           .mean_b_length = static_cast<i64>(mean),
           .longest = static_cast<i64>(sum.longest),
+          .widest = static_cast<i64>(sum.widest),
           .products = static_cast<i64>(sum.products)};
 }
 
@@ -48,9 +49,9 @@ std::array<Bin, bin_count> download_bins(Gpu& on, Span totals) {
 
 /// The threads that share a row of A in the survey.
 int survey_lanes(const Gpu& on, i64 mean_length) {
-  if (!on.traits().warps) return mean_length <= 16 ? 4 : 16;
-  if (mean_length <= 8) return 1;
-  return mean_length <= 64 ? 8 : warp_size;
+  if (mean_length <= most_short_entries) return 1;
+  if (!on.traits().warps) return mean_length <= 32 ? knob("K_WSURVEY", 8) : 16;
+  return mean_length <= 64 ? knob("K_SURVEY", 8) : warp_size;
 }
 
 }  // namespace
@@ -63,12 +64,23 @@ i64 table_bytes(const Gpu& on, Phase phase, int bin, i64 item) {
   return entries * item + i64{4} * refill_list_size(entries);
 }
 
+int most_bundle_entries(const Gpu& on, i64 item) {
+  // A warp sorts up to 32 keys in each lane. WGSL sizes its arrays for the longest row allowed.
+  int entries = on.traits().warps ? 1024 : 512;
+  while (entries * (12 + bundle_rows * item) + table_overhead > on.traits().shared_bytes) {
+    entries /= 2;
+  }
+  return entries;
+}
+
 RowBins::RowBins(Gpu& on, const SparseProduct& product)
     : on_(on),
       workspace_(on),
       rows_(product.a.rows),
+      cols_(product.b.cols),
       index_(product.a.indices.dtype),
-      item_(itemsize(product.a.values.dtype)) {
+      item_(itemsize(product.a.values.dtype)),
+      seeks_bundles_(!product.masked() && product.a.nnz() / rows_ > most_short_entries && knob("K_BUNDLE", 1)) {
   if (!has_few_buffers(on)) {
     const i64 extent = index_ == DType::int32 ? sizeof(RowExtent<i32>) : sizeof(RowExtent<i64>);
     totals_ = workspace_.take_zeroed(DType::uint64, 2 * sizeof(BinTotals) / 8 * bin_count);
@@ -79,7 +91,8 @@ RowBins::RowBins(Gpu& on, const SparseProduct& product)
   const SparseRows& mask = product.mask;
   const i64 mask_start = (rows_ + 1) * record_words + rows_;
   totals_ = workspace_.take_zeroed(DType::int32, 2 * sizeof(NarrowTotals) / 4 * bin_count);
-  work_ = workspace_.take(DType::int32, mask_start + mask.offsets.size + mask.nnz());
+  const i64 rest = seeks_bundles_ ? product.b.rows : mask.offsets.size + mask.nnz();
+  work_ = workspace_.take(DType::int32, mask_start + rest);
   keep(product.a.offsets, a_start_word, record_words);
   if (!product.masked()) return;
   keep(mask.offsets, mask_start, 1);
@@ -87,12 +100,15 @@ RowBins::RowBins(Gpu& on, const SparseProduct& product)
 }
 
 void RowBins::survey(const SparseProduct& product, Span counts) {
+  if (seeks_bundles_) find_bundles(product.a, /*of_b=*/false);
   const int lanes = survey_lanes(on_, product.a.nnz() / rows_);
   kernel("survey_rows", Phase::count)
       .parameter("LANES", lanes)
       .parameter("MASKED", product.masked())
       .read("a", without_values(product.a))
       .read("b", without_values(product.b))
+      .read("mask", work_.present() ? SparseRows{} : product.mask)
+      .value("complement", product.complement)
       .write("counts", counts, Use::indices)
       .run_threads(rows_ * lanes);
 }
@@ -100,7 +116,8 @@ void RowBins::survey(const SparseProduct& product, Span counts) {
 void RowBins::classify(const SparseProduct& product, Span counts) {
   kernel("classify_rows", Phase::fill)
       .read("a_offsets", product.a.offsets)
-      .read("counts", counts, Use::indices)
+      .write("counts", counts, Use::indices)
+      .value("most_bundle_entries", most_bundle_entries(on_, item_))
       .run_threads(rows_);
 }
 
@@ -108,33 +125,57 @@ void RowBins::set_result(const SparseRows& c) {
   if (work_.present()) keep(c.offsets, c_start_word, record_words);
 }
 
-std::vector<Bin> RowBins::group(Phase phase) {
+std::vector<Bin> RowBins::group(const SparseProduct& product, Phase phase) {
   std::array<Bin, bin_count> all = read_totals(phase);
-  const bool one_bin = std::ranges::find(all, rows_, &Bin::rows) != all.end();
-  if (!one_bin) {
-    if (!work_.present() && !order_.present()) order_ = workspace_.take(index_, rows_);
-    kernel("group_rows", phase).write("order", order_).run_threads(rows_);
+  const bool counting = phase == Phase::count;
+  if (counting && all[bundle_bin].rows > 0) {
+    has_bundles_ = true;
+    find_bundles(product.b, /*of_b=*/true);
   }
+  const bool one_bin = std::ranges::find(all, rows_, &Bin::rows) != all.end();
   std::vector<Bin> bins;
   i64 first = rows_ - all[0].rows;
   for (int number = bin_count - 1; number > 0; --number) {
     Bin& bin = all[number];
     first -= bin.rows;
     bin.number = number;
+    if (bin.widest == 0) bin.widest = cols_;
     if (!one_bin) bin.first = first;
-    if (bin.rows > 0) bins.push_back(bin);
+    if (bin.rows > 0 && !(counting && number >= bundle_bin)) bins.push_back(bin);
+  }
+  if (!one_bin && !bins.empty()) {
+    if (!work_.present() && !order_.present()) order_ = workspace_.take(index_, rows_);
+    kernel("group_rows", phase).write("order", order_).run_threads(rows_);
   }
   return bins;
 }
 
 void RowBins::add_rows(Launcher& launcher, const Bin& bin) const {
-  launcher.value("size", bin.rows);
+  launcher.value("size", bin.rows).value("off", knob("K_OFF", 0));
   if (work_.present()) {
-    launcher.read("work", work_).value("rows", rows_).value("first", bin.first.value_or(-1));
+    launcher.read("work", work_)
+        .define("BUNDLED", has_bundles_)
+        .value("rows", rows_)
+        .value("first", bin.first.value_or(-1));
   } else {
     launcher.read("extents", extents_)
+        .read("bundles", bundles_)
+        .read("b_bundles", b_bundles_)
         .read("order", bin.first ? order_.part(*bin.first, bin.rows) : Span{});
   }
+}
+
+void RowBins::find_bundles(const SparseRows& matrix, bool of_b) {
+  Span& bundles = of_b ? b_bundles_ : bundles_;
+  if (!work_.present()) bundles = workspace_.take(DType::uint8, matrix.rows);
+  Launcher launcher(on_, "sparse/spgemm_bins", "find_bundles", index_);
+  launcher.read("a", without_values(matrix))
+      .write(work_.present() ? "work" : "bundles", work_.present() ? work_ : bundles)
+      .define("OF_B", of_b)
+      .define("MOST_COMPARED", most_compared_entries)
+      .value("rows", rows_)
+      .value("count", matrix.rows)
+      .run_groups(ceil_div(matrix.rows, bundle_stretch), bundle_stretch);
 }
 
 void RowBins::keep(Span words, i64 first, i64 step) {
@@ -155,8 +196,10 @@ std::array<Bin, bin_count> RowBins::read_totals(Phase phase) const {
 
 Launcher RowBins::kernel(std::string_view name, Phase phase) const {
   Launcher launcher(on_, "sparse/spgemm_bins", name, index_);
-  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_);
-  if (!work_.present()) return launcher.write("extents", extents_).write("bins", bins_);
+  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_).value("off", knob("K_OFF", 0));
+  if (!work_.present()) {
+    return launcher.write("extents", extents_).write("bins", bins_).read("bundles", bundles_);
+  }
 
   // WGSL cannot include bins.hpp, and its device may have too little memory for the last tables.
   int last = phase == Phase::count ? table_bins : last_fill_table_bin;
@@ -167,6 +210,18 @@ Launcher RowBins::kernel(std::string_view name, Phase phase) const {
       .define("LAST_TABLE_BIN", last)
       .define("MOST_TABLE_PRODUCTS", most_table_products)
       .define("FIRST_BITMAP_BIN", first_bitmap_bin)
+      .define("FIRST_SORT_BIN", first_sort_bin)
+      .define("MOST_SORT_SPAN", most_sort_span)
+      .define("HEAVY_BIN", heavy_bin)
+      .define("MOST_LIGHT_ENTRIES", most_light_entries)
+      .define("MOST_LIGHT_PRODUCTS", most_light_products)
+      .define("BUNDLE_BIN", bundle_bin)
+      .define("BUNDLED", seeks_bundles_)
+      .define("LEAST_BUNDLE_LENGTH", least_bundle_length)
+      .define("SHORT_BIN", short_bin)
+      .define("WAYS", most_short_entries)
+      .define("MOST_SHORT_PRODUCTS", most_short_products)
+      .define("NEAR", near_columns)
       .define("LOT", product_lot)
       .define("MERGE_BIN", merge_bin)
       .define("MOST_MERGE_ENTRIES", most_merge_entries)

@@ -10,18 +10,16 @@ namespace tercet::detail {
 
 namespace {
 
-struct SharedMemory {
-  /// Of one group's tables: small enough that many groups share a multiprocessor.
-  i64 tables;
-  /// What a bitmap kernel has beside its bitmap and its sums, at most.
-  i64 bitmap_overhead;
-};
-constexpr SharedMemory with_warps{i64{16} << 10, i64{16} << 10};
-constexpr SharedMemory without_warps{i64{12} << 10, i64{8} << 10};
-
+// The tables of one group: small enough that many groups share a multiprocessor.
+constexpr i64 most_table_bytes_with_warps = i64{16} << 10;
+constexpr i64 most_table_bytes = i64{12} << 10;
 constexpr i64 most_table_threads = 128;
-// A group keeps its row's sums in shared memory up to this size, and in the result beyond.
-constexpr i64 most_sum_bytes = i64{40} << 10;
+
+// A row that has a multiprocessor to itself gets this many threads, if there is this much shared
+// memory for them.
+constexpr int most_row_threads = 1024;
+constexpr i64 least_roomy_bytes = i64{96} << 10;
+constexpr i64 widest_window = i64{1} << 20;
 
 static_assert(most_merge_entries == group_threads);
 
@@ -32,12 +30,15 @@ struct Method {
 };
 constexpr Method tables{"sparse/spgemm_table",
                         {"count_in_table", "fill_in_table", "refill_in_table"}};
+constexpr Method sorts{"sparse/spgemm_sort", {"count_by_sort", "fill_by_sort", "fill_by_sort"}};
 constexpr Method bitmaps{"sparse/spgemm_bitmap",
-                         {"count_in_bitmap", "fill_in_bitmap", "refill_in_bitmap"}};
-constexpr Method merges{"sparse/spgemm_merge", {"", "fill_by_merge", "refill_by_merge"}};
+                         {"count_in_bitmap", "fill_in_bitmap", "fill_in_bitmap"}};
+constexpr Method merges{"sparse/spgemm_merge", {"", "fill_by_merge", "fill_by_merge"}};
+constexpr Method bundles{"sparse/spgemm_bundle", {"", "fill_bundles", "fill_bundles"}};
+constexpr Method short_rows{"sparse/spgemm_short", {"", "fill_short_rows", "fill_short_rows"}};
 
 /// The bits of a window, and the count before each word of 64.
-i64 bitmap_bytes(int window) { return i64{window} / 64 * 12; }
+i64 bitmap_bytes(i64 window) { return window / 64 * 12; }
 
 /// The launches of one phase. `c` is absent while counting, and `counts` afterwards.
 class Pass {
@@ -64,18 +65,26 @@ class Pass {
 
   void run(const std::vector<Bin>& bins) const {
     for (const Bin& bin : bins) {
-      if (bin.number < first_bitmap_bin) {
+      if (bin.number < first_sort_bin) {
         run_tables(bin);
+      } else if (bin.number < first_bitmap_bin) {
+        run_sorts(bin);
       } else if (bin.number < merge_bin) {
         run_bitmaps(bin);
-      } else {
+      } else if (bin.number == merge_bin) {
         kernel(merges, bin).define("OWN", most_merge_products / group_threads).run_groups(bin.rows);
+      } else if (bin.number == bundle_bin) {
+        run_bundles(bin);
+      } else {
+        run_short_rows(bin);
       }
     }
   }
 
  private:
-  const SharedMemory& memory() const { return on_.traits().warps ? with_warps : without_warps; }
+  bool has_warps() const { return on_.traits().warps; }
+  /// The size of a value, which a count does not have.
+  i64 item() const { return phase_ == Phase::count ? 1 : itemsize(c_.values.dtype); }
 
   Launcher kernel(const Method& method, const Bin& bin) const {
     const std::string_view name = method.kernels[static_cast<int>(phase_)];
@@ -94,6 +103,7 @@ class Pass {
     rows_.add_rows(launcher, bin);
     launcher.parameter("MASKED", masked_)
         .define("KNOWN", phase_ == Phase::refill)
+        .value("known", phase_ == Phase::refill)
         .read("a", product_.a)
         .read("b", product_.b)
         .read("mask", product_.mask)
@@ -108,12 +118,13 @@ class Pass {
     // As many lanes as a row of B has entries, but enough that a multiprocessor's threads do not
     // run out long after its memory for tables has.
     const i64 wanted =
-        power_of_two(larger(bin.mean_b_length, entries / (counting ? 16 : 4)), 4, 32);
+        power_of_two(larger(bin.mean_b_length * knob("K_LANES", 8) / 8, entries / (counting ? 16 : 4) * knob("K_LANES", 8) / 8), 4, 32);
     const i64 lanes = counting ? wanted : lesser(wanted, entries);
-    const i64 bytes = table_bytes(on_, phase_, bin.number, itemsize(c_.values.dtype));
+    const i64 bytes = table_bytes(on_, phase_, bin.number, item());
     // Where there are warps, the teams of a group fill whole ones.
-    const i64 unit = on_.traits().warps ? warp_size / lanes : 1;
-    const i64 teams = unit * std::clamp<i64>(memory().tables / (unit * bytes), 1,
+    const i64 unit = has_warps() ? warp_size / lanes : 1;
+    const i64 room = has_warps() ? most_table_bytes_with_warps : most_table_bytes;
+    const i64 teams = unit * std::clamp<i64>(room / (unit * bytes), 1,
                                              most_table_threads / (unit * lanes));
     const i64 count_size = count_table_size(bin.number);
     kernel(tables, bin)
@@ -126,20 +137,64 @@ class Pass {
         .run_groups(ceil_div(bin.rows, teams), teams * lanes);
   }
 
+  void run_sorts(const Bin& bin) const {
+    const int lanes = sort_lanes(bin.number);
+    // WGSL's lists of products must fit the least workgroup memory.
+    const int threads = has_warps() ? 128 : item() < 16 ? 64 : 32;
+    Launcher launcher = kernel(sorts, bin);
+    launcher.parameter("LANES", lanes)
+        .define("OWN", sorted_per_lane)
+        .define("STEPS", std::countr_zero(static_cast<u32>(lanes)));
+    if (phase_ != Phase::count) launcher.parameter("GROUP", threads).resident_groups(knob("K_SORTRES", 0));
+    launcher.run_groups(ceil_div(bin.rows, threads / lanes), threads);
+  }
+
+  void run_short_rows(const Bin& bin) const {
+    const int threads = knob("K_SHORTT", 64);
+    kernel(short_rows, bin)
+        .parameter("RUN", knob("K_RUN", 8))
+        .parameter("GROUP", threads)
+        .define("WAYS", most_short_entries)
+        .run_groups(ceil_div(bin.rows, threads), threads);
+  }
+
+  void run_bundles(const Bin& bin) const {
+    const int most = most_bundle_entries(on_, item());
+    const int entries = has_warps() ? power_of_two(bin.longest, 128, most) : most;
+    kernel(bundles, bin)
+        .parameter("ENTRIES", entries)
+        .shared_bytes(larger(i64{8} * entries, bundle_rows * bin.longest * item()))
+        .run_groups(bin.rows, has_warps() ? warp_size : std::clamp<i64>(round_up(bin.mean_b_length, warp_size), warp_size, knob("K_WBUNDLE", 128)));
+  }
+
   void run_bitmaps(const Bin& bin) const {
-    const i64 room = on_.traits().shared_bytes - memory().bitmap_overhead;
-    const i64 item = itemsize(c_.values.dtype);
-    int window = bitmap_window(bin.number);
-    while (bitmap_bytes(window) > room) window /= 2;
-    // The sums that a group holds in shared memory.
-    const i64 capacity =
-        lesser(bin.longest, lesser(room - bitmap_bytes(window), most_sum_bytes) / item);
+    const GpuTraits& traits = on_.traits();
+    const bool counting = phase_ == Phase::count;
+    const bool alone = bin.number == heavy_bin || bin.rows <= traits.multiprocessors;
+    const bool roomy = has_warps() && traits.shared_bytes >= least_roomy_bytes;
+    const int threads = alone && roomy ? knob("K_HEAVYT", most_row_threads) : has_warps() ? (counting ? knob("K_COUNTT", 256) : knob("K_LIGHTT", group_threads)) : group_threads;
+    // Beside its bitmap and its sums, a group has a stage of A's entries, and the turns.
+    const i64 overhead = has_warps() ? threads * (20 + item()) + (9 << 10) : i64{17} << 9;
+    const i64 room = traits.shared_bytes / (alone && roomy && bin.rows > traits.multiprocessors ? knob("K_SHARE", 1) : 1) - overhead;
+    // WGSL cannot pass the columns through the memory of the sums, and compiles for each window.
+    const i64 entry_bytes = has_warps() ? item() : item() + 4;
+    i64 window = lesser<i64>(bin.widest, alone ? widest_window : bitmap_window(bin.number));
+    window = has_warps() ? round_up(window, 256) : power_of_two(window, 4096, widest_window);
+    while ((counting ? window / 8 : bitmap_bytes(window) * knob("K_WIN", 6) / 4) > room) {
+      window = round_up(window / 2, 256);
+    }
+    const i64 longest = bin.longest > 0 ? bin.longest : most_light_entries;
+    const i64 capacity = counting ? 0 : lesser(lesser<i64>(lesser(longest, window), alone ? 1 << 20 : knob("K_CAP", 1 << 20)), (room - bitmap_bytes(window)) / entry_bytes);
     kernel(bitmaps, bin)
+        .parameter("GROUP", threads)
         .define("WINDOW", window)
-        .value("window", window)
+        .define("CAPACITY", has_warps() ? 0 : capacity)
+        .value("window", static_cast<int>(window))
         .value("capacity", static_cast<int>(capacity))
-        .shared_bytes(phase_ == Phase::count ? window / 8 : bitmap_bytes(window) + capacity * item)
-        .run_groups(bin.rows);
+        .value("piece", knob("K_PIECE", 16))
+        .value("levels", knob("K_LEVELS", 8))
+        .shared_bytes(counting ? window / 8 : bitmap_bytes(window) + capacity * item())
+        .run_groups(bin.rows, threads);
   }
 
   Gpu& on_;
@@ -165,7 +220,7 @@ std::unique_ptr<ProductSchedule> CountProduct::on_gpu(Gpu& on) const {
   auto schedule = std::make_unique<BinnedProduct>(on, product);
   RowBins& rows = schedule->rows;
   rows.survey(product, counts);
-  Pass(on, rows, Phase::count, product, {}, counts).run(rows.group(Phase::count));
+  Pass(on, rows, Phase::count, product, {}, counts).run(rows.group(product, Phase::count));
   rows.classify(product, counts);
   return schedule;
 }
@@ -173,7 +228,7 @@ std::unique_ptr<ProductSchedule> CountProduct::on_gpu(Gpu& on) const {
 void FillProduct::on_gpu(Gpu& on) const {
   auto& binned = static_cast<BinnedProduct&>(schedule);
   binned.rows.set_result(c);
-  binned.fill_bins = binned.rows.group(Phase::fill);
+  binned.fill_bins = binned.rows.group(product, Phase::fill);
   Pass(on, binned.rows, Phase::fill, product, c).run(binned.fill_bins);
 }
 

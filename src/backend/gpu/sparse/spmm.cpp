@@ -2,6 +2,7 @@
 
 #include "backend/gpu/sparse/product.hpp"
 #include "backend/math/bins.hpp"
+#include "backend/gpu/sparse/row_bins.hpp" //KNOB
 
 namespace tercet::detail {
 
@@ -39,6 +40,7 @@ class Strips {
   Launcher& with_factors(Launcher& launcher) const {
     const Matrices& b = job_.b;
     return launcher.parameter("ORDERED", job_.a.order.present())
+        .define("AHEAD", knob("K_AHEAD", 4))
         .read("a", job_.a)
         .read("b", b)
         .value("aligned", both_aligned(b, job_.c))
@@ -47,7 +49,7 @@ class Strips {
 
   void multiply_rows(i64 most_whole) const {
     const i64 mean_length = job_.a.nnz() / job_.a.rows;
-    const int along = entry_lanes(job_.a, across_);
+    const int along = across_ == 1 && !on_.traits().warps ? power_of_two(mean_length / knob("K_ALONG", 4), 1, 32) : entry_lanes(job_.a, across_);
     // If most rows are long, a group with several would take them one after another.
     const bool row_per_group = mean_length > i64{most_lane_entries} * along;
     const i64 group_rows = row_per_group ? 1 : group_threads / (across_ * along);

@@ -324,9 +324,13 @@ class NativeDriver final : public Driver {
     return bind_groups_.emplace(std::move(key), std::move(made)).first->second.get();
   }
 
-  void encode_gathered(WGPUCommandEncoder encoder) const {
-    w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), 0, arguments_.data(),
-                        gathered_.size() * most_argument_bytes);
+  void encode_gathered(WGPUCommandEncoder encoder) {
+    // A write is staged and copied, which a loop that repeats its launches can do without.
+    const auto bytes = std::span(arguments_).first(gathered_.size() * most_argument_bytes);
+    if (!std::ranges::equal(bytes, sent_arguments_) || std::getenv("K_SEND")) {
+      w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), 0, bytes.data(), bytes.size());
+      sent_arguments_.assign(bytes.begin(), bytes.end());
+    }
     const OwnedComputePassEncoder pass(w_.CommandEncoderBeginComputePass(encoder, nullptr));
     u32 offset = 0;
     for (const Gathered& next : gathered_) {
@@ -458,6 +462,8 @@ class NativeDriver final : public Driver {
   std::map<std::vector<Binding>, OwnedBindGroup> bind_groups_;
   OwnedBuffer arguments_buffer_;
   std::array<std::byte, batch_size * most_argument_bytes> arguments_{};
+  /// What `arguments_buffer_` starts with.
+  std::vector<std::byte> sent_arguments_;
   std::vector<Gathered> gathered_;
   double gathered_seconds_ = 0;
   /// What buffers may take before the room is checked again.

@@ -1,8 +1,9 @@
 // A group owns one output row, and marks its columns in a bitmap, a window of columns at a time.
-// A column's place in the row is the count of bits before it, so the row comes out sorted.
+// A column's place in the row is the count of bits before it, so the row comes out sorted. The sums
+// are kept in workgroup memory, a part of the window at a time if they are many.
 //
-// The products are dealt to the threads in one flat sequence, whatever the lengths of B's rows.
-// Products that meet on a sum take turns in the order of that sequence, so the bits repeat.
+// The rows of B are cut into pieces, which are dealt to the threads in one flat sequence. Products
+// that meet on a sum take turns in the order of A's entries, so the bits repeat.
 //
 // It counts, or with `c_values` fills; with KNOWN too, the result has its columns already.
 #include sparse/spgemm_rows
@@ -12,54 +13,75 @@ const WINDOW = $WINDOW;
 const NOTHING = 0x7fffffff;
 
 var<workgroup> bits: array<atomic<u32>, WINDOW / 32>;
-// Up to a group's worth of A's entries, with the part of each row of B inside the window.
+// Up to a group's worth of A's entries, each with a segment of its row of B and its first piece.
+var<workgroup> segments: array<vec2i, THREADS>;
 var<workgroup> starts: array<i32, THREADS>;
-var<workgroup> origins: array<i32, THREADS>;
 var<workgroup> next_base: atomic<i32>;
 var<private> row: i32;
+var<private> a_begin: i32;
+var<private> a_end: i32;
+var<private> shift: u32;  // 2 to this power threads share a piece, with four products each
 var<private> base: i32;  // the first column of the window
+var<private> last: i32;  // the last that the row can reach
 var<private> start: i32;  // the window's place in the result
-var<private> staged: i32;  // the products of those entries
+var<private> staged: i32;  // the pieces of those entries
 
-fn a_begin() -> i32 { return field(row, A_START); }
-fn a_end() -> i32 { return field(row + 1, A_START); }
-fn is_last_window() -> bool { return field(row, HIGH) - base < WINDOW; }
-fn window_words() -> i32 { return min(WINDOW - 1, field(row, HIGH) - base) / 32 + 1; }
+fn window_words() -> i32 { return ((last - base) >> 5) + 1; }
 
-fn lower_bound(first: i32, last: i32, column: i32) -> i32 {
+fn open_window(first: i32) {
+  base = first;
+  last = base + min(WINDOW - 1, field(row, HIGH) - base);
+}
+
+fn open_row() {
+  row = binned_row(group);
+  a_begin = field(row, A_START);
+  a_end = field(row + 1, A_START);
+  // A piece is up to half of the mean row of B.
+  shift = min(5, firstLeadingBit(u32(field(row, PRODUCTS) / (a_end - a_begin) * 2 / args.piece) | 1));
+  open_window(field(row, LOW));
+}
+
+fn lower_bound(first: i32, stop: i32, column: i32) -> i32 {
   var begin = first;
-  var end = last;
+  var end = stop;
   while begin < end {
-    let middle = begin + (end - begin) / 2;
+    let middle = begin + ((end - begin) >> 1);
     if b_indices_get(middle) < column { begin = middle + 1; } else { end = middle; }
   }
   return begin;
 }
 
-fn load_stage(first: i32) {
+// Stages the entries from `first` on, with their products in columns `low` to `high`.
+fn load_stage(first: i32, low: i32, high: i32) {
   var range = vec2i();
   var row_end = 0;
-  if first + thread < a_end() {
+  if first + thread < a_end {
     let k = a_indices_get(first + thread);
     range = vec2i(b_offsets_get(k), b_offsets_get(k + 1));
     row_end = range.y;
-    if base > field(row, LOW) { range.x = lower_bound(range.x, range.y, base); }
-    if !is_last_window() { range.y = lower_bound(range.x, range.y, base + WINDOW); }
+    if low > field(row, LOW) { range.x = lower_bound(range.x, range.y, low); }
+    if high < field(row, HIGH) { range.y = lower_bound(range.x, range.y, high + 1); }
   }
-  let scanned = vec2i(scan_group(u32(range.y - range.x)));
-  if range.y < row_end { atomicMin(&next_base, b_indices_get(range.y)); }
+  let scanned = vec2i(scan_group(u32(range.y - range.x + (4 << shift) - 1) >> (shift + 2)));
+  if high == last && range.y < row_end { atomicMin(&next_base, b_indices_get(range.y)); }
   starts[thread] = scanned.x;
-  origins[thread] = range.x - scanned.x;
+  segments[thread] = range;
   staged = scanned.y;
   workgroupBarrier();
 }
 
-fn entry_of(product: i32) -> i32 {
+// A thread's share of a batch: every 2^shift-th product from q on, of the staged `entry`.
+struct Hand { entry: i32, q: i32, end: i32 }
+
+fn deal(first: i32, batch: i32) -> Hand {
+  let piece = batch + (thread >> shift);
   var entry = 0;
 #for I 8
-  if starts[entry + (128 >> $I)] <= product { entry += 128 >> $I; }
+  if (128 >> $I) < a_end - first && starts[entry + (128 >> $I)] <= min(piece, staged - 1) { entry += 128 >> $I; }
 #end
-  return entry;
+  let skipped = ((piece - starts[entry]) << (shift + 2)) + (thread & ((1 << shift) - 1));
+  return Hand(entry, segments[entry].x + skipped, segments[entry].y);
 }
 
 // Sets a bit for each column of the window that has a product.
@@ -68,22 +90,31 @@ fn mark() {
   for (var w = thread; w < window_words(); w += THREADS) { atomicStore(&bits[w], 0); }
   if thread == 0 { atomicStore(&next_base, NOTHING); }
 #if KNOWN
-  load_stage(a_begin());
+  load_stage(a_begin, base, last);
   for (var e = start + thread; e < field(row + 1, C_START); e += THREADS) {
     let key = u32(c_indices_get(e) - base);
-    if key >= WINDOW { break; }
+    if key >= WINDOW {
+      atomicMin(&next_base, base + i32(key));
+      break;
+    }
     atomicOr(&bits[key / 32], 1u << (key % 32));
   }
 #else
-  for (var first = a_begin(); first < a_end(); first += THREADS) {
-    load_stage(first);
-    for (var product = thread; product < staged; product += 2 * THREADS) {
-#for I 2
-      let product$I = min(product + $I * THREADS, staged - 1);
-      let key$I = u32(b_indices_get(origins[entry_of(product$I)] + product$I) - base);
+  // Atomics on one word take turns, so a bit that is likely to be set is read first.
+  let crowded = field(row, PRODUCTS) / 2 > span_of(row);
+  for (var first = a_begin; first < a_end; first += THREADS) {
+    load_stage(first, base, last);
+    for (var batch = 0; batch < staged; batch += THREADS >> shift) {
+      let hand = deal(first, batch);
+#for I 4
+      let column$I = b_indices_get(min(hand.q + ($I << shift), hand.end - 1));
 #end
-#for I 2
-      if keeps(row, base + i32(key$I)) { atomicOr(&bits[key$I / 32], 1u << (key$I % 32)); }
+#for I 4
+      if hand.q + ($I << shift) < hand.end && keeps(row, column$I) {
+        let key = u32(column$I - base);
+        let bit = 1u << (key % 32);
+        if !crowded || (atomicLoad(&bits[key / 32]) & bit) == 0 { atomicOr(&bits[key / 32], bit); }
+      }
 #end
     }
   }
@@ -93,16 +124,17 @@ fn mark() {
 
 // Moves the window to the next column that has a product, if there is one.
 fn advance() -> bool {
-  if is_last_window() { return false; }
+  if last == field(row, HIGH) { return false; }
   workgroupBarrier();
-  base = atomicLoad(&next_base);
+  let next = atomicLoad(&next_base);
+  if next == NOTHING { return false; }
+  open_window(next);
   return true;
 }
 
 #if !c_values
 fn run() {
-  row = binned_row(group);
-  base = field(row, LOW);
+  open_row();
   var count = 0u;
   loop {
     mark();
@@ -114,32 +146,30 @@ fn run() {
 }
 
 #else
+const CAPACITY = $CAPACITY;
 const TICKETS = 1024;
-var<workgroup> before: array<i32, WINDOW / 64>;  // the bits before each pair of words
+var<workgroup> before: array<i32, WINDOW / 64 + 1>;  // the bits before each pair of words
+var<workgroup> sums: array<T, CAPACITY>;
+var<workgroup> columns: array<i32, CAPACITY>;
+var<workgroup> batch_ends: array<i32, 2>;
 var<workgroup> turns: array<atomic<i32>, TICKETS>;
 var<workgroup> last_wait: atomic<i32>;
 var<private> round_number: i32;
 
-// Writes `before`, and the columns unless they are known, and gives their count.
-fn list_columns() -> i32 {
-  let length = 2 * (ceil_div(window_words(), 2 * THREADS) | 1);
+// Writes `before`, which ends with the count of all.
+fn scan_bits(pairs: i32) {
+  let length = 2 * (ceil_div(pairs, THREADS) | 1);
   let end = min(thread * length + length, window_words());
   var own = 0u;
   for (var w = thread * length; w < end; w++) { own += countOneBits(atomicLoad(&bits[w])); }
   let scanned = vec2i(scan_group(own));
   var next = scanned.x;
-  for (var w = thread * length; w < end; w++) {
-    if w % 2 == 0 { before[w / 2] = next; }
-#if KNOWN
-    next += i32(countOneBits(atomicLoad(&bits[w])));
-#else
-    for (var left = atomicLoad(&bits[w]); left != 0; left &= left - 1) {
-      c_indices_set(start + next, base + 32 * w + i32(countTrailingZeros(left)));
-      next++;
-    }
-#end
+  for (var w = thread * length; w < end; w += 2) {
+    before[w >> 1] = next;
+    next += i32(countOneBits(atomicLoad(&bits[w])) + countOneBits(atomicLoad(&bits[w + 1])));
   }
-  return scanned.y;
+  if thread == 0 { before[pairs] = scanned.y; }
+  workgroupBarrier();
 }
 
 fn slot_of(key: u32) -> i32 {
@@ -148,55 +178,106 @@ fn slot_of(key: u32) -> i32 {
   return before[w / 2] + i32(earlier + countOneBits(atomicLoad(&bits[w]) & ((1u << (key % 32)) - 1)));
 }
 
-fn add_batch(first_entry: i32, batch: i32) {
-#for I 2
-  let ticket$I = $I * THREADS + thread;
-  let product$I = min(batch + ticket$I, staged - 1);
-  let entry$I = entry_of(product$I);
-  let a$I = a_values_get(first_entry + entry$I);
-  let b$I = b_values_get(origins[entry$I] + product$I);
-  let column$I = b_indices_get(origins[entry$I] + product$I);
-  let slot$I = slot_of(u32(column$I - base));
-  var waits$I = batch + ticket$I < staged && keeps(row, column$I);
+// `skipped` entries of the window come before the part.
+fn add_batch(first: i32, batch: i32, skipped: i32) {
+  let hand = deal(first, batch);
+  let factor = a_values_get(first + hand.entry);
+#for I 4
+  let q$I = min(hand.q + ($I << shift), hand.end - 1);
+  let value$I = b_values_get(q$I);
+  let column$I = b_indices_get(q$I);
 #end
+#for I 4
+  let slot$I = slot_of(u32(column$I - base)) - skipped;
+  var waits$I = hand.q + ($I << shift) < hand.end && keeps(row, column$I);
+#end
+  if thread == 0 { batch_ends[0] = hand.entry; }
+  if thread == THREADS - 1 { batch_ends[1] = hand.entry; }
+  workgroupBarrier();
+  let ends = vec2i(batch_ends[0], batch_ends[1]);
+  if ends.y - ends.x <= THREADS / args.levels {
+    // A row of B has no repeated column, so its products need no turns among themselves.
+    for (var entry = ends.x; entry <= ends.y; entry++) {
+      if entry == hand.entry {
+#for I 4
+        let sum$I = sums[slot$I];
+#end
+#for I 4
+        if waits$I {
+          sums[slot$I] = accumulate(sum$I, factor, value$I);
+          columns[slot$I] = column$I;
+        }
+#end
+      }
+      workgroupBarrier();
+    }
+    return;
+  }
+  // For a batch of many short rows: in each round, the first product that wants a sum gets it.
   loop {
     round_number++;
-#for I 2
-    if waits$I { atomicMin(&turns[slot$I % TICKETS], ticket$I); }
+#for I 4
+    if waits$I { atomicMin(&turns[u32(slot$I) % TICKETS], 4 * thread + $I); }
 #end
     workgroupBarrier();
-#for I 2
-    if waits$I && atomicLoad(&turns[slot$I % TICKETS]) == ticket$I {
-      c_values_set(start + slot$I, accumulate(c_values_get(start + slot$I), a$I, b$I));
-      atomicStore(&turns[slot$I % TICKETS], NOTHING);
+#for I 4
+    if waits$I && atomicLoad(&turns[u32(slot$I) % TICKETS]) == 4 * thread + $I {
+      sums[slot$I] = accumulate(sums[slot$I], factor, value$I);
+      columns[slot$I] = column$I;
+      atomicStore(&turns[u32(slot$I) % TICKETS], NOTHING);
       waits$I = false;
     }
 #end
-    if waits0 || waits1 { atomicStore(&last_wait, round_number); }
-    storageBarrier();
+    if waits0 || waits1 || waits2 || waits3 { atomicStore(&last_wait, round_number); }
     workgroupBarrier();
     if atomicLoad(&last_wait) != round_number { break; }
   }
 }
 
+// The pair of words after the most, from `first` on, whose entries fit the sums.
+fn part_end(first: i32, pairs: i32) -> i32 {
+  let most = before[first] + CAPACITY;
+  var low = select(first + 1, pairs, before[pairs] <= most);
+  var high = pairs;
+  while low < high {
+    let middle = (low + high + 1) >> 1;
+    if before[middle] <= most { low = middle; } else { high = middle - 1; }
+  }
+  return low;
+}
+
 fn run() {
-  row = binned_row(group);
-  base = field(row, LOW);
+  open_row();
   start = field(row, C_START);
   for (var i = thread; i < TICKETS; i += THREADS) { atomicStore(&turns[i], NOTHING); }
   if thread == 0 { atomicStore(&last_wait, 0); }
   loop {
     mark();
-    let count = list_columns();
-    for (var i = thread; i < count; i += THREADS) { c_values_set(start + i, identity()); }
-    storageBarrier();
-    workgroupBarrier();
-    for (var first = a_begin(); first < a_end(); first += THREADS) {
-      // The marks leave a short row of A staged.
-      if a_end() - a_begin() > THREADS { load_stage(first); }
-      for (var batch = 0; batch < staged; batch += 2 * THREADS) { add_batch(first, batch); }
+    let pairs = (window_words() + 1) >> 1;
+    scan_bits(pairs);
+    var pair = 0;
+    while pair < pairs {
+      let end = part_end(pair, pairs);
+      let skipped = before[pair];
+      let size = before[end] - skipped;
+      for (var i = thread; i < size; i += THREADS) { sums[i] = identity(); }
+      for (var first = a_begin; first < a_end; first += THREADS) {
+        // The marks leave a short row of A staged.
+        if a_end - a_begin > THREADS || end - pair < pairs {
+          load_stage(first, base + 64 * pair, base + min(64 * end - 1, last - base));
+        }
+        for (var batch = 0; batch < staged; batch += THREADS >> shift) { add_batch(first, batch, skipped); }
+      }
+      for (var i = thread; i < size; i += THREADS) {
+        c_values_set(start + i, sums[i]);
+#if !KNOWN
+        c_indices_set(start + i, columns[i]);
+#end
+      }
+      workgroupBarrier();
+      start += size;
+      pair = end;
     }
-    start += count;
     if !advance() { break; }
   }
 }

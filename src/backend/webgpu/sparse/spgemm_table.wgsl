@@ -49,8 +49,21 @@ fn insert(key: u32) -> i32 {
 }
 #end
 
-// Calls `take(key, entry, q)` for each product of the row, where `entry` is the thread that staged
-// its factor from A, and q its place in B.
+struct Term { column: i32, value: T }
+
+fn load_term(q: i32, end: i32) -> Term {
+  var term = Term();
+  if q < end {
+    term.column = b_indices_get(q);
+#if c_values
+    term.value = b_values_get(q);
+#end
+  }
+  return term;
+}
+
+// Calls `take(key, entry, value)` for each product of the row, where `entry` is the thread that
+// staged its factor from A.
 fn each_product() {
   let begin = field(row, A_START);
   let length = select(0, field(row + 1, A_START) - begin, exists());
@@ -60,21 +73,36 @@ fn each_product() {
   let steps = atomicLoad(&longest);
   for (var first = 0; first < steps; first += LANES) {
     var range = vec2i();
+#if c_values
     if first + lane() < length {
+#else
+    // One row of B stands for its bundle.
+    if first + lane() < length && !continues_bundle(begin, begin + first + lane()) {
+#end
       let k = a_indices_get(begin + first + lane());
       range = vec2i(b_offsets_get(k), b_offsets_get(k + 1));
       stage_factor(begin + first + lane());
     }
     ranges[thread] = range;
     workgroupBarrier();
-    for (var e = 0; e < min(LANES, steps - first); e++) {
+    // The first loads from four rows of B are in flight together.
+    for (var e = 0; e < min(LANES, steps - first); e += 4) {
       let entry = thread - lane() + e;
-      for (var q = ranges[entry].x + lane(); q < ranges[entry].y; q += LANES) {
-        let column = b_indices_get(q);
-        if keeps(row, column) { take(u32(column - low), entry, q); }
+#for I 4
+      let end$I = ranges[entry + $I].y;
+      var q$I = ranges[entry + $I].x + lane();
+      var term$I = load_term(q$I, end$I);
+#end
+#for I 4
+      while q$I < end$I {
+        let term = term$I;
+        q$I += LANES;
+        term$I = load_term(q$I, end$I);
+        if keeps(row, term.column) { take(u32(term.column - low), entry + $I, term.value); }
       }
 #if c_values
       workgroupBarrier();
+#end
 #end
     }
     workgroupBarrier();
@@ -87,8 +115,15 @@ var<private> as_bitmap: bool;
 fn stage_factor(p: i32) {}
 fn note_key(number: i32, key: u32) {}
 
-fn take(key: u32, entry: i32, q: i32) {
-  if as_bitmap { atomicOr(&tables[team() * SIZE + i32(key / 32)], 1u << (key % 32)); } else { insert(key); }
+fn take(key: u32, entry: i32, value: T) {
+  if !as_bitmap {
+    insert(key);
+    return;
+  }
+  // Atomics on one word take turns, so the bit is read first.
+  let word = team() * SIZE + i32(key / 32);
+  let bit = 1u << (key % 32);
+  if (atomicLoad(&tables[word]) & bit) == 0 { atomicOr(&tables[word], bit); }
 }
 
 fn run() {
@@ -116,8 +151,7 @@ var<workgroup> factors: array<T, THREADS>;
 fn stage_factor(p: i32) { factors[thread] = a_values_get(p); }
 fn note_key(number: i32, key: u32) { lists[team() * ENTRIES + number] = key; }
 
-fn take(key: u32, entry: i32, q: i32) {
-  let value = b_values_get(q);
+fn take(key: u32, entry: i32, value: T) {
   let slot = insert(key);
   sums[slot] = accumulate(sums[slot], factors[entry], value);
 }
@@ -161,8 +195,7 @@ var<workgroup> factors: array<T, THREADS>;
 
 fn stage_factor(p: i32) { factors[thread] = a_values_get(p); }
 
-fn take(key: u32, entry: i32, q: i32) {
-  let value = b_values_get(q);
+fn take(key: u32, entry: i32, value: T) {
   var slot = team() * PITCH;
 #for I STEPS
   if lists[slot + (ENTRIES >> ($I + 1))] <= key { slot += ENTRIES >> ($I + 1); }

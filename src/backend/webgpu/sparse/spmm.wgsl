@@ -16,8 +16,8 @@ fn sum_entries(first: i32, end: i32, step: i32) {
 #for V RUN
   sums[$V] = identity();
 #end
-  for (var p = first; p < end; p += 4 * step) {
-#for E 4
+  for (var p = first; p < end; p += $AHEAD * step) {
+#for E AHEAD
     let p$E = min(p + $E * step, end - 1);
     let row$E = a_indices_get(p$E) * args.b.row_stride;
 #if ORDERED
@@ -26,12 +26,12 @@ fn sum_entries(first: i32, end: i32, step: i32) {
     let factor$E = a_values_get(p$E);
 #end
 #end
-#for E 4
+#for E AHEAD
 #for V RUN
     let x$E_$V = b_get(row$E + min(first_column + $V * ACROSS, args.c.cols - 1));
 #end
 #end
-#for E 4
+#for E AHEAD
     if p + $E * step < end {
 #for V RUN
       sums[$V] = accumulate(sums[$V], factor$E, x$E_$V);
@@ -50,8 +50,18 @@ fn join_and_store(count: i32, row: i32, stores: bool) {
     workgroupBarrier();
     partial[thread] = sums[$V];
     workgroupBarrier();
-    for (var other = 1; leads && other < count; other++) {
-      sums[$V] = joined(sums[$V], partial[thread + other * ACROSS]);
+    // First within runs of 8 threads, then over the runs.
+    if thread / ACROSS % min(count, 8) == 0 {
+#for I 7
+      if $I + 1 < count { sums[$V] = joined(sums[$V], partial[thread + ($I + 1) * ACROSS]); }
+#end
+      if count > 8 { partial[thread] = sums[$V]; }
+    }
+    if count > 8 {
+      workgroupBarrier();
+      for (var other = 8; leads && other < count; other += 8) {
+        sums[$V] = joined(sums[$V], partial[thread + other * ACROSS]);
+      }
     }
   }
   if leads && stores && first_column + $V * ACROSS < args.c.cols {
