@@ -12,12 +12,12 @@
 
 namespace tercet {
 
-/// The sum and the product with which a product that has a sparse operand is taken. Only stored
-/// entries take part, and a sum of nothing is the semiring's identity.
+/// The sum and the product with which a matrix product is taken. Of a sparse operand only stored
+/// entries take part, and a sum of nothing is the semiring's identity. Those with `min` or `max` in
+/// their names take real floats and integers other than uint64, and give NaN if any term is NaN.
 enum class Semiring : std::uint8_t {
   plus_times,
-  /// The identity is infinity, or the largest integer, at which sums saturate. Like `max_times`,
-  /// it takes real floats and integers other than uint64, and gives NaN if any term is NaN.
+  /// The identity is infinity, or the largest integer. Integer terms saturate.
   min_plus,
   /// The identity is minus infinity, or the least integer.
   max_times,
@@ -25,6 +25,14 @@ enum class Semiring : std::uint8_t {
   or_and,
   /// The count of pairs, whatever their values.
   plus_pair,
+  /// The identity is minus infinity, or the least integer. Integer terms saturate.
+  max_plus,
+  /// The identity is minus infinity, or the least integer.
+  max_min,
+  /// The identity is infinity, or the largest integer.
+  min_max,
+  /// The sum of the larger of each pair.
+  plus_max,
 };
 
 /// The enumerator's name, such as "min_plus".
@@ -39,7 +47,7 @@ struct MatmulOptions {
   Scalar alpha = 1;
   /// Needs `out`. With 0, `out` is not read.
   Scalar beta = 0;
-  /// Any but `plus_times` needs a sparse operand, and takes no `alpha` or `beta`.
+  /// Any but `plus_times` takes no `alpha` or `beta`.
   Semiring semiring = Semiring::plus_times;
 };
 

@@ -111,7 +111,8 @@ void bind_matmul(nb::handle m) {
 Args:
     out: Takes the result. For two sparse operands, a sparse matrix whose pattern holds the
         product's.
-    semiring: Any but "plus_times" needs a sparse operand.
+    semiring: The sum and the product, such as "min_plus". Any but "plus_times" takes no `alpha`
+        or `beta`.
     mask: For two sparse operands, keeps only the entries at which this sparse matrix stores one.
     complement: Keeps those at which `mask` stores none, instead.
     device: For two sparse operands, sends the result there in chunks of rows.)");

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "matmul/derivative.hpp"
 #include "matmul/product.hpp"
+#include "matmul/semiring.hpp"
 #include "matmul/vendor.hpp"
 #include "op/apply.hpp"
 #include "tercet/linear.hpp"
@@ -24,21 +25,6 @@ void join_batch(Gemm& gemm) {
   if (!joins(gemm.a) || !joins(gemm.c) || !joins(gemm.bias)) return;
   gemm.a.rows = gemm.bias.rows = gemm.c.rows *= gemm.c.batch;
   gemm.a.batch = gemm.b.batch = gemm.bias.batch = gemm.c.batch = 1;
-}
-
-Shape batch_of(const Shape& shape) { return shape.first(larger(shape.size() - 2, 0)); }
-
-/// The shape of `a @ b`.
-Shape product_shape(const char* operation, const Shape& a, const Shape& b) {
-  require_inner_sizes(a, b, operation);
-  if (a.size() == 2 && b.size() == 2) return {a[0], b[1]};
-  std::optional<Shape> shape = try_broadcast(batch_of(a), batch_of(b));
-  if (!shape) {
-    fail("{}: cannot multiply {} by {}: the batches do not broadcast", operation, a, b);
-  }
-  if (a.size() > 1) shape->push_back(a[-2]);
-  if (b.size() > 1) shape->push_back(b[-1]);
-  return *shape;
 }
 
 void run_gemm(Backend& on, const Gemm& gemm) {
@@ -213,6 +199,7 @@ const Primitive linear_op(
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
+  if (options.semiring != Semiring::plus_times) return multiply_in_semiring(a, b, options);
   return apply(matmul_op, a, b, options);
 }
 

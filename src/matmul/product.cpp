@@ -31,6 +31,18 @@ void require_inner_sizes(const Shape& a, const Shape& b, std::string_view operat
   fail("{}: cannot multiply {} by {}: inner sizes {} and {} differ", operation, a, b, a[-1], inner);
 }
 
+Shape product_shape(const char* operation, const Shape& a, const Shape& b) {
+  require_inner_sizes(a, b, operation);
+  if (a.size() == 2 && b.size() == 2) return {a[0], b[1]};
+  std::optional<Shape> shape = try_broadcast(batch_of(a), batch_of(b));
+  if (!shape) {
+    fail("{}: cannot multiply {} by {}: the batches do not broadcast", operation, a, b);
+  }
+  if (a.size() > 1) shape->push_back(a[-2]);
+  if (b.size() > 1) shape->push_back(b[-1]);
+  return *shape;
+}
+
 void require_scales(std::string_view operation, DType dtype, const Scalar& alpha,
                     const Scalar& beta, bool has_out) {
   if (alpha.value() == 1.0 && beta.value() == 0.0) return;
@@ -41,9 +53,6 @@ void require_scales(std::string_view operation, DType dtype, const Scalar& alpha
 
 void require_matmul_options(const MatmulOptions& options, const Shape& shape, DType dtype,
                             const Backend& on) {
-  if (options.semiring != Semiring::plus_times) {
-    fail("matmul: a semiring other than plus_times needs a sparse operand");
-  }
   require_scales("matmul", dtype, options.alpha, options.beta, options.out.has_value());
   if (options.out) require_output("matmul", *options.out, shape, dtype, on);
 }

@@ -14,6 +14,11 @@ DType product_dtype(DType dtype);
 /// Throws ArgumentError unless the inner sizes of the two shapes agree.
 void require_inner_sizes(const Shape& a, const Shape& b, std::string_view operation = "matmul");
 
+inline Shape batch_of(const Shape& shape) { return shape.first(larger(shape.size() - 2, 0)); }
+
+/// The shape of the dense `a @ b`.
+Shape product_shape(const char* operation, const Shape& a, const Shape& b);
+
 /// Throws ArgumentError unless the two can scale a product of `dtype` and its `out`.
 void require_scales(std::string_view operation, DType dtype, const Scalar& alpha,
                     const Scalar& beta, bool has_out);

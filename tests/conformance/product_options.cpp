@@ -475,10 +475,10 @@ TEST(ProductOptions, BadInputIsNamed) {
   EXPECT_ERROR(ArgumentError, "the mask is [2, 3]", sparse::sddmm(x, x, wide));
   EXPECT_ERROR(ArgumentError, "no mask was given", matmul(a, a, {.complement = true}));
   EXPECT_ERROR(ArgumentError, "need plus_times", matmul(a, a, {.alpha = 2, .semiring = or_and}));
-  EXPECT_ERROR(ArgumentError, "needs a sparse operand", matmul(x, x, {.semiring = min_plus}));
+  EXPECT_ERROR(ArgumentError, "need plus_times", matmul(x, x, {.alpha = 2, .semiring = min_plus}));
   const SparseMatrix z = a.astype(complex128);
   EXPECT_ERROR(ArgumentError, "not complex128", matmul(z, z, {.semiring = min_plus}));
-  EXPECT_ERROR(ArgumentError, "unknown semiring 'max_min'", parse_semiring("max_min"));
+  EXPECT_ERROR(ArgumentError, "unknown semiring 'min_min'", parse_semiring("min_min"));
   EXPECT_ERROR(ArgumentError, "inner sizes 3 and 2", sparse::triple_product(a, wide, a));
   EXPECT_ERROR(ArgumentError, "max_entries is 0", sparse::matmul_chunks(a, a, {.max_entries = 0}));
 

@@ -132,7 +132,7 @@ TEST(Spgemm, IsExactOnClusteredColumns) {
 
 /// Compares a product, and a plan's, with a product under a mask that hides nothing. That one takes
 /// each row by itself.
-void expect_same_bits_row_by_row(Entries a, Entries b, DType dtype, Format format = Format::csr) {
+void expect_same_bits_row_by_row(Entries a, Entries b, DType dtype) {
   for (Entries* x : {&a, &b}) {
     *x = canonical(*x);
     const Host values = random({std::ssize(x->list)}, dtype);
@@ -140,7 +140,7 @@ void expect_same_bits_row_by_row(Entries a, Entries b, DType dtype, Format forma
   }
   ++b.cols;
   const SparseMatrix x = upload(a, dtype);
-  const SparseMatrix y = upload(b, dtype, format);
+  const SparseMatrix y = upload(b, dtype);
   const SparseMatrix mask = upload(Entries{a.rows, b.cols, {{0, b.cols - 1, 1}}}, dtype);
   const auto expected = bytes_of(matmul(x, y, {.mask = mask, .complement = true}).data());
   EXPECT_TRUE(bytes_of(matmul(x, y).data()) == expected);
@@ -188,6 +188,25 @@ TEST(Spgemm, IsExactOnShortRowsNearAndFarFromTheirNeighbours) {
     }
     check_spgemm(a, b, float64);
     expect_same_bits_row_by_row(a, b, float64);
+  }
+}
+
+TEST(Spgemm, ShiftedRowsOfAGridKeepTheirBits) {
+  if (small()) GTEST_SKIP() << "a large case";
+  constexpr i64 side = 14;
+  constexpr i64 n = side * side * side;
+  for (const DType dtype : dtypes()) {
+    // B joins each three columns of the stencil, and a few rows of both break the rule.
+    Entries a{n, n, {}};
+    Entries b{n, n, {}};
+    for (i64 e = 0; e < 27 * n; ++e) {
+      const i64 j = e / 27 + (e % 3 - 1) + (e / 3 % 3 - 1) * side + (e / 9 % 3 - 1) * side * side;
+      if (j < 0 || j >= n || random_below(20000) == 0) continue;
+      add_entry(a, e / 27, j, dtype);
+      add_entry(b, e / 27, j / 3, dtype);
+    }
+    check_spgemm(a, b, dtype, dtype == float32 ? int64 : int32);
+    expect_same_bits_row_by_row(a, a, dtype);
   }
 }
 

@@ -322,6 +322,27 @@ def test_semirings(check_derivatives, matrix, dense, format, semiring):
     check_derivatives(multiply, a, b, dense((2, 6, 2)))
 
 
+@pytest.mark.parametrize("semiring", ["max_plus", "max_min", "min_max", "plus_max", "or_and"])
+def test_semirings_of_dense_operands(check_derivatives, matrix, dense, semiring):
+    def multiply(a, b, x, y):
+        pairs = (a, b), (a, x), (y, x), (y[0], x), (x.mT, y[0])
+        return [tc.matmul(*pair, semiring=semiring) for pair in pairs]
+
+    a, b = matrix(shape=(6, 6)), matrix("csc", shape=(6, 5))
+    check_derivatives(multiply, a, b, dense((2, 6, 2)), dense((3, 6)))
+
+
+def test_a_dense_semiring_shares_ties_between_slabs(put):
+    a, b = put(np.zeros((300, 8))), put(np.zeros((8, 300)))
+    gradient = ad.grad(lambda a: tc.matmul(a, b, semiring="min_plus").sum())(a)
+    np.testing.assert_array_equal(gradient.numpy(), np.full((300, 8), 300 / 8))
+
+
+def test_the_largest_of_a_product(check_derivatives, matrix):
+    a, b = matrix(shape=(6, 6), diagonal=1), matrix("csc", shape=(6, 6))
+    check_derivatives(lambda a, b: sparse.matmul_topn(a, b, 2), a, b)
+
+
 def test_shortest_paths_share_ties_and_pass_over_infinity(put):
     a = sparse.from_dense(put([[1.0, 2.0, 5.0], [0.0, 4.0, 0.0]]))
     da, dx = ad.grad(lambda a, x: tc.matmul(a, x, semiring="min_plus").sum(), argnums=(0, 1))(

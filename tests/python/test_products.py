@@ -17,6 +17,10 @@ SEMIRINGS = {
     "max_times": (np.maximum, np.multiply, -np.inf),
     "or_and": (np.maximum, lambda a, b: 1.0 * np.logical_and(a, b), 0),
     "plus_pair": (np.add, lambda a, b: np.ones_like(a * b), 0),
+    "max_plus": (np.maximum, np.add, -np.inf),
+    "max_min": (np.maximum, np.minimum, -np.inf),
+    "min_max": (np.minimum, np.maximum, np.inf),
+    "plus_max": (np.add, np.maximum, 0),
 }
 
 
@@ -140,6 +144,103 @@ def test_a_product_keeps_its_bits_under_a_memory_limit(device):
         assert_array_equal(getattr(chunked, part).numpy(), getattr(whole, part).numpy())
 
 
+@pytest.mark.parametrize("semiring", list(SEMIRINGS))
+def test_two_dense_operands_take_each_semiring(device, semiring):
+    add, multiply, identity = SEMIRINGS[semiring]
+    rng = np.random.default_rng(0)
+    shapes = [((2, 1, 50, 70), (3, 70, 67)), ((40, 9), (9, 2)), ((3, 0), (0, 2)), ((0, 3), (3, 2))]
+    for left, right in shapes:
+        a, b = (rng.integers(-9, 10, shape).astype("float32") for shape in (left, right))
+        want = add.reduce(multiply(a[..., None], b[..., None, :, :]), axis=-2, initial=identity)
+        x, y = tc.asarray(a, device=device), tc.asarray(b.mT.copy(), device=device).mT
+        assert_array_equal(tc.matmul(x, y, semiring=semiring).numpy(), want)
+        if a.ndim == 2 and a.size:
+            assert_array_equal(tc.matmul(x, y[:, 0], semiring=semiring).numpy(), want[:, 0])
+            out = tc.empty(2, dtype="float32", device=device)
+            tc.matmul(x[0], y, semiring=semiring, out=out)
+            assert_array_equal(out.numpy(), want[0])
+
+
+def test_dense_semirings_keep_nan_and_saturate(device):
+    def product(a, b, semiring, dtype):
+        a, b = (tc.asarray(np.array(x, dtype), device=device) for x in (a, b))
+        return tc.matmul(a, b, semiring=semiring).numpy()
+
+    a = [[1, np.nan], [1, np.inf]]
+    assert_array_equal(product(a, [2, 3], "max_min", "float32"), [np.nan, 3])
+    assert_array_equal(product(a, [2, 3], "min_max", "float16"), [np.nan, 2])
+    assert product([100, 1], [100, 1], "max_plus", "int8") == 127
+    least = np.iinfo("int64").min
+    assert product([least, least], [-1, -5], "max_plus", "int64") == least
+    assert product([True, False], [False, True], "or_and", "bool") == np.False_
+    with pytest.raises(tc.ArgumentError, match="not complex64"):
+        product([1], [1], "plus_max", "complex64")
+
+
+def largest_of_rows(product, top_n, threshold):
+    """NaN stands for no entry, in and out."""
+    allowed = product > (-np.inf if threshold is None else threshold)
+    order = np.argsort(np.where(allowed, -product, np.inf), axis=1, kind="stable")
+    return np.where(allowed & (np.argsort(order, axis=1) < top_n), product, np.nan)
+
+
+@given(
+    SEEDS,
+    st.tuples(SIZES, SIZES, SIZES),
+    st.tuples(FORMATS, FORMATS),
+    st.integers(0, 10),
+    st.sampled_from([None, -2.5, 0, 3]),
+    st.sampled_from(["float32", "int32"]),
+)
+def test_topn_keeps_the_largest_of_each_row(device, seed, sizes, formats, top_n, threshold, dtype):
+    rng = np.random.default_rng(seed)
+    left, right = draw(rng, *sizes[:2]), draw(rng, *sizes[1:])
+    a, b = stored(left, device, formats[0], dtype), stored(right, device, formats[1], dtype)
+    c = tc.sparse.matmul_topn(a, b, top_n, threshold)
+    assert (c.format, c.dtype) == ("csr", a.dtype)
+    assert_array_equal(spread(c), largest_of_rows(reference(left, right), top_n, threshold))
+
+
+@pytest.mark.parametrize(("step", "shift"), [(1, 0), (1, -1), (500, 0), (10**6, -0.5)])
+@pytest.mark.parametrize("top_n", [3, 50, 10**12])
+def test_topn_of_long_rows_has_the_bits_of_the_product(device, step, shift, top_n):
+    rng = np.random.default_rng(0)
+    a = sp.random_array((12, 30), density=0.3, format="csr", dtype="float32", rng=rng)
+    b = sp.random_array((30, 600), density=0.1, format="csr", dtype="float32", rng=rng)
+    b = sp.csr_array((b.data + np.float32(shift), b.indices * step, b.indptr), (30, 600 * step))
+    a, b = (tc.sparse.asarray(x, device=device) for x in (a, b))
+
+    def narrowed(c):
+        dense = np.full((12, 600), np.nan)
+        dense[c.row.numpy(), c.col.numpy() // step] = c.data.numpy()
+        return dense
+
+    want = largest_of_rows(narrowed(a @ b), top_n, None)
+    assert_array_equal(narrowed(tc.sparse.matmul_topn(a, b, top_n=top_n)), want)
+
+
+def test_topn_takes_nan_as_largest_but_above_no_threshold(device):
+    a = tc.sparse.eye_array(1, dtype="float32", device=device)
+    values = np.array([0.1, np.nan, -np.inf, np.inf, 0.05], "float32")
+    b = tc.sparse.csr_array((values, np.arange(5), [0, 5]), shape=(1, 5), device=device)
+
+    def columns(*arguments):
+        return tc.sparse.matmul_topn(a, b, *arguments).indices.numpy().tolist()
+
+    assert columns(2) == [1, 3]
+    assert columns(5) == [0, 1, 2, 3, 4]
+    assert columns(2, -np.inf) == [0, 3]
+    assert columns(5, 0.1) == [0, 3]  # float32's 0.1 is a little above
+    assert columns(5, np.inf) == []
+
+
+def test_topn_needs_no_room_for_the_whole_product(device):
+    a = stored(np.arange(1.0, 501)[:, None], device)
+    with tc.options(memory_limit=tc.memory_stats(device).in_use + (1 << 20)):
+        c = tc.sparse.matmul_topn(a, a.T, 1)
+    assert_array_equal(c.data.numpy(), 500 * np.arange(1, 501))
+
+
 @pytest.mark.parametrize(
     ("message", "call"),
     [
@@ -149,6 +250,9 @@ def test_a_product_keeps_its_bits_under_a_memory_limit(device):
         ("mask must be a sparse matrix", lambda a, eye: tc.matmul(a, a, mask=np.eye(3))),
         ("need two sparse operands", lambda a, eye: tc.matmul(a, a.toarray(), mask=eye)),
         ("unknown semiring", lambda a, eye: tc.matmul(a, a, semiring="plus")),
+        ("top_n is -1", lambda a, eye: tc.sparse.matmul_topn(a, a, -1)),
+        ("threshold is NaN", lambda a, eye: tc.sparse.matmul_topn(a, a, 1, np.nan)),
+        ("not complex64", lambda a, eye: tc.sparse.matmul_topn(a.astype("complex64"), a, 1)),
         ("b has another pattern", lambda a, eye: tc.sparse.plan_matmul(a, a).execute(a, eye)),
         ("a must be a sparse matrix", lambda a, eye: tc.sparse.plan_matmul(a.toarray(), a)),
         ("needs two matrices", lambda a, eye: tc.sparse.sddmm(a.data, a.data, eye)),

@@ -27,7 +27,8 @@ inline const Words<Semiring> words<Semiring> = {{"plus_times", Semiring::plus_ti
                                                 {"min_plus", Semiring::min_plus},
                                                 {"max_times", Semiring::max_times},
                                                 {"or_and", Semiring::or_and},
-                                                {"plus_pair", Semiring::plus_pair}};
+                                                {"plus_pair", Semiring::plus_pair},
+{"max_plus", Semiring::max_plus}, {"max_min", Semiring::max_min}, {"min_max", Semiring::min_max}, {"plus_max", Semiring::plus_max}};
 template <>
 inline constexpr auto parser<Semiring> = parse_semiring;
 

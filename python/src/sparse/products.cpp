@@ -68,6 +68,17 @@ void bind_products(nb::handle m) {
   def(m, "sddmm(a, b, /, mask, " + result, with_result<sparse::sddmm, Array, Array, S>,
       "The dense product `a @ b` at the stored entries of `mask`, whose values are not read.");
   def(
+      m, "matmul_topn(a, b, /, top_n, threshold=None)",
+      [](Matrix a, Matrix b, std::int64_t top_n, std::optional<double> threshold) {
+        return sparse::matmul_topn(a, b, top_n, threshold);
+      },
+      R"(The `top_n` largest entries of each row of `a @ b`, without storing the whole product.
+
+The result is in CSR. Of equal entries, those in the first columns are kept.
+
+Args:
+    threshold: Only entries above it count.)");
+  def(
       m, "matmul_chunks" + kind + ", device=None, max_entries=None)",
       [](Matrix a, Matrix b, Semiring semiring, Mask mask, bool complement,
          const std::optional<Device>& device, std::optional<std::int64_t> max_entries) {

@@ -7,9 +7,9 @@
 
 namespace tercet::detail {
 
-/// The semirings that have kernels; or-and and plus-pair are plus-times on other values. The last
-/// two take float, double and i64.
-enum class Ring : u8 { plus_times, min_plus, max_times };
+/// The semirings that have kernels; or-and and plus-pair are plus-times on other values. All but
+/// the first compare, and take float, double and i64.
+enum class Ring : u8 { plus_times, min_plus, max_times, max_plus, max_min, min_max, plus_max };
 
 /// Infinity, or the largest i64.
 template <class T>
@@ -38,7 +38,9 @@ struct PlusTimes {
   }
 };
 
-struct MinPlus {
+// The operations of the semirings that compare. NaN wins each comparison.
+
+struct Least {
   template <class T>
   static TERCET_INLINE T identity() {
     return highest<T>();
@@ -47,18 +49,9 @@ struct MinPlus {
   static TERCET_INLINE T add(T a, T b) {
     return b < a || is_nan(b) ? b : a;
   }
-  /// Integers saturate, so that the identity can stand for an endless distance.
-  template <class T>
-  static TERCET_INLINE T multiply(T a, T b) {
-    if constexpr (!floating_type<T>) {
-      if (b > 0 && a > highest<T>() - b) return highest<T>();
-      if (b < 0 && a < lowest<T>() - b) return lowest<T>();
-    }
-    return a + b;
-  }
 };
 
-struct MaxTimes {
+struct Greatest {
   template <class T>
   static TERCET_INLINE T identity() {
     return lowest<T>();
@@ -67,6 +60,36 @@ struct MaxTimes {
   static TERCET_INLINE T add(T a, T b) {
     return a < b || is_nan(b) ? b : a;
   }
+};
+
+/// Integers saturate, so that an identity can stand for an endless distance.
+struct SaturatingSum {
+  template <class T>
+  static TERCET_INLINE T add(T a, T b) {
+    if constexpr (!floating_type<T>) {
+      if (b > 0 && a > highest<T>() - b) return highest<T>();
+      if (b < 0 && a < lowest<T>() - b) return lowest<T>();
+    }
+    return a + b;
+  }
+};
+
+/// Sums as `Sum` does, and multiplies as `Term` sums.
+template <class Sum, class Term>
+struct RingOf : Sum {
+  template <class T>
+  static TERCET_INLINE T multiply(T a, T b) {
+    return Term::add(a, b);
+  }
+};
+
+using MinPlus = RingOf<Least, SaturatingSum>;
+using MaxPlus = RingOf<Greatest, SaturatingSum>;
+using MaxMin = RingOf<Greatest, Least>;
+using MinMax = RingOf<Least, Greatest>;
+using PlusMax = RingOf<PlusTimes, Greatest>;
+
+struct MaxTimes : Greatest {
   template <class T>
   static TERCET_INLINE T multiply(T a, T b) {
     return a * b;

@@ -27,11 +27,6 @@ Array times(const Array& x, const Scalar& scale) { return scale.value() == 1.0 ?
 
 SparseMatrix adjoint_of(const SparseMatrix& a) { return conjugated(flipped(a)); }
 
-/// Whether the values of the product do not vary with those of its factors.
-bool only_counts(Semiring semiring) {
-  return semiring == Semiring::or_and || semiring == Semiring::plus_pair;
-}
-
 /// A product with one dense operand, seen as a sparse matrix times a dense matrix.
 class DenseProduct {
  public:

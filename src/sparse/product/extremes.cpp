@@ -80,19 +80,20 @@ void each_sparse_part(const SparseMatrix& a, const SparseMatrix& b, const Sparse
   }
 }
 
-/// For each place of the result, the mean of the terms that win there.
+/// For each place of the result, the mean of the terms that win there, or in `plus_max` their sum.
 Array winners(Semiring semiring, const Terms& terms, const Array& a, const Array& b,
               const Shape& shape) {
   // The kernels compare half types in float32 too.
   const DType wide = product_dtype(result_type(a.dtype(), b.dtype()));
   const Array x = gather_values(a, terms.left).astype(wide);
   const Array y = gather_values(b, terms.right).astype(wide);
-  const Array values = semiring == Semiring::min_plus ? x + y : x * y;
+  const Array values = terms_of(semiring, x, y);
+  if (!picks_a_term(semiring)) return add_values(values, terms.result, shape);
   Array wins;
   Array ties;
   {
     const Unobserved unobserved;
-    const SparseMatrix scores = by_place(semiring == Semiring::min_plus ? -values : values,
+    const SparseMatrix scores = by_place(picks_the_least(semiring) ? -values : values,
                                          terms.result, element_count(shape));
     const Array ones = allocate_filled(backend_of(x), wide, values.shape(), 1);
     const OptionScope native({.provider = Provider::native});

@@ -7,7 +7,7 @@
 
 namespace tercet::detail {
 
-/// The derivatives of a product in `min_plus` or `max_times`. Each value of the result follows the
+/// The derivatives of a product in a semiring that compares. Each value of the result follows the
 /// term that won, and equal terms share evenly. Terms are listed a part at a time, so the memory is
 /// in proportion to the operands and the result. With two sparse factors it waits.
 class ExtremeProduct {

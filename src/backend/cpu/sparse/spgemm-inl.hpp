@@ -23,23 +23,68 @@ HWY_INLINE T accumulate(T sum, T a, T b) {
   }
 }
 
-/// Adds `factor` times entries [q, end) of one row of `b` to the sums of their columns.
-template <class Ring, class T, class I>
-HWY_INLINE void add_scaled_row(T* sums, T factor, const Rows<T, I>& b, i64 q, i64 end) {
+/// Adds `factor` times entries [q, end) of one row of `b` to the sums of their columns, and calls
+/// `note(column)` for each.
+template <class Ring, class T, class I, class Note>
+HWY_INLINE void add_scaled_row(T* sums, T factor, const Rows<T, I>& b, i64 q, i64 end,
+                               const Note& note) {
   // A row has no repeated column, so four sums can be loaded before any is stored.
   for (; q + 4 <= end; q += 4) {
-    T* slots[4];
+    I columns[4];
     T next[4];
 #pragma GCC unroll 4
     for (i64 e = 0; e < 4; ++e) {
-      slots[e] = sums + b.indices[q + e];
-      next[e] = accumulate<Ring>(*slots[e], factor, b.values[q + e]);
+      columns[e] = b.indices[q + e];
+      next[e] = accumulate<Ring>(sums[columns[e]], factor, b.values[q + e]);
     }
 #pragma GCC unroll 4
-    for (i64 e = 0; e < 4; ++e) *slots[e] = next[e];
+    for (i64 e = 0; e < 4; ++e) {
+      sums[columns[e]] = next[e];
+      note(columns[e]);
+    }
   }
-  for (; q < end; ++q)
-    sums[b.indices[q]] = accumulate<Ring>(sums[b.indices[q]], factor, b.values[q]);
+  for (; q < end; ++q) {
+    const I column = b.indices[q];
+    sums[column] = accumulate<Ring>(sums[column], factor, b.values[q]);
+    note(column);
+  }
+}
+
+template <class Ring, class T, class I>
+HWY_INLINE void add_scaled_row(T* sums, T factor, const Rows<T, I>& b, i64 q, i64 end) {
+  add_scaled_row<Ring>(sums, factor, b, q, end, [](I /*column*/) {});
+}
+
+/// Neighbouring rows with the same columns are summed together, with a column's sums side by side.
+inline constexpr i64 bundle_rows = 4;
+/// The most rows of B that are added to a bundle at once.
+inline constexpr i64 deepest_block = 3;
+
+/// Adds `factors` times the `depth` rows of `b` from row k on, which have the same columns, to the
+/// sums of a bundle.
+template <i64 Depth = deepest_block, class T, class I>
+HWY_INLINE void add_block(T* sums, const T (*factors)[bundle_rows], i64 depth, const Rows<T, I>& b,
+                          i64 k) {
+  if constexpr (Depth > 1) {
+    if (depth < Depth) return add_block<Depth - 1>(sums, factors, depth, b, k);
+  }
+  const i64 length = b.offsets[k + 1] - b.offsets[k];
+  const I* columns = b.indices + b.offsets[k];
+  const T* values = b.values + b.offsets[k];
+    const hn::CappedTag<T, bundle_rows> d;
+    for (i64 i = 0; i < bundle_rows; i += hn::MaxLanes(d)) {
+      const auto first = hn::LoadU(d, factors[0] + i);
+      const auto second = hn::LoadU(d, factors[lesser<i64>(1, Depth - 1)] + i);
+      const auto third = hn::LoadU(d, factors[Depth - 1] + i);
+#pragma GCC unroll 2
+      for (i64 q = 0; q < length; ++q) {
+        T* const own = sums + bundle_rows * columns[q] + i;
+        auto sum = hn::MulAdd(first, hn::Set(d, values[q]), hn::LoadU(d, own));
+        if constexpr (Depth > 1) sum = hn::MulAdd(second, hn::Set(d, values[length + q]), sum);
+        if constexpr (Depth > 2) sum = hn::MulAdd(third, hn::Set(d, values[2 * length + q]), sum);
+        hn::StoreU(sum, d, own);
+      }
+    }
 }
 
 }  // namespace tercet::detail::cpu::HWY_NAMESPACE

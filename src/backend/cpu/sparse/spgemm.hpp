@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/rings.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/interface/sparse.hpp"
 #include "core/dispatch.hpp"
@@ -27,6 +28,9 @@ struct Schedule final : ProductSchedule {
   /// B's pattern as `ColumnWord`s, if its columns cluster enough for that to save work.
   std::shared_ptr<Buffer> word_offsets;
   std::shared_ptr<Buffer> words;
+  /// For each row of B, a row with the same distances between its columns, in the high half of a
+  /// u64, and its first column in the low half; see spgemm_shapes.hpp.
+  std::shared_ptr<Buffer> shapes;
   /// The rough time of a pass for each entry of A, in nanoseconds.
   double entry_cost = 0;
   /// B's columns, if they are so few that a window can span them all; else 0. A row then need not
@@ -34,6 +38,15 @@ struct Schedule final : ProductSchedule {
   i64 whole_span = 0;
   /// Whether B is large and read in no order, so that its rows are worth fetching ahead.
   bool scattered = false;
+};
+
+/// One row of the result, with indices O.
+template <class T, class O>
+struct ResultRow {
+  i64 index;
+  i64 count;
+  O* columns;
+  T* values;
 };
 
 /// A matrix whose values may have an `order`.
@@ -45,20 +58,6 @@ struct OrderedRows : Rows<T, I> {
 
   TERCET_INLINE T value(i64 p) const { return this->values[order != nullptr ? order[p] : p]; }
 };
-
-/// Calls `f.operator()<T, Ring>()` for a semiring that compares. Those have no use for wide
-/// vectors or fused products, so their kernels are compiled for one instruction set.
-template <class F>
-void dispatch_comparing(DType dtype, Ring ring, const F& f) {
-  const auto with_type = [&]<class T>() {
-    if (ring == Ring::min_plus) return f.template operator()<T, MinPlus>();
-    f.template operator()<T, MaxTimes>();
-  };
-  if (dtype == DType::float32) return with_type.template operator()<float>();
-  if (dtype == DType::float64) return with_type.template operator()<double>();
-  if (dtype != DType::int64) fail_dispatch(dtype);
-  with_type.template operator()<i64>();
-}
 
 // The pattern of a masked product: the length of each row, and then its columns.
 void count_masked(const SparseProduct& product, const Schedule& schedule, i64* counts);

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "backend/cpu/sparse/spgemm.hpp"
+#include "backend/cpu/sparse/spgemm_shapes.hpp"
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/sparse.hpp"
 #include "core/dispatch.hpp"
@@ -29,6 +29,8 @@ class Counter {
       : a_(a),
         b_(b),
         words_(schedule),
+        shapes_(schedule),
+        long_rows_(schedule.entry_cost > 4 + least_flagged_length),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered),
         b_entries_(b.nnz()),
@@ -37,11 +39,19 @@ class Counter {
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) {
       if (scattered_) fetch_later_rows(a_, b_, row, end);
+      if (const i64* known = shapes_.active() ? shapes_.recall(a_, row) : nullptr) {
+        counts_[row] = *known;
+        continue;
+      }
       counts_[row] = row > begin && repeats_last_row(a_, row) ? counts_[row - 1] : count(row);
+      if (shapes_.is_worth_learning()) shapes_.learn(a_, row, counts_[row]);
     }
   }
 
  private:
+  // With rows of B this long, finding a row's extent costs little beside its products.
+  static constexpr double least_flagged_length = 16;
+
   struct MarkedWord {
     i64 mark;
     u64 bits;
@@ -50,12 +60,34 @@ class Counter {
   HWY_INLINE i64 count(i64 row) {
     const bool single = a_.offsets[row + 1] - a_.offsets[row] == 1;
     Extent extent{.span = whole_span_};
-    if (whole_span_ == 0 || single) {
+    if (whole_span_ == 0 || single || long_rows_) {
       extent = extent_of(a_, b_, row);
       if (extent.products == 0 || single) return extent.products;
       if (!extent.fits_window(b_entries_)) return count_hashed(row, extent);
     }
-    return words_.words != nullptr ? count_words(row, extent) : count_marked(row, extent);
+    if (words_.words != nullptr) return count_words(row, extent);
+    const bool crowded = extent.span <= extent.products * lanes<u8> / 2;
+    return crowded ? count_flagged(row, extent) : count_marked(row, extent);
+  }
+
+  /// A product costs one store, and the window is then counted and cleared in vectors.
+  HWY_NOINLINE i64 count_flagged(i64 row, const Extent extent) {
+    u8* const flags = flags_.at_least(extent.span + lanes<u8>);
+    u8* const by_column = flags - extent.base;
+    const Rows<u8, I> b = b_;
+    for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
+      const I k = a_.indices[p];
+      const I* const end = b.indices + b.offsets[k + 1];
+#pragma GCC unroll 4
+      for (const I* column = b.indices + b.offsets[k]; column < end; ++column) by_column[*column] = 1;
+    }
+    const hn::ScalableTag<u8> d;
+    i64 count = 0;
+    for (i64 first = 0; first < extent.span; first += lanes<u8>) {
+      count += static_cast<i64>(hn::CountTrue(d, hn::Ne(hn::LoadU(d, flags + first), hn::Zero(d))));
+      hn::StoreU(hn::Zero(d), d, flags + first);
+    }
+    return count;
   }
 
   HWY_INLINE i64 count_marked(i64 row, const Extent& extent) {
@@ -108,11 +140,14 @@ class Counter {
   Rows<u8, I> a_;
   Rows<u8, I> b_;
   WordRows words_;
+  ShapeMemory<i64> shapes_;
+  bool long_rows_;
   i64 whole_span_;
   bool scattered_;
   i64 b_entries_;
   i64* counts_;
   Growing<I> marks_;
+  Growing<u8> flags_;
   Growing<MarkedWord> marked_words_;
   ColumnTable table_;
 };
@@ -217,9 +252,11 @@ void plan(const SparseProduct& product, Schedule& schedule) {
   schedule.entry_cost = 4 + per_entry;
   if (b.cols <= lesser(widest_whole_span, a.nnz())) schedule.whole_span = b.cols;
   schedule.scattered = b.nnz() > most_cached_entries && is_scattered<I>(a);
+  if (product.masked()) return;
+  find_shapes(product, schedule);
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
-  if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(b, schedule);
+  if (2 * words <= products && uses >= 6 && !schedule.shapes) compress_columns<I>(b, schedule);
 }
 
 }  // namespace

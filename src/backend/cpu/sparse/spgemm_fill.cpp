@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "backend/cpu/sparse/spgemm.hpp"
+#include "backend/cpu/sparse/spgemm_shapes.hpp"
 #include "backend/interface/sparse.hpp"
 #include "core/dispatch.hpp"
 
@@ -16,6 +16,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/sparse/spgemm-inl.hpp"
+#include "backend/cpu/sparse/spgemm_recipes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -25,6 +26,10 @@ namespace {
 constexpr i64 short_row = 128;
 // Up to this length it wins whatever the span.
 constexpr i64 tiny_row = 24;
+// The sums of a wider bundle would take too much memory.
+constexpr i64 widest_bundle = i64{1} << 18;
+// Flags are read a vector at a time, which beats a bitmap if this many vectors have an entry.
+constexpr i64 most_vectors_per_entry = 4;
 
 /// For each of `count` distinct keys, how many are smaller. Both arrays have a vector to spare.
 HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
@@ -56,6 +61,7 @@ class Filler {
         b_(b),
         c_(c),
         words_(schedule),
+        recipes_(schedule),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered) {}
 
@@ -65,17 +71,16 @@ class Filler {
       if (scattered_) fetch_later_rows(a_, b_, row, end);
       const i64 first = c_.offsets[row];
       const Row out{row, c_.offsets[row + 1] - first, c_.indices + first, c_.values + first};
-      if (out.count > 0) fill(out, row > begin && repeats_last_row(a_, row));
+      if (out.count == 0 || recipes_.fill(a_, b_, out)) continue;
+      const i64 bundled = fill_bundle(out, ready);
+      if (bundled == 0) fill(out, row > begin && repeats_last_row(a_, row));
+      recipes_.study(a_, b_, out);
+      row += larger<i64>(bundled - 1, 0);
     }
   }
 
  private:
-  struct Row {
-    i64 index;
-    i64 count;
-    O* columns;
-    T* values;
-  };
+  using Row = ResultRow<T, O>;
 
   /// Calls `add(column, a, b)` for each product of the row, in order.
   template <class Add>
@@ -106,6 +111,10 @@ class Filler {
     if (is_tiny ||
         (words_.words == nullptr && is_short && row.count * row.count < 256 * (words + 1))) {
       return fill_listed(row, extent);
+    }
+    if (words_.words == nullptr && extent.span <= std::numeric_limits<i32>::max() / 2 &&
+        extent.span <= most_vectors_per_entry * lanes<i32> * row.count) {
+      return fill_flagged(row, extent);
     }
     if (words <= 2 * row.count) return fill_bitmap<false>(row, extent);
     fill_bitmap<true>(row, extent);
@@ -172,34 +181,48 @@ class Filler {
     }
   }
 
-  /// With `Summary`, a second level of bits tells which words are not empty.
-  template <bool Summary>
-  HWY_NOINLINE void fill_bitmap(const Row row, const Extent extent) {
+  /// A byte flags each column, and the flags become a list without a branch.
+  HWY_NOINLINE void fill_flagged(const Row row, const Extent extent) {
+    T* const sums = sums_.at_least(extent.span);
+    u8* const flags = flags_.at_least(extent.span + lanes<i32>);
+    i32* const keys = flagged_.at_least(row.count + lanes<i32>);
+    const Rows<T, I> b = b_;
+    for (i64 p = a_.offsets[row.index], last = a_.offsets[row.index + 1]; p < last; ++p) {
+      const I k = a_.indices[p];
+      add_scaled_row<PlusTimes>(sums - extent.base, a_.values[p], b, b.offsets[k], b.offsets[k + 1],
+                                [by_column = flags - extent.base](I j) { by_column[j] = 1; });
+    }
+    const hn::ScalableTag<i32> d;
+    const hn::Rebind<u8, decltype(d)> bytes;
+    auto own = hn::Iota(d, 0);
+    i32* next = keys;
+    for (i64 first = 0; first < extent.span; first += lanes<i32>) {
+      const auto flagged = hn::Ne(hn::PromoteTo(d, hn::LoadU(bytes, flags + first)), hn::Zero(d));
+      hn::StoreU(hn::Zero(bytes), bytes, flags + first);
+      hn::StoreU(hn::Compress(own, flagged), d, next);
+      next += hn::CountTrue(d, flagged);
+      own = hn::Add(own, hn::Set(d, lanes<i32>));
+    }
+#pragma GCC unroll 4
+    for (i64 e = 0; e < row.count; ++e) {
+      const i32 key = keys[e];
+      row.columns[e] = static_cast<O>(key + extent.base);
+      row.values[e] = std::exchange(sums[key], T(0));
+    }
+  }
+
+  /// Lists the columns that `mark(set)` passes to `set(word, bits)`. With `Summary`, a second level
+  /// of bits tells which words are not empty.
+  template <bool Summary, class Mark>
+  HWY_INLINE void list_marked(const Row& row, const Extent& extent, const Mark& mark) {
     const i64 word_count = extent.span / 64 + 1;
     u64* const bits = bits_.at_least(word_count);
     u64* const summary = summary_.at_least(word_count / 64 + 1);
-    const i64 first_word = extent.base / 64;
-    const auto set = [&](i64 word, u64 columns) {
+    mark([&, first_word = extent.base / 64](i64 word, u64 columns) {
+      word -= first_word;
       bits[word] |= columns;
       if constexpr (Summary) summary[word >> 6] |= u64{1} << (word & 63);
-    };
-    T* sums = nullptr;
-    if (const WordRows b = words_; b.words != nullptr) {
-      sums = accumulate(row, extent);
-      for (i64 p = a_.offsets[row.index], last = a_.offsets[row.index + 1]; p < last; ++p) {
-        const I k = a_.indices[p];
-        for (i64 q = b.offsets[k], end = b.offsets[k + 1]; q < end; ++q) {
-          set(b.words[q].word - first_word, b.words[q].bits);
-        }
-      }
-    } else {
-      sums = sums_.at_least(extent.span) - extent.base;
-      each_product(row, [&](i64 column, T x, T y) HWY_ATTR {
-        sums[column] = plus_product(sums[column], x, y);
-        set((column >> 6) - first_word, u64{1} << (column & 63));
-      });
-    }
-
+    });
     O* next = row.columns;
     const auto emit = [&](i64 word) HWY_ATTR {
       for (u64 left = std::exchange(bits[word], 0); left != 0; left &= left - 1) {
@@ -215,7 +238,85 @@ class Filler {
     } else {
       for (i64 word = 0; word < word_count; ++word) emit(word);
     }
+  }
+
+  /// Lists the row's columns from the words of B.
+  template <bool Summary>
+  HWY_NOINLINE void list_words(const Row row, const Extent extent) {
+    list_marked<Summary>(row, extent, [&, b = words_](const auto& set) HWY_ATTR {
+      for (i64 p = a_.offsets[row.index], last = a_.offsets[row.index + 1]; p < last; ++p) {
+        const I k = a_.indices[p];
+        for (i64 q = b.offsets[k], end = b.offsets[k + 1]; q < end; ++q) {
+          set(b.words[q].word, b.words[q].bits);
+        }
+      }
+    });
+  }
+
+  template <bool Summary>
+  HWY_NOINLINE void fill_bitmap(const Row row, const Extent extent) {
+    T* const sums = sums_.at_least(extent.span) - extent.base;
+    if (words_.words != nullptr) {
+      accumulate(row, extent);
+      list_words<Summary>(row, extent);
+    } else {
+      list_marked<Summary>(row, extent, [&](const auto& set) HWY_ATTR {
+        each_product(row, [&](i64 column, T x, T y) HWY_ATTR {
+          sums[column] = plus_product(sums[column], x, y);
+          set(column >> 6, u64{1} << (column & 63));
+        });
+      });
+    }
     for (i64 e = 0; e < row.count; ++e) row.values[e] = std::exchange(sums[row.columns[e]], T(0));
+  }
+
+  /// Fills the row together with those after it, before `end`, that have its columns. Gives their
+  /// count, or 0 if it filled none.
+  HWY_INLINE i64 fill_bundle(const Row& row, i64 end) {
+    // Only these types take a bundle in a vector.
+    constexpr bool has_bundles = same_type<T, float> || same_type<T, double>;
+    if (!has_bundles || words_.words == nullptr) return 0;
+    i64 rows = 1;
+    while (rows < bundle_rows && row.index + rows < end && repeats_last_row(a_, row.index + rows)) {
+      ++rows;
+    }
+    if (rows == 1) return 0;
+    const Extent extent = extent_of(a_, b_, row.index);
+    if (extent.span > widest_bundle) return 0;
+    if (extent.span / 64 < 2 * row.count) {
+      list_words<false>(row, extent);
+    } else {
+      list_words<true>(row, extent);
+    }
+    if constexpr (has_bundles) sum_bundle(row, rows, extent);
+    return rows;
+  }
+
+  HWY_NOINLINE void sum_bundle(const Row row, i64 rows, const Extent extent) {
+    T* const sums = sums_.at_least(bundle_rows * extent.span) - bundle_rows * extent.base;
+    const i64 begin = a_.offsets[row.index];
+    const i64 entries = a_.offsets[row.index + 1] - begin;
+    const I* inner = a_.indices + begin;
+    for (i64 e = 0, depth = 0; e < entries; e += depth) {
+      // Rows of B that have the same columns make a dense block too.
+      T factors[deepest_block][bundle_rows];
+      depth = 0;
+      do {
+        for (i64 i = 0; i < bundle_rows; ++i) {
+          factors[depth][i] = a_.values[begin + lesser(i, rows - 1) * entries + e + depth];
+        }
+        ++depth;
+      } while (depth < deepest_block && e + depth < entries &&
+               inner[e + depth] == inner[e] + depth && repeats_last_row(b_, inner[e + depth]));
+      add_block(sums, factors, depth, b_, inner[e]);
+    }
+    for (i64 e = 0; e < row.count; ++e) {
+      const O column = row.columns[e];
+      T* const own = sums + bundle_rows * column;
+      for (i64 i = 0; i < rows; ++i) row.values[i * row.count + e] = own[i];
+      std::fill_n(own, bundle_rows, T(0));
+    }
+    for (i64 i = 1; i < rows; ++i) std::copy_n(row.columns, row.count, row.columns + i * row.count);
   }
 
   HWY_NOINLINE void fill_hashed(const Row& row) {
@@ -239,10 +340,13 @@ class Filler {
   Rows<T, I> b_;
   Rows<T, O> c_;
   WordRows words_;
+  Recipes<T, I, O> recipes_;
   i64 whole_span_;
   bool scattered_;
   Growing<T> sums_;
   Growing<I> marks_;
+  Growing<u8> flags_;
+  Growing<i32> flagged_;
   Growing<u64> bits_;
   Growing<u64> summary_;
   ColumnTable table_;
@@ -282,6 +386,7 @@ void FillProduct::on_cpu() const {
     });
   }
   // A plan keeps the schedule, and only the columns needed these.
+  own.shapes.reset();
   own.words.reset();
   own.word_offsets.reset();
   if (!product.masked() && product.ring == Ring::plus_times) return;

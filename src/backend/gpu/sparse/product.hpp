@@ -9,14 +9,33 @@
 
 namespace tercet::detail {
 
+/// Makes the semiring's struct the next parameter on CUDA, and selects it in semiring.wgsl.
+inline Launcher& add_ring(Launcher& launcher, Ring ring) {
+  struct Names {
+    std::string_view type;
+    std::string_view sum;
+    std::string_view term;
+  };
+  constexpr std::array<Names, 7> rings = {{{"PlusTimes", "plus", "times"},
+                                           {"MinPlus", "least", "saturating_sum"},
+                                           {"MaxTimes", "greatest", "times"},
+                                           {"MaxPlus", "greatest", "saturating_sum"},
+                                           {"MaxMin", "greatest", "least"},
+                                           {"MinMax", "least", "greatest"},
+                                           {"PlusMax", "plus", "greatest"}}};
+  const Names& names = rings[static_cast<int>(ring)];
+  return launcher.parameter("RING", names.type)
+      .define(ring == Ring::plus_times ? "PLUS_TIMES" : "COMPARES")
+      .define("RING_SUM", names.sum)
+      .define("RING_TERM", names.term);
+}
+
 /// A kernel that sums in a semiring. Its first parameters are the types of the values and of the
-/// indices, and the semiring's struct, whose name also selects it in semiring.wgsl.
+/// indices, and the semiring.
 inline Launcher product_kernel(Gpu& on, std::string_view file, std::string_view kernel, DType dtype,
                                DType index, Ring ring) {
-  constexpr std::array<std::string_view, 3> names = {"PlusTimes", "MinPlus", "MaxTimes"};
-  const std::string_view name = names[static_cast<int>(ring)];
   Launcher launcher(on, file, kernel, dtype);
-  launcher.parameter("INDEX", index).parameter("RING", name).define(name);
+  add_ring(launcher.parameter("INDEX", index), ring);
   return launcher;
 }
 

@@ -54,6 +54,28 @@ int survey_lanes(const Gpu& on, i64 mean_length) {
   return mean_length <= 64 ? knob("K_SURVEY", 8) : warp_size;
 }
 
+/// Whether the launch for `larger_rows` had better take the rows of the next bin too. A launch that
+/// leaves the device mostly idle takes as long with a kernel that is meant for larger rows.
+bool absorbs(const Bin& larger_rows, const Bin& next) {
+  constexpr i64 few_for_teams = 4096;
+  constexpr i64 few_for_groups = 256;
+  constexpr i64 few_for_heavy_groups = 128;
+  const int number = larger_rows.number;
+  if (!knob("K_ABSORB", 1) || number > heavy_bin) return false;
+  if (number == heavy_bin) return larger_rows.rows + next.rows <= few_for_heavy_groups;
+  if (number >= first_bitmap_bin) return next.rows <= few_for_groups * knob("K_ABSORB", 1);
+  return next.rows <= few_for_teams * knob("K_ABSORB", 1) && (number < first_sort_bin) == (next.number < first_sort_bin);
+}
+
+/// The rows of `next` come just before those of `bin` in the list.
+void absorb(Bin& bin, const Bin& next) {
+  bin.rows += next.rows;
+  bin.longest = larger(bin.longest, next.longest);
+  bin.widest = larger(bin.widest, next.widest);
+  bin.products += next.products;
+  bin.first = next.first;
+}
+
 }  // namespace
 
 i64 table_bytes(const Gpu& on, Phase phase, int bin, i64 item) {
@@ -141,7 +163,12 @@ std::vector<Bin> RowBins::group(const SparseProduct& product, Phase phase) {
     bin.number = number;
     if (bin.widest == 0) bin.widest = cols_;
     if (!one_bin) bin.first = first;
-    if (bin.rows > 0 && !(counting && number >= bundle_bin)) bins.push_back(bin);
+    if (bin.rows == 0 || (counting && number >= bundle_bin)) continue;
+    if (!bins.empty() && absorbs(bins.back(), bin)) {
+      absorb(bins.back(), bin);
+    } else {
+      bins.push_back(bin);
+    }
   }
   if (!one_bin && !bins.empty()) {
     if (!work_.present() && !order_.present()) order_ = workspace_.take(index_, rows_);
