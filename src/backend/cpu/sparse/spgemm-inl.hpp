@@ -7,11 +7,27 @@
 #define TERCET_SPGEMM_INL
 #endif
 
+#include <array>
+
 #include "backend/cpu/pack-inl.hpp"
 #include "backend/cpu/sparse/spgemm.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
+
+/// Calls `store(e, load(e))` for each e of [begin, end), with four loads before their stores. A
+/// processor that may not guess whether a load follows a store to the same place would otherwise
+/// take the steps one by one.
+template <class Load, class Store>
+HWY_INLINE void load_then_store(i64 begin, i64 end, const Load& load, const Store& store) {
+  i64 e = begin;
+  for (; e + 4 <= end; e += 4) {
+    const std::array loaded{load(e), load(e + 1), load(e + 2), load(e + 3)};
+#pragma GCC unroll 4
+    for (i64 i = 0; i < 4; ++i) store(e + i, loaded[i]);
+  }
+  for (; e < end; ++e) store(e, load(e));
+}
 
 /// sum + a b in a semiring.
 template <class Ring, class T>
@@ -29,25 +45,15 @@ template <class Ring, class T, class I, class Note>
 HWY_INLINE void add_scaled_row(T* sums, T factor, const Rows<T, I>& b, i64 q, i64 end,
                                const Note& note) {
   // A row has no repeated column, so four sums can be loaded before any is stored.
-  for (; q + 4 <= end; q += 4) {
-    I columns[4];
-    T next[4];
-#pragma GCC unroll 4
-    for (i64 e = 0; e < 4; ++e) {
-      columns[e] = b.indices[q + e];
-      next[e] = accumulate<Ring>(sums[columns[e]], factor, b.values[q + e]);
-    }
-#pragma GCC unroll 4
-    for (i64 e = 0; e < 4; ++e) {
-      sums[columns[e]] = next[e];
-      note(columns[e]);
-    }
-  }
-  for (; q < end; ++q) {
-    const I column = b.indices[q];
-    sums[column] = accumulate<Ring>(sums[column], factor, b.values[q]);
-    note(column);
-  }
+  load_then_store(
+      q, end,
+      [&](i64 e) HWY_ATTR {
+        return std::pair(b.indices[e], accumulate<Ring>(sums[b.indices[e]], factor, b.values[e]));
+      },
+      [&](i64 /*e*/, const std::pair<I, T>& next) {
+        sums[next.first] = next.second;
+        note(next.first);
+      });
 }
 
 template <class Ring, class T, class I>
@@ -76,14 +82,20 @@ HWY_INLINE void add_block(T* sums, const T (*factors)[bundle_rows], i64 depth, c
       const auto first = hn::LoadU(d, factors[0] + i);
       const auto second = hn::LoadU(d, factors[lesser<i64>(1, Depth - 1)] + i);
       const auto third = hn::LoadU(d, factors[Depth - 1] + i);
-#pragma GCC unroll 2
-      for (i64 q = 0; q < length; ++q) {
-        T* const own = sums + bundle_rows * columns[q] + i;
-        auto sum = hn::MulAdd(first, hn::Set(d, values[q]), hn::LoadU(d, own));
-        if constexpr (Depth > 1) sum = hn::MulAdd(second, hn::Set(d, values[length + q]), sum);
-        if constexpr (Depth > 2) sum = hn::MulAdd(third, hn::Set(d, values[2 * length + q]), sum);
-        hn::StoreU(sum, d, own);
-      }
+      struct Sum {
+        T* place;
+        hn::Vec<decltype(d)> value;
+      };
+      load_then_store(
+          0, length,
+          [&](i64 q) HWY_ATTR {
+            T* const own = sums + bundle_rows * columns[q] + i;
+            auto sum = hn::MulAdd(first, hn::Set(d, values[q]), hn::LoadU(d, own));
+            if constexpr (Depth > 1) sum = hn::MulAdd(second, hn::Set(d, values[length + q]), sum);
+            if constexpr (Depth > 2) sum = hn::MulAdd(third, hn::Set(d, values[2 * length + q]), sum);
+            return Sum{own, sum};
+          },
+          [&](i64 /*q*/, const Sum& sum) HWY_ATTR { hn::StoreU(sum.value, d, sum.place); });
     }
 }
 

@@ -24,6 +24,9 @@ struct ColumnWord {
   u64 bits;
 };
 
+/// A larger B is mostly read from the last level of cache, or from memory.
+inline constexpr i64 most_cached_entries = i64{1} << 16;
+
 struct Schedule final : ProductSchedule {
   /// B's pattern as `ColumnWord`s, if its columns cluster enough for that to save work.
   std::shared_ptr<Buffer> word_offsets;
@@ -79,6 +82,8 @@ struct Extent {
   i64 products = 0;
   i64 base = 0;  // a multiple of 64
   i64 span = 0;
+  /// Of the rows of B.
+  i64 longest = 0;
 
   /// Whether a slot per column is affordable: a bounded few, or few per entry of the result.
   bool fits_window(i64 most_entries) const {
@@ -91,16 +96,18 @@ TERCET_INLINE Extent extent_of(const Rows<T, I>& a, const Rows<T, I>& b, i64 row
   i64 products = 0;
   I low = std::numeric_limits<I>::max();
   I high = 0;
+  I longest = 0;
   for (i64 p = a.offsets[row]; p < a.offsets[row + 1]; ++p) {
     const I begin = b.offsets[a.indices[p]];
     const I end = b.offsets[a.indices[p] + 1];
     if (begin == end) continue;
     products += end - begin;
+    longest = larger<I>(longest, end - begin);
     low = lesser(low, b.indices[begin]);
     high = larger(high, b.indices[end - 1]);
   }
   const i64 base = low & ~i64{63};
-  return {products, base, high - base + 1};
+  return {products, base, high - base + 1, longest};
 }
 
 /// Fetches the rows of B for as many later entries of A as `row` has. T is u8 for the pattern

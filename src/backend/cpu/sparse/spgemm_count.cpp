@@ -16,7 +16,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/sparse/spgemm_count.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/pack-inl.hpp"
+#include "backend/cpu/sparse/spgemm-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -30,7 +30,6 @@ class Counter {
         b_(b),
         words_(schedule),
         shapes_(schedule),
-        long_rows_(schedule.entry_cost > 4 + least_flagged_length),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered),
         b_entries_(b.nnz()),
@@ -49,9 +48,6 @@ class Counter {
   }
 
  private:
-  // With rows of B this long, finding a row's extent costs little beside its products.
-  static constexpr double least_flagged_length = 16;
-
   struct MarkedWord {
     i64 mark;
     u64 bits;
@@ -60,34 +56,12 @@ class Counter {
   HWY_INLINE i64 count(i64 row) {
     const bool single = a_.offsets[row + 1] - a_.offsets[row] == 1;
     Extent extent{.span = whole_span_};
-    if (whole_span_ == 0 || single || long_rows_) {
+    if (whole_span_ == 0 || single) {
       extent = extent_of(a_, b_, row);
       if (extent.products == 0 || single) return extent.products;
       if (!extent.fits_window(b_entries_)) return count_hashed(row, extent);
     }
-    if (words_.words != nullptr) return count_words(row, extent);
-    const bool crowded = extent.span <= extent.products * lanes<u8> / 2;
-    return crowded ? count_flagged(row, extent) : count_marked(row, extent);
-  }
-
-  /// A product costs one store, and the window is then counted and cleared in vectors.
-  HWY_NOINLINE i64 count_flagged(i64 row, const Extent extent) {
-    u8* const flags = flags_.at_least(extent.span + lanes<u8>);
-    u8* const by_column = flags - extent.base;
-    const Rows<u8, I> b = b_;
-    for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
-      const I k = a_.indices[p];
-      const I* const end = b.indices + b.offsets[k + 1];
-#pragma GCC unroll 4
-      for (const I* column = b.indices + b.offsets[k]; column < end; ++column) by_column[*column] = 1;
-    }
-    const hn::ScalableTag<u8> d;
-    i64 count = 0;
-    for (i64 first = 0; first < extent.span; first += lanes<u8>) {
-      count += static_cast<i64>(hn::CountTrue(d, hn::Ne(hn::LoadU(d, flags + first), hn::Zero(d))));
-      hn::StoreU(hn::Zero(d), d, flags + first);
-    }
-    return count;
+    return words_.words != nullptr ? count_words(row, extent) : count_marked(row, extent);
   }
 
   HWY_INLINE i64 count_marked(i64 row, const Extent& extent) {
@@ -97,11 +71,14 @@ class Counter {
     i64 count = 0;
     for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
       const I k = a_.indices[p];
-      for (i64 q = b.offsets[k], end = b.offsets[k + 1]; q < end; ++q) {
-        I& slot = marks[b.indices[q]];
-        count += i64{slot != mark};
-        slot = mark;
-      }
+      load_then_store(
+          b.offsets[k], b.offsets[k + 1],
+          [&](i64 q) {
+            I* const slot = marks + b.indices[q];
+            count += i64{*slot != mark};
+            return slot;
+          },
+          [&](i64 /*q*/, I* slot) { *slot = mark; });
     }
     return count;
   }
@@ -141,13 +118,11 @@ class Counter {
   Rows<u8, I> b_;
   WordRows words_;
   ShapeMemory<i64> shapes_;
-  bool long_rows_;
   i64 whole_span_;
   bool scattered_;
   i64 b_entries_;
   i64* counts_;
   Growing<I> marks_;
-  Growing<u8> flags_;
   Growing<MarkedWord> marked_words_;
   ColumnTable table_;
 };
@@ -176,8 +151,6 @@ namespace {
 constexpr i64 samples = 256;
 // Marks and sums for this many columns stay in the second level of cache.
 constexpr i64 widest_whole_span = i64{1} << 15;
-// A larger B is mostly read from the last level of cache, or from memory.
-constexpr i64 most_cached_entries = i64{1} << 18;
 
 template <class I>
 i64 count_words(const Rows<u8, I>& b, i64 row) {

@@ -1,6 +1,6 @@
 // The sorted columns and the values of each row of a sparse product. Every accumulator takes A's
 // entries in order. A short row is sorted by counting, for each column, the smaller ones, which
-// has no branch to mispredict; a long one comes out of a bitmap already sorted.
+// has no branch to mispredict; a long one comes out of flags or a bitmap already sorted.
 
 #include <algorithm>
 #include <bit>
@@ -16,6 +16,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/sparse/spgemm-inl.hpp"
+#include "backend/cpu/sparse/spgemm_ranks-inl.hpp"
 #include "backend/cpu/sparse/spgemm_recipes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,28 +29,8 @@ constexpr i64 short_row = 128;
 constexpr i64 tiny_row = 24;
 // The sums of a wider bundle would take too much memory.
 constexpr i64 widest_bundle = i64{1} << 18;
-// Flags are read a vector at a time, which beats a bitmap if this many vectors have an entry.
+// Flags are read a vector at a time, which beats a bitmap if there is an entry for every few vectors.
 constexpr i64 most_vectors_per_entry = 4;
-
-/// For each of `count` distinct keys, how many are smaller. Both arrays have a vector to spare.
-HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
-  const hn::ScalableTag<i32> d;
-  constexpr i64 step = lanes<i32>;
-  for (i64 first = 0; first < count; first += 2 * step) {
-    const auto low = hn::LoadU(d, keys + first);
-    const auto high = hn::LoadU(d, keys + first + step);
-    auto below_low = hn::Zero(d);
-    auto below_high = hn::Zero(d);
-#pragma GCC unroll 2
-    for (i64 j = 0; j < count; ++j) {
-      const auto key = hn::Set(d, keys[j]);
-      below_low = hn::Sub(below_low, hn::VecFromMask(d, hn::Lt(key, low)));
-      below_high = hn::Sub(below_high, hn::VecFromMask(d, hn::Lt(key, high)));
-    }
-    hn::StoreU(below_low, d, ranks + first);
-    hn::StoreU(below_high, d, ranks + first + step);
-  }
-}
 
 /// Operands have indices I, and the result indices O.
 template <class T, class I, class O>
@@ -106,6 +87,10 @@ class Filler {
     const Extent extent = is_tiny ? Extent{.span = whole_span_} : extent_of(a_, b_, row.index);
     const bool is_short = row.count <= short_row && extent.span <= std::numeric_limits<i32>::max();
     if (is_short && extent.products == row.count) return fill_distinct(row, extent);
+    if (!is_short && extent.products - extent.longest <= most_strays &&
+        extent.span <= std::numeric_limits<i32>::max() / most_strays) {
+      return fill_around_longest(a_, b_, row, extent);
+    }
     if (!extent.fits_window(row.count)) return fill_hashed(row);
     const i64 words = extent.span / 64 + 1;
     if (is_tiny ||
@@ -136,10 +121,33 @@ class Filler {
       products_[n++] = plus_product(T(0), a, b);
     });
     rank_keys(keys_, n, ranks_);
-    for (i64 e = 0; e < n; ++e) {
-      row.columns[ranks_[e]] = static_cast<O>(keys_[e] + extent.base);
-      row.values[ranks_[e]] = products_[e];
-    }
+    write_ranked(row, extent.base, [&](i64 e) { return products_[e]; });
+  }
+
+  /// Writes each of the row's `keys_` where its rank says, with `value(e)`.
+  template <class Value>
+  HWY_INLINE void write_ranked(const Row row, i64 base, const Value& value) const {
+    struct Entry {
+      i32 rank;
+      i32 key;
+      T value;
+    };
+    load_then_store(
+        0, row.count, [&](i64 e) { return Entry{ranks_[e], keys_[e], value(e)}; },
+        [&](i64 /*e*/, const Entry& entry) {
+          row.columns[entry.rank] = static_cast<O>(entry.key + base);
+          row.values[entry.rank] = entry.value;
+        });
+  }
+
+  /// Moves the sums at the row's columns to its values, and leaves zeros.
+  static HWY_INLINE void collect(const Row row, T* sums) {
+    load_then_store(
+        0, row.count, [&](i64 e) { return std::pair(sums + row.columns[e], sums[row.columns[e]]); },
+        [&](i64 e, const std::pair<T*, T>& sum) {
+          row.values[e] = sum.second;
+          *sum.first = T(0);
+        });
   }
 
   /// The window of sums is all zeros between rows.
@@ -155,10 +163,8 @@ class Filler {
 
   HWY_NOINLINE void fill_repeated(const Row& row, const Extent& extent) {
     T* const sums = accumulate(row, extent);
-    for (i64 e = 0; e < row.count; ++e) {
-      row.columns[e] = row.columns[e - row.count];
-      row.values[e] = std::exchange(sums[row.columns[e]], T(0));
-    }
+    std::copy_n(row.columns - row.count, row.count, row.columns);
+    collect(row, sums);
   }
 
   HWY_INLINE void fill_listed(const Row& row, const Extent& extent) {
@@ -175,16 +181,15 @@ class Filler {
       sums[key] = plus_product(sums[key], a, b);
     });
     rank_keys(keys_, n, ranks_);
-    for (i64 e = 0; e < n; ++e) {
-      row.columns[ranks_[e]] = static_cast<O>(keys_[e] + base);
-      row.values[ranks_[e]] = std::exchange(sums[keys_[e]], T(0));
-    }
+    write_ranked(row, base, [&](i64 e) { return sums[keys_[e]]; });
+    load_then_store(
+        0, n, [&](i64 e) { return sums + keys_[e]; }, [](i64 /*e*/, T* sum) { *sum = T(0); });
   }
 
   /// A byte flags each column, and the flags become a list without a branch.
   HWY_NOINLINE void fill_flagged(const Row row, const Extent extent) {
     T* const sums = sums_.at_least(extent.span);
-    u8* const flags = flags_.at_least(extent.span + lanes<i32>);
+    u8* const flags = flags_.at_least(extent.span + 4 * lanes<i32>);
     i32* const keys = flagged_.at_least(row.count + lanes<i32>);
     const Rows<T, I> b = b_;
     for (i64 p = a_.offsets[row.index], last = a_.offsets[row.index + 1]; p < last; ++p) {
@@ -196,19 +201,19 @@ class Filler {
     const hn::Rebind<u8, decltype(d)> bytes;
     auto own = hn::Iota(d, 0);
     i32* next = keys;
-    for (i64 first = 0; first < extent.span; first += lanes<i32>) {
-      const auto flagged = hn::Ne(hn::PromoteTo(d, hn::LoadU(bytes, flags + first)), hn::Zero(d));
-      hn::StoreU(hn::Zero(bytes), bytes, flags + first);
-      hn::StoreU(hn::Compress(own, flagged), d, next);
-      next += hn::CountTrue(d, flagged);
-      own = hn::Add(own, hn::Set(d, lanes<i32>));
-    }
-#pragma GCC unroll 4
-    for (i64 e = 0; e < row.count; ++e) {
-      const i32 key = keys[e];
-      row.columns[e] = static_cast<O>(key + extent.base);
-      row.values[e] = std::exchange(sums[key], T(0));
-    }
+    load_then_store(
+        0, round_up(ceil_div(extent.span, lanes<i32>), 4),
+        [&](i64 e) HWY_ATTR {
+          return hn::Ne(hn::PromoteTo(d, hn::LoadU(bytes, flags + e * lanes<i32>)), hn::Zero(d));
+        },
+        [&](i64 e, auto flagged) HWY_ATTR {
+          hn::StoreU(hn::Zero(bytes), bytes, flags + e * lanes<i32>);
+          hn::StoreU(hn::Compress(own, flagged), d, next);
+          next += hn::CountTrue(d, flagged);
+          own = hn::Add(own, hn::Set(d, lanes<i32>));
+        });
+    for (i64 e = 0; e < row.count; ++e) row.columns[e] = static_cast<O>(keys[e] + extent.base);
+    collect(row, sums - extent.base);
   }
 
   /// Lists the columns that `mark(set)` passes to `set(word, bits)`. With `Summary`, a second level
@@ -267,7 +272,7 @@ class Filler {
         });
       });
     }
-    for (i64 e = 0; e < row.count; ++e) row.values[e] = std::exchange(sums[row.columns[e]], T(0));
+    collect(row, sums);
   }
 
   /// Fills the row together with those after it, before `end`, that have its columns. Gives their

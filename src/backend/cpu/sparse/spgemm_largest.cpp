@@ -32,6 +32,7 @@ class Keeper {
     std::vector<Ranked<T>> entries;
     for (i64 row = begin, ready = begin; row < end; ++row) {
       if (row == ready) ready = gatherer_.next(a_, row, end);
+      if (job_.b.nnz() > most_cached_entries) fetch_later_rows(a_, b_, row, end);
       const Extent extent = extent_of(a_, b_, row);
       const auto before = std::ssize(entries);
       if (extent.products > 0) {
@@ -83,7 +84,17 @@ class Keeper {
     T* const sums = sum_row(row, extent, [](I /*column*/) {});
     if (extent.span > columns_per_product * extent.products) {
       // A column that comes again finds its sum cleared.
-      return each_column(row, [&](I j) HWY_ATTR { best_.offer(j, std::exchange(sums[j], T(0))); });
+      for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
+        const I* bounds = b_.offsets + a_.indices[p];
+        load_then_store(
+            bounds[0], bounds[1],
+            [&, columns = b_.indices](i64 q) { return std::pair(columns[q], sums[columns[q]]); },
+            [&](i64 /*q*/, const std::pair<I, T>& sum) {
+              sums[sum.first] = T(0);
+              best_.offer(sum.first, sum.second);
+            });
+      }
+      return;
     }
     const hn::ScalableTag<T> d;
     constexpr i64 step = 4 * lanes<T>;

@@ -14,19 +14,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 
-/// `sum` plus `factor` times a run of `terms`, which are spread over the `chosen` lanes. Only AVX-512
+/// `sum` plus `factor` times the `run` of `terms`, which are spread over the `chosen` lanes. Only AVX-512
 /// has an instruction for that.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
 inline constexpr bool can_spread = true;
 
-HWY_INLINE Vec<float> add_spread(Vec<float> sum, float factor, const float* terms, u16 chosen) {
-  return {_mm512_mask3_fmadd_ps(_mm512_set1_ps(factor), _mm512_maskz_expandloadu_ps(chosen, terms),
+HWY_INLINE Vec<float> add_spread(Vec<float> sum, float factor, const float* terms, u16 run, u16 chosen) {
+  return {_mm512_mask3_fmadd_ps(_mm512_set1_ps(factor), _mm512_maskz_expand_ps(chosen, _mm512_maskz_loadu_ps(run, terms)),
                                 sum.raw, chosen)};
 }
 
-HWY_INLINE Vec<double> add_spread(Vec<double> sum, double factor, const double* terms, u16 chosen) {
+HWY_INLINE Vec<double> add_spread(Vec<double> sum, double factor, const double* terms, u16 run, u16 chosen) {
   const auto mask = static_cast<__mmask8>(chosen);
-  return {_mm512_mask3_fmadd_pd(_mm512_set1_pd(factor), _mm512_maskz_expandloadu_pd(mask, terms),
+  return {_mm512_mask3_fmadd_pd(_mm512_set1_pd(factor), _mm512_maskz_expand_pd(mask, _mm512_maskz_loadu_pd(static_cast<__mmask8>(run), terms)),
                                 sum.raw, mask)};
 }
 #else
@@ -64,12 +64,14 @@ class Recipes {
 
   /// The terms that one entry of A gives to one vector of the result.
   struct Step {
-    u16 entry;
+    u8 entry;
+    /// Of the vector.
+    u8 is_last;
     /// Of the first, in its row of B.
     u16 place;
+    /// A bit for each term, and for each lane that takes one.
+    u16 run;
     u16 lanes;
-    /// Of the vector.
-    u16 is_last;
   };
 
   struct Recipe {
@@ -90,7 +92,7 @@ class Recipes {
         const Tag<T> d;
         auto sum = hn::Zero(d);
         do {
-          sum = add_spread(sum, factors[step->entry], sources_[step->entry] + step->place, step->lanes);
+          sum = add_spread(sum, factors[step->entry], sources_[step->entry] + step->place, step->run, step->lanes);
         } while (step++->is_last == 0);
         hn::BlendedStore(sum, hn::FirstN(d, lesser(width, row.count - first)), d, row.values + first);
       } else {
@@ -123,12 +125,13 @@ class Recipes {
     for (i64 first = 0; first < row.count; first += width) {
       const i64 count = lesser(width, row.count - first);
       for (i64 e = 0; e < entries; ++e) {
-        Step step{static_cast<u16>(e), places[e], 0, 0};
+        Step step{static_cast<u8>(e), 0, places[e], 0, 0};
         const I* columns = b.indices + b.offsets[inner[e]];
         const i64 length = b.offsets[inner[e] + 1] - b.offsets[inner[e]];
         for (i64 lane = 0; places[e] < length && columns[places[e]] <= row.columns[first + count - 1];
              ++places[e]) {
           while (row.columns[first + lane] != columns[places[e]]) ++lane;
+          step.run = static_cast<u16>(2 * step.run + 1);
           step.lanes |= 1U << lane;
         }
         if (step.lanes != 0) steps_.push_back(step);
