@@ -183,6 +183,7 @@ TEST(Spgemm, IsExactOnShortRowsNearAndFarFromTheirNeighbours) {
     for (i64 i = 0; i < n; ++i) {
       for (i64 e = 0; e < i % 11; ++e) add_entry(a, i, (i * stride + e * e) % a.cols, float64);
     }
+    a.rows = 66000;  // enough to fill a GPU
     for (i64 k = 0; k < b.rows; ++k) {
       for (i64 e = 0; e < k % 13; ++e) add_entry(b, k, k + e * e * e * 20, float64);
     }
@@ -215,6 +216,7 @@ TEST(Spgemm, IsExactOnRowsWithMoreSumsThanSharedMemoryHolds) {
   Entries b{700, cols, {}};
   for (i64 k = 0; k < b.rows; ++k) {
     for (i64 e = 0; e < (k < 6 ? 12000 : k % 9); ++e) add_entry(b, k, random_below(cols), float64);
+    if (k % 3 == 0) add_entry(b, k, 77, float64);  // many products meet here
   }
   Entries a{3, b.rows, {}};
   for (i64 k = 0; k < b.rows; ++k) {

@@ -33,6 +33,11 @@ constexpr int fill_table_entries(int bin) { return 8 << bin; }
 inline constexpr int last_fill_table_bin = 6;
 /// A few threads would still be on a row with more products when all the others had finished.
 inline constexpr i64 most_table_products = 16384;
+/// A product with fewer rows leaves the device partly idle, and so takes as long as its slowest row.
+/// No thread then takes a row alone, and a table takes less.
+inline constexpr i64 least_busy_rows = 1 << 16;
+inline constexpr i64 most_hurried_entries = 96;
+inline constexpr i64 most_hurried_products = 8192;
 
 /// A merge has a thread for each entry of A's row, and the products in 8 KiB. In a narrower span
 /// the words of a bitmap are fewer than those products.
@@ -80,7 +85,7 @@ constexpr int fill_table_bytes(int entries, int item_bytes) {
 /// search and the lists of a warp's rows over the banks.
 constexpr int refill_list_size(int entries) { return (entries + entries / 32) | 1; }
 
-/// What the first pass learns about a row.
+/// What the first pass learns about a row. Its columns lie from `low` to `high`.
 template <class I>
 struct RowExtent {
   I low;
@@ -89,7 +94,10 @@ struct RowExtent {
 
   TERCET_INLINE i64 span() const { return i64{high} - low + 1; }
   /// Keys are 32 bits, counted from `low`.
-  TERCET_INLINE bool suits_table() const {
+  TERCET_INLINE bool suits_table(i64 a_entries, bool few_rows) const {
+    if (few_rows && (a_entries > most_hurried_entries || products > most_hurried_products)) {
+      return false;
+    }
     return products <= most_table_products && span() < i64{1} << 31;
   }
 
@@ -109,13 +117,13 @@ struct RowExtent {
   }
 
   /// The table serves as a bitmap if that takes fewer words than hashing the products.
-  TERCET_INLINE int count_bin(i64 a_entries, int off) const {
+  TERCET_INLINE int count_bin(i64 a_entries, bool few_rows) const {
     const i64 hashed = i64{products} + products / 4;
     const i64 words = lesser(hashed, ceil_div(span(), 32));
-    if (const int sorted = sort_bin(a_entries); sorted > 0 && words == hashed && !(off & 1)) return sorted;
+    if (const int sorted = sort_bin(a_entries); sorted > 0 && words == hashed) return sorted;
     int bin = 1;
     while (bin <= table_bins && count_table_size(bin) < words) ++bin;
-    return bin <= table_bins && suits_table() ? bin : bitmap_bin(0);
+    return bin <= table_bins && suits_table(a_entries, few_rows) ? bin : bitmap_bin(0);
   }
 
   /// Whether the rows of a bundle, with that many entries each, are filled together.
@@ -124,15 +132,15 @@ struct RowExtent {
            products <= most_light_products && span() < i64{1} << 31;
   }
 
-  TERCET_INLINE int fill_bin(i64 entries, i64 a_entries, int off) const {
+  TERCET_INLINE int fill_bin(i64 entries, i64 a_entries, bool few_rows) const {
     // Where many products meet, a table has far fewer keys to sort.
-    if (const int sorted = sort_bin(a_entries); sorted > 0 && products <= 3 * entries && !(off & 2)) return sorted;
+    if (const int sorted = sort_bin(a_entries); sorted > 0 && products <= 3 * entries) return sorted;
     int bin = 1;
     while (bin <= last_fill_table_bin && fill_table_entries(bin) < entries) ++bin;
-    if (!suits_table()) return bitmap_bin(entries);
-    if (bin <= last_fill_table_bin - (off >> 4 & 1)) return bin;
+    if (!suits_table(a_entries, few_rows)) return bitmap_bin(entries);
+    if (bin <= last_fill_table_bin) return bin;
     const bool merges = products <= most_merge_products && a_entries <= most_merge_entries &&
-                        span() > (off & 8 ? least_merge_span / 2 : least_merge_span);
+                        span() > least_merge_span;
     return merges ? merge_bin : bitmap_bin(entries);
   }
 };

@@ -31,13 +31,6 @@ TERCET_INLINE i64 position_of(const I* values, i64 begin, i64 end, i64 value) {
   return found < end && values[found] == value ? found : -1;
 }
 
-/// Atomics on one word take turns, so a bit that is `likely_set` is read first.
-TERCET_INLINE void set_bit(u32* bits, u32 key, bool likely_set) {
-  const u32 bit = 1U << key % 32;
-  if (likely_set && (static_cast<volatile u32*>(bits)[key / 32] & bit) != 0) return;
-  atomicOr(bits + key / 32, bit);
-}
-
 /// The columns that one row of a product may have: all of them, unless `Masked`.
 template <class I, bool Masked>
 class MaskRow {

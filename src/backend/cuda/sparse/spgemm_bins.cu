@@ -112,6 +112,20 @@ struct Survey {
   }
 };
 
+/// The products of the entries [begin, end) of A, if they can be sorted whatever their columns; else
+/// 0. Finding the span of such a row would cost two trips to memory for each entry.
+template <class I>
+TERCET_INLINE i64 products_to_sort(const auto& args, i64 begin, i64 end) {
+  if (end - begin > 2 * most_short_entries || args.cols > most_sort_span) return 0;
+  i64 products = 0;
+#pragma unroll 4
+  for (i64 p = begin; p < end; ++p) {
+    const I* bounds = at<I>(args.b.offsets) + at<I>(args.a.indices)[p];
+    products += bounds[1] - bounds[0];
+  }
+  return products <= warp_size * sorted_per_lane ? products : 0;
+}
+
 /// `Lanes` lanes own a row of A; one much longer than that is taken by the whole warp.
 template <class I, int Lanes, bool Masked>
 TERCET_INLINE void survey_rows(const auto& args) {
@@ -122,7 +136,16 @@ TERCET_INLINE void survey_rows(const auto& args) {
   const i64 end = inside && !follows ? at<I>(args.a.offsets)[row + 1] : 0;
   const bool is_long = Lanes < warp_size && end - begin > 16 * Lanes;
   const bool leads = inside && thread_id() % Lanes == 0;
-  auto survey = Survey<I>::template of<Lanes>(args, begin, is_long ? begin : end);
+  bool is_local = false;
+  i64 scattered_products = 0;
+  if (Lanes == 1 && args.rows >= least_busy_rows) {
+    const bool near = begin < end && has_near_neighbour<I>(args, row);
+    is_local = 2 * __popc(__ballot_sync(all_lanes, near)) >= warp_size;
+    if (!is_local && !(args.off & 2)) scattered_products = products_to_sort<I>(args, begin, end);
+  }
+  const bool surveys = !is_long && scattered_products == 0;
+  auto survey = Survey<I>::template of<Lanes>(args, begin, surveys ? end : begin);
+  if (scattered_products > 0) survey = {scattered_products, 0, static_cast<I>(args.cols - 1)};
   for (u32 left = __ballot_sync(all_lanes, is_long && leads); left != 0; left &= left - 1) {
     const int owner = __ffs(static_cast<int>(left)) - 1;
     const auto shared =
@@ -137,15 +160,15 @@ TERCET_INLINE void survey_rows(const auto& args) {
     const i64 entries = end - begin;
     if (follows) {
       bin = bundle_bin;
-    } else if (Lanes == 1 && survey.products > 0 && survey.products <= most_short_products &&
-               entries <= most_short_entries && !(args.off & 4) && ((args.off & 32) || has_near_neighbour<I>(args, row))) {
+    } else if (survey.products > 0 && survey.products <= most_short_products &&
+               entries <= most_short_entries && is_local) {
       bin = short_bin;
       at<i64>(args.counts)[row] = count_short_row<I, Masked>(args, row);
     } else if (survey.products == 0 || (entries == 1 && !Masked)) {
       bin = 0;
       at<i64>(args.counts)[row] = survey.products;
     } else {
-      bin = extent.count_bin(entries, args.off);
+      bin = extent.count_bin(entries, args.rows < least_busy_rows);
     }
     at<RowExtent<I>>(args.extents)[row] = extent;
     at<u8>(args.bins)[row] = static_cast<u8>(bin);
@@ -176,7 +199,7 @@ TERCET_INLINE void classify_rows(const auto& args) {
                extent.suits_bundle(length, a_entries, args.most_bundle_entries)) {
       bin = leader == row ? bundle_bin : 0;
     } else {
-      bin = at<u8>(args.bins)[row] == short_bin ? short_bin : extent.fill_bin(length, a_entries, args.off);
+      bin = at<u8>(args.bins)[row] == short_bin ? short_bin : extent.fill_bin(length, a_entries, args.rows < least_busy_rows);
     }
     at<u8>(args.bins)[row] = static_cast<u8>(bin);
   }

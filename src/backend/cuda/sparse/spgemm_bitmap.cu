@@ -13,6 +13,13 @@ namespace tercet::detail::cuda {
 inline constexpr int dealt = 4;
 inline constexpr u32 nothing = 0xffffffffU;
 
+/// Atomics on one word take turns, so a bit that is `likely_set` is read first.
+TERCET_INLINE void set_bit(u32* bits, u32 key, bool likely_set) {
+  const u32 bit = 1U << key % 32;
+  if (likely_set && (static_cast<volatile u32*>(bits)[key / 32] & bit) != 0) return;
+  atomicOr(bits + key / 32, bit);
+}
+
 /// A thread's share of a batch.
 template <class T>
 struct Hand {
@@ -42,8 +49,8 @@ class BlockRow {
         extent_(at<RowExtent<I>>(args.extents)[row]),
         window_(args.window) {
     base = extent_.low;
-    // A piece is up to half of the mean row of B.
-    while (shift_ < 5 && ((end_ - begin_) * args.piece << shift_) <= extent_.products) ++shift_;
+    // A piece is up to a quarter of the mean row of B.
+    while (shift_ < 5 && ((end_ - begin_) * 8 * dealt << shift_) <= extent_.products) ++shift_;
   }
 
   /// The 64-bit words of the window that the row can reach.
@@ -259,7 +266,7 @@ struct Bitmap {
 template <class T, class Ring, int Threads>
 class Turns {
  public:
-  TERCET_INLINE Turns(T* sums, int most) : sums_(sums), most_(most) {
+  TERCET_INLINE explicit Turns(T* sums) : sums_(sums) {
     for (int i = thread_id(); i < tickets; i += Threads) shared().turns[i] = nothing;
   }
 
@@ -271,7 +278,7 @@ class Turns {
     __syncthreads();
     const int first = ends[0];
     const int last = ends[1];
-    if (last - first > most_) return add_by_tickets(hand);
+    if (last - first > most_entries) return add_by_tickets(hand);
     // A row of B has no repeated column, so its products need no turns among themselves.
     for (int entry = first; entry <= last; ++entry) {
       if (entry == hand.entry) add_all(hand);
@@ -282,6 +289,10 @@ class Turns {
  private:
   /// Sums whose places agree modulo this share a turn.
   static constexpr int tickets = Threads > block_threads ? 2048 : 1024;
+
+  /// A batch with more entries of A takes less time by tickets than by a turn for each.
+  static constexpr int most_entries = Threads / 8;
+  static constexpr int most_rounds = 6;
 
   struct Shared {
     u32 turns[tickets];
@@ -308,14 +319,13 @@ class Turns {
   TERCET_INLINE void add_by_tickets(Hand<T>& hand) const {
     u32* turns = shared().turns;
     const auto ticket = [](int e) { return static_cast<u32>(thread_id() * dealt + e); };
-    bool waits = false;
-    do {
+    for (int round = 0; round < most_rounds; ++round) {
 #pragma unroll
       for (int e = 0; e < dealt; ++e) {
         if (hand.keys[e] != nothing) atomicMin(&turns[hand.keys[e] % tickets], ticket(e));
       }
       __syncthreads();
-      waits = false;
+      bool waits = false;
 #pragma unroll
       for (int e = 0; e < dealt; ++e) {
         u32& slot = hand.keys[e];
@@ -328,11 +338,27 @@ class Turns {
           waits = true;
         }
       }
-    } while (__syncthreads_or(waits) != 0);
+      if (__syncthreads_or(waits) == 0) return;
+    }
+    add_one_by_one(hand);
+  }
+
+  /// For the products that are left when many meet on one sum, which would need as many rounds.
+  TERCET_INLINE void add_one_by_one(const Hand<T>& hand) const {
+    u32 all_keys = nothing;
+#pragma unroll
+    for (int e = 0; e < dealt; ++e) all_keys &= hand.keys[e];
+    const u32 waiting = __ballot_sync(all_lanes, all_keys != nothing);
+    for (int warp = 0; warp < Threads / warp_size; ++warp) {
+      for (u32 left = warp == warp_id() ? waiting : 0; left != 0; left &= left - 1) {
+        if ((left & -left) == 1U << lane_id()) add_all(hand);
+        __syncwarp();
+      }
+      __syncthreads();
+    }
   }
 
   T* sums_;
-  int most_;
 };
 
 /// Operands have indices I, and the result indices O.
@@ -344,7 +370,7 @@ TERCET_INLINE void fill_in_bitmap(const auto& args) {
   // The keys pass through the memory of the sums, so that the columns are written in runs.
   u32* keys = bitmap.before + args.window / 64;
   T* sums = reinterpret_cast<T*>(keys);
-  const Turns<T, Ring, Threads> turns(sums, Threads / args.levels);
+  const Turns<T, Ring, Threads> turns(sums);
   const Rows<T, O> c(args.c);
   i64 start = c.offsets[block.row];
 

@@ -117,8 +117,14 @@ TERCET_INLINE void fill_by_sort(const auto& args) {
         term = list[++place];
       } while (same_column(term, key));
       const O to = next + __popc(leaders & ((1U << lane_id()) - 1));
+      const O column = group.extent.low + static_cast<I>(key >> sort_number_bits);
+#ifdef __CUDACC_RTC__ //KNOB
+      if constexpr (same_type<T, double> && same_type<O, int>) if (args.off & 1) { __stcs(c.values + to, sum); __stcs(c.indices + to, column); }  //KNOB
+#endif //KNOB
+      if (!(args.off & 1)) { //KNOB
       c.values[to] = sum;
-      if (!args.known) c.indices[to] = group.extent.low + static_cast<I>(key >> sort_number_bits);
+      if (!args.known) c.indices[to] = column;
+      } //KNOB
     }
     next += __popc(leaders);
   }

@@ -16,7 +16,7 @@ TERCET_INLINE void count_in_table(const auto& args) {
   int count = 0;
   group.template each_key<Masked>(args, [&](u32 key) {
     if (as_bitmap) {
-      set_bit(table, key, !(args.off & 64));
+      atomicOr(table + key / 32, 1U << key % 32);
     } else {
       insert<Size>(table, key, count);
     }

@@ -91,14 +91,30 @@ struct GroupRow {
         for (int e = 0; e < ahead; ++e) {
           T factor{};
           if constexpr (has_values) factor = from_lane<Lanes>(own_factor, entry + e);
-#pragma unroll 1
-          for (int place = lane; place < lengths[e];) {
-            const Term term = terms[e];
-            place += Lanes;
-            terms[e] = load(starts[e], place, lengths[e]);
+          const auto take = [&](const Term& term) {
             if (mask.keeps(term.column)) {
               add(static_cast<u32>(term.column - extent.low), factor, term.value);
             }
+          };
+          int place = lane;
+          if constexpr (!has_values) {
+            // Only a count meets rows of B that are many times as long as a group is wide.
+#pragma unroll 1
+            for (; place + (ahead - 1) * Lanes < lengths[e]; place += ahead * Lanes) {
+              Term run[ahead + 1] = {terms[e]};
+#pragma unroll
+              for (int i = 1; i <= ahead; ++i) run[i] = load(starts[e], place + i * Lanes, lengths[e]);
+#pragma unroll
+              for (int i = 0; i < ahead; ++i) take(run[i]);
+              terms[e] = run[ahead];
+            }
+          }
+#pragma unroll 1
+          while (place < lengths[e]) {
+            const Term term = terms[e];
+            place += Lanes;
+            terms[e] = load(starts[e], place, lengths[e]);
+            take(term);
           }
           __syncwarp();
         }

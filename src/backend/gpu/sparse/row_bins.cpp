@@ -50,8 +50,7 @@ std::array<Bin, bin_count> download_bins(Gpu& on, Span totals) {
 /// The threads that share a row of A in the survey.
 int survey_lanes(const Gpu& on, i64 mean_length) {
   if (mean_length <= most_short_entries) return 1;
-  if (!on.traits().warps) return mean_length <= 32 ? knob("K_WSURVEY", 8) : 16;
-  return mean_length <= 64 ? knob("K_SURVEY", 8) : warp_size;
+  return power_of_two(mean_length / 8, 4, on.traits().warps ? warp_size : 16);
 }
 
 /// Whether the launch for `larger_rows` had better take the rows of the next bin too. A launch that
@@ -61,10 +60,10 @@ bool absorbs(const Bin& larger_rows, const Bin& next) {
   constexpr i64 few_for_groups = 256;
   constexpr i64 few_for_heavy_groups = 128;
   const int number = larger_rows.number;
-  if (!knob("K_ABSORB", 1) || number > heavy_bin) return false;
+  if (number > heavy_bin) return false;
   if (number == heavy_bin) return larger_rows.rows + next.rows <= few_for_heavy_groups;
-  if (number >= first_bitmap_bin) return next.rows <= few_for_groups * knob("K_ABSORB", 1);
-  return next.rows <= few_for_teams * knob("K_ABSORB", 1) && (number < first_sort_bin) == (next.number < first_sort_bin);
+  if (number >= first_bitmap_bin) return next.rows <= few_for_groups;
+  return next.rows <= few_for_teams && (number < first_sort_bin) == (next.number < first_sort_bin);
 }
 
 /// The rows of `next` come just before those of `bin` in the list.
@@ -102,7 +101,7 @@ RowBins::RowBins(Gpu& on, const SparseProduct& product)
       cols_(product.b.cols),
       index_(product.a.indices.dtype),
       item_(itemsize(product.a.values.dtype)),
-      seeks_bundles_(!product.masked() && product.a.nnz() / rows_ > most_short_entries && knob("K_BUNDLE", 1)) {
+      seeks_bundles_(!product.masked() && product.a.nnz() / rows_ > most_short_entries) {
   if (!has_few_buffers(on)) {
     const i64 extent = index_ == DType::int32 ? sizeof(RowExtent<i32>) : sizeof(RowExtent<i64>);
     totals_ = workspace_.take_zeroed(DType::uint64, 2 * sizeof(BinTotals) / 8 * bin_count);
@@ -130,6 +129,7 @@ void RowBins::survey(const SparseProduct& product, Span counts) {
       .read("a", without_values(product.a))
       .read("b", without_values(product.b))
       .read("mask", work_.present() ? SparseRows{} : product.mask)
+      .value("cols", cols_).value("off", knob("K_OFF", 0))
       .value("complement", product.complement)
       .write("counts", counts, Use::indices)
       .run_threads(rows_ * lanes);
@@ -223,7 +223,7 @@ std::array<Bin, bin_count> RowBins::read_totals(Phase phase) const {
 
 Launcher RowBins::kernel(std::string_view name, Phase phase) const {
   Launcher launcher(on_, "sparse/spgemm_bins", name, index_);
-  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_).value("off", knob("K_OFF", 0));
+  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_).value("wlast", knob("K_WLAST", 5));
   if (!work_.present()) {
     return launcher.write("extents", extents_).write("bins", bins_).read("bundles", bundles_);
   }

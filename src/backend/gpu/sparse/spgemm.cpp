@@ -12,7 +12,7 @@ namespace {
 
 // The tables of one group: small enough that many groups share a multiprocessor.
 constexpr i64 most_table_bytes_with_warps = i64{16} << 10;
-constexpr i64 most_table_bytes = i64{12} << 10;
+[[maybe_unused]] constexpr i64 most_table_bytes = i64{12} << 10;
 constexpr i64 most_table_threads = 128;
 
 // A row that has a multiprocessor to itself gets this many threads, if there is this much shared
@@ -116,14 +116,16 @@ class Pass {
     const bool counting = phase_ == Phase::count;
     const i64 entries = fill_table_entries(bin.number);
     // As many lanes as a row of B has entries, but enough that a multiprocessor's threads do not
-    // run out long after its memory for tables has.
-    const i64 wanted =
-        power_of_two(larger(bin.mean_b_length * knob("K_LANES", 8) / 8, entries / (counting ? 16 : 4) * knob("K_LANES", 8) / 8), 4, 32);
+    // run out long after its memory for tables has. A warp gains from more rows with fewer lanes,
+    // since their loads overlap.
+    const i64 eighths = !has_warps() ? 8 : counting ? 6 : 5;
+    const i64 wanted = power_of_two(
+        larger(bin.mean_b_length * eighths / 8, entries / (counting ? 16 : has_warps() ? 8 : 4)), 4, 32);
     const i64 lanes = counting ? wanted : lesser(wanted, entries);
     const i64 bytes = table_bytes(on_, phase_, bin.number, item());
     // Where there are warps, the teams of a group fill whole ones.
     const i64 unit = has_warps() ? warp_size / lanes : 1;
-    const i64 room = has_warps() ? most_table_bytes_with_warps : most_table_bytes;
+    const i64 room = has_warps() ? most_table_bytes_with_warps : i64{knob("K_WTABLE", 12)} << 10;
     const i64 teams = unit * std::clamp<i64>(room / (unit * bytes), 1,
                                              most_table_threads / (unit * lanes));
     const i64 count_size = count_table_size(bin.number);
@@ -150,9 +152,11 @@ class Pass {
   }
 
   void run_short_rows(const Bin& bin) const {
-    const int threads = knob("K_SHORTT", 64);
+    constexpr int threads = 64;
+    // The entries of a row that a thread holds before they are written.
+    constexpr int run = 8;
     kernel(short_rows, bin)
-        .parameter("RUN", knob("K_RUN", 8))
+        .parameter("RUN", run)
         .parameter("GROUP", threads)
         .define("WAYS", most_short_entries)
         .run_groups(ceil_div(bin.rows, threads), threads);
@@ -164,7 +168,7 @@ class Pass {
     kernel(bundles, bin)
         .parameter("ENTRIES", entries)
         .shared_bytes(larger(i64{8} * entries, bundle_rows * bin.longest * item()))
-        .run_groups(bin.rows, has_warps() ? warp_size : std::clamp<i64>(round_up(bin.mean_b_length, warp_size), warp_size, knob("K_WBUNDLE", 128)));
+        .run_groups(bin.rows, has_warps() ? warp_size : std::clamp<i64>(round_up(bin.mean_b_length, warp_size), warp_size, most_table_threads));
   }
 
   void run_bitmaps(const Bin& bin) const {
@@ -172,27 +176,25 @@ class Pass {
     const bool counting = phase_ == Phase::count;
     const bool alone = bin.number == heavy_bin || bin.rows <= traits.multiprocessors;
     const bool roomy = has_warps() && traits.shared_bytes >= least_roomy_bytes;
-    const int threads = alone && roomy ? knob("K_HEAVYT", most_row_threads) : has_warps() ? (counting ? knob("K_COUNTT", 256) : knob("K_LIGHTT", group_threads)) : group_threads;
+    const int threads = alone && roomy ? most_row_threads : group_threads;
     // Beside its bitmap and its sums, a group has a stage of A's entries, and the turns.
     const i64 overhead = has_warps() ? threads * (20 + item()) + (9 << 10) : i64{17} << 9;
-    const i64 room = traits.shared_bytes / (alone && roomy && bin.rows > traits.multiprocessors ? knob("K_SHARE", 1) : 1) - overhead;
+    const i64 room = lesser(traits.shared_bytes, knob("K_WROOM", 1024) << 10) - overhead;
     // WGSL cannot pass the columns through the memory of the sums, and compiles for each window.
     const i64 entry_bytes = has_warps() ? item() : item() + 4;
     i64 window = lesser<i64>(bin.widest, alone ? widest_window : bitmap_window(bin.number));
     window = has_warps() ? round_up(window, 256) : power_of_two(window, 4096, widest_window);
-    while ((counting ? window / 8 : bitmap_bytes(window) * knob("K_WIN", 6) / 4) > room) {
+    while ((counting ? window / 8 : bitmap_bytes(window) * (has_warps() ? 6 : knob("K_WIN", 12)) / 4) > room) {
       window = round_up(window / 2, 256);
     }
     const i64 longest = bin.longest > 0 ? bin.longest : most_light_entries;
-    const i64 capacity = counting ? 0 : lesser(lesser<i64>(lesser(longest, window), alone ? 1 << 20 : knob("K_CAP", 1 << 20)), (room - bitmap_bytes(window)) / entry_bytes);
+    const i64 capacity = counting ? 0 : lesser(lesser(longest, window), (room - bitmap_bytes(window)) / entry_bytes);
     kernel(bitmaps, bin)
         .parameter("GROUP", threads)
         .define("WINDOW", window)
         .define("CAPACITY", has_warps() ? 0 : capacity)
         .value("window", static_cast<int>(window))
         .value("capacity", static_cast<int>(capacity))
-        .value("piece", knob("K_PIECE", 16))
-        .value("levels", knob("K_LEVELS", 8))
         .shared_bytes(counting ? window / 8 : bitmap_bytes(window) + capacity * item())
         .run_groups(bin.rows, threads);
   }

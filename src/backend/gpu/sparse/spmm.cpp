@@ -2,7 +2,6 @@
 
 #include "backend/gpu/sparse/product.hpp"
 #include "backend/math/bins.hpp"
-#include "backend/gpu/sparse/row_bins.hpp" //KNOB
 
 namespace tercet::detail {
 
@@ -40,7 +39,7 @@ class Strips {
   Launcher& with_factors(Launcher& launcher) const {
     const Matrices& b = job_.b;
     return launcher.parameter("ORDERED", job_.a.order.present())
-        .define("AHEAD", knob("K_AHEAD", 4))
+        .define("AHEAD", goes_far() ? 8 : 4)
         .read("a", job_.a)
         .read("b", b)
         .value("aligned", both_aligned(b, job_.c))
@@ -49,7 +48,7 @@ class Strips {
 
   void multiply_rows(i64 most_whole) const {
     const i64 mean_length = job_.a.nnz() / job_.a.rows;
-    const int along = across_ == 1 && !on_.traits().warps ? power_of_two(mean_length / knob("K_ALONG", 4), 1, 32) : entry_lanes(job_.a, across_);
+    const int along = goes_far() ? power_of_two(mean_length / 8, 2, warp_size) : entry_lanes(job_.a, across_);
     // If most rows are long, a group with several would take them one after another.
     const bool row_per_group = mean_length > i64{most_lane_entries} * along;
     const i64 group_rows = row_per_group ? 1 : group_threads / (across_ * along);
@@ -63,6 +62,12 @@ class Strips {
   }
 
  private:
+  /// Whether fewer threads share a row of a product with a vector, each with more loads in flight.
+  /// Without warps, joining their sums costs more.
+  bool goes_far() const {
+    return !on_.traits().warps && job_.c.cols == 1 && job_.a.nnz() / job_.a.rows >= 16;
+  }
+
   Gpu& on_;
   const MultiplyDense& job_;
   int run_;

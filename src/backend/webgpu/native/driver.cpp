@@ -327,7 +327,7 @@ class NativeDriver final : public Driver {
   void encode_gathered(WGPUCommandEncoder encoder) {
     // A write is staged and copied, which a loop that repeats its launches can do without.
     const auto bytes = std::span(arguments_).first(gathered_.size() * most_argument_bytes);
-    if (!std::ranges::equal(bytes, sent_arguments_) || std::getenv("K_SEND")) {
+    if (!std::ranges::equal(bytes, sent_arguments_)) {
       w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), 0, bytes.data(), bytes.size());
       sent_arguments_.assign(bytes.begin(), bytes.end());
     }

@@ -164,8 +164,8 @@ fn run() {
       bin = $BUNDLE_BIN;
     } else if products == 0 {
       counts_set(row, 0);
-    } else if LANES == 1 && entries <= $WAYS && products <= $MOST_SHORT_PRODUCTS && (args.off & 4) == 0 &&
-              ((args.off & 32) != 0 || starts_near(row, row - 1) || starts_near(row, row + 1)) {
+    } else if LANES == 1 && entries <= $WAYS && products <= $MOST_SHORT_PRODUCTS &&
+              (starts_near(row, row - 1) || starts_near(row, row + 1)) {
       bin = $SHORT_BIN;
       counts_set(row, count_short_row(row, begin, entries));
     } else if entries == 1 && $MASKED == 0 {
@@ -174,7 +174,10 @@ fn run() {
     } else {
       let span = high - low + 1;
       let hashed = min(products, $MOST_TABLE_PRODUCTS) * 5 / 4;
-      bin = bin_for(min(hashed, ceil_div(span, 32)), $SMALLEST_TABLE, $LAST_TABLE_BIN, products, span);
+      // A team with a large table keeps a multiprocessor's other threads from memory, so a whole group
+      // takes the row if one window spans it.
+      let last = select($LAST_TABLE_BIN, min($LAST_TABLE_BIN, args.wlast), span <= $LEAST_MERGE_SPAN);
+      bin = bin_for(min(hashed, ceil_div(span, 32)), $SMALLEST_TABLE, last, products, span);
     }
   }
   tally(row, bin, products, entries);
@@ -193,12 +196,12 @@ fn fill_bin(row: i32, leader: i32, length: i32, entries: i32) -> i32 {
   }
   if bin_of(row) == $SHORT_BIN { return $SHORT_BIN; }
   let lanes = max(entries, ceil_div(products, 8));
-  if lanes <= 32 && products <= 3 * length && span <= $MOST_SORT_SPAN && (args.off & 2) == 0 {
+  if lanes <= 32 && products <= 3 * length && span <= $MOST_SORT_SPAN {
     return $FIRST_SORT_BIN + i32(lanes > 4) + i32(lanes > 8) + i32(lanes > 16);
   }
-  let bin = bin_for(length, $SMALLEST_TABLE, $LAST_TABLE_BIN - ((args.off >> 4) & 1), products, span);
+  let bin = bin_for(length, $SMALLEST_TABLE, $LAST_TABLE_BIN, products, span);
   if bin < $FIRST_BITMAP_BIN { return bin; }
-  if products <= $MOST_MERGE_PRODUCTS && entries <= $MOST_MERGE_ENTRIES && span > ($LEAST_MERGE_SPAN >> u32((args.off >> 3) & 1)) {
+  if products <= $MOST_MERGE_PRODUCTS && entries <= $MOST_MERGE_ENTRIES && span > $LEAST_MERGE_SPAN {
     return $MERGE_BIN;
   }
   return select(bin, $HEAVY_BIN, length > $MOST_LIGHT_ENTRIES);

@@ -37,8 +37,8 @@ fn open_row() {
   row = binned_row(group);
   a_begin = field(row, A_START);
   a_end = field(row + 1, A_START);
-  // A piece is up to half of the mean row of B.
-  shift = min(5, firstLeadingBit(u32(field(row, PRODUCTS) / (a_end - a_begin) * 2 / args.piece) | 1));
+  // A piece is up to a quarter of the mean row of B.
+  shift = min(5, firstLeadingBit(u32(field(row, PRODUCTS) / (a_end - a_begin) / 16) | 1));
   open_window(field(row, LOW));
 }
 
@@ -195,7 +195,7 @@ fn add_batch(first: i32, batch: i32, skipped: i32) {
   if thread == THREADS - 1 { batch_ends[1] = hand.entry; }
   workgroupBarrier();
   let ends = vec2i(batch_ends[0], batch_ends[1]);
-  if ends.y - ends.x <= THREADS / args.levels {
+  if ends.y - ends.x <= THREADS / 8 {
     // A row of B has no repeated column, so its products need no turns among themselves.
     for (var entry = ends.x; entry <= ends.y; entry++) {
       if entry == hand.entry {
