@@ -86,12 +86,12 @@ inline TripleProductPlan plan_triple_product(const SparseMatrix& r, const Sparse
 TERCET_API SparseMatrix sddmm(const Array& a, const Array& b, const SparseMatrix& mask,
                               const ResultOptions& options = {});
 
-/// The `top_n` largest entries of each row of `a b`, in CSR, without storing the whole product. With
-/// a `threshold`, only entries above it count. Of equal entries those in the first columns are kept,
-/// and NaN is the largest, unless there is a threshold. It takes real floats and integers other than
-/// uint64, and the values have the bits of `matmul`'s. Waits.
-TERCET_API SparseMatrix matmul_topn(const SparseMatrix& a, const SparseMatrix& b, std::int64_t top_n,
-                                    std::optional<double> threshold = {});
+/// The `top_n` largest entries of each row of `a b`, in CSR, without storing the whole product.
+/// With a `threshold`, only entries above it count. Of equal entries those in the first columns are
+/// kept, and NaN is the largest, unless there is a threshold. It takes real floats and integers
+/// other than uint64, and the values have the bits of `matmul`'s. Waits.
+TERCET_API SparseMatrix matmul_topn(const SparseMatrix& a, const SparseMatrix& b,
+                                    std::int64_t top_n, std::optional<double> threshold = {});
 
 struct ChunkOptions {
   Semiring semiring = Semiring::plus_times;

@@ -15,8 +15,9 @@ namespace tercet {
 
 namespace {
 
-constexpr std::array<std::string_view, 9> semiring_names = {"plus_times", "min_plus", "max_times",
-                                                            "or_and", "plus_pair", "max_plus", "max_min", "min_max", "plus_max"};
+constexpr std::array<std::string_view, 9> semiring_names = {"plus_times", "min_plus",  "max_times",
+                                                            "or_and",     "plus_pair", "max_plus",
+                                                            "max_min",    "min_max",   "plus_max"};
 
 }  // namespace
 

@@ -48,7 +48,8 @@ Array run_product(const OpContext& call, const Array& a, const Array& b,
     sums = matmul(left, right);
   } else {
     const auto batched = [&](const Array& x) {
-      return flatten_batch(broadcast_to(x, extend(batch_of(shape), {x.shape()[-2], x.shape()[-1]})));
+      return flatten_batch(
+          broadcast_to(x, extend(batch_of(shape), {x.shape()[-2], x.shape()[-1]})));
     };
     const Array lefts = batched(left);
     const Array rights = batched(right);
@@ -75,12 +76,13 @@ class Slabs {
     depth_ = larger<i64>(larger(least_part, a.size() + b.size()) / larger<i64>(size, 1), 1);
     if (inner_ == 0 || !picks_a_term(semiring_)) return;
     const Unobserved unobserved;
-    best_ = expand_dims(
-        multiply_in_semiring(as_left(a).astype(wide_), as_right(b).astype(wide_), {.semiring = semiring_}),
-        -2);
+    best_ = expand_dims(multiply_in_semiring(as_left(a).astype(wide_), as_right(b).astype(wide_),
+                                             {.semiring = semiring_}),
+                        -2);
     Sum ties;
     for (i64 first = 0; first < inner_; first += depth_) {
-      ties.add(expand_dims(sum(wins(terms(factors_.operands, first)).astype(wide_), {.axis = Axes{-2}}), -2));
+      ties.add(expand_dims(
+          sum(wins(terms(factors_.operands, first)).astype(wide_), {.axis = Axes{-2}}), -2));
     }
     ties_ = *ties.get();
   }
@@ -143,12 +145,12 @@ Values push_product(const Invocation& call, const Values& tangents) {
   return {change.value()};
 }
 
-constexpr Derivative product_derivative{pull_product, push_product, {.operands = 0b11, .results = 0}};
+constexpr Derivative product_derivative{
+    pull_product, push_product, {.operands = 0b11, .results = 0}};
 
 const Primitive product_op(
-    "matmul_semiring",
-    {.label = "matmul", .vendor = Vendor::missing},
-    product_in_semiring_shape, run_product,
+    "matmul_semiring", {.label = "matmul", .vendor = Vendor::missing}, product_in_semiring_shape,
+    run_product,
     [](Samples& s) {
       const Array a = s.array({2, 3, 4});
       matmul(a, s.vector(4), {.semiring = Semiring::plus_pair});

@@ -23,12 +23,12 @@ template <>
 inline constexpr auto parser<Format> = parse_format;
 
 template <>
-inline const Words<Semiring> words<Semiring> = {{"plus_times", Semiring::plus_times},
-                                                {"min_plus", Semiring::min_plus},
-                                                {"max_times", Semiring::max_times},
-                                                {"or_and", Semiring::or_and},
-                                                {"plus_pair", Semiring::plus_pair},
-{"max_plus", Semiring::max_plus}, {"max_min", Semiring::max_min}, {"min_max", Semiring::min_max}, {"plus_max", Semiring::plus_max}};
+inline const Words<Semiring> words<Semiring> = {
+    {"plus_times", Semiring::plus_times}, {"min_plus", Semiring::min_plus},
+    {"max_times", Semiring::max_times},   {"or_and", Semiring::or_and},
+    {"plus_pair", Semiring::plus_pair},   {"max_plus", Semiring::max_plus},
+    {"max_min", Semiring::max_min},       {"min_max", Semiring::min_max},
+    {"plus_max", Semiring::plus_max}};
 template <>
 inline constexpr auto parser<Semiring> = parse_semiring;
 

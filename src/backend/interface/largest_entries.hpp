@@ -16,8 +16,8 @@ class KeptEntries {
 };
 
 /// Keeps up to `most` entries of each row of a b, of those above the `threshold`, and writes their
-/// count to the int64 `counts`. The values are float, double or i64, and `a` may have an `order`. NaN
-/// is the largest value but is above no threshold, and of equal values the first column wins.
+/// count to the int64 `counts`. The values are float, double or i64, and `a` may have an `order`.
+/// NaN is the largest value but is above no threshold, and of equal values the first column wins.
 struct KeepLargest {
   SparseRows a{};
   SparseRows b{};

@@ -33,8 +33,8 @@ constexpr int fill_table_entries(int bin) { return 8 << bin; }
 inline constexpr int last_fill_table_bin = 6;
 /// A few threads would still be on a row with more products when all the others had finished.
 inline constexpr i64 most_table_products = 16384;
-/// A product with fewer rows leaves the device partly idle, and so takes as long as its slowest row.
-/// No thread then takes a row alone, and a table takes less.
+/// A product with fewer rows leaves the device partly idle, and so takes as long as its slowest
+/// row. No thread then takes a row alone, and a table takes less.
 inline constexpr i64 least_busy_rows = 1 << 16;
 inline constexpr i64 most_hurried_entries = 96;
 inline constexpr i64 most_hurried_products = 8192;
@@ -134,7 +134,8 @@ struct RowExtent {
 
   TERCET_INLINE int fill_bin(i64 entries, i64 a_entries, bool few_rows) const {
     // Where many products meet, a table has far fewer keys to sort.
-    if (const int sorted = sort_bin(a_entries); sorted > 0 && products <= 3 * entries) return sorted;
+    if (const int sorted = sort_bin(a_entries); sorted > 0 && products <= 3 * entries)
+      return sorted;
     int bin = 1;
     while (bin <= last_fill_table_bin && fill_table_entries(bin) < entries) ++bin;
     if (!suits_table(a_entries, few_rows)) return bitmap_bin(entries);
@@ -152,7 +153,7 @@ struct BinTotals {
   u64 products;
   u64 longest;  // of the result, when filling
   u64 widest;
-  u64 placed;   // while the rows are being grouped
+  u64 placed;  // while the rows are being grouped
 };
 
 /// In sparse times dense, a row with more entries for each of its lanes goes to the whole block,

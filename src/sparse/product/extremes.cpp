@@ -93,8 +93,8 @@ Array winners(Semiring semiring, const Terms& terms, const Array& a, const Array
   Array ties;
   {
     const Unobserved unobserved;
-    const SparseMatrix scores = by_place(picks_the_least(semiring) ? -values : values,
-                                         terms.result, element_count(shape));
+    const SparseMatrix scores =
+        by_place(picks_the_least(semiring) ? -values : values, terms.result, element_count(shape));
     const Array ones = allocate_filled(backend_of(x), wide, values.shape(), 1);
     const OptionScope native({.provider = Provider::native});
     const Array best = matmul(ones, scores, {.semiring = Semiring::max_times});

@@ -49,7 +49,8 @@ struct Layout {
 
   SparseMatrix matrix(const Factors& factors, const Array& indices, const Array& sums) const {
     return Internals::sparse(
-        Format::csr, std::make_shared<Pattern>(factors.rows(), factors.cols, indices, offsets), sums);
+        Format::csr, std::make_shared<Pattern>(factors.rows(), factors.cols, indices, offsets),
+        sums);
   }
 };
 
@@ -62,12 +63,14 @@ SparseMatrix keep_while_summing(const Factors& factors, const FactorValues& valu
       factors.left.with(values.left), rows_of(*factors.right.pattern, span_of(values.right)), most,
       threshold ? std::optional(to_constant(*threshold, dtype)) : std::nullopt, span_of(counts)});
   const Layout layout(factors, counts);
-  const auto [indices, sums] = allocate_product(name, on, layout.offsets.dtype(), dtype, layout.nnz);
-  on.run(WriteKept{*kept, {factors.rows(), factors.cols, span_of(layout.offsets), span_of(indices),
-                           span_of(sums)}});
+  const auto [indices, sums] =
+      allocate_product(name, on, layout.offsets.dtype(), dtype, layout.nnz);
+  on.run(WriteKept{
+      *kept,
+      {factors.rows(), factors.cols, span_of(layout.offsets), span_of(indices), span_of(sums)}});
   return layout.matrix(
-      factors, factors.columns ? gather(factors.columns->astype(indices.dtype()), indices) : indices,
-      sums);
+      factors,
+      factors.columns ? gather(factors.columns->astype(indices.dtype()), indices) : indices, sums);
 }
 
 /// Which entries of a chunk are among the `most` largest of their rows.
@@ -140,7 +143,8 @@ SparseMatrix run_topn(const OpContext& call, const SparseMatrix& a, const Sparse
 const Primitive topn_op(
     "sparse.matmul_topn",
     {.label = name,
-     .dtypes = {.accepted = dtypes::real_floats | (dtypes::integers & ~dtypes::between(DType::uint64, DType::uint64)),
+     .dtypes = {.accepted = dtypes::real_floats |
+                            (dtypes::integers & ~dtypes::between(DType::uint64, DType::uint64)),
                 .refusal = "takes real floats and integers other than uint64, not {}"},
      .vendor = Vendor::missing,
      .waits = true},

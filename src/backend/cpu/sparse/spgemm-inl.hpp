@@ -77,26 +77,26 @@ HWY_INLINE void add_block(T* sums, const T (*factors)[bundle_rows], i64 depth, c
   const i64 length = b.offsets[k + 1] - b.offsets[k];
   const I* columns = b.indices + b.offsets[k];
   const T* values = b.values + b.offsets[k];
-    const hn::CappedTag<T, bundle_rows> d;
-    for (i64 i = 0; i < bundle_rows; i += hn::MaxLanes(d)) {
-      const auto first = hn::LoadU(d, factors[0] + i);
-      const auto second = hn::LoadU(d, factors[lesser<i64>(1, Depth - 1)] + i);
-      const auto third = hn::LoadU(d, factors[Depth - 1] + i);
-      struct Sum {
-        T* place;
-        hn::Vec<decltype(d)> value;
-      };
-      load_then_store(
-          0, length,
-          [&](i64 q) HWY_ATTR {
-            T* const own = sums + bundle_rows * columns[q] + i;
-            auto sum = hn::MulAdd(first, hn::Set(d, values[q]), hn::LoadU(d, own));
-            if constexpr (Depth > 1) sum = hn::MulAdd(second, hn::Set(d, values[length + q]), sum);
-            if constexpr (Depth > 2) sum = hn::MulAdd(third, hn::Set(d, values[2 * length + q]), sum);
-            return Sum{own, sum};
-          },
-          [&](i64 /*q*/, const Sum& sum) HWY_ATTR { hn::StoreU(sum.value, d, sum.place); });
-    }
+  const hn::CappedTag<T, bundle_rows> d;
+  for (i64 i = 0; i < bundle_rows; i += hn::MaxLanes(d)) {
+    const auto first = hn::LoadU(d, factors[0] + i);
+    const auto second = hn::LoadU(d, factors[lesser<i64>(1, Depth - 1)] + i);
+    const auto third = hn::LoadU(d, factors[Depth - 1] + i);
+    struct Sum {
+      T* place;
+      hn::Vec<decltype(d)> value;
+    };
+    load_then_store(
+        0, length,
+        [&](i64 q) HWY_ATTR {
+          T* const own = sums + bundle_rows * columns[q] + i;
+          auto sum = hn::MulAdd(first, hn::Set(d, values[q]), hn::LoadU(d, own));
+          if constexpr (Depth > 1) sum = hn::MulAdd(second, hn::Set(d, values[length + q]), sum);
+          if constexpr (Depth > 2) sum = hn::MulAdd(third, hn::Set(d, values[2 * length + q]), sum);
+          return Sum{own, sum};
+        },
+        [&](i64 /*q*/, const Sum& sum) HWY_ATTR { hn::StoreU(sum.value, d, sum.place); });
+  }
 }
 
 }  // namespace tercet::detail::cpu::HWY_NAMESPACE

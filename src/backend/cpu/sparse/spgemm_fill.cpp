@@ -29,7 +29,8 @@ constexpr i64 short_row = 128;
 constexpr i64 tiny_row = 24;
 // The sums of a wider bundle would take too much memory.
 constexpr i64 widest_bundle = i64{1} << 18;
-// Flags are read a vector at a time, which beats a bitmap if there is an entry for every few vectors.
+// Flags are read a vector at a time, which beats a bitmap if there is an entry for every few
+// vectors.
 constexpr i64 most_vectors_per_entry = 4;
 
 /// Operands have indices I, and the result indices O.

@@ -1,5 +1,6 @@
 // Fills a row of a sparse product by the recipe of an earlier row with the same signature. A recipe
-// lists the terms of each vector of the result, so the sums stay in registers and no column is read.
+// lists the terms of each vector of the result, so the sums stay in registers and no column is
+// read.
 
 #if defined(TERCET_SPGEMM_RECIPES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TERCET_SPGEMM_RECIPES_INL
@@ -14,20 +15,25 @@
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 
-/// `sum` plus `factor` times the `run` of `terms`, which are spread over the `chosen` lanes. Only AVX-512
-/// has an instruction for that.
+/// `sum` plus `factor` times the `run` of `terms`, which are spread over the `chosen` lanes. Only
+/// AVX-512 has an instruction for that.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
 inline constexpr bool can_spread = true;
 
-HWY_INLINE Vec<float> add_spread(Vec<float> sum, float factor, const float* terms, u16 run, u16 chosen) {
-  return {_mm512_mask3_fmadd_ps(_mm512_set1_ps(factor), _mm512_maskz_expand_ps(chosen, _mm512_maskz_loadu_ps(run, terms)),
+HWY_INLINE Vec<float> add_spread(Vec<float> sum, float factor, const float* terms, u16 run,
+                                 u16 chosen) {
+  return {_mm512_mask3_fmadd_ps(_mm512_set1_ps(factor),
+                                _mm512_maskz_expand_ps(chosen, _mm512_maskz_loadu_ps(run, terms)),
                                 sum.raw, chosen)};
 }
 
-HWY_INLINE Vec<double> add_spread(Vec<double> sum, double factor, const double* terms, u16 run, u16 chosen) {
+HWY_INLINE Vec<double> add_spread(Vec<double> sum, double factor, const double* terms, u16 run,
+                                  u16 chosen) {
   const auto mask = static_cast<__mmask8>(chosen);
-  return {_mm512_mask3_fmadd_pd(_mm512_set1_pd(factor), _mm512_maskz_expand_pd(mask, _mm512_maskz_loadu_pd(static_cast<__mmask8>(run), terms)),
-                                sum.raw, mask)};
+  return {_mm512_mask3_fmadd_pd(
+      _mm512_set1_pd(factor),
+      _mm512_maskz_expand_pd(mask, _mm512_maskz_loadu_pd(static_cast<__mmask8>(run), terms)),
+      sum.raw, mask)};
 }
 #else
 inline constexpr bool can_spread = false;
@@ -92,9 +98,11 @@ class Recipes {
         const Tag<T> d;
         auto sum = hn::Zero(d);
         do {
-          sum = add_spread(sum, factors[step->entry], sources_[step->entry] + step->place, step->run, step->lanes);
+          sum = add_spread(sum, factors[step->entry], sources_[step->entry] + step->place,
+                           step->run, step->lanes);
         } while (step++->is_last == 0);
-        hn::BlendedStore(sum, hn::FirstN(d, lesser(width, row.count - first)), d, row.values + first);
+        hn::BlendedStore(sum, hn::FirstN(d, lesser(width, row.count - first)), d,
+                         row.values + first);
       } else {
         T sum(0);
         do {
@@ -128,7 +136,8 @@ class Recipes {
         Step step{static_cast<u8>(e), 0, places[e], 0, 0};
         const I* columns = b.indices + b.offsets[inner[e]];
         const i64 length = b.offsets[inner[e] + 1] - b.offsets[inner[e]];
-        for (i64 lane = 0; places[e] < length && columns[places[e]] <= row.columns[first + count - 1];
+        for (i64 lane = 0;
+             places[e] < length && columns[places[e]] <= row.columns[first + count - 1];
              ++places[e]) {
           while (row.columns[first + lane] != columns[places[e]]) ++lane;
           step.run = static_cast<u16>(2 * step.run + 1);

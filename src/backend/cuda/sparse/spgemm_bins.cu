@@ -7,7 +7,8 @@ namespace tercet::detail::cuda {
 
 /// Adds the rows of a block to the totals of their bins; a thread without a row passes -1.
 template <class I>
-TERCET_INLINE void tally(const auto& args, int bin, i64 a_entries, const RowExtent<I>& extent, i64 length) {
+TERCET_INLINE void tally(const auto& args, int bin, i64 a_entries, const RowExtent<I>& extent,
+                         i64 length) {
   // The sums only guide the launch shapes, so a row's share is capped to keep them in 32 bits.
   const auto capped = [](i64 x) { return static_cast<u32>(lesser<i64>(x, 1 << 23)); };
   __shared__ u32 sums[bin_count][5];
@@ -112,8 +113,8 @@ struct Survey {
   }
 };
 
-/// The products of the entries [begin, end) of A, if they can be sorted whatever their columns; else
-/// 0. Finding the span of such a row would cost two trips to memory for each entry.
+/// The products of the entries [begin, end) of A, if they can be sorted whatever their columns;
+/// else 0. Finding the span of such a row would cost two trips to memory for each entry.
 template <class I>
 TERCET_INLINE i64 products_to_sort(const auto& args, i64 begin, i64 end) {
   if (end - begin > 2 * most_short_entries || args.cols > most_sort_span) return 0;
@@ -141,7 +142,7 @@ TERCET_INLINE void survey_rows(const auto& args) {
   if (Lanes == 1 && args.rows >= least_busy_rows) {
     const bool near = begin < end && has_near_neighbour<I>(args, row);
     is_local = 2 * __popc(__ballot_sync(all_lanes, near)) >= warp_size;
-    if (!is_local && !(args.off & 2)) scattered_products = products_to_sort<I>(args, begin, end);
+    if (!is_local) scattered_products = products_to_sort<I>(args, begin, end);
   }
   const bool surveys = !is_long && scattered_products == 0;
   auto survey = Survey<I>::template of<Lanes>(args, begin, surveys ? end : begin);
@@ -199,7 +200,9 @@ TERCET_INLINE void classify_rows(const auto& args) {
                extent.suits_bundle(length, a_entries, args.most_bundle_entries)) {
       bin = leader == row ? bundle_bin : 0;
     } else {
-      bin = at<u8>(args.bins)[row] == short_bin ? short_bin : extent.fill_bin(length, a_entries, args.rows < least_busy_rows);
+      bin = at<u8>(args.bins)[row] == short_bin
+                ? short_bin
+                : extent.fill_bin(length, a_entries, args.rows < least_busy_rows);
     }
     at<u8>(args.bins)[row] = static_cast<u8>(bin);
   }

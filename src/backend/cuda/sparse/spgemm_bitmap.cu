@@ -107,7 +107,8 @@ class BlockRow {
           if (s.starts[hand.entry + step] <= lesser(piece, total - 1)) hand.entry += step;
         }
         const Segment segment = s.segments[hand.entry];
-        const u32 skipped = ((piece - s.starts[hand.entry]) * dealt << shift_) + (thread_id() & (lanes - 1));
+        const u32 skipped =
+            ((piece - s.starts[hand.entry]) * dealt << shift_) + (thread_id() & (lanes - 1));
         const i64 q = i64{segment.from} + skipped;
         const int left = segment.length - static_cast<int>(skipped);
         I columns[dealt];

@@ -82,7 +82,8 @@ TERCET_INLINE void fill_bundles(const auto& args) {
 #pragma unroll
       for (int i = 0; i < bundle_rows; ++i) {
         const i64 own = p + lesser(i, rows - 1) * entries;
-        factors[lane_id()][i] = load_constant(a.values + value_place<I, Ordered>(args.a.order, own));
+        factors[lane_id()][i] =
+            load_constant(a.values + value_place<I, Ordered>(args.a.order, own));
       }
     }
     u32 leaders = __ballot_sync(all_lanes, leads);

@@ -18,8 +18,7 @@ struct Cursors {
   I ends[most_short_entries];
   I heads[most_short_entries];
 
-  TERCET_INLINE Cursors(const auto& args, i64 begin, int entries)
-      : columns(at<I>(args.b.indices)) {
+  TERCET_INLINE Cursors(const auto& args, i64 begin, int entries) : columns(at<I>(args.b.indices)) {
 #pragma unroll
     for (int e = 0; e < most_short_entries; ++e) {
       places[e] = ends[e] = 0;

@@ -6,7 +6,9 @@
 
 namespace tercet::detail::cuda {
 
-TERCET_INLINE bool same_column(u32 key, u32 other) { return (key ^ other) >> sort_number_bits == 0; }
+TERCET_INLINE bool same_column(u32 key, u32 other) {
+  return (key ^ other) >> sort_number_bits == 0;
+}
 
 /// Gives each lane its run of the sorted keys. Unless T is u8, the two factors of each product go
 /// to `factors`, by its number.
@@ -96,7 +98,8 @@ TERCET_INLINE void fill_by_sort(const auto& args) {
   sort_products<T, Masked, Ordered>(args, group, keys, factors);
 #pragma unroll
   for (int e = 0; e < sorted_per_lane; e += 4) {
-    lines[(group.lane * sorted_per_lane + e) / 4] = {keys[e], keys[e + 1], keys[e + 2], keys[e + 3]};
+    lines[(group.lane * sorted_per_lane + e) / 4] = {keys[e], keys[e + 1], keys[e + 2],
+                                                     keys[e + 3]};
   }
   if (group.lane == 0) list[-1] = list[size] = no_key;
   __syncwarp();
@@ -118,13 +121,8 @@ TERCET_INLINE void fill_by_sort(const auto& args) {
       } while (same_column(term, key));
       const O to = next + __popc(leaders & ((1U << lane_id()) - 1));
       const O column = group.extent.low + static_cast<I>(key >> sort_number_bits);
-#ifdef __CUDACC_RTC__ //KNOB
-      if constexpr (same_type<T, double> && same_type<O, int>) if (args.off & 1) { __stcs(c.values + to, sum); __stcs(c.indices + to, column); }  //KNOB
-#endif //KNOB
-      if (!(args.off & 1)) { //KNOB
       c.values[to] = sum;
       if (!args.known) c.indices[to] = column;
-      } //KNOB
     }
     next += __popc(leaders);
   }

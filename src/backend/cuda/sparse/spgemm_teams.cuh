@@ -103,7 +103,8 @@ struct GroupRow {
             for (; place + (ahead - 1) * Lanes < lengths[e]; place += ahead * Lanes) {
               Term run[ahead + 1] = {terms[e]};
 #pragma unroll
-              for (int i = 1; i <= ahead; ++i) run[i] = load(starts[e], place + i * Lanes, lengths[e]);
+              for (int i = 1; i <= ahead; ++i)
+                run[i] = load(starts[e], place + i * Lanes, lengths[e]);
 #pragma unroll
               for (int i = 0; i < ahead; ++i) take(run[i]);
               terms[e] = run[ahead];

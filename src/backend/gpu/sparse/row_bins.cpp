@@ -22,6 +22,8 @@ struct NarrowTotals {
 constexpr i64 product_lot = 1024;
 // The shared memory of a WGSL table kernel beside its tables, at most.
 constexpr i64 table_overhead = i64{4} << 10;
+// In WGSL, larger tables for counting leave a multiprocessor too few threads.
+constexpr int last_small_table_bin = 5;
 
 Bin bin_of(const BinTotals& sum) {
   const u64 mean = (sum.products + sum.a_entries / 2) / larger<u64>(sum.a_entries, 1);
@@ -129,7 +131,7 @@ void RowBins::survey(const SparseProduct& product, Span counts) {
       .read("a", without_values(product.a))
       .read("b", without_values(product.b))
       .read("mask", work_.present() ? SparseRows{} : product.mask)
-      .value("cols", cols_).value("off", knob("K_OFF", 0))
+      .value("cols", cols_)
       .value("complement", product.complement)
       .write("counts", counts, Use::indices)
       .run_threads(rows_ * lanes);
@@ -178,7 +180,7 @@ std::vector<Bin> RowBins::group(const SparseProduct& product, Phase phase) {
 }
 
 void RowBins::add_rows(Launcher& launcher, const Bin& bin) const {
-  launcher.value("size", bin.rows).value("off", knob("K_OFF", 0));
+  launcher.value("size", bin.rows);
   if (work_.present()) {
     launcher.read("work", work_)
         .define("BUNDLED", has_bundles_)
@@ -223,7 +225,7 @@ std::array<Bin, bin_count> RowBins::read_totals(Phase phase) const {
 
 Launcher RowBins::kernel(std::string_view name, Phase phase) const {
   Launcher launcher(on_, "sparse/spgemm_bins", name, index_);
-  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_).value("wlast", knob("K_WLAST", 5));
+  launcher.write("totals", totals_of(phase), Use::counters).value("rows", rows_);
   if (!work_.present()) {
     return launcher.write("extents", extents_).write("bins", bins_).read("bundles", bundles_);
   }
@@ -235,6 +237,7 @@ Launcher RowBins::kernel(std::string_view name, Phase phase) const {
       .define("BINS", bin_count)
       .define("SMALLEST_TABLE", phase == Phase::count ? count_table_size(1) : fill_table_entries(1))
       .define("LAST_TABLE_BIN", last)
+      .define("LAST_SMALL_TABLE_BIN", last_small_table_bin)
       .define("MOST_TABLE_PRODUCTS", most_table_products)
       .define("FIRST_BITMAP_BIN", first_bitmap_bin)
       .define("FIRST_SORT_BIN", first_sort_bin)

@@ -34,8 +34,6 @@ i64 table_bytes(const Gpu& on, Phase phase, int bin, i64 item);
 /// The most entries that the rows of a bundle may have to be filled together.
 int most_bundle_entries(const Gpu& on, i64 item);
 
-inline int knob(const char* name, int usual) { const char* t = std::getenv(name); return t ? std::atoi(t) : usual; } //KNOB
-
 /// Sorts the rows of a sparse product into the bins of bins.hpp, with a few words for each row. On
 /// a device that `has_few_buffers`, those words share one buffer with the offsets of A and of the
 /// result, and with the mask; see spgemm_rows.wgsl.

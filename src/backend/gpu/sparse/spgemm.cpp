@@ -12,13 +12,15 @@ namespace {
 
 // The tables of one group: small enough that many groups share a multiprocessor.
 constexpr i64 most_table_bytes_with_warps = i64{16} << 10;
-[[maybe_unused]] constexpr i64 most_table_bytes = i64{12} << 10;
+constexpr i64 most_table_bytes = i64{12} << 10;
 constexpr i64 most_table_threads = 128;
 
 // A row that has a multiprocessor to itself gets this many threads, if there is this much shared
 // memory for them.
 constexpr int most_row_threads = 1024;
 constexpr i64 least_roomy_bytes = i64{96} << 10;
+// The workgroup memory of a WGSL bitmap kernel. With more, too few groups run at once.
+constexpr i64 most_bitmap_bytes = i64{48} << 10;
 constexpr i64 widest_window = i64{1} << 20;
 
 static_assert(most_merge_entries == group_threads);
@@ -119,15 +121,16 @@ class Pass {
     // run out long after its memory for tables has. A warp gains from more rows with fewer lanes,
     // since their loads overlap.
     const i64 eighths = !has_warps() ? 8 : counting ? 6 : 5;
-    const i64 wanted = power_of_two(
-        larger(bin.mean_b_length * eighths / 8, entries / (counting ? 16 : has_warps() ? 8 : 4)), 4, 32);
+    const i64 per_lane = counting ? 16 : has_warps() ? 8 : 4;
+    const i64 wanted =
+        power_of_two(larger(bin.mean_b_length * eighths / 8, entries / per_lane), 4, 32);
     const i64 lanes = counting ? wanted : lesser(wanted, entries);
     const i64 bytes = table_bytes(on_, phase_, bin.number, item());
     // Where there are warps, the teams of a group fill whole ones.
     const i64 unit = has_warps() ? warp_size / lanes : 1;
-    const i64 room = has_warps() ? most_table_bytes_with_warps : i64{knob("K_WTABLE", 12)} << 10;
-    const i64 teams = unit * std::clamp<i64>(room / (unit * bytes), 1,
-                                             most_table_threads / (unit * lanes));
+    const i64 room = has_warps() ? most_table_bytes_with_warps : most_table_bytes;
+    const i64 teams =
+        unit * std::clamp<i64>(room / (unit * bytes), 1, most_table_threads / (unit * lanes));
     const i64 count_size = count_table_size(bin.number);
     kernel(tables, bin)
         .parameter("LANES", lanes)
@@ -147,7 +150,7 @@ class Pass {
     launcher.parameter("LANES", lanes)
         .define("OWN", sorted_per_lane)
         .define("STEPS", std::countr_zero(static_cast<u32>(lanes)));
-    if (phase_ != Phase::count) launcher.parameter("GROUP", threads).resident_groups(knob("K_SORTRES", 0));
+    if (phase_ != Phase::count) launcher.parameter("GROUP", threads);
     launcher.run_groups(ceil_div(bin.rows, threads / lanes), threads);
   }
 
@@ -168,7 +171,9 @@ class Pass {
     kernel(bundles, bin)
         .parameter("ENTRIES", entries)
         .shared_bytes(larger(i64{8} * entries, bundle_rows * bin.longest * item()))
-        .run_groups(bin.rows, has_warps() ? warp_size : std::clamp<i64>(round_up(bin.mean_b_length, warp_size), warp_size, most_table_threads));
+        .run_groups(bin.rows, has_warps() ? warp_size
+                                          : std::clamp<i64>(round_up(bin.mean_b_length, warp_size),
+                                                            warp_size, most_table_threads));
   }
 
   void run_bitmaps(const Bin& bin) const {
@@ -178,24 +183,25 @@ class Pass {
     const bool roomy = has_warps() && traits.shared_bytes >= least_roomy_bytes;
     const int threads = alone && roomy ? most_row_threads : group_threads;
     // Beside its bitmap and its sums, a group has a stage of A's entries, and the turns.
-    const i64 overhead = has_warps() ? threads * (20 + item()) + (9 << 10) : i64{17} << 9;
-    const i64 room = lesser(traits.shared_bytes, knob("K_WROOM", 1024) << 10) - overhead;
-    // WGSL cannot pass the columns through the memory of the sums, and compiles for each window.
-    const i64 entry_bytes = has_warps() ? item() : item() + 4;
+    const i64 room = has_warps() ? traits.shared_bytes - threads * (20 + item()) - (9 << 10)
+                                 : lesser<i64>(traits.shared_bytes, most_bitmap_bytes) - (17 << 9);
+    // WGSL compiles for each window, and cannot pass the columns through the memory of the sums.
     i64 window = lesser<i64>(bin.widest, alone ? widest_window : bitmap_window(bin.number));
     window = has_warps() ? round_up(window, 256) : power_of_two(window, 4096, widest_window);
-    while ((counting ? window / 8 : bitmap_bytes(window) * (has_warps() ? 6 : knob("K_WIN", 12)) / 4) > room) {
-      window = round_up(window / 2, 256);
-    }
-    const i64 longest = bin.longest > 0 ? bin.longest : most_light_entries;
-    const i64 capacity = counting ? 0 : lesser(lesser(longest, window), (room - bitmap_bytes(window)) / entry_bytes);
+    const i64 entry_bytes = has_warps() ? item() : item() + 4;
+    const i64 window_room = counting ? room : has_warps() ? room * 2 / 3 : room / 3;
+    const auto window_bytes = [&] { return counting ? window / 8 : bitmap_bytes(window); };
+    while (window_bytes() > window_room) window = round_up(window / 2, 256);
+    // The sums that a group holds at once.
+    const i64 longest = lesser<i64>(bin.longest > 0 ? bin.longest : most_light_entries, window);
+    const i64 capacity = counting ? 0 : lesser(longest, (room - window_bytes()) / entry_bytes);
     kernel(bitmaps, bin)
         .parameter("GROUP", threads)
         .define("WINDOW", window)
         .define("CAPACITY", has_warps() ? 0 : capacity)
         .value("window", static_cast<int>(window))
         .value("capacity", static_cast<int>(capacity))
-        .shared_bytes(counting ? window / 8 : bitmap_bytes(window) + capacity * item())
+        .shared_bytes(window_bytes() + capacity * item())
         .run_groups(bin.rows, threads);
   }
 

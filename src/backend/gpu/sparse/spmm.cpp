@@ -48,7 +48,8 @@ class Strips {
 
   void multiply_rows(i64 most_whole) const {
     const i64 mean_length = job_.a.nnz() / job_.a.rows;
-    const int along = goes_far() ? power_of_two(mean_length / 8, 2, warp_size) : entry_lanes(job_.a, across_);
+    const int along =
+        goes_far() ? power_of_two(mean_length / 8, 2, warp_size) : entry_lanes(job_.a, across_);
     // If most rows are long, a group with several would take them one after another.
     const bool row_per_group = mean_length > i64{most_lane_entries} * along;
     const i64 group_rows = row_per_group ? 1 : group_threads / (across_ * along);

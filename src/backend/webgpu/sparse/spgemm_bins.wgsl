@@ -174,9 +174,8 @@ fn run() {
     } else {
       let span = high - low + 1;
       let hashed = min(products, $MOST_TABLE_PRODUCTS) * 5 / 4;
-      // A team with a large table keeps a multiprocessor's other threads from memory, so a whole group
-      // takes the row if one window spans it.
-      let last = select($LAST_TABLE_BIN, min($LAST_TABLE_BIN, args.wlast), span <= $LEAST_MERGE_SPAN);
+      // A whole group takes the row instead of a large table, unless its bitmap would be wide.
+      let last = select($LAST_TABLE_BIN, min($LAST_TABLE_BIN, $LAST_SMALL_TABLE_BIN), span <= $LEAST_MERGE_SPAN);
       bin = bin_for(min(hashed, ceil_div(span, 32)), $SMALLEST_TABLE, last, products, span);
     }
   }
