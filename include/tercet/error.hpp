@@ -20,6 +20,12 @@ class TERCET_API ArgumentError : public Error {
   using Error::Error;
 };
 
+/// An operand is not a square matrix, or a batch of them, where one is needed.
+class TERCET_API NotSquare : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
+
 /// The text of a user's kernel does not compile. The message ends with the log.
 class TERCET_API CompileError : public ArgumentError {
  public:
