@@ -28,9 +28,9 @@ void require_matrices(std::string_view operation, const Array& a) {
 }
 
 void require_square(std::string_view operation, const Array& a) {
-  require_matrices(operation, a);
-  if (a.shape()[-1] == a.shape()[-2]) return;
-  fail("{}: needs square matrices, not shape {}", operation, a.shape());
+  if (a.ndim() >= 2 && a.shape()[-1] == a.shape()[-2]) return;
+  fail<NotSquare>("{}: needs {}, not shape {}", operation,
+                  a.ndim() < 2 ? "a matrix or a batch of matrices" : "square matrices", a.shape());
 }
 
 void require_writable(std::string_view operation, const Array& x) {

@@ -57,6 +57,8 @@ def _values(result: Any, like: Sparse) -> Array:
 def _sddmm(a: Array, b: Array, /, mask: Any, **options: Any) -> Array:
     if not isinstance(mask, Sparse) or isinstance(a, Sparse) or isinstance(b, Sparse):
         raise ArgumentError("sddmm: needs two dense operands and a sparse mask")
+    if a.ndim != 2 or b.ndim != 2:
+        raise ArgumentError(f"sddmm: needs two matrices, not shapes {a.shape} and {b.shape}")
     return _values(tc.sparse.sddmm(a, b, mask.pattern.matrix, **options), mask)
 
 
@@ -99,19 +101,21 @@ FACTORIZATIONS: dict[str, Callable[..., Any]] = {
     "factorized": _core._factor,
     **{name: getattr(_linalg, name) for name in ("splu", "spcholesky", "spldl", "spqr")},
 }
+_PRECONDITIONING = "jacobi block_jacobi chebyshev ic0 ilu0 iluk spilu sor multigrid"
 PRECONDITIONERS: dict[str, Callable[..., Any]] = {
-    name: getattr(_linalg, name)
-    for name in ("jacobi", "block_jacobi", "chebyshev", "ic0", "ilu0", "spilu", "multigrid")
+    name: getattr(_linalg, name) for name in _PRECONDITIONING.split()
 }
 
 FUNCTIONS = _functions_of(tc.linalg) | _functions_of(_linalg)
 for _name in (*FACTORIZATIONS, *PRECONDITIONERS, "aslinearoperator"):
     del FUNCTIONS[f"sparse.linalg.{_name}"]
-for _name in ("qr_factor", "ldl_factor", "matmul"):
+# The values decide the shapes of the two bases, and `funm` calls a function on Tercet's arrays.
+for _name in ("qr_factor", "ldl_factor", "matmul", "null_space", "orth", "funm"):
     del FUNCTIONS[f"linalg.{_name}"]
 for _name in ("linalg.solve", "linalg.solve_triangular", "linalg.cho_solve"):
     FUNCTIONS[_name] = Function(FUNCTIONS[_name].run, batches.solver(FUNCTIONS[_name].run))
 FUNCTIONS |= {
+    "sparse.linalg.sor": Function(_linalg.sor),
     "matmul": Function(tc.matmul, batches.matmul, is_product=True),
     "sparse_product": Function(_sparse_product, gives_sparse=True),
     "linalg.lu_factor": Function(_lu_factor, model=tc.linalg.lu_factor),

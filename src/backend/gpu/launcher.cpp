@@ -95,6 +95,16 @@ Launcher& Launcher::cooperative(bool needed) {
   return *this;
 }
 
+Launcher& Launcher::cluster(int groups) {
+  run_.cluster = static_cast<u8>(groups);
+  return *this;
+}
+
+Launcher& Launcher::early(bool wanted) {
+  run_.early = wanted && on_.traits().cluster_groups > 1;
+  return *this;
+}
+
 Launcher& Launcher::resident_groups(int count) {
   run_.resident_groups = count;
   return *this;
