@@ -14,6 +14,7 @@ from inputs.families import FAMILIES
 from inputs.grids import grid
 from inputs.layers import attention, convolutions, layers
 from inputs.linalg import linalg
+from inputs.operators import operators
 from inputs.porting import porting
 from inputs.sampling import contractions, sampling, tensors
 from inputs.special import special
@@ -376,5 +377,6 @@ GROUPS = {f.__name__: f for f in (gemm, dense, products, structure, solvers, arr
 GROUPS["linalg"] = linalg
 GROUPS |= {f.__name__: f for f in (layers, convolutions, attention)}
 GROUPS["special"] = special
+GROUPS["operators"] = operators
 GROUPS["porting"] = porting
 GROUPS |= {f.__name__: f for f in (sampling, tensors, contractions)}

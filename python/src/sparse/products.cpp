@@ -86,6 +86,17 @@ Operands with batch dimensions give a list of matrices on one pattern, in row-ma
       m, "softmax(a, /, axis=-1)", [](Matrix a, int axis) { return sparse::softmax(a, axis); },
       "The softmax of the entries that each row stores, or each column, on the pattern of `a`.");
   def(
+      m, "matmul_topn(a, b, /, top_n, threshold=None)",
+      [](Matrix a, Matrix b, std::int64_t top_n, std::optional<double> threshold) {
+        return sparse::matmul_topn(a, b, top_n, threshold);
+      },
+      R"(The `top_n` largest entries of each row of `a @ b`, without storing the whole product.
+
+The result is in CSR. Of equal entries, those in the first columns are kept.
+
+Args:
+    threshold: Only entries above it count.)");
+  def(
       m, "matmul_chunks" + kind + ", device=None, max_entries=None)",
       [](Matrix a, Matrix b, Semiring semiring, Mask mask, bool complement,
          const std::optional<Device>& device, std::optional<std::int64_t> max_entries) {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "backend/cpu/sparse/spgemm.hpp"
+#include "backend/cpu/sparse/spgemm_shapes.hpp"
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/sparse.hpp"
 #include "core/dispatch.hpp"
@@ -16,7 +16,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/sparse/spgemm_count.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/pack-inl.hpp"
+#include "backend/cpu/sparse/spgemm-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -29,6 +29,7 @@ class Counter {
       : a_(a),
         b_(b),
         words_(schedule),
+        shapes_(schedule),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered),
         b_entries_(b.nnz()),
@@ -37,7 +38,12 @@ class Counter {
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin; row < end; ++row) {
       if (scattered_) fetch_later_rows(a_, b_, row, end);
+      if (const i64* known = shapes_.active() ? shapes_.recall(a_, row) : nullptr) {
+        counts_[row] = *known;
+        continue;
+      }
       counts_[row] = row > begin && repeats_last_row(a_, row) ? counts_[row - 1] : count(row);
+      if (shapes_.is_worth_learning()) shapes_.learn(a_, row, counts_[row]);
     }
   }
 
@@ -65,11 +71,14 @@ class Counter {
     i64 count = 0;
     for (i64 p = a_.offsets[row], last = a_.offsets[row + 1]; p < last; ++p) {
       const I k = a_.indices[p];
-      for (i64 q = b.offsets[k], end = b.offsets[k + 1]; q < end; ++q) {
-        I& slot = marks[b.indices[q]];
-        count += i64{slot != mark};
-        slot = mark;
-      }
+      load_then_store(
+          b.offsets[k], b.offsets[k + 1],
+          [&](i64 q) {
+            I* const slot = marks + b.indices[q];
+            count += i64{*slot != mark};
+            return slot;
+          },
+          [&](i64 /*q*/, I* slot) { *slot = mark; });
     }
     return count;
   }
@@ -108,6 +117,7 @@ class Counter {
   Rows<u8, I> a_;
   Rows<u8, I> b_;
   WordRows words_;
+  ShapeMemory<i64> shapes_;
   i64 whole_span_;
   bool scattered_;
   i64 b_entries_;
@@ -141,8 +151,6 @@ namespace {
 constexpr i64 samples = 256;
 // Marks and sums for this many columns stay in the second level of cache.
 constexpr i64 widest_whole_span = i64{1} << 15;
-// A larger B is mostly read from the last level of cache, or from memory.
-constexpr i64 most_cached_entries = i64{1} << 18;
 
 template <class I>
 i64 count_words(const Rows<u8, I>& b, i64 row) {
@@ -217,9 +225,11 @@ void plan(const SparseProduct& product, Schedule& schedule) {
   schedule.entry_cost = 4 + per_entry;
   if (b.cols <= lesser(widest_whole_span, a.nnz())) schedule.whole_span = b.cols;
   schedule.scattered = b.nnz() > most_cached_entries && is_scattered<I>(a);
+  if (product.masked()) return;
+  find_shapes(product, schedule);
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
-  if (2 * words <= products && uses >= 6 && !product.masked()) compress_columns<I>(b, schedule);
+  if (2 * words <= products && uses >= 6 && !schedule.shapes) compress_columns<I>(b, schedule);
 }
 
 }  // namespace
