@@ -8,8 +8,9 @@
 
 namespace tercet::detail::general {
 
-/// An eigenvalue takes fewer than two sweeps on average.
-TERCET_INLINE constexpr i64 most_francis_sweeps(i64 n) { return 30 * larger<i64>(n, 10); }
+/// An eigenvalue takes fewer than two sweeps on average. If the entries span most of their type's
+/// range, bulges underflow, and each may stall until the last test of deflation applies.
+TERCET_INLINE constexpr i64 most_francis_sweeps(i64 n) { return 64 * larger<i64>(n, 10); }
 
 /// A matrix under unitary similarities, and the transpose of their product. Without that, only what
 /// the eigenvalues need is kept up to date.
