@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "backend/cpu/host_views.hpp"
+#include "backend/cpu/rings.hpp"
 #include "backend/cpu/scratch.hpp"
 #include "backend/interface/sparse.hpp"
 #include "core/dispatch.hpp"
@@ -23,10 +24,16 @@ struct ColumnWord {
   u64 bits;
 };
 
+/// A larger B is mostly read from the last level of cache, or from memory.
+inline constexpr i64 most_cached_entries = i64{1} << 16;
+
 struct Schedule final : ProductSchedule {
   /// B's pattern as `ColumnWord`s, if its columns cluster enough for that to save work.
   std::shared_ptr<Buffer> word_offsets;
   std::shared_ptr<Buffer> words;
+  /// For each row of B, a row with the same distances between its columns, in the high half of a
+  /// u64, and its first column in the low half; see spgemm_shapes.hpp.
+  std::shared_ptr<Buffer> shapes;
   /// The rough time of a pass for each entry of A, in nanoseconds.
   double entry_cost = 0;
   /// B's columns, if they are so few that a window can span them all; else 0. A row then need not
@@ -34,6 +41,15 @@ struct Schedule final : ProductSchedule {
   i64 whole_span = 0;
   /// Whether B is large and read in no order, so that its rows are worth fetching ahead.
   bool scattered = false;
+};
+
+/// One row of the result, with indices O.
+template <class T, class O>
+struct ResultRow {
+  i64 index;
+  i64 count;
+  O* columns;
+  T* values;
 };
 
 /// A matrix whose values may have an `order`.
@@ -45,20 +61,6 @@ struct OrderedRows : Rows<T, I> {
 
   TERCET_INLINE T value(i64 p) const { return this->values[order != nullptr ? order[p] : p]; }
 };
-
-/// Calls `f.operator()<T, Ring>()` for a semiring that compares. Those have no use for wide
-/// vectors or fused products, so their kernels are compiled for one instruction set.
-template <class F>
-void dispatch_comparing(DType dtype, Ring ring, const F& f) {
-  const auto with_type = [&]<class T>() {
-    if (ring == Ring::min_plus) return f.template operator()<T, MinPlus>();
-    f.template operator()<T, MaxTimes>();
-  };
-  if (dtype == DType::float32) return with_type.template operator()<float>();
-  if (dtype == DType::float64) return with_type.template operator()<double>();
-  if (dtype != DType::int64) fail_dispatch(dtype);
-  with_type.template operator()<i64>();
-}
 
 // The pattern of a masked product: the length of each row, and then its columns.
 void count_masked(const SparseProduct& product, const Schedule& schedule, i64* counts);
@@ -80,6 +82,8 @@ struct Extent {
   i64 products = 0;
   i64 base = 0;  // a multiple of 64
   i64 span = 0;
+  /// Of the rows of B.
+  i64 longest = 0;
 
   /// Whether a slot per column is affordable: a bounded few, or few per entry of the result.
   bool fits_window(i64 most_entries) const {
@@ -92,16 +96,18 @@ TERCET_INLINE Extent extent_of(const Rows<T, I>& a, const Rows<T, I>& b, i64 row
   i64 products = 0;
   I low = std::numeric_limits<I>::max();
   I high = 0;
+  I longest = 0;
   for (i64 p = a.offsets[row]; p < a.offsets[row + 1]; ++p) {
     const I begin = b.offsets[a.indices[p]];
     const I end = b.offsets[a.indices[p] + 1];
     if (begin == end) continue;
     products += end - begin;
+    longest = larger<I>(longest, end - begin);
     low = lesser(low, b.indices[begin]);
     high = larger(high, b.indices[end - 1]);
   }
   const i64 base = low & ~i64{63};
-  return {products, base, high - base + 1};
+  return {products, base, high - base + 1, longest};
 }
 
 /// Fetches the rows of B for as many later entries of A as `row` has. T is u8 for the pattern
