@@ -160,6 +160,15 @@ def test_the_levels_of_a_network_with_hubs_stay_sparse(place):
     assert steps(a, m) <= 15
 
 
+@large
+def test_a_directed_network_is_no_flow(place):
+    edges = sp.random_array((3000, 3000), density=0.002, rng=0)
+    a = sp.csr_array(sp.diags_array(edges.sum(axis=1) + 0.01) - edges)
+    m = linalg.multigrid(place(a))
+    assert m.operator_complexity < 2
+    assert steps(a, m, linalg.gmres) <= 15
+
+
 def test_misuse_of_a_system_is_named(place):
     a = place(grid((6,)))
     for options, text in [

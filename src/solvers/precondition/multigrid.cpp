@@ -75,11 +75,17 @@ Array checked_near_null(const Array& given, const SparseMatrix& a, i64 block_siz
   return contiguous(count == 1 && block_size == 1 ? vectors.select(1, 0) : vectors);
 }
 
-/// Interpolating from two edges away would fill the levels of a graph with hubs.
-bool suits_convection(const SparseMatrix& a) {
+/// Interpolating from two edges away would fill the levels of a network. One is told from a mesh by
+/// its hubs, or by how many more nodes lie within three edges than within two.
+bool is_mesh(const SparseMatrix& a) {
+  constexpr i64 sampled_rows = 64;
+  constexpr double most_growth = 3.75;
   const Pattern& pattern = *Internals::pattern(a);
-  return skewness(a) > least_convection &&
-         max(row_lengths(pattern)).item<i64>() <= longest_ordinary_row(pattern);
+  if (max(row_lengths(pattern)).item<i64>() > longest_ordinary_row(pattern)) return false;
+  const SparseMatrix near =
+      KeptProduct()(sparse::select(a, Slice{.step = a.rows() / sampled_rows | 1}), a);
+  const i64 further = KeptProduct()(near, a).nnz();
+  return static_cast<double>(further) <= most_growth * static_cast<double>(near.nnz());
 }
 
 /// Checked, and with nothing left to choose.
@@ -100,7 +106,8 @@ MultigridOptions completed(MultigridOptions options, const SparseMatrix& a, i64 
     options.near_null = tile(constants, {a.rows() / block_size, 1});
   }
   if (options.method == MultigridMethod::auto_) {
-    const bool flows = !options.near_null && a.rows() > options.max_coarse && suits_convection(a);
+    const bool flows = !options.near_null && a.rows() > options.max_coarse &&
+                       skewness(a) > least_convection && is_mesh(a);
     options.method = flows ? MultigridMethod::convection : MultigridMethod::aggregation;
   }
   if (options.near_null && options.method != MultigridMethod::aggregation) {
