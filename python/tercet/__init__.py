@@ -6,8 +6,10 @@ from tercet import (
     _core,
     _dtypes,
     _errors,
+    _hints,
     _inspection,
     _public,
+    _recipes,
     autodiff,
     dist,
     fft,
@@ -43,3 +45,5 @@ __all__ += _inspection.__all__
 
 _public.claim(__name__)
 _public.restore_former_modules()
+_hints.install()
+_recipes.install()

@@ -4,8 +4,10 @@
 #include "array/storage.hpp"
 #include "backend/interface/dense.hpp"
 #include "core/fail.hpp"
+#include "matmul/activations.hpp"
 #include "matmul/derivative.hpp"
 #include "matmul/product.hpp"
+#include "matmul/semiring.hpp"
 #include "matmul/vendor.hpp"
 #include "op/apply.hpp"
 #include "tercet/linear.hpp"
@@ -24,21 +26,6 @@ void join_batch(Gemm& gemm) {
   if (!joins(gemm.a) || !joins(gemm.c) || !joins(gemm.bias)) return;
   gemm.a.rows = gemm.bias.rows = gemm.c.rows *= gemm.c.batch;
   gemm.a.batch = gemm.b.batch = gemm.bias.batch = gemm.c.batch = 1;
-}
-
-Shape batch_of(const Shape& shape) { return shape.first(larger(shape.size() - 2, 0)); }
-
-/// The shape of `a @ b`.
-Shape product_shape(const char* operation, const Shape& a, const Shape& b) {
-  require_inner_sizes(a, b, operation);
-  if (a.size() == 2 && b.size() == 2) return {a[0], b[1]};
-  std::optional<Shape> shape = try_broadcast(batch_of(a), batch_of(b));
-  if (!shape) {
-    fail("{}: cannot multiply {} by {}: the batches do not broadcast", operation, a, b);
-  }
-  if (a.size() > 1) shape->push_back(a[-2]);
-  if (b.size() > 1) shape->push_back(b[-1]);
-  return *shape;
 }
 
 void run_gemm(Backend& on, const Gemm& gemm) {
@@ -179,8 +166,9 @@ Array run_linear(const OpContext& call, const Array& a, const Array& b,
   const DType dtype = call.dtype();
   Backend& on = call.on();
   Gemm gemm;
-  if (activation == Activation::relu) gemm.activation = Nonlinearity::relu;
-  if (activation == Activation::gelu) gemm.activation = Nonlinearity::gelu;
+  // The CPU takes a curve in vectors, in a pass over the wide sums.
+  const bool afterward = on.kind() == DeviceKind::cpu && activation > Activation::relu;
+  if (!afterward) gemm.activation = form_of(activation).fused;
   Array spread;
   if (bias) {
     spread =
@@ -194,7 +182,7 @@ Array run_linear(const OpContext& call, const Array& a, const Array& b,
     product.right = allocate_filled(on, dtype, {1, product.right.shape()[-1]}, 0);
   }
   product.multiply_into(reshape(result, product.flat()), gemm);
-  return result.astype(dtype);
+  return (afterward ? apply_curve({form_of(activation).curve}, result) : result).astype(dtype);
 }
 
 const Primitive linear_op(
@@ -208,24 +196,34 @@ const Primitive linear_op(
       if (is_complex(s.dtype())) return;
       linear(a, s.array({4, 2}, -1, 1), {.activation = Activation::relu});
       linear(a, s.vector(4), {.bias = s.vector(3), .activation = Activation::gelu});
+      for (const Activation curved : {Activation::silu, Activation::sigmoid, Activation::tanh}) {
+        linear(a, s.vector(4), {.activation = curved});
+      }
     },
     linear_derivative);
 
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const MatmulOptions& options) {
+  if (options.semiring != Semiring::plus_times) return multiply_in_semiring(a, b, options);
   return apply(matmul_op, a, b, options);
 }
 
 Activation parse_activation(std::string_view name) {
-  if (name == "none") return Activation::none;
-  if (name == "relu") return Activation::relu;
-  if (name == "gelu") return Activation::gelu;
-  fail("unknown activation '{}'; use none, relu or gelu", name);
+  for (const ActivationForm& form : activation_forms) {
+    if (form.name == name) return form.activation;
+  }
+  fail("unknown activation '{}'; use none, relu, gelu, silu, sigmoid or tanh", name);
 }
 
 Array linear(const Array& a, const Array& b, const LinearOptions& options) {
-  return apply(linear_op, a, b, options.bias, options.activation);
+  Array y = apply(linear_op, a, b, options.bias, options.activation);
+  if (!options.residual) return y;
+  if (try_broadcast(options.residual->shape(), y.shape()) != y.shape()) {
+    fail("linear: a residual of {} does not broadcast to the result's {}",
+         options.residual->shape(), y.shape());
+  }
+  return y + *options.residual;
 }
 
 }  // namespace tercet

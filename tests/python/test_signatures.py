@@ -38,7 +38,9 @@ def test_signatures_have_names_kinds_and_defaults():
     assert bare(tc.Array.to_device) == "(self, device, *, stream=None)"
     assert bare(tc.ones(1).to_device) == "(device, *, stream=None)"
     assert bare(tc.Stream.current) == "(device=None)"
-    assert bare(tc.random.Generator) == "(seed=None, *, device=None, position=0)"
+    assert (
+        bare(tc.random.Generator) == "(seed=None, *, device=None, position=0, algorithm='philox')"
+    )
     assert bare(tc.random.Generator(0).random) == "(size=None, dtype=tercet.float64)"
 
 
@@ -47,7 +49,7 @@ def test_annotations_follow_from_the_types():
     assert signature.parameters["side"].annotation == Literal["right", "left"]
     assert signature.return_annotation is tc.linalg.PolarResult
     text = pydoc.render_doc(tc.linalg.qr, renderer=pydoc.plaintext)
-    assert "mode: Literal['reduced', 'complete', 'r'] = 'reduced'" in text
+    assert "mode: Literal['reduced', 'complete', 'r', 'economic', 'full'] = 'reduced'" in text
     assert "Householder" in text
 
 
@@ -65,7 +67,7 @@ def test_every_function_is_annotated_and_documented(module):
     ("message", "call"),
     [
         (r"solve\(\) missing required argument 'b'", lambda: tc.linalg.solve(1)),
-        ("takes at most 2 positional arguments", lambda: tc.linalg.solve(1, 2, True)),
+        ("takes at most 2 positional arguments", lambda: tc.linalg.solve_refined(1, 2, True)),
         ("unexpected keyword argument 'c'", lambda: tc.linalg.solve(1, 2, c=3)),
         ("multiple values for argument 'a'", lambda: tc.linalg.solve(1, 2, a=3)),
         ("unexpected keyword argument 'x'", lambda: tc.sum(x=1)),

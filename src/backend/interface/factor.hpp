@@ -30,7 +30,8 @@ struct SmallLu {
   void on_gpu(Gpu& on) const;
 };
 
-/// Factors a panel with no fewer rows than columns in place, adding `first` to each pivot.
+/// Factors a panel with no fewer rows than columns in place. It starts at row `first` of its
+/// matrix, from whose top the pivots count.
 struct LuPanel {
   Matrices a{};
   Matrices pivots{};
@@ -47,6 +48,43 @@ struct SwapRows {
   i64 first = 0;
 
   void on_cpu() const;
+  void on_gpu(Gpu& on) const;
+};
+
+/// The columns of a block for the `ColumnTasks` of a factorization; 0 where each job is better
+/// shared out by itself. It follows the sizes alone, and so do the bits of the factors.
+struct ChooseTaskWidth {
+  Matrices a{};
+
+  i64 on_cpu() const;
+  i64 on_gpu(Gpu& /*on*/) const { return 0; }
+};
+
+/// Copies a panel of those tasks, with contiguous rows, on the calling thread.
+struct CopyPanel {
+  Matrices from{};
+  Matrices to{};
+
+  void on_cpu() const;
+};
+
+/// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow`
+/// and a product; 0 on a back end that does better by halving.
+struct ChooseLuBlock {
+  Matrices a{};
+
+  i64 on_cpu() const { return 0; }
+  i64 on_gpu(Gpu& on) const;
+};
+
+/// After a column of `a` for each pivot has been factored, from row `first` and `first_column` on:
+/// exchanges the rows of all its other columns, and solves for the rows of U to their right.
+struct LuBlockRow {
+  Matrices a{};
+  Matrices pivots{};
+  i64 first = 0;
+  i64 first_column = 0;
+
   void on_gpu(Gpu& on) const;
 };
 
@@ -69,6 +107,18 @@ struct QrPanel {
 
   void on_cpu() const;
   void on_gpu(Gpu& on) const;
+};
+
+/// `out = t vᴴ c` in one launch, for a square `t`. Any operand may be conjugated. Tells whether the
+/// back end has a kernel for these sizes; if not, nothing is written.
+struct WeighReflectors {
+  Matrices v{};
+  Matrices t{};
+  Matrices c{};
+  Matrices out{};
+
+  bool on_cpu() const { return false; }
+  bool on_gpu(Gpu& on) const;
 };
 
 /// Sets `info` (int32) from the diagonal of each matrix: 0 if all of it is finite and nonzero,
