@@ -1,8 +1,11 @@
 #include "linalg/qr/householder.hpp"
 
+#include "backend/interface/arrays.hpp"
 #include "backend/interface/factor.hpp"
 #include "elementwise/map.hpp"
+#include "linalg/column_blocks.hpp"
 #include "linalg/solve/triangular.hpp"
+#include "runtime/column_tasks.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet::detail {
@@ -11,31 +14,32 @@ BlockReflectors::BlockReflectors(Backend& on, const Matrices& v, const Matrices&
     : on_(on), v_(v), t_(t), scratch_(allocate(on, v.dtype, {v.batch, 2 * t.rows, widest})) {}
 
 Matrices BlockReflectors::scratch(i64 which, i64 rows, i64 cols) const {
-  return matrices_of(scratch_).block(which * t_.rows, 0, rows, cols);
+  return matrices_of(scratch_).block(which * t_.rows, scratch_column_, rows, cols);
 }
 
-void BlockReflectors::subtract(const Matrices& v, const Matrices& t, const Matrices& w,
-                               const Matrices& c) const {
-  const Matrices tw = scratch(1, w.rows, w.cols);
-  on_.run(Gemm{t, w, tw});
-  subtract_product(on_, v, tw, c);
+Matrices BlockReflectors::weigh(const Matrices& v, const Matrices& t, const Matrices& c) const {
+  const Matrices out = weights(v.cols, c.cols);
+  if (on_.run(WeighReflectors{v, t, c, out})) return out;
+  const Matrices w = scratch(0, v.cols, c.cols);
+  on_.run(Gemm{v.adjoint(), c, w});
+  on_.run(Gemm{t, w, out});
+  return out;
+}
+
+Matrices BlockReflectors::weigh(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
+  const Matrices t = t_of(first, width);
+  return weigh(v_of(first, width), adjoint ? t.adjoint() : t, rows);
 }
 
 void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
-  const Matrices v = v_of(first, width);
-  const Matrices t = t_of(first, width);
-  const Matrices w = scratch(0, width, rows.cols);
-  on_.run(Gemm{v.adjoint(), rows, w});
-  subtract(v, adjoint ? t.adjoint() : t, w, rows);
+  subtract_product(on_, v_of(first, width), weigh(first, width, adjoint, rows), rows);
 }
 
 // T12 = -T11 (V1ᴴ V2) T22.
 void BlockReflectors::join(i64 first, i64 left, i64 right) const {
   const i64 middle = first + left;
-  const Matrices overlap = scratch(0, left, right);
-  const Matrices half = scratch(1, left, right);
-  on_.run(Gemm{v_of(first, left).from(left, 0).adjoint(), v_of(middle, right), overlap});
-  on_.run(Gemm{t_of(first, left), overlap, half});
+  const Matrices half =
+      weigh(v_of(first, left).from(left, 0), t_of(first, left), v_of(middle, right));
   on_.run(
       Gemm{half, t_of(middle, right), t_of(first, left + right).block(0, left, left, right), -1});
 }
@@ -48,16 +52,21 @@ void BlockReflectors::apply(bool adjoint, const Matrices& c) const {
   }
 }
 
-// The zeros of c spare most of Vᴴ c when it is tall.
 void BlockReflectors::extend_q(i64 first, const Matrices& v, const Matrices& c) const {
   const i64 width = v.cols;
-  const Matrices w = scratch(0, width, c.cols);
-  on_.run(
-      Gemm{v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
-  if (c.cols > width) {
-    on_.run(Gemm{v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+  const Matrices t = t_of(first, width);
+  const Matrices out = weights(width, c.cols);
+  if (!on_.run(WeighReflectors{v, t, c, out})) {
+    // The zeros of c spare most of Vᴴ c when it is tall.
+    const Matrices w = scratch(0, width, c.cols);
+    on_.run(
+        Gemm{v.row_range(0, width).adjoint(), c.block(0, 0, width, width), w.col_range(0, width)});
+    if (c.cols > width) {
+      on_.run(Gemm{v.from(width, 0).adjoint(), c.from(width, width), w.from(0, width)});
+    }
+    on_.run(Gemm{t, w, out});
   }
-  subtract(v, t_of(first, width), w, c);
+  subtract_product(on_, v, out, c);
 }
 
 void BlockReflectors::form_q(const Matrices& q) const {
@@ -68,13 +77,13 @@ void BlockReflectors::form_q(const Matrices& q) const {
 
 void BlockReflectors::form_q_in_place() const {
   const Array panel = allocate(on_, v_.dtype, {v_.batch, v_.rows, t_.rows});
+  on_.run(CopyTriangle{v_.row_range(0, v_.cols), v_.row_range(0, v_.cols), Triangle::lower, 0});
   for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
     const i64 width = lesser(t_.rows, t_.cols - first);
     const Matrices c = v_.from(first, first);
     const Matrices v = matrices_of(panel).block(0, 0, c.rows, width);
     copy_into(on_, v_of(first, width), v);
-    fill_with(on_, c.row_range(0, width), 0);
-    fill_with(on_, c.from(width, 0).col_range(0, width), 0);
+    fill_with(on_, c.col_range(0, width), 0);
     fill_with(on_, diagonal_of(c.block(0, 0, width, width)), 1);
     extend_q(first, v, c);
   }
@@ -89,6 +98,7 @@ class BlockedQr {
       : on_(on), a_(a), r_(r), reflectors_(on, a, t, a.cols), block_(t.rows), panel_(panel) {}
 
   void factor(bool keeps_q) const {
+    if (on_.run(ChooseTaskWidth{a_}) > 0) return share_out();
     const i64 steps = lesser(a_.rows, a_.cols);
     for (i64 first = 0; first < steps; first += block_) {
       const i64 width = lesser(block_, steps - first);
@@ -99,6 +109,43 @@ class BlockedQr {
   }
 
  private:
+  void share_out() const {
+    const ColumnBlocks cut{a_.rows, a_.cols, block_};
+    const Array packed = allocate(on_, a_.dtype, cut.packed_shape(a_.batch));
+    const auto reflectors_at = [&](i64 left) {
+      BlockReflectors own = reflectors_;
+      own.start_scratch_at(left);
+      return own;
+    };
+    const auto head = [&](i64 step, i64 block) -> i64 {
+      const auto [first, width] = cut.columns(step);
+      const auto [left, count] = cut.columns(block);
+      if (step == block) {
+        const Matrices panel = reflectors_.v_of(first, width);
+        const Matrices copy = matrices_of(packed).block(0, 0, panel.rows, width);
+        on_.run(CopyPanel{panel, copy});
+        BlockedQr(on_, copy, reflectors_.t_of(first, width), r_.from(first, first), panel_)
+            .factor_columns(0, width, /*needs_t=*/true);
+        on_.run(CopyPanel{copy, panel});
+        return 0;
+      }
+      const Matrices c = a_.block(first, left, a_.rows - first, count);
+      const Matrices tw = reflectors_at(left).weigh(first, width, /*adjoint=*/true, c);
+      subtract_product(on_, a_.block(first, first, width, width), tw, c.row_range(0, width));
+      copy_into(on_, c.row_range(0, width), r_.block(first, left, width, count));
+      return cut.parts(step, block, first + width);
+    };
+    const auto part = [&](i64 step, i64 block, i64 number) {
+      const auto [first, width] = cut.columns(step);
+      const auto [left, count] = cut.columns(block);
+      const auto [top, height] = cut.part(step, block, first + width, number);
+      subtract_product(on_, a_.block(top, first, height, width),
+                       reflectors_at(left).weights(width, count),
+                       a_.block(top, left, height, count));
+    };
+    ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
+  }
+
   /// Applies `width` reflectors to the next `count` columns, and moves the finished rows to R.
   void reflect_columns(i64 first, i64 width, i64 count) const {
     const Matrices c = a_.from(first, first + width).col_range(0, count);

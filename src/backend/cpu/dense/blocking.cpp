@@ -3,6 +3,7 @@
 #include "backend/cpu/dense/sizes.hpp"
 #include "backend/cpu/instruction_set.hpp"
 #include "backend/interface/dense.hpp"
+#include "backend/interface/factor.hpp"
 
 namespace tercet::detail {
 
@@ -25,6 +26,14 @@ Blocking ChooseBlocking::on_cpu() const {
           .jacobi_pair = a.rows <= 2 * jacobi_tile ? 2 * jacobi_tile : jacobi_tile,
           .small_lu = small,
           .small_qr = small};
+}
+
+i64 ChooseTaskWidth::on_cpu() const {
+  const i64 order = lesser(a.rows, a.cols);
+  // One thread factors a panel, which in a small or a tall matrix is most of the work.
+  if (order < 384 || a.rows > 4 * order) return 0;
+  // Wider blocks make quicker products, and narrower ones quicker panels.
+  return order <= 1536 ? 64 : order <= 4096 ? 96 : 192;
 }
 
 }  // namespace tercet::detail
