@@ -7,13 +7,17 @@ import numpy as np
 
 __all__ = [
     "ArgumentError",
+    "BadAttribute",
     "BadIndex",
+    "BadType",
     "CompileError",
     "DeviceLost",
     "Error",
     "FileError",
     "FormatError",
     "LinAlgError",
+    "NotSquare",
+    "NumPyOnly",
     "OutOfMemory",
     "QueueFull",
     "StaleBuffer",
@@ -33,6 +37,18 @@ class ArgumentError(Error, ValueError):
 
 class BadIndex(ArgumentError, IndexError):
     """A subscript that does not fit the array."""
+
+
+class BadType(ArgumentError, TypeError):
+    """An argument of a type that does not fit, such as a float where an integer is needed."""
+
+
+class BadAttribute(ArgumentError, AttributeError):
+    """An attribute that a sparse matrix of this format does not have."""
+
+
+class NotSquare(ArgumentError, np.linalg.LinAlgError):
+    """An operand is not a square matrix, for which NumPy raises its own LinAlgError."""
 
 
 class CompileError(ArgumentError):
@@ -68,8 +84,12 @@ class OutOfMemory(Error, MemoryError):
     """An allocation does not fit the device or `memory_limit`. The device stays usable."""
 
 
-class Unsupported(Error):
+class Unsupported(Error, NotImplementedError):
     """This machine, device or provider cannot do what was asked."""
+
+
+class NumPyOnly(Unsupported, TypeError):
+    """A function of NumPy's that Tercet lacks got an array on a GPU, or one with a derivative."""
 
 
 class DeviceLost(Error):
@@ -92,9 +112,9 @@ class TercetWarning(RuntimeWarning):
     """Something that works, but not as well as it could."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, level: int = 2) -> None:
     """Issues a warning of the C++ library, as coming from the line that called it."""
-    warnings.warn(message, TercetWarning, stacklevel=2)
+    warnings.warn(message, TercetWarning, stacklevel=level)
 
 
 def describe(obj: object) -> str:

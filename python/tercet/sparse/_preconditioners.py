@@ -6,6 +6,7 @@ from typing import Literal
 from tercet._core import Array, SparseMatrix
 from tercet._core.sparse.linalg import MultigridLevel, _IncompleteFactors, _Multigrid, _Operator
 from tercet._errors import Unsupported
+from tercet._recipes import remember_method
 from tercet.sparse._operator import Fixed
 from tercet.typing import ArrayLike, MatrixLike
 
@@ -48,7 +49,7 @@ class IncompleteFactors(Fixed):
 
 
 class Multigrid(Fixed):
-    """One cycle of smoothed-aggregation multigrid. Make one with `multigrid`."""
+    """One cycle of algebraic multigrid. Make one with `multigrid`."""
 
     def __init__(self, compiled: _Operator, hierarchy: _Multigrid) -> None:
         super().__init__(compiled)
@@ -64,9 +65,16 @@ class Multigrid(Fixed):
         """The entries of all levels' matrices, for each of the finest's."""
         return self._hierarchy.operator_complexity()
 
+    @property
+    def method(self) -> Literal["auto", "aggregation", "classical", "convection"]:
+        """The one that was chosen; never "auto"."""
+        return self._hierarchy.method()
+
     def refreshed(self, A: MatrixLike) -> "Multigrid":
         """A new one for other values in the same pattern, with the same aggregates."""
-        return self._hierarchy.refreshed(A)
+        result = self._hierarchy.refreshed(A)
+        remember_method("refreshed", result, self, A)
+        return result
 
     def __repr__(self) -> str:
         try:

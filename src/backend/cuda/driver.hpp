@@ -23,6 +23,8 @@ enum class DenseRoutine : u8;
 namespace tercet::detail::cuda {
 
 struct FourierCall;
+struct LayerCall;
+struct RandomCall;
 
 /// A stream, an event, a kernel or a graph.
 using Handle = u64;
@@ -51,10 +53,12 @@ struct Hardware {
   i64 memory_bytes = 0;
   /// Such as 13000.
   int driver_version = 0;
+  /// The most blocks of a cluster; 1 on a GPU that has none.
+  int cluster_blocks = 1;
 
   static auto fields(auto& h) {
     return std::tie(h.name, h.architecture, h.multiprocessors, h.shared_bytes, h.memory_bytes,
-                    h.driver_version);
+                    h.driver_version, h.cluster_blocks);
   }
 };
 
@@ -66,13 +70,17 @@ struct Launch {
   u32 shared_bytes = 0;
   /// Whether all blocks must be resident at once.
   bool cooperative = false;
+  /// The neighbouring blocks that run as one cluster.
+  u32 cluster = 1;
+  /// Whether it may start while the launch before still runs. In a graph it does not.
+  bool early = false;
   std::span<const std::byte> arguments{};
   /// Where each argument after the first starts.
   std::span<const u32> offsets{};
 
   static auto fields(auto& l) {
     return std::tie(l.kernel, l.stream, l.blocks, l.threads, l.shared_bytes, l.cooperative,
-                    l.arguments, l.offsets);
+                    l.cluster, l.early, l.arguments, l.offsets);
   }
 };
 
@@ -137,6 +145,13 @@ class Driver {
   // See `Cufft`.
   virtual void load_fourier() = 0;
   virtual i64 run_fourier(const FourierCall& call) = 0;
+
+  // See `Cudnn`.
+  virtual void load_layers() = 0;
+  virtual i64 run_layer(const LayerCall& call) = 0;
+
+  // See `Curand`.
+  virtual void run_random(const RandomCall& call) = 0;
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -70,9 +70,7 @@ class Exponential {
     product += rest_ * (diagonal_ + diagonal_.mT());
     fill_with(linalg::diagonal(product), 0);
     rest_ = product;
-    // Without `exp`, an entry's error grows with its exponent, as its condition number does.
-    const bool has_exp = supports("exp", squares.dtype(), squares.device());
-    diagonal_ = has_exp ? where(acyclic_, exp(exponents_), squares) : squares;
+    diagonal_ = where(acyclic_, exp(exponents_), squares);
   }
 
   /// Gives each row of the `chosen` matrices the sum 1.
