@@ -40,7 +40,7 @@ class Blocks {
     end_ = lesser(first_ + height_, query.shape()[-2]);
     if (first_ == end_) return false;
     weights = softmax_or_zero(scores());
-    if (form_.rng) kept_ = form_.rng->bernoulli(1 - form_.dropout, weights.shape());
+    if (form_.rng) kept_ = draw_kept(*form_.rng, weights.shape(), form_.dropout);
     return true;
   }
 

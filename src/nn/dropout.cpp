@@ -19,6 +19,11 @@ random::Generator detail::fresh_generator(const Device& device) {
   return random::Generator(high << 32 | entropy(), {device});
 }
 
+Array detail::draw_kept(random::Generator& rng, const Shape& shape, double p) {
+  // `bernoulli` works in float64, and takes several times as long.
+  return greater_equal(rng.random({shape, DType::float32}), p);
+}
+
 namespace {
 
 Array run_drop(const OpContext& call, const Array& x, const Array& kept, double p) {
@@ -58,9 +63,10 @@ Array nn::dropout(const Array& x, const DropoutOptions& options) {
   return apply(dropout_op, {x}, [&] {
     require_probability("dropout", options.p);
     if (!options.training || options.p == 0) return x;
-    const Array kept = options.rng != nullptr
-                           ? options.rng->bernoulli(1 - options.p, x.shape())
-                           : fresh_generator(x.device()).bernoulli(1 - options.p, x.shape());
+    std::optional<random::Generator> fresh;
+    random::Generator& rng =
+        options.rng != nullptr ? *options.rng : fresh.emplace(fresh_generator(x.device()));
+    const Array kept = draw_kept(rng, x.shape(), options.p);
     return drop(x, kept.to_device(x.device()), options.p);
   });
 }

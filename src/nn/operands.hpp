@@ -34,6 +34,9 @@ void require_probability(std::string_view operation, double p);
 /// A generator that the system's entropy seeds.
 random::Generator fresh_generator(const Device& device);
 
+/// Bools that are false with the probability `p`, to within 2^-24.
+Array draw_kept(random::Generator& rng, const Shape& shape, double p);
+
 /// `x`, with zeros where `kept` is false and the others divided by 1 - p.
 Array drop(const Array& x, const Array& kept, double p);
 

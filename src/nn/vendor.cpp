@@ -12,9 +12,15 @@ namespace tercet::detail {
 
 namespace {
 
-/// `auto` gives cuDNN the convolutions that are not depthwise.
+/// Whether `auto` gives it to cuDNN, by times on an H100. Those are convolutions, but not the
+/// depthwise ones, nor the pointwise ones for which cuDNN's repeatable algorithms are slower.
 bool vendor_gains(const LayerProblem& problem) {
-  return problem.routine <= LayerRoutine::weight_gradient && problem.shape.inputs > 1;
+  constexpr i64 few_channels = 32;
+  const ConvShape& s = problem.shape;
+  if (problem.routine > LayerRoutine::weight_gradient || s.inputs == 1) return false;
+  if (s.windows.taps() > 1 || problem.dtype == DType::float64) return true;
+  if (itemsize(problem.dtype) == 2) return s.inputs >= few_channels;
+  return s.inputs < few_channels && problem.routine == LayerRoutine::convolve;
 }
 
 Array aligned(const Array& x, DType dtype) {

@@ -59,7 +59,9 @@ struct FixedWindows : Windows {
         const bool inside = static_cast<u32>(row) < static_cast<u32>(y.in) &&
                             static_cast<u32>(col) < static_cast<u32>(x.in);
         const int index = inside ? row * x.in + col : -1;
-        const Compute<T> value = inside ? widen(plane[index]) : outside;
+        // A conversion under the condition would put each load in a branch of its own.
+        const Compute<T> loaded = widen(inside ? plane[index] : T{});
+        const Compute<T> value = inside ? loaded : outside;
 #pragma unroll
         for (int r = 0; r < Rows; ++r) {
           const int ky = i - r * YStride;
