@@ -14,13 +14,16 @@ TERCET_INLINE void count_in_table(const auto& args) {
   fill_table<Lanes, Size>(table, as_bitmap ? 0 : no_key);
   __syncwarp();
   int count = 0;
-  group.template each_key<Masked>(args, [&](u32 key) {
-    if (as_bitmap) {
-      atomicOr(table + key / 32, 1U << key % 32);
-    } else {
-      insert<Size>(table, key, count);
-    }
-  });
+  group.template each_key<Masked>(
+      args,
+      [&](u32 key) {
+        if (as_bitmap) {
+          atomicOr(table + key / 32, 1U << key % 32);
+        } else {
+          insert<Size>(table, key, count);
+        }
+      },
+      /*in_runs=*/as_bitmap);
   if (as_bitmap) {
 #pragma unroll 4
     for (int i = group.lane; i < Size / 4; i += Lanes) {

@@ -43,7 +43,7 @@ struct GroupRow {
   /// Calls `add(key, a, b)` for each product, a row of B at a time. T is u8 when only the pattern
   /// matters, and then one row of B stands for its bundle.
   template <class T, bool Masked, bool Ordered, class Add>
-  TERCET_INLINE void each_product(const auto& args, const Add& add) const {
+  TERCET_INLINE void each_product(const auto& args, const Add& add, bool in_runs = false) const {
     constexpr bool has_values = !same_type<T, u8>;
     const Rows<T, I> a(args.a);
     const Rows<T, I> b(args.b);
@@ -98,9 +98,8 @@ struct GroupRow {
           };
           int place = lane;
           if constexpr (!has_values) {
-            // Only a count meets rows of B that are many times as long as a group is wide.
 #pragma unroll 1
-            for (; place + (ahead - 1) * Lanes < lengths[e]; place += ahead * Lanes) {
+            for (; in_runs && place + (ahead - 1) * Lanes < lengths[e]; place += ahead * Lanes) {
               Term run[ahead + 1] = {terms[e]};
 #pragma unroll
               for (int i = 1; i <= ahead; ++i)
@@ -123,10 +122,11 @@ struct GroupRow {
     }
   }
 
-  /// Calls `add(key)` at least once for each column of the row.
+  /// Calls `add(key)` at least once for each column of the row. With `in_runs`, a lane loads
+  /// several columns of a long row of B at once, which pays only if `add` has no loop.
   template <bool Masked, class Add>
-  TERCET_INLINE void each_key(const auto& args, const Add& add) const {
-    each_product<u8, Masked, false>(args, [&](u32 key, u8, u8) { add(key); });
+  TERCET_INLINE void each_key(const auto& args, const Add& add, bool in_runs = false) const {
+    each_product<u8, Masked, false>(args, [&](u32 key, u8, u8) { add(key); }, in_runs);
   }
 };
 
