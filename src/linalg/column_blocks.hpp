@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/number.hpp"
-#include "tercet/shape.hpp"
 
 namespace tercet::detail {
 
@@ -27,10 +26,6 @@ struct ColumnBlocks {
     const i64 first = panel ? block * width : steps + (block - panels()) * width;
     return {first, lesser(width, (panel ? steps : cols) - first)};
   }
-
-  /// Room to factor a panel in, where its many passes touch few pages. The padding keeps its rows
-  /// from sharing a few sets of the cache.
-  Shape packed_shape(i64 batch) const { return {batch, rows, width + 8}; }
 
   /// The parts into which the rows from `top` on are cut, for one step on one block.
   i64 parts(i64 step, i64 block, i64 top) const {

@@ -60,14 +60,6 @@ struct ChooseTaskWidth {
   i64 on_gpu(Gpu& /*on*/) const { return 0; }
 };
 
-/// Copies a panel of those tasks, with contiguous rows, on the calling thread.
-struct CopyPanel {
-  Matrices from{};
-  Matrices to{};
-
-  void on_cpu() const;
-};
-
 /// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow`
 /// and a product; 0 on a back end that does better by halving.
 struct ChooseLuBlock {

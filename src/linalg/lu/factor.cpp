@@ -34,18 +34,10 @@ class BlockedLu {
   /// The columns of L take the exchanges of later panels at the end, when no update reads them.
   void share_out(i64 width) const {
     const ColumnBlocks cut{a_.rows, a_.cols, width};
-    const Array packed = allocate(on_, a_.dtype, cut.packed_shape(a_.batch));
     const auto head = [&](i64 step, i64 block) -> i64 {
       const auto panel = cut.columns(step);
       if (block == step) {
-        // The copy's columns are numbered as the matrix's are.
-        const Matrices copy = matrices_of(packed).block(0, -panel.first, a_.rows, a_.cols);
-        const auto panel_of = [&](const Matrices& x) {
-          return x.from(panel.first, panel.first).col_range(0, panel.count);
-        };
-        on_.run(CopyPanel{panel_of(a_), panel_of(copy)});
-        BlockedLu(on_, copy, pivots_, blocking_).factor(panel.first, panel.count);
-        on_.run(CopyPanel{panel_of(copy), panel_of(a_)});
+        factor(panel.first, panel.count);
         return 0;
       }
       solve_rows(panel.first, panel.count, columns_of(cut.columns(block)));

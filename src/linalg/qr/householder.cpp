@@ -111,7 +111,6 @@ class BlockedQr {
  private:
   void share_out() const {
     const ColumnBlocks cut{a_.rows, a_.cols, block_};
-    const Array packed = allocate(on_, a_.dtype, cut.packed_shape(a_.batch));
     const auto reflectors_at = [&](i64 left) {
       BlockReflectors own = reflectors_;
       own.start_scratch_at(left);
@@ -121,12 +120,9 @@ class BlockedQr {
       const auto [first, width] = cut.columns(step);
       const auto [left, count] = cut.columns(block);
       if (step == block) {
-        const Matrices panel = reflectors_.v_of(first, width);
-        const Matrices copy = matrices_of(packed).block(0, 0, panel.rows, width);
-        on_.run(CopyPanel{panel, copy});
-        BlockedQr(on_, copy, reflectors_.t_of(first, width), r_.from(first, first), panel_)
-            .factor_columns(0, width, /*needs_t=*/true);
-        on_.run(CopyPanel{copy, panel});
+        BlockedQr own = *this;
+        own.reflectors_.start_scratch_at(left);
+        own.factor_columns(first, width, /*needs_t=*/true);
         return 0;
       }
       const Matrices c = a_.block(first, left, a_.rows - first, count);
