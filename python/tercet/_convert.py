@@ -12,7 +12,7 @@ import numpy.typing as npt
 from tercet import _core, _dtypes
 from tercet._core import Array, Device, SparseMatrix, Stream
 from tercet._dtypes import DType, as_dtype, numpy_dtype
-from tercet._errors import ArgumentError, BadIndex, Unsupported, describe
+from tercet._errors import ArgumentError, BadIndex, BadType, Unsupported, describe
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, SupportsDLPack
 
 _DLPACK_VERSION = (1, 0)
@@ -80,7 +80,7 @@ def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False
             raise ArgumentError(f"copy=False, but NumPy cannot share {narrow}")
         return borrow(host.astype(np.float32)).astype(narrow)
     if host.dtype.kind not in "biufc":
-        raise ArgumentError(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
+        raise BadType(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
     native = numpy_dtype(as_dtype(host.dtype))
     whole_steps = all(step % host.itemsize == 0 for step in host.strides)
     if host.dtype != native or not host.flags.aligned or not whole_steps:

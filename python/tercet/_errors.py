@@ -16,6 +16,7 @@ __all__ = [
     "FileError",
     "FormatError",
     "LinAlgError",
+    "NotSquare",
     "NumPyOnly",
     "OutOfMemory",
     "QueueFull",
@@ -44,6 +45,10 @@ class BadType(ArgumentError, TypeError):
 
 class BadAttribute(ArgumentError, AttributeError):
     """An attribute that a sparse matrix of this format does not have."""
+
+
+class NotSquare(ArgumentError, np.linalg.LinAlgError):
+    """An operand is not a square matrix, for which NumPy raises its own LinAlgError."""
 
 
 class CompileError(ArgumentError):
