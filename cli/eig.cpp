@@ -40,7 +40,8 @@ linalg::EighResult few_pairs(const Arguments& arguments, const Matrix& a, Report
                                        .tol = tol,
                                        .hooks = {show, interrupted}};
   const auto [pairs, seconds] = timed(op.device(), [&] {
-    return (hermitian ? solvers::eigsh : solvers::eigs)(op, options, {.sigma = arguments.sigma});
+    return hermitian ? solvers::eigsh(op, options, {.sigma = arguments.sigma})
+                     : solvers::eigs(op, options, {.sigma = arguments.sigma});
   });
   report.add("method", method);
   report.add("restarts", pairs.iterations);

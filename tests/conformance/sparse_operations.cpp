@@ -344,7 +344,7 @@ TEST(SparseOperations, StackAndTakeKroneckerProducts) {
   const SparseMatrix a = eye_array(2, 3, 1, {.device = device()});
   EXPECT_TRUE(holds(a, {{2, 3}, {0, 1, 0, 0, 0, 1}}));
   EXPECT_ERROR(ArgumentError, "block [0, 1] has 3 rows", hstack({a, a.T()}));
-  EXPECT_ERROR(ArgumentError, "at least one", vstack({}));
+  EXPECT_ERROR(ArgumentError, "at least one", sparse::vstack({}));
 }
 
 TEST(SparseOperations, DrawTheSameRandomMatrixOnEveryDevice) {
