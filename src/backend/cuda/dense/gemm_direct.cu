@@ -1,6 +1,7 @@
 // GEMM on the tensor cores for thin and for small matrices, whose terms are used too seldom to
 // repay staging. A warp owns a tile of C, and each lane reads its fragments through the cache.
 
+#include "backend/cuda/common/complex_fragments.cuh"
 #include "backend/cuda/dense/gemm.cuh"
 
 namespace tercet::detail::cuda {
@@ -54,19 +55,7 @@ class LaneTerms {
 template <class T, class Word, class Sum>
 TERCET_INLINE void add_fragments(const Word (&a)[4], const Word (&b)[2], Sum (&c)[4]) {
   if constexpr (complex_type<T>) {
-    const double a_re[4] = {a[0].re, a[1].re, a[2].re, a[3].re};
-    const double a_im[4] = {a[0].im, a[1].im, a[2].im, a[3].im};
-    const double b_re[2] = {b[0].re, b[1].re};
-    const double b_im[2] = {b[0].im, b[1].im};
-    const double minus_b_im[2] = {-b[0].im, -b[1].im};
-    double re[4] = {c[0].re, c[1].re, c[2].re, c[3].re};
-    double im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
-    multiply_fragments<double>(a_re, b_re, re);
-    multiply_fragments<double>(a_re, b_im, im);
-    multiply_fragments<double>(a_im, minus_b_im, re);
-    multiply_fragments<double>(a_im, b_re, im);
-#pragma unroll
-    for (int r = 0; r < 4; ++r) c[r] = {re[r], im[r]};
+    multiply_complex_fragments(a, b, c);
   } else if constexpr (sizeof(T) == 2) {
     multiply_fragments<T>(a, b, c);
   } else {

@@ -2,7 +2,7 @@
 
 // The arithmetic that the factorization and the solves share.
 
-#include "backend/cuda/common/tensor_cores.cuh"
+#include "backend/cuda/common/complex_fragments.cuh"
 #include "backend/math/front_records.hpp"
 
 namespace tercet::detail::cuda {
@@ -62,19 +62,7 @@ TERCET_INLINE void multiply_in_warp(const T (&a)[4], const T (&b)[2], T (&c)[4])
       for (int r = 0; r < 4; ++r) c[r] = plus_product(c[r], x[r / 2], y[r % 2]);
     }
   } else if constexpr (complex_type<T>) {
-    const double a_re[4] = {a[0].re, a[1].re, a[2].re, a[3].re};
-    const double a_im[4] = {a[0].im, a[1].im, a[2].im, a[3].im};
-    const double b_re[2] = {b[0].re, b[1].re};
-    const double b_im[2] = {b[0].im, b[1].im};
-    const double b_negated[2] = {-b[0].im, -b[1].im};
-    double re[4] = {c[0].re, c[1].re, c[2].re, c[3].re};
-    double im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
-    multiply_fragments<double>(a_re, b_re, re);
-    multiply_fragments<double>(a_re, b_im, im);
-    multiply_fragments<double>(a_im, b_negated, re);
-    multiply_fragments<double>(a_im, b_re, im);
-#pragma unroll
-    for (int r = 0; r < 4; ++r) c[r] = {re[r], im[r]};
+    multiply_complex_fragments(a, b, c);
   } else {
     multiply_fragments<double>(a, b, c);
   }
