@@ -12,6 +12,7 @@
 #include "op/observer.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet {
 
@@ -46,8 +47,7 @@ void astype_shape(OpContext& call, const Array& x, DType dtype) {
 
 Array run_astype(const OpContext& call, const Array& x, DType dtype) {
   if (defers(x.shape())) return deferred(formula_of(x, dtype));
-  const bool by_columns = !x.is_contiguous() && x.is_contiguous(Order::fortran);
-  Array result = call.allocate(0, by_columns ? Order::fortran : Order::c);
+  Array result = call.allocate(0, storage_order(x));
   copy_into(x, result);
   return result;
 }

@@ -5,6 +5,7 @@
 #include "autodiff/rules.hpp"
 #include "autodiff/shadow.hpp"
 #include "core/fail.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet::detail {
 
@@ -34,8 +35,7 @@ bool is_differentiated(const Array& x) {
 ops::Value own_copy(const ops::Value& x) {
   const Array* data = data_of(x);
   if (data == nullptr) return x;
-  const bool by_columns = !data->is_contiguous() && data->is_contiguous(Order::fortran);
-  return with_data(x, data->copy(by_columns ? Order::fortran : Order::c));
+  return with_data(x, data->copy(storage_order(*data)));
 }
 
 ops::Value form_of(const ops::Value& x) {

@@ -4,6 +4,7 @@
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/reduction.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet::detail {
 
@@ -52,10 +53,7 @@ bool is_sole_owner(const Array& x) {
 
 Array snapshot(const Array& x) {
   Shape distinct = x.shape();
-  if (collapse_broadcast(distinct, x.strides()).empty()) {
-    return x.copy(!x.is_contiguous() && x.is_contiguous(Order::fortran) ? Order::fortran
-                                                                        : Order::c);
-  }
+  if (collapse_broadcast(distinct, x.strides()).empty()) return x.copy(storage_order(x));
   return broadcast_to(view_of(x, distinct, x.strides()).copy(), x.shape());
 }
 

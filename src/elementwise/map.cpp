@@ -19,6 +19,7 @@
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
 #include "tercet/special.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet {
 
@@ -136,8 +137,7 @@ Array run_map(const OpContext& call, const MapRequest& request, const Operand& a
       return *out;
     }
   }
-  const bool by_columns = !first.is_contiguous() && first.is_contiguous(Order::fortran);
-  Array result = out != nullptr ? *out : call.allocate(0, by_columns ? Order::fortran : Order::c);
+  Array result = out != nullptr ? *out : call.allocate(0, storage_order(first));
   if (result.size() == 0) return result;
   // Operands that are laid out as the result need no views, which would double a small call's time.
   const auto plain = [&](const Operand& x) {

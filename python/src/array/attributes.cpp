@@ -6,6 +6,7 @@
 #include "binding/habits.hpp"
 #include "modules.hpp"
 #include "tercet/interop/memory.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet::python {
 
@@ -41,7 +42,7 @@ Object<"int"> as_index(const Array& x) {
 }
 
 HostArray to_numpy(const Array& x) {
-  const bool by_columns = !x.is_contiguous() && x.is_contiguous(Order::fortran);
+  const bool by_columns = tercet::detail::is_stored_by_columns(x);
   nb::object host = from_python("numpy", "empty")(
       to_tuple(x.shape()), from_python("tercet._dtypes", "numpy_dtype")(dtype_object(x.dtype())),
       by_columns ? "F" : "C");

@@ -7,6 +7,7 @@
 #include "tercet/indexing.hpp"
 #include "tercet/options.hpp"
 #include "tercet/rearrange.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet::python {
 
@@ -32,8 +33,7 @@ ArrayObject converted(AnyArray given, std::optional<DType> dtype,
   }
   if (copy != true)
     return get_if<Array>(given.object) != nullptr ? nb::borrow(given.object) : to_python(x);
-  const bool by_columns = !x.is_contiguous() && x.is_contiguous(Order::fortran);
-  return nb::cast(without_gil([&] { return x.copy(by_columns ? Order::fortran : Order::c); }));
+  return nb::cast(without_gil([&] { return x.copy(tercet::detail::storage_order(x)); }));
 }
 
 ArrayObject astype(AnyArray x, const Unconverted<"tercet.typing.DTypeLike">& dtype, bool copy,

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "io/host_vector.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/storage_order.hpp"
 
 namespace tercet::detail::npy {
 
@@ -60,7 +61,7 @@ Array read(Input& input, bool text) {
 Encoded::Encoded(const Array& x) {
   const bool unknown_to_numpy = x.dtype() == DType::bfloat16 || is_float8(x.dtype());
   const DType dtype = unknown_to_numpy ? DType::float32 : x.dtype();
-  const bool fortran_order = !x.is_contiguous() && x.is_contiguous(Order::fortran);
+  const bool fortran_order = is_stored_by_columns(x);
   values_ = asarray(fortran_order ? x.T() : x, {dtype, host()});
   if (!values_.is_contiguous()) values_ = values_.copy();
   header_ = format_header({.dtype = dtype, .fortran_order = fortran_order, .shape = x.shape()});

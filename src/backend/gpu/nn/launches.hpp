@@ -10,8 +10,6 @@
 
 namespace tercet::detail {
 
-inline DType wide_of(DType dtype) { return itemsize(dtype) == 2 ? DType::float32 : dtype; }
-
 /// The elements that a thread moves at once: up to 16 bytes, which divide each of `counts` and to
 /// which each of `spans` is aligned.
 int run_width(const Gpu& on, DType dtype, std::initializer_list<i64> counts,
