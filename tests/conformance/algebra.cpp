@@ -77,7 +77,7 @@ TEST(Inverse, NamesTheMatrixThatFails) {
   expect_failure([&] { cho_solve(a, a[0]); }, 1, 2);
   expect_failure([&] { matrix_power(a, -2); }, 1, 2);
   expect_failure([&] { expm(a); }, 2, -1);
-  EXPECT_ERROR(ArgumentError, "det: needs square", det(a.slice(-1, {0, 1})));
+  EXPECT_ERROR(NotSquare, "det: needs square", det(a.slice(-1, {0, 1})));
 }
 
 TEST(Determinant, IsThatOfKnownFactors) {

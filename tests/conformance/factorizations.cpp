@@ -378,7 +378,7 @@ TEST(Solve, RefusesBadOperands) {
   expect_failure([&] { solve_triangular(a, a); }, 0, 2);
   EXPECT_ERROR(ArgumentError, "[3, 4]", solve(a, wide));
   EXPECT_ERROR(ArgumentError, "right-hand sides []", solve(a, a[0][0]));
-  EXPECT_ERROR(ArgumentError, "cholesky: needs square", cholesky(wide));
+  EXPECT_ERROR(NotSquare, "cholesky: needs square", cholesky(wide));
   EXPECT_ERROR(ArgumentError, "qr: needs a matrix", qr(a[0]));
 }
 

@@ -234,7 +234,7 @@ TEST(Ldl, NamesTheMatrixAndPivotThatFail) {
   EXPECT_EQ(info[0], 0);
   EXPECT_LT(info[2], 0);
   expect_failure([&] { factors.solve(a); }, 1, 2);
-  EXPECT_ERROR(ArgumentError, "ldl: needs square", ldl(a.slice(-1, {1})));
+  EXPECT_ERROR(NotSquare, "ldl: needs square", ldl(a.slice(-1, {1})));
 }
 
 Array solve_bands(const Array& a, const Array& b) {

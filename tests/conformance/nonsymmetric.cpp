@@ -204,7 +204,7 @@ TEST_F(Nonsymmetric, NamesTheMatrixThatFails) {
 TEST_F(Nonsymmetric, RefusesBadOperandsAndANativeQz) {
   const Array a = put(identity(2), float32);
   const Array wide = put(Host({2, 3}), float32);
-  EXPECT_ERROR(ArgumentError, "eig: needs square", eig(wide));
+  EXPECT_ERROR(NotSquare, "eig: needs square", eig(wide));
   EXPECT_ERROR(ArgumentError, "must be [..., 2, 2]", solve_sylvester(a, a, wide));
   const auto native = options({.provider = Provider::native});
   EXPECT_ERROR(Unsupported, "only LAPACK", qz(a, a));

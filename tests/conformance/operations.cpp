@@ -114,7 +114,11 @@ TEST_P(Registered, RefusesWhatSupportsDenies) {
   const auto scope = options({.fallback = Fallback::error});
   for (const DType dtype : supported(false)) {
     try {
-      run(dtype);
+      const Calls calls = run(dtype);
+      // A sample that computes its operands from float8 has them in float32.
+      const bool widened = is_float8(dtype) && !calls.at(0).operands.empty() &&
+                           data_of(calls[0].operands[0])->dtype() != dtype;
+      if (widened) continue;
       // Random bits have no dtype to refuse, even one that the device lacks.
       EXPECT_TRUE(name() == "random.Generator.bits") << "it took " << to_string(dtype);
     } catch (const ArgumentError&) {

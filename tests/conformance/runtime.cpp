@@ -66,22 +66,15 @@ TEST(Devices, AreListedAndNamed) {
 }
 
 TEST(Devices, SayWhatTheySupport) {
-  const std::set<std::string> lapack_only = {"roots",
-                                             "eig",
-                                             "eigvals",
-                                             "schur",
-                                             "qz",
-                                             "sqrtm",
-                                             "logm",
-                                             "solve_sylvester",
-                                             "solve_continuous_lyapunov",
-                                             "solve_discrete_lyapunov"};
-  const std::set<std::string> integral = {"bincount", "integers", "from_float8", "matmul_float8"};
+  const std::set<std::string> host_only = {"spilu", "minimum_spanning_tree",
+                                           "maximum_bipartite_matching", "structural_rank"};
+  const std::set<std::string> integral = {"bincount", "integers", "from_float8", "matmul_float8",
+                                          "one_hot"};
   for (const std::string& name : operations()) {
     const std::string end = name.substr(name.rfind('.') + 1);
-    const bool on_host = lapack_only.contains(end);
+    const bool on_host = end == "qz";
     if (on_host && device().kind() == DeviceKind::cpu) continue;  // it depends on the machine
-    const bool falls_back = end == "spilu" && device().kind() != DeviceKind::cpu;
+    const bool falls_back = host_only.contains(end) && device().kind() != DeviceKind::cpu;
     const DType dtype = end.starts_with("bitwise") || integral.contains(end) ? uint8 : float32;
     EXPECT_EQ(supports(name, dtype, device()), !on_host && !falls_back) << name;
   }

@@ -25,6 +25,7 @@ SMALLEST = {
     "files": "--megabytes 0.01 --rounds 1",
     "fusion": "cpu --side 8",
     "gemm": "cpu --size 8",
+    "general": "cpu",
     "graphs": "--nodes 400",
     "krylov": "--sides 16 --iterations 20",
     "least_squares": "cpu scattered",
@@ -38,6 +39,8 @@ SMALLEST = {
 }
 # These have no small case on the CPU of one process, so they are only started.
 LARGE = ["distributed", "frameworks", "overhead", "providers", "workspace"]
+# Its only peer is not installed for the tests.
+UNSTARTED = ["top_products"]
 
 
 @pytest.fixture
@@ -62,7 +65,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_every_script_is_listed():
-    assert {file.stem for file in BENCH.glob("*.py")} == {*SMALLEST, *LARGE}
+    assert {file.stem for file in BENCH.glob("*.py")} == {*SMALLEST, *LARGE, *UNSTARTED}
 
 
 @pytest.mark.parametrize("name", LARGE)

@@ -18,7 +18,7 @@ LOOPS = "i64 count; int rank; ShapeArg shape;"
 KERNELS = {
     "maps": (
         "arrays/elementwise",
-        LOOPS + "TensorArg out, a, b;",
+        LOOPS + "TensorArg out, a, b; NarrowLoops narrow;",
         [
             *(f"copy<{b}, {a}, 1>" for a in ("float", "i32", "u64") for b in ("f16", "bf16")),
             *(f"copy<{b}, bf16, 1>" for b in ("f16", "i64", "c64")),
@@ -49,8 +49,8 @@ KERNELS = {
     ),
     "random": (
         "random/random",
-        "DrawPlan plan; SpanArg a, b, out; i64 units;",
-        [f"draw<float, {number}>" for number in (1, 2, 3, 5, 6, 7, 8, 9)],
+        "DrawPlan plan; SpanArg seed, a, b, out; i64 units;",
+        [f"draw<float, {number}, 0>" for number in (*range(1, 6), *range(7, 15))],
     ),
     "convert": (
         "sparse/convert",
@@ -70,7 +70,7 @@ KERNELS = {
         ["fourier_pass<c64, 60, 16>"],
     ),
     "gemm": (
-        "dense/gemm",
+        "dense/gemm_small",
         "MatrixArg a, b, c, bias; SpanArg partials; Constant alpha, beta; int activation;"
         "i64 first_diagonal, last_diagonal, splits, split_depth; bool aligned;",
         ["gemm_small<float>"],
@@ -78,8 +78,8 @@ KERNELS = {
     "dots": (
         "dense/dots",
         "MatrixArg a, b, c, bias; SpanArg partials; Constant alpha, beta; int activation, lanes;"
-        "i64 first_diagonal, last_diagonal, splits, split_depth; bool adjacent;",
-        ["join_splits<f16>", "gemm_dots<f16, f16>"],
+        "i64 first_diagonal, last_diagonal, splits, split_depth; bool adjacent, aligned_runs;",
+        ["join_splits<f16>", "gemm_dots<f16, f16, 8>"],
     ),
     "lengths": (
         "arrays/lengths",

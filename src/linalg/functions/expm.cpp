@@ -190,10 +190,10 @@ Array approximant(Array a, std::vector<Array> powers, int degree) {
 }
 
 /// Taylor's series of exp(a) - I.
-Array series(const Array& a, int degree) {
+Array series(const Array& a, const std::vector<Array>& powers, int degree) {
   Coefficients coefficients{0, 1};
   for (int k = 2; k <= degree; ++k) coefficients[k] = coefficients[k - 1] / k;
-  const auto [odd, even] = evaluate(a, even_powers(a, degree), coefficients, degree);
+  const auto [odd, even] = evaluate(a, powers, coefficients, degree);
   return odd + even;
 }
 
@@ -220,18 +220,18 @@ Array exponential_by_series(const Array& a, const Squarings& counts, int degree)
   const Array scaled =
       a * per_matrix(a, squarings, [](int s) { return std::ldexp(1.0, taylor_halvings - s); });
   scaled *= std::ldexp(1.0, -taylor_halvings);
-  return stiff_exponential(scaled, squarings, [&](const Array& x) { return series(x, degree); });
+  return stiff_exponential(
+      scaled, squarings, [&](const Array& x) { return series(x, even_powers(x, degree), degree); });
 }
 
-/// For matrices that are not stiff. The squarings leave out the identity, so that the four more
-/// which the series needs cost no digits.
-Array exponential_by_products(const Array& a, const std::vector<int>& needed, int degree) {
-  const Array change =
-      series(a * per_matrix(a, needed, [](int s) { return halved(s + taylor_halvings); }), degree);
+/// Of matrices that are not stiff, from the `taylor_halvings` further halved `a` and its even
+/// powers. Those squarings leave out the identity, and so cost no digits.
+Array exponential_by_products(const Array& a, const std::vector<Array>& powers, int degree) {
+  const Array change = series(a, powers, degree);
   for (int done = 0; done < taylor_halvings; ++done)
     matmul(change, change, {.out = change, .beta = 2});
   diagonal(change) += 1;
-  return square_each(change, needed);
+  return change;
 }
 
 /// Of `x` [batch, n, n], whose 1-norms are given.
@@ -246,17 +246,18 @@ Array exponential(Array x, std::span<const double> norms, const Approximant& pad
     powers.clear();
     return exponential_by_series(x, counts, pade.degree);
   }
-  if (x.shape()[-1] >= least_order_without_solve && backend_of(x).capabilities().queues) {
-    powers.clear();
-    return exponential_by_products(x, counts.needed, pade.degree);
-  }
-  const Array scale = per_matrix(x, counts.needed, halved);
+  const bool by_products =
+      x.shape()[-1] >= least_order_without_solve && backend_of(x).capabilities().queues;
+  const Array scale = per_matrix(
+      x, counts.needed, [&](int s) { return halved(by_products ? s + taylor_halvings : s); });
   x = x * scale;
   Array factor = scale * scale;
   for (const Array& power : powers) {
     power *= factor;
     factor = factor * scale * scale;
   }
+  if (by_products)
+    return square_each(exponential_by_products(x, powers, pade.degree), counts.needed);
   return square_each(approximant(std::move(x), std::move(powers), pade.degree), counts.needed);
 }
 

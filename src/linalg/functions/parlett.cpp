@@ -226,7 +226,7 @@ FunmResult funm_ex(const Array& a, const ScalarFunction& function) {
 
 Array funm(const Array& a, const ScalarFunction& function) {
   const FunmResult found = funm_ex(a, function);
-  if (inferring()) return found.F;
+  if (thread_state().watch.infers_from) return found.F;
   const Unobserved unobserved;
   const double most = std::sqrt(epsilon(found.error.dtype()));
   if (const auto doubtful = first_failure(~less_equal(found.error, most))) {

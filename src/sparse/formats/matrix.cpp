@@ -233,7 +233,8 @@ SparseMatrix SparseMatrix::with_values(const Array& values) const {
   // It only shares memory, so a pullback that skips the values of its calls need not end here.
   Watch watch = thread_state().watch;
   const bool shares = values.is_contiguous() && Internals::buffer(values)->deferred() == nullptr;
-  if (shares && watch.infers_from == "") watch.infers_from.reset();
+  if (!shares || watch.infers_from != "") return apply(with_values_op, *this, values);
+  watch.infers_from.reset();
   const WatchScope scope(watch);
   return apply(with_values_op, *this, values);
 }

@@ -21,8 +21,9 @@ constexpr i64 most_triangle_bytes = 16384;
 
 i64 matrices_per_group(const GpuTraits& traits, const Matrices& b, i64 order) {
   if (!traits.warps || b.batch <= groups_per_multiprocessor * traits.multiprocessors) return 1;
-  return lesser<i64>(triangular_threads / power_of_two(b.cols, few_sides, triangular_threads),
-                     larger<i64>(most_triangle_bytes / (order * order * itemsize(b.dtype)), 1));
+  return lesser<i64>(
+      triangular_threads / power_of_two(b.cols, few_sides, triangular_threads),
+      power_of_two(most_triangle_bytes / (order * order * itemsize(b.dtype)), 1, few_sides));
 }
 
 Matrices rows_reversed(Matrices a) {
@@ -63,7 +64,9 @@ void TriangularSolve::on_gpu(Gpu& on) const {
         .thread_work(a.rows * (access_steps + warp_size * product_steps(b.dtype)))
         .run_groups(b.batch);
   }
-  const i64 order = power_of_two(a.rows, on.traits().warps ? 8 : phase_rows, triangular_threads);
+  const i64 order = on.traits().warps && a.rows <= warp_size
+                        ? round_up(a.rows, 8)
+                        : power_of_two(a.rows, phase_rows, triangular_threads);
   const i64 matrices = matrices_per_group(on.traits(), b, order);
   kernel("solve_lower", order)
       .parameter("MATRICES", matrices)
