@@ -7,16 +7,17 @@
 namespace tercet::detail::cuda {
 
 /// The product is rounded before the sum, as on the CPU. Nothing fuses with a multiply-add.
-TERCET_INLINE float stretched(float x, const DrawPlan& plan) {
-  return TERCET_MATH(fmaf)(x, static_cast<float>(plan.scale), 0.0F) +
-         static_cast<float>(plan.shift);
+TERCET_INLINE float stretched(float x, const auto& args) {
+  return TERCET_MATH(fmaf)(x, static_cast<float>(args.scale), 0.0F) +
+         static_cast<float>(args.shift);
 }
-TERCET_INLINE double stretched(double x, const DrawPlan& plan) {
-  return TERCET_MATH(fma)(x, plan.scale, 0.0) + plan.shift;
+TERCET_INLINE double stretched(double x, const auto& args) {
+  return TERCET_MATH(fma)(x, static_cast<double>(args.scale), 0.0) +
+         static_cast<double>(args.shift);
 }
 
 template <Distribution L, class T>
-TERCET_INLINE Line<T, 16 / sizeof(T)> from_block(Words block, const DrawPlan& plan) {
+TERCET_INLINE Line<T, 16 / sizeof(T)> from_block(Words block, const auto& args) {
   using namespace sampling;
   constexpr int size = 16 / sizeof(T);
   constexpr int step = 4 / size;
@@ -49,7 +50,7 @@ TERCET_INLINE Line<T, 16 / sizeof(T)> from_block(Words block, const DrawPlan& pl
   if constexpr (L != Distribution::bits) {
 #pragma unroll
     for (int i = 0; i < size; ++i) {
-      unit[i] = stretched(unit[i], plan);
+      unit[i] = stretched(unit[i], args);
       if constexpr (L == Distribution::lognormal) unit[i] = sampling::exp(unit[i]);
     }
   }
@@ -63,7 +64,7 @@ TERCET_INLINE void draw_unit(const auto& args, Substream& blocks, i64 index) {
   T* const out = at<T>(args.out);
   if constexpr (L < Distribution::integers) {
     constexpr int size = unit_size(L, sizeof(T));
-    const Line<T, size> unit = from_block<L, T>(blocks.next(), plan);
+    const Line<T, size> unit = from_block<L, T>(blocks.next(), args);
     if ((index + 1) * size <= plan.count) {
       reinterpret_cast<Line<T, size>*>(out)[index] = unit;
       return;
@@ -78,7 +79,7 @@ TERCET_INLINE void draw_unit(const auto& args, Substream& blocks, i64 index) {
     const ParameterPlaces places = parameter_places(plan, index);
     out[index] = stretched(
         sampling::with_parameters<L, T>({blocks}, at<T>(args.a)[places.a], at<T>(args.b)[places.b]),
-        plan);
+        args);
   }
 }
 
