@@ -112,6 +112,12 @@ def test_the_edges_of_a_domain_are_scipys(put, name):
     np.testing.assert_allclose(found, getattr(scipy.special, name)(*arguments), rtol=1e-5)
 
 
+def test_a_legendre_function_is_nan_where_it_is_complex(put):
+    x = put([-2, -3.5], "float32")
+    assert np.isnan(tc.special.lpmv(0, 0.5, x).numpy()).all()
+    assert np.isnan(tc.special.eval_legendre(-3.5, x).numpy()).all()
+
+
 def test_what_cannot_be_had_accurately_is_nan(put):
     x = put([0.5], "float32")
     for found in (

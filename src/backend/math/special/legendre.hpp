@@ -65,6 +65,8 @@ inline R legendre(R order, R degree, R x, R slopes, R drops, bool known_whole) {
   const bool whole = known_whole || v == rint(v);
   if (m != rint(m) || larger(m, v) > most_degree<R>()) return not_a_number<R>();
   if ((m > 0 && magnitude(x) > 1) || (whole && -order > v)) return not_a_number<R>();
+  // There it is complex.
+  if (!whole && x < -1) return not_a_number<R>();
   const R raised = m + slopes;
   const R sines = m - 2 * drops;
   if ((whole && raised > v) || (sines < 0 && alternating(m) > 0)) return 0;
