@@ -3,6 +3,8 @@
 #include "core/fail.hpp"
 #include "elementwise/rules.hpp"
 #include "nn/operands.hpp"
+#include "random/draws.hpp"
+#include "runtime/settings.hpp"
 #include "tercet/nn.hpp"
 
 namespace tercet {
@@ -26,8 +28,10 @@ Array detail::draw_kept(random::Generator& rng, const Shape& shape, double p) {
 
 namespace {
 
+double scale_for(double p) { return p < 1 ? 1 / (1 - p) : 0; }
+
 Array run_drop(const OpContext& call, const Array& x, const Array& kept, double p) {
-  const double scale = p < 1 ? 1 / (1 - p) : 0;
+  const double scale = scale_for(p);
   const DType wide = wide_dtype(call.dtype());
   if (call.on().kind() == DeviceKind::cpu && x.size() > 0) {
     const Array out = allocate(call.on(), wide, x.shape());
@@ -48,6 +52,47 @@ constexpr Derivative drop_derivative{drop_again, drop_again, {.operands = 0b10, 
 const Primitive drop_op("drop", {.dtypes = takes::real_floats, .promoted = {0, 0}, .fusible = true},
                         like_first, run_drop, nullptr, drop_derivative);
 
+/// Gives the values, and then the bools if they are asked for.
+void draw_drop_shape(OpContext& call, const Array& x, random::Generator* /*rng*/, double /*p*/,
+                     bool with_bools) {
+  call.gives(x.shape());
+  if (with_bools) call.gives(x.shape(), DType::bool_);
+}
+
+/// Both ways give the same bits.
+std::vector<Array> run_draw_drop(const OpContext& call, const Array& x, random::Generator* rng,
+                                 double p, bool with_bools) {
+  Backend& on = call.on();
+  if (on.kind() != DeviceKind::cuda || rng->algorithm() != random::Algorithm::philox ||
+      settings().provider == Provider::vendor || x.size() == 0) {
+    const Array kept = draw_kept(*rng, x.shape(), p).to_device(x.device());
+    const Array out = drop(x, kept, p);
+    return with_bools ? std::vector{out, kept} : std::vector{out};
+  }
+  std::vector<Array> results{call.allocate()};
+  if (with_bools) results.push_back(call.allocate(1));
+  Array values = contiguous(x.astype(call.dtype()));
+  const Span given = span_of(values);
+  if ((given.buffer->address() + given.offset * itemsize(given.dtype)) % 16 != 0) {
+    values = values.copy();
+  }
+  const PhiloxStream stream{rng->seed(), random::Draws::skip(*rng)};
+  random::run_seeded(on, stream.seed, [&](const Span& seed) {
+    on.run(DrawAndDrop{stream, seed, span_of(values), p, scale_for(p), span_of(results[0]),
+                       with_bools ? span_of(results[1]) : Span{}});
+  });
+  return results;
+}
+
+ops::Values drop_alike(const ops::Invocation& call, const ops::Values& given) {
+  if (array_at(given, 0) == nullptr) return {};
+  return {drop(*array_at(given, 0), *array_at(call.results, 1), option_of<double>(call))};
+}
+
+constexpr Derivative draw_drop_derivative{drop_alike, drop_alike, {.operands = 0, .results = 0b10}};
+const Primitive draw_drop_op("draw_and_drop", {.dtypes = takes::real_floats, .promoted = {0, 0}},
+                             draw_drop_shape, run_draw_drop, nullptr, draw_drop_derivative);
+
 const Composite dropout_op("nn.dropout", {.dtypes = takes::real_floats}, [](Samples& s) {
   random::Generator rng(1, {s.device()});
   nn::dropout(s.matrix(), {.rng = &rng});
@@ -66,8 +111,8 @@ Array nn::dropout(const Array& x, const DropoutOptions& options) {
     std::optional<random::Generator> fresh;
     random::Generator& rng =
         options.rng != nullptr ? *options.rng : fresh.emplace(fresh_generator(x.device()));
-    const Array kept = draw_kept(rng, x.shape(), options.p);
-    return drop(x, kept.to_device(x.device()), options.p);
+    // The rules need the bools.
+    return apply(draw_drop_op, x, &rng, options.p, observed())[0];
   });
 }
 

@@ -7,6 +7,7 @@
 #include "nn/windows.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 #include "tercet/nn.hpp"
 #include "tercet/reduction.hpp"
 
@@ -102,7 +103,9 @@ Array pool_alike(const Array& x, const Array* indices, const PoolForm& form) {
     const Shape& shape = planes.shape();
     return reshape(planes, extend(shape.first(-2), {shape[-2] * shape[-1]}));
   };
-  return reshape(take_along_axis(flat(x), flat(*indices)), indices->shape());
+  // A dilated window may hold nothing but padding, and then its index is -1.
+  return where(less(*indices, 0), 0,
+               reshape(take_along_axis(flat(x), flat(*indices)), indices->shape()));
 }
 
 const Array* indices_of(const ops::Invocation& call) {

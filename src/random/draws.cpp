@@ -55,18 +55,6 @@ Array draw_by_vendor(const OpContext& call, Draw draw) {
   return reshape(x.slice(0, {0, size}), call.shape());
 }
 
-/// The seed lies in the device's memory, where the graph moves it on after each use.
-void draw_in_graph(Backend& on, Draw draw) {
-  if (!defers_checks()) refuse_capture("every replay would repeat its numbers");
-  const Array seed = [&] {
-    const Unrecorded once;
-    return allocate_filled(on, DType::int64, {1}, static_cast<i64>(draw.stream.seed));
-  }();
-  draw.seed = span_of(seed);
-  on.run(draw);
-  seed += replay_step;
-}
-
 void draw_shape(OpContext& call, DType /*dtype*/, const Device& /*device*/,
                 const std::vector<Array>& /*parameters*/, Generator* /*generator*/,
                 const Draw& /*draw*/, const Shape& shape) {
@@ -94,11 +82,10 @@ Array run_draw(const OpContext& call, DType /*dtype*/, const Device& /*device*/,
     simplify_loops(draw.shape, std::array{&order, &draw.a.strides, &draw.b.strides});
   }
   draw.out = span_of(out);
-  if (Recording::active() != nullptr) {
-    draw_in_graph(on, draw);
-  } else {
+  run_seeded(on, draw.stream.seed, [&](const Span& seed) {
+    draw.seed = seed;
     on.run(draw);
-  }
+  });
   return out;
 }
 
@@ -131,6 +118,17 @@ void require_all(const Array& holds, const std::string& message) {
   const Array index = logical_not(all(holds)).astype(DType::int64);
   const Array unused = allocate(on, DType::int64, {});
   on.run(WrapIndices{span_of(index), 0, 1, span_of(unused), {fault, 0, DType::int32, 1}, number});
+}
+
+void run_seeded(Backend& on, u64 seed, FunctionRef<void(const Span&)> run) {
+  if (Recording::active() == nullptr) return run({});
+  if (!defers_checks()) refuse_capture("every replay would repeat its numbers");
+  const Array stored = [&] {
+    const Unrecorded once;
+    return allocate_filled(on, DType::int64, {1}, static_cast<i64>(seed));
+  }();
+  run(span_of(stored));
+  stored += replay_step;
 }
 
 Array make_draw(Generator& generator, const Draw& draw, const Shape& shape, DType dtype,

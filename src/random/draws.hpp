@@ -7,6 +7,7 @@
 
 #include "array/storage.hpp"
 #include "backend/interface/random.hpp"
+#include "core/function_ref.hpp"
 #include "op/apply.hpp"
 #include "tercet/random.hpp"
 
@@ -85,6 +86,11 @@ struct Stretch {
   Parameter scale{1};
   Parameter shift{};
 };
+
+/// Runs a draw. In a graph, `run` gets the seed in the device's memory, where the graph moves it on
+/// after each use; otherwise it gets an absent span.
+void run_seeded(detail::Backend& on, std::uint64_t seed,
+                detail::FunctionRef<void(const detail::Span&)> run);
 
 /// A new array. `draw` needs only its distribution, and the range of integers or a scale and shift.
 Array make_draw(Generator& generator, const detail::Draw& draw, const Shape& shape, DType dtype,

@@ -125,6 +125,26 @@ def test_dropout_keeps_its_share_and_its_mask(put, device):
     assert not nn.dropout(x, 1.0).numpy().any()
 
 
+@pytest.mark.parametrize(("start", "size"), [(0, 3), (0, 4102), (1, 4101)])
+def test_dropout_follows_the_uniform_draw(start, size, real, put, random, device):
+    x = put(random(size + start)).astype(real)[start:]
+    kept = tc.random.Generator(7, device=device).random(size, "float32").numpy() >= 0.75
+    y, pull = tc.autodiff.vjp(lambda x: nn.dropout(x, 0.75, rng=7), x)
+    for got in (nn.dropout(x, 0.75, rng=7), y, pull(x)[0]):
+        np.testing.assert_array_equal(host(got), 4 * host(x) * kept)
+
+
+def test_a_window_of_padding_alone_has_no_tangent(put):
+    x = put(np.ones((1, 2, 2), np.float32))
+    _, tangent = tc.autodiff.jvp(lambda x: nn.max_pool2d(x, 2, 1, 1, 3), (x,), (x,))
+    assert tangent.numpy().tolist() == [[[0]]]
+
+
+def test_softmax_takes_a_dtype_and_a_single_number(put):
+    y = nn.softmax(put(np.array(3, np.int32)), 0, dtype="float32")
+    np.testing.assert_array_equal(y.numpy(), np.float32(1), strict=True)
+
+
 def test_one_hot(put):
     classes = np.array([[2, 0], [1, 2]], np.int32)
     want = np.eye(4, dtype=np.int64)[classes]

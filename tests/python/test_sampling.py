@@ -215,7 +215,7 @@ def test_a_replay_draws_new_numbers_that_a_seed_repeats(rng, device):
 
 
 def test_a_graph_captures_every_kind_of_draw(rng, device, put):
-    p, scale = put([0.2, 0.3, 0.5]), put(np.eye(3))
+    p, scale, ones = put([0.2, 0.3, 0.5]), put(np.eye(3)), put(np.ones(99))
     for draw in (
         lambda: rng.dirichlet(p, 9),
         lambda: rng.multinomial(50, p, 9),
@@ -223,6 +223,7 @@ def test_a_graph_captures_every_kind_of_draw(rng, device, put):
         lambda: rng.choice(3, 40, p=p),
         lambda: rng.choice(5000, 9, replace=False),
         lambda: tc.random.latin_hypercube(9, 2, rng=rng),
+        lambda: tc.nn.dropout(ones, rng=rng),
     ):
         first, second, third = captured(device, draw)
         assert not np.array_equal(first, second)

@@ -105,8 +105,13 @@ void bind_activations(nb::handle m) {
   def(m, "gated(gate, value, activation='silu')", gated,
       "`activation(gate) * value`, in one pass.");
   def(
-      m, "softmax(input, dim=-1)", [](In x, int dim) { return softmax(x, Axes{dim}); },
-      "`tercet.softmax` along `dim`.");
+      m, "softmax(input, dim=-1, *, dtype=None)",
+      [](In x, int dim, std::optional<DType> dtype) {
+        const Array values = x.astype(dtype.value_or(x.dtype()));
+        return x.ndim() == 0 && (dim == 0 || dim == -1) ? softmax(values)
+                                                        : softmax(values, Axes{dim});
+      },
+      "`tercet.softmax` along `dim`, after a cast to `dtype`.");
   def(
       m, "log_softmax(input, dim=-1, *, dtype=None)",
       [](In x, int dim, std::optional<DType> dtype) {

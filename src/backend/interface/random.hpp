@@ -38,6 +38,22 @@ struct Draw {
   void on_gpu(Gpu& on) const;
 };
 
+/// Dropout in one pass, on CUDA. An element is kept, and scaled, if its value in Philox's uniform
+/// float32 draw is at least `p`. All the spans are aligned to 16 bytes.
+struct DrawAndDrop {
+  /// As in `Draw`.
+  PhiloxStream stream{};
+  Span seed{};
+  Span x{};
+  double p = 0;
+  double scale = 1;
+  Span out{};
+  /// Bools, or absent.
+  Span kept{};
+
+  void on_gpu(Gpu& on) const;
+};
+
 namespace cuda {
 
 /// Makes a draw of `bits`, `uniform`, `normal` or `lognormal` with cuRAND, on a CUDA device. The

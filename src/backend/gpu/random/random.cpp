@@ -39,6 +39,21 @@ void Draw::on_gpu(Gpu& on) const {
   launcher.run_threads(ceil_div(units(), run));
 }
 
+void DrawAndDrop::on_gpu(Gpu& on) const {
+  // A thread has 32 bytes in flight.
+  const i64 runs = 8 / itemsize(x.dtype);
+  Launcher(on, "random/drop", "draw_and_drop", x.dtype)
+      .parameter("RUNS", runs)
+      .data("stream", "PhiloxStream", stream)
+      .read("seed", seed)
+      .read("x", x)
+      .write("out", out)
+      .write("kept", kept)
+      .real("p", p)
+      .real("scale", scale)
+      .run_threads(ceil_div(x.size, 4 * runs));
+}
+
 void PickBySums::on_gpu(Gpu& on) const {
   Launcher(on, "random/weights", "pick_by_sums", DType::int64)
       .read("sums", sums)
