@@ -22,7 +22,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("device")
     parser.add_argument("--size", type=int, default=4096)
-    parser.add_argument("--dtype", default="float32", choices=["float32", "float64"])
+    parser.add_argument("--dtype", default="float32", choices=["float16", "float32", "float64"])
     args = parser.parse_args()
     left, right = (
         np.random.default_rng(0).standard_normal((2, args.size, args.size)).astype(args.dtype)
@@ -35,7 +35,7 @@ def main() -> None:
         probe = np.ones(args.size)
         want = left @ (right @ probe)
         error = np.abs(calls["tercet"]().numpy() @ probe - want).max() / np.abs(want).max()
-        if not error < args.size * np.finfo(args.dtype).eps:
+        if not error < min(args.size * float(np.finfo(args.dtype).eps), 1e-2):
             raise SystemExit(f"wrong answer: relative error {error:.1e}")
         # In turns, so that a machine whose speed drifts slows both alike. The first warms up.
         for who in libraries * (1 + ROUNDS):
