@@ -118,6 +118,12 @@ def test_a_legendre_function_is_nan_where_it_is_complex(put):
     assert np.isnan(tc.special.eval_legendre(-3.5, x).numpy()).all()
 
 
+def test_huge_terms_that_cancel_are_not_taken_for_a_zero(put):
+    # The function is 1 - 4 / (b + 1).
+    found = tc.special.hyp1f1(-2, put([1e-35], "float32"), 2).item()
+    assert np.isnan(found) or found == pytest.approx(-3)
+
+
 def test_what_cannot_be_had_accurately_is_nan(put):
     x = put([0.5], "float32")
     for found in (

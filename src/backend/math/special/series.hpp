@@ -129,9 +129,13 @@ inline PowerSum<R> power_sum(Parameters<R> p, Twofold<R> x, bool wide) {
 template <class R>
 TERCET_INLINE Estimate<R> estimate_of(PowerSum<R> sum) {
   if (!sum.converged) return failure<R>();
-  // At a zero of the function, what counts is the change from x to the next number.
+  // At a zero of the function, what counts is the change from x to the next number. The bound
+  // must also be small beside the first term, or huge terms that cancel would pass for a zero.
   const R change = machine_epsilon<R> * magnitude(sum.slope);
-  if (magnitude(sum.value) <= sum.bound && sum.bound < most_error<R> * change) return exactly(R(0));
+  if (magnitude(sum.value) <= sum.bound && sum.bound < most_error<R> * change &&
+      doubled(sum.bound, sum.twos) < most_error<R>) {
+    return exactly(R(0));
+  }
   return bounded(sum.value, sum.bound, sum.twos);
 }
 
