@@ -179,3 +179,11 @@ def test_scatter_by_mean_and_product(put, random, assert_close):
 def test_bad_arguments_are_refused(call, put):
     with pytest.raises(tc.ArgumentError):
         call(put(np.ones((3, 4))))
+
+
+@pytest.mark.parametrize("function", [tc.skew, tc.kurtosis, tc.mode])
+def test_a_nan_raises_if_the_policy_says_so(function, put):
+    x = np.array([1, 2, 2, np.nan], np.float32)
+    function(put(x[:3]), nan_policy="raise")
+    with pytest.raises(tc.ArgumentError, match="contains NaN"):
+        function(put(x), nan_policy="raise")

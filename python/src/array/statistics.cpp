@@ -5,20 +5,22 @@
 #include "binding/class.hpp"
 #include "modules.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 #include "tercet/polynomial.hpp"
 
 namespace tercet::python {
 
 namespace {
 enum class Form : std::uint8_t { either, matrix, vector };
-enum class NanPolicy : std::uint8_t { propagate };
+enum class NanPolicy : std::uint8_t { propagate, raise };
 }  // namespace
 
 template <>
 inline const Words<Form> words<Form> = {
     {"no", Form::either}, {"tomatrix", Form::matrix}, {"tovector", Form::vector}};
 template <>
-inline const Words<NanPolicy> words<NanPolicy> = {{"propagate", NanPolicy::propagate}};
+inline const Words<NanPolicy> words<NanPolicy> = {{"propagate", NanPolicy::propagate},
+                                                  {"raise", NanPolicy::raise}};
 template <>
 inline const Words<QuantileMethod> words<QuantileMethod> = {{"linear", QuantileMethod::linear},
                                                             {"lower", QuantileMethod::lower},
@@ -65,6 +67,13 @@ Array quantiles(const Array& x, const Unconverted<"tercet.typing.ArrayLike">& q,
   });
 }
 
+Array screened(const Array& x, NanPolicy policy) {
+  if (policy == NanPolicy::raise && any(isnan(x)).item<bool>()) {
+    throw ArgumentError("the input contains NaN, and nan_policy is 'raise'");
+  }
+  return x;
+}
+
 Array reformed(const Array& x, Form force, bool checks) {
   if (force != Form::either && x.ndim() != (force == Form::matrix ? 1 : 2)) {
     throw ArgumentError("squareform: force does not go with shape " + to_string(x.shape()));
@@ -91,21 +100,22 @@ void bind_statistics(nb::handle m) {
       quantiles<percentile>, "As `quantile`, for `q` in [0, 100].");
   def(
       m, "skew(x, /, axis=0, bias=True, nan_policy='propagate', *, keepdims=False)",
-      [](const Array& x, MaybeAxes axis, bool bias, NanPolicy /*policy*/, bool keepdims) {
-        return skew(x, {axis, keepdims, bias});
+      [](const Array& x, MaybeAxes axis, bool bias, NanPolicy policy, bool keepdims) {
+        return skew(screened(x, policy), {axis, keepdims, bias});
       },
       "The sample's skewness. NaN for equal values.");
   def(
       m,
       "kurtosis(x, /, axis=0, fisher=True, bias=True, nan_policy='propagate', *, keepdims=False)",
-      [](const Array& x, MaybeAxes axis, bool fisher, bool bias, NanPolicy /*policy*/,
-         bool keepdims) { return kurtosis(x, {axis, keepdims, bias}, fisher); },
+      [](const Array& x, MaybeAxes axis, bool fisher, bool bias, NanPolicy policy, bool keepdims) {
+        return kurtosis(screened(x, policy), {axis, keepdims, bias}, fisher);
+      },
       "The sample's kurtosis; with `fisher`, less 3. NaN for equal values.");
   def_result<ModeResult, &ModeResult::mode, &ModeResult::count>(m, "ModeResult(mode, count)");
   def(
       m, "mode(x, /, axis=0, nan_policy='propagate', keepdims=False)",
-      [](const Array& x, MaybeAxes axis, NanPolicy /*policy*/, bool keepdims) {
-        return mode(x, {axis, keepdims});
+      [](const Array& x, MaybeAxes axis, NanPolicy policy, bool keepdims) {
+        return mode(screened(x, policy), {axis, keepdims});
       },
       "The least of the most frequent values, and how often it occurs.");
   def(
