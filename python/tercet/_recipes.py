@@ -36,8 +36,10 @@ class Recipe:
     origin: "Recipe | None" = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        function = partial(self.function, **self.keywords) if self.keywords else self.function
-        return function, self.arguments
+        if not self.keywords:
+            return self.function, self.arguments
+        # A deep copy reaches only the arguments, so the keywords must be among them.
+        return call, (partial(self.function, **self.keywords), *self.arguments)
 
 
 @dataclass(slots=True)
@@ -69,6 +71,16 @@ def _recipe_of(obj: object) -> Recipe | None:
 def reduce_by_recipe(obj: object, protocol: SupportsIndex) -> Any:
     recipe = _recipe_of(obj)
     return object.__reduce_ex__(obj, protocol) if recipe is None else recipe.__reduce__()
+
+
+def copy_by_recipe(obj: object) -> Any:
+    """`copy.copy` alone would pass on the recipes among the arguments, and not their results."""
+    recipe = _recipe_of(obj)
+    if recipe is not None:
+        return copy.deepcopy(recipe)
+    made = object.__new__(type(obj))
+    vars(made).update(vars(obj))
+    return made
 
 
 def _snapshot(x: Any, device: Device | None, of_plan: bool = False) -> Any:
@@ -130,6 +142,7 @@ def install() -> None:
     _core._after_each_call(sparse.linalg.TriangularPlan.__init__, _remember_construction)
     for kind in kinds:
         kind.__reduce_ex__ = reduce_by_recipe
+        kind.__copy__ = copy_by_recipe
         for name in vars(kind).keys() & {"refactor", "refactor_batch"}:
             _core._after_each_call(vars(kind)[name], partial(remember_method, name))
 

@@ -153,6 +153,15 @@ def test_factors_of_scipys_matrix_are_pickled_without_scipy():
     assert tc.allclose(copy.deepcopy(factors).solve(MATRIX), np.eye(12))
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_objects_made_by_keyword_or_from_others_can_be_copied(duplicate):
+    host, b = scipy.sparse.csc_array(MATRIX), np.arange(12.0)
+    for made in solvers.iluk(A=host), solvers.jacobi(tc.sparse.asarray(host)):
+        assert tc.array_equal(duplicate(made) @ b, made @ b)
+    factors = solvers.splu(host).refactor(2 * host)
+    assert tc.array_equal(duplicate(factors).solve(b), factors.solve(b))
+
+
 def test_parts_that_do_not_fit_make_no_factors(put):
     kind, (lower, bands, order, hermitian) = tc.linalg.ldl_factor(put(MATRIX)).__reduce__()
     with pytest.raises(tc.ArgumentError, match="parts"):

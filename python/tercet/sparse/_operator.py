@@ -13,7 +13,7 @@ from tercet._core import Array, Device, SparseMatrix, sparse
 from tercet._core.sparse.linalg import _Operator, _place_objects_of
 from tercet._dtypes import DType, as_dtype
 from tercet._errors import ArgumentError, Unsupported, describe
-from tercet._recipes import Recipe, reduce_by_recipe, remember
+from tercet._recipes import Recipe, copy_by_recipe, reduce_by_recipe, remember
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, OperatorLike
 
 Function: TypeAlias = Callable[[Any], Any]
@@ -205,6 +205,7 @@ class Derived(LinearOperator):
         return self._make()
 
     __reduce_ex__ = reduce_by_recipe
+    __copy__ = copy_by_recipe
 
 
 class Fixed(Derived):
