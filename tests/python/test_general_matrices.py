@@ -247,6 +247,15 @@ def test_riccati_equations_agree_with_scipy(put, random, dtype, assert_close, na
         getattr(tc.linalg, name)(put(a), b, a, r)
 
 
+def test_a_riccati_solution_that_does_not_stabilize_is_refused(put, random):
+    for _ in range(8):
+        turn = np.linalg.qr(random((3, 3)))[0]
+        a, b = turn @ np.diag([2, -0.5, 1.5]) @ turn.T, turn[:, :1]
+        for q in np.eye(3), b @ b.T:
+            with pytest.raises(tc.LinAlgError):
+                tc.linalg.solve_continuous_are(put(a), b, q, np.eye(1))
+
+
 def test_derivatives_of_the_options(put, random, check_derivatives):
     a, b = put(random((3, 3))), put(random((3, 3)) + 4 * np.eye(3))
     check_derivatives(lambda a, b: tc.linalg.eig(a, b, left=True), a, b, order=1)

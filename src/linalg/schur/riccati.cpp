@@ -123,6 +123,15 @@ struct Riccati {
                                    : solve_continuous_lyapunov(loop, -at.value, {.check = false})));
   }
 
+  /// Where B cannot reach an unstable mode, rounding may leave U regular, and X then solves the
+  /// equation without stabilizing. The margin lets a multiple eigenvalue lie on the boundary.
+  Array is_stable(const Array& loop) const {
+    const double margin = std::pow(epsilon(a.dtype()), 0.25);
+    const Array poles = as_row(eigvals(loop));
+    const Array past = discrete ? abs(poles) - 1 : real(poles);
+    return less_equal(size_of(maximum(past, 0)), size_of(loop) * margin);
+  }
+
   void require(const Array& holds) const {
     if (const auto failure = first_failure(reshape(~holds, a.shape().first(-2)))) {
       failure->raise(name, no_solution);
@@ -151,6 +160,7 @@ struct Riccati {
       at = residual(x);
     }
     require(less_equal(at.relative, std::sqrt(eps)));
+    require(is_stable(at.closed_loop));
     return x;
   }
 };
