@@ -88,3 +88,18 @@ def test_empty_operands_work_and_misuse_is_named(put):
     ]:
         with pytest.raises(tc.ArgumentError, match=text):
             call()
+
+
+def test_an_operator_far_from_normal_takes_few_products():
+    a, calls = np.array([[1, 1e5], [0, -1]]), []
+
+    def times(matrix, x):
+        calls.append(None)
+        assert len(calls) < 2000
+        return tc.matmul(matrix, x)
+
+    operator = tc.sparse.linalg.LinearOperator(
+        (2, 2), lambda x: times(a, x), lambda x: times(a.T, x), dtype="float64", device="cpu"
+    )
+    found = tc.sparse.linalg.expm_multiply(operator, np.ones(2))
+    assert np.allclose(found, [np.e + 1e5 * np.sinh(1), 1 / np.e], rtol=1e-10)

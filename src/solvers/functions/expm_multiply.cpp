@@ -38,7 +38,7 @@ constexpr double single_reach[] = {0.13, 1.0, 2.2, 3.5};
 // Below this norm times the count of vectors, estimating the norms of powers costs more than it
 // saves.
 constexpr double least_refined = 64;
-// A power's root that is no smaller than this share of the last one ends the search.
+// A power's root, or a guessed shift, is of use if it leaves less than this share of the norm.
 constexpr double least_gain = 0.9;
 // A derivative's series lags behind the value's by its order.
 constexpr i64 extra_observed_terms = 3;
@@ -55,16 +55,6 @@ Shape stacked_shape(i64 count, const Array& x) {
   return shape;
 }
 
-Number mean_eigenvalue(const LinearOperator& a, std::optional<Number> trace) {
-  const Unobserved unobserved;
-  const auto n = static_cast<double>(a.rows());
-  if (trace) return (is_complex(a.dtype()) ? *trace : trace->real()) / n;
-  if (a.sparse() != nullptr) return sum(a.sparse()->diagonal() / n).item<Number>();
-  if (a.dense() != nullptr) return sum(linalg::diagonal(*a.dense()) / n).item<Number>();
-  const Array x = RandomVectors().next(a.rows(), a.dtype(), a.device());
-  return (sum(x * a.apply(x)) / sum(x * x)).item<Number>();
-}
-
 LinearOperator shifted(const LinearOperator& a, Number shift) {
   if (shift == 0.0) return a;
   const SparseMatrix diagonal =
@@ -73,6 +63,20 @@ LinearOperator shifted(const LinearOperator& a, Number shift) {
   if (a.dense() != nullptr) return a.dense()->astype(a.dtype()) - diagonal;
   if (a.sparse() != nullptr) return a.sparse()->asformat(Format::csr).astype(a.dtype()) - diagonal;
   return a - LinearOperator(diagonal);
+}
+
+Number mean_eigenvalue(const LinearOperator& a, std::optional<Number> trace) {
+  const Unobserved unobserved;
+  const auto n = static_cast<double>(a.rows());
+  if (trace) return (is_complex(a.dtype()) ? *trace : trace->real()) / n;
+  if (a.sparse() != nullptr) return sum(a.sparse()->diagonal() / n).item<Number>();
+  if (a.dense() != nullptr) return sum(linalg::diagonal(*a.dense()) / n).item<Number>();
+  const Array x = RandomVectors().next(a.rows(), a.dtype(), a.device());
+  const auto guess = (sum(x * a.apply(x)) / sum(x * x)).item<Number>();
+  // Far from a normal matrix the guess can lie far outside the spectrum, which costs many steps.
+  const bool helps = onenormest(shifted(a, guess)).norm.item<double>() <
+                     least_gain * onenormest(a).norm.item<double>();
+  return helps ? guess : 0.0;
 }
 
 class Exponential {
