@@ -143,3 +143,13 @@ def test_rounding_keeps_integers_and_huge_values(put):
 def test_a_missing_name_points_to_ours(use, ours):
     with pytest.raises(AttributeError, match=ours):
         use()
+
+
+@pytest.mark.parametrize("corner", [1, -9])
+def test_numpys_eigenvalues_and_roots_are_real_where_they_can_be(put, corner):
+    a, p = np.array([[2, 1], [corner, 3]], "f"), np.array([1, 1, -corner], "f")
+    assert np.linalg.eigvals(put(a)).dtype == np.linalg.eigvals(a).dtype
+    assert np.roots(put(p)).dtype == np.roots(p).dtype
+    found = np.linalg.eig(put(a))
+    assert found.eigenvectors.dtype == np.linalg.eig(a).eigenvectors.dtype
+    assert np.allclose(a @ found.eigenvectors, found.eigenvectors * found.eigenvalues, atol=1e-5)

@@ -22,15 +22,15 @@ _SAME = """
     broadcast_to concatenate corrcoef count_nonzero cov cumsum cumulative_prod cumulative_sum diag
     diagflat diff dot einsum empty_like expand_dims flip full_like histogram hstack imag isclose
     isin matrix_transpose max mean median min moveaxis nan_to_num nonzero ones_like pad percentile
-    poly polyfit polymul polyval prod put_along_axis quantile ravel real repeat roll roots
+    poly polyfit polymul polyval prod put_along_axis quantile ravel real repeat roll
     round searchsorted split stack sum take take_along_axis tensordot tile tril triu unique_all
     unique_counts unique_inverse unique_values unstack vstack zeros_like
 
     fft.fft fft.fft2 fft.fftn fft.fftshift fft.hfft fft.ifft fft.ifft2 fft.ifftn fft.ifftshift
     fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn
 
-    linalg.cholesky linalg.cond linalg.cross linalg.det linalg.diagonal linalg.eig linalg.eigh
-    linalg.eigvals linalg.eigvalsh linalg.inv linalg.lstsq linalg.matmul linalg.matrix_norm
+    linalg.cholesky linalg.cond linalg.cross linalg.det linalg.diagonal linalg.eigh
+    linalg.eigvalsh linalg.inv linalg.lstsq linalg.matmul linalg.matrix_norm
     linalg.matrix_power linalg.matrix_rank linalg.matrix_transpose linalg.multi_dot linalg.norm
     linalg.outer linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals
     linalg.tensordot linalg.trace linalg.vecdot linalg.vector_norm
@@ -112,6 +112,19 @@ def _of_flattened(ours: Function) -> Function:
     return lambda a, b: ours(*(x.ravel() for x in _placed(a, b)))
 
 
+def _real_if_possible(ours: Function) -> Function:
+    """NumPy's eigenvalues, vectors and roots of a real operand are real if all of them can be."""
+
+    def narrowed(a: Array) -> Any:
+        found = ours(a)
+        values = found if isinstance(found, Array) else found[0]
+        if a.dtype.kind == "c" or tc.any(values.imag):
+            return found
+        return values.real if values is found else found._make(x.real for x in found)
+
+    return narrowed
+
+
 def _result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     return np.result_type(*(x.dtype if isinstance(x, Array) else x for x in arrays_and_dtypes))
 
@@ -152,6 +165,8 @@ FUNCTIONS: dict[str, Function | None] = {
     "iscomplexobj": lambda x: x.dtype.kind == "c",
     "isrealobj": lambda x: x.dtype.kind != "c",
     "kron": _kron,
+    "linalg.eig": _real_if_possible(tc.linalg.eig),
+    "linalg.eigvals": _real_if_possible(tc.linalg.eigvals),
     "meshgrid": lambda *xi, indexing="xy": tuple(
         x.copy() for x in tc.meshgrid(*xi, indexing=indexing)
     ),
@@ -160,6 +175,7 @@ FUNCTIONS: dict[str, Function | None] = {
     "ptp": lambda a, axis=None: tc.max(a, axis) - tc.min(a, axis),
     "reshape": lambda a, shape, order="C": a.reshape(shape, order=order),
     "result_type": _result_type,
+    "roots": _real_if_possible(tc.roots),
     "shape": lambda a: a.shape,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
     "sort": _sorting(tc.sort),
