@@ -78,8 +78,9 @@ Array join_sorted(const Array& x, const Array& ids, i64 segments,
 ops::Values define_products(const ops::Invocation& call, const ops::Values& operands) {
   const Array& x = *array_at(operands, 0);
   const Array& result = *array_at(call.results, 0);
-  return {join_sorted(x.astype(sum_dtype(x.dtype())), *array_at(operands, 1), result.shape()[0],
-                      &multiply_runs)
+  return {join_sorted(
+              x.astype(sum_dtype(x.dtype())), *array_at(operands, 1), result.shape()[0],
+              [](const Array& rows, const Array& offsets) { return multiply_runs(rows, offsets); })
               .astype(result.dtype())};
 }
 
