@@ -155,7 +155,8 @@ const Primitive product_op(
       const Array a = s.array({2, 3, 4});
       matmul(a, s.vector(4), {.semiring = Semiring::plus_pair});
       if (is_complex(s.dtype()) || s.dtype() == DType::bool_ || s.dtype() == DType::uint64) return;
-      matmul(a, s.matrix(4, 2), {.semiring = Semiring::min_plus});
+      // In this range no two terms are so close that a difference in float32 crosses a tie.
+      matmul(a, s.array({4, 2}, 0, 1), {.semiring = Semiring::min_plus});
     },
     product_derivative);
 
