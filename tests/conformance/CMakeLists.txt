@@ -69,8 +69,9 @@ set_tests_properties(conformance.cuda.vendor.emulated PROPERTIES
 # The dense operations that BLAS and LAPACK, or cuBLAS and cuSOLVER, have.
 set(vendor_tests Matmul.* Lu.* Cholesky.* Qr.* Factorizations.* Solve.* Eigh.* Svd.* LeastSquares.*
                  Polar.* HalfProduct.* Linear.* Float8s.*)
-# These ask for integers, Jacobi's method, or bits that do not depend on the threads.
-set(native_only *.SumsIntegers* *.ReportsThatOneSweep* *.BitsDoNotDepend*)
+# These ask for integers, Jacobi's method, bits that do not depend on the threads, or a failed
+# factorization's finished part.
+set(native_only *.SumsIntegers* *.ReportsThatOneSweep* *.BitsDoNotDepend* *.InfinityLeavesThe*)
 string(REPLACE ";" ":" filter "--gtest_filter=${vendor_tests}-${native_only}")
 foreach(name IN ITEMS cpu.vendor cuda.vendor.dense cuda.vendor.dense.emulated)
   add_test(NAME conformance.${name} COMMAND tercet_conformance --gtest_brief=1 ${filter})

@@ -204,6 +204,18 @@ TEST(Lu, ReportsAValueThatIsNotFiniteWhereverItIs) {
   }
 }
 
+TEST(Lu, InfinityLeavesTheFinishedRowsAndColumns) {
+  for (const i64 n : cases<i64>({5, 40}, {100})) {
+    Host a = identity(n);
+    a.values[2 * n + 3] = infinity;
+    const Host found = download(lu_factor(upload(a, float32)).lu);
+    for (i64 k = 0; k < n * n; ++k) {
+      if (k / n >= 2 && k % n >= 3) continue;
+      ASSERT_EQ(found.values[k], a.values[k]) << n << ", " << k;
+    }
+  }
+}
+
 TEST(Lu, TinyMatrixIsNotSingular) {
   const Array a = upload(scaled({{2, 2}, {2, 1, 1, 2}}, 1e-20), float32);
   EXPECT_EQ(integers(lu_factor(a).info), Sizes{0});

@@ -36,7 +36,7 @@ fn run() {
 #for Q ROWS
     if position$Q == pivot {
 #for I WIDTH
-      upper[$I] = select(T(), row$Q[$I], $I < cols - j);
+      upper[$I] = row$Q[$I];
 #end
     }
     position$Q = select(select(position$Q, pivot, position$Q == j), j, position$Q == pivot);
@@ -46,11 +46,10 @@ fn run() {
     let upper$I = upper[$I];
 #end
 #for Q ROWS
-    // Finished rows and columns take products with zeros.
+    // Finished rows and columns are passed over, since zero times infinity would spoil them.
     let factor$Q = select(row$Q[0], multiplier(row$Q[0], upper0), position$Q > j);
-    let negated$Q = select(T(), -factor$Q, position$Q > j);
 #for I WIDTH
-    if $I > 0 { row$Q[($I + WIDTH - 1) % WIDTH] = plus_product(row$Q[$I], negated$Q, upper$I); }
+    if $I > 0 { row$Q[($I + WIDTH - 1) % WIDTH] = select(row$Q[$I], plus_product(row$Q[$I], -factor$Q, upper$I), position$Q > j && $I < cols - j); }
 #end
     row$Q[WIDTH - 1] = factor$Q;
 #end
