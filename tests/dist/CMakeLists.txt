@@ -6,7 +6,7 @@ if(NOT MPI_FOUND)
   return()
 endif()
 
-add_executable(tercet_dist_tests collectives.cpp matrices.cpp world.cpp
+add_executable(tercet_dist_tests collectives.cpp matrices.cpp solvers.cpp world.cpp
   ../conformance/support_sparse.cpp)
 tercet_configure(tercet_dist_tests)
 target_compile_options(tercet_dist_tests PRIVATE -O0)

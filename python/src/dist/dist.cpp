@@ -2,6 +2,7 @@
 
 #include "tercet/dist.hpp"
 #include "binding/class.hpp"
+#include "dist/solvers.hpp"
 #include "dist/transport.hpp"
 #include "modules.hpp"
 #include "solvers/casters.hpp"
@@ -206,6 +207,7 @@ void bind_dist(nb::handle m) {
   bind_communicator(m);
   bind_vector(m);
   bind_matrix(m);
+  bind_dist_solvers(m);
 }
 
 }  // namespace tercet::python

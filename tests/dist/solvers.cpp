@@ -1,0 +1,1 @@
+// Multigrid, eigensolvers, files and renumbering across ranks.
