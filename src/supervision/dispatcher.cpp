@@ -25,6 +25,8 @@ constexpr Seconds hopeless_silence{5};
 constexpr Seconds parting_time{0.5};
 
 thread_local const Dispatcher* employer = nullptr;
+/// Whether this thread calls its employer's listeners.
+thread_local bool is_herald = false;
 
 runtime::SupervisorOptions checked(const runtime::SupervisorOptions& given) {
   if (given.max_restarts < 0) fail("max_restarts is negative: {}", given.max_restarts);
@@ -81,6 +83,15 @@ std::exception_ptr attempt(const Job& job, const Stream& stream, FunctionRef<voi
   return thrown ? thrown : queued;
 }
 
+void call_listener(const Dispatcher::Listener& listener, const runtime::Restart& restart) {
+  try {
+    listener(restart);
+  } catch (const std::exception& error) {
+    warn(fmt::format("a callback on the restart of {} failed: {}", restart.device.name(),
+                     error.what()));
+  }
+}
+
 }  // namespace
 
 Job::Job(Submission given) : Submission(std::move(given)), settings(detail::settings()) {
@@ -97,6 +108,7 @@ Job::Job(Submission given) : Submission(std::move(given)), settings(detail::sett
 Dispatcher::Dispatcher(std::string_view device, const runtime::SupervisorOptions& options)
     : options_(checked(options)), fork_depth_(fork_depth()), restarter_(device, options, [this] {
         const std::scoped_lock lock(mutex_);
+        collect_restarts();
         announce();
       }) {}
 
@@ -104,7 +116,7 @@ void Dispatcher::start() {
   const std::scoped_lock lock(mutex_);
   watchdog_ = std::thread([self = shared_from_this()] { self->watch(); });
   watching_ = true;
-  for (int i = 0; i < options_.streams; ++i) hire();
+  for (int i = 0; i < options_.streams; ++i) hire([this](Runner& self) { run(self); });
 }
 
 Restarter& Dispatcher::restarter() {
@@ -117,10 +129,55 @@ void Dispatcher::announce() {
   work_.notify_all();
 }
 
+void Dispatcher::on_restart(Listener listener) {
+  restarter();
+  if (!listener) fail("on_restart: the callback is empty");
+  const std::scoped_lock lock(mutex_);
+  listeners_.push_back(std::move(listener));
+}
+
+void Dispatcher::collect_restarts() {
+  if (!watching_) return;
+  for (runtime::Restart& restart : restarter_.take_news()) {
+    if (listeners_.empty()) continue;
+    untold_.push_back(std::move(restart));
+    holding_jobs_ = true;
+  }
+  if (untold_.empty() || telling_) return;
+  try {
+    hire([this](Runner&) { tell_listeners(); });
+    telling_ = true;
+  } catch (const std::system_error&) {
+    holding_jobs_ = false;  // no thread can be had; the next job tries again
+  }
+}
+
+void Dispatcher::tell_listeners() {
+  is_herald = true;
+  Lock lock(mutex_);
+  for (; !untold_.empty(); untold_.pop_front()) {
+    const runtime::Restart restart = untold_.front();
+    for (const Listener& listener : listeners_) {
+      lock.unlock();
+      call_listener(listener, restart);
+      lock.lock();
+    }
+  }
+  telling_ = holding_jobs_ = false;
+}
+
+bool Dispatcher::may_start_jobs() {
+  if (restarter_.health() == Health::restarting) return false;
+  collect_restarts();
+  return !holding_jobs_;
+}
+
 Dispatcher::Admission Dispatcher::offer(const std::shared_ptr<Job>& job, Seconds patience,
                                         bool moved) {
   restarter();
   Lock lock(mutex_);
+  // A listener that submits a job may well wait for it.
+  if (employer == this && is_herald && std::exchange(holding_jobs_, false)) announce();
   const auto may_enter = [&] {
     return closing_ || moved || unfinished() < i64{options_.queue} + options_.streams;
   };
@@ -161,14 +218,17 @@ void Dispatcher::drop_cancelled(const Outcome* outcome) {
   if (closing_) announce();
 }
 
-void Dispatcher::hire(std::function<void()> first) {
+void Dispatcher::hire(std::function<void(Runner&)> task) {
   Runner& runner = runners_.emplace_back();
   try {
     runner.thread =
-        std::thread([self = shared_from_this(), &runner, first = std::move(first)]() mutable {
+        std::thread([self = shared_from_this(), &runner, task = std::move(task)]() mutable {
           employer = self.get();
-          if (first) std::exchange(first, nullptr)();
-          self->run(runner);
+          std::exchange(task, nullptr)(runner);
+          const std::scoped_lock lock(self->mutex_);
+          runner.ended = true;
+          self->announce();
+          self->alarm_.notify_one();
         });
   } catch (...) {
     runners_.pop_back();
@@ -179,7 +239,7 @@ void Dispatcher::hire(std::function<void()> first) {
 std::shared_ptr<Job> Dispatcher::next_job(Lock& lock) {
   for (bool has_spun = false;;) {
     const bool retry = !retries_.empty() && !retrying_;
-    if ((retry || !queue_.empty()) && restarter_.health() != Health::restarting) {
+    if ((retry || !queue_.empty()) && may_start_jobs()) {
       auto& source = retry ? retries_ : queue_;
       std::shared_ptr<Job> job = std::move(source.front());
       source.pop_front();
@@ -231,9 +291,6 @@ void Dispatcher::run(Runner& self) {
     self.busy_with.reset();
     progress_.notify_all();
   }
-  self.ended = true;
-  announce();
-  alarm_.notify_one();
 }
 
 void Dispatcher::begin(Runner& runner, const std::shared_ptr<Job>& job) {
@@ -335,14 +392,16 @@ void Dispatcher::time_out(Runner& runner) {
   const std::string what = overrun(job);
   // The thread may never come back, so another takes its place, and first ends the future.
   try {
-    hire([this, outcome = job.outcome, what] {
+    hire([this, outcome = job.outcome, what](Runner& self) mutable {
       const Device& device = restarter_.device();
       {
         const std::scoped_lock lock(mutex_);
       }  // the generation rises before the future ends
-      outcome->finish(std::make_exception_ptr(Timeout(fmt::format(
-          "{} on {}; {}", what, device.name(),
-          device.isolated() ? "the worker is replaced" : "its calls of Tercet are stopped"))));
+      std::exchange(outcome, nullptr)
+          ->finish(std::make_exception_ptr(Timeout(fmt::format(
+              "{} on {}; {}", what, device.name(),
+              device.isolated() ? "the worker is replaced" : "its calls of Tercet are stopped"))));
+      run(self);
     });
   } catch (const std::system_error&) {
     return;  // no thread can be had; the next look tries again
@@ -397,29 +456,30 @@ void Dispatcher::drain() {
   });
 }
 
+void Dispatcher::shutdown(bool cancel_waiting) {
+  if (fork_depth_ != fork_depth()) return;
+  Lock lock(mutex_);
+  closing_ = true;
+  announce();
+  room_.notify_all();
+  alarm_.notify_one();
+  if (!cancel_waiting) return;
+  const auto waiting = queue_;
+  lock.unlock();
+  for (const auto& job : waiting) job->outcome->cancel();
+}
+
 void Dispatcher::close(runtime::Closing closing) {
   // A forked child has none of the threads, and the worker is not its own.
   if (fork_depth_ != fork_depth()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    closing_ = true;
-    announce();
-    room_.notify_all();
-    alarm_.notify_one();
-  }
+  shutdown(closing != runtime::Closing::finish);
   if (employer == this) {
     return std::thread([self = shared_from_this(), closing] { self->close(closing); }).detach();
   }
   if (closing != runtime::Closing::finish) {
-    Lock lock(mutex_);
-    auto waiting = queue_;
-    lock.unlock();
-    for (const auto& job : waiting) job->outcome->cancel();
-    waiting.clear();
     if (closing == runtime::Closing::abandon && !given_up_.exchange(true)) {
-      lock.lock();
+      const std::scoped_lock lock(mutex_);
       parting_ = after(Clock::now(), parting_time);
-      lock.unlock();
     }
     restarter_.close();
   }

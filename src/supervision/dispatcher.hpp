@@ -47,7 +47,11 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   double load();
   runtime::Stats stats();
 
+  using Listener = std::function<void(const runtime::Restart&)>;
+  void on_restart(Listener listener);
+
   void drain();
+  void shutdown(bool cancel_waiting);
   void close(runtime::Closing closing);
 
  private:
@@ -68,8 +72,11 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
     bool ended = false;
   };
 
-  void hire(std::function<void()> first = {});
+  /// Starts a thread, which the watchdog joins when the task is done.
+  void hire(std::function<void(Runner&)> task);
   void run(Runner& self);
+  /// Not during a restart, nor until the listeners have heard of it.
+  bool may_start_jobs();
   std::shared_ptr<Job> next_job(Lock& lock);
   void begin(Runner& runner, const std::shared_ptr<Job>& job);
   /// Throws if the job in hand is to stop.
@@ -81,6 +88,10 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   void count(const Job& job, bool succeeded);
   void drop_cancelled(const Outcome* outcome);
   void announce();
+
+  /// Has the listeners told of any new restart, and holds back the jobs meanwhile.
+  void collect_restarts();
+  void tell_listeners();
 
   /// Waits on `progress_`, and polls for interruptions without the lock.
   void wait_until(FunctionRef<bool()> done);
@@ -114,6 +125,11 @@ class Dispatcher : public std::enable_shared_from_this<Dispatcher> {
   bool watching_ = false;
   std::list<Runner> runners_;
   Clock::time_point next_alarm_ = Clock::time_point::max();
+  /// A list, so that one can be called while another is added.
+  std::list<Listener> listeners_;
+  std::deque<runtime::Restart> untold_;
+  bool telling_ = false;
+  bool holding_jobs_ = false;
   runtime::Stats counts_;
   Latencies latencies_;
 

@@ -17,10 +17,14 @@ class Router : public std::enable_shared_from_this<Router> {
   const std::vector<std::shared_ptr<Dispatcher>>& members() const { return members_; }
 
   void submit(const std::shared_ptr<Job>& job) {
+    const std::optional<int> prefer = job->options.prefer;
+    if (prefer && (*prefer < 0 || *prefer >= std::ssize(members_))) {
+      fail("submit: prefer is {}, and the pool has {} members", *prefer, members_.size());
+    }
     job->reroute = [self = shared_from_this()](const auto& moved) { return self->move(moved); };
     const Clock::time_point deadline = after(Clock::now(), job->patience());
     while (true) {
-      const std::vector<Candidate> order = ranked();
+      const std::vector<Candidate> order = ranked(prefer ? members_[*prefer].get() : nullptr);
       Dispatcher* full = nullptr;
       for (const Candidate& candidate : order) {
         // A member that is down takes a job only to fail it, so it must not stand in for a full
@@ -50,8 +54,8 @@ class Router : public std::enable_shared_from_this<Router> {
     Dispatcher* member;
   };
 
-  /// The healthiest first, then the least loaded; equals take turns.
-  std::vector<Candidate> ranked() {
+  /// The healthiest first, then the preferred one, then the least loaded; equals take turns.
+  std::vector<Candidate> ranked(const Dispatcher* preferred = nullptr) {
     std::vector<Candidate> order;
     order.reserve(members_.size());
     const std::size_t first = turn_++;
@@ -59,8 +63,9 @@ class Router : public std::enable_shared_from_this<Router> {
       Dispatcher& member = *members_[(first + i) % members_.size()];
       order.push_back({member.restarter().health(), member.load(), &member});
     }
-    std::ranges::stable_sort(order, {},
-                             [](const Candidate& c) { return std::pair(c.health, c.load); });
+    std::ranges::stable_sort(order, {}, [&](const Candidate& c) {
+      return std::tuple(c.health, c.member != preferred, c.load);
+    });
     return order;
   }
 

@@ -82,6 +82,7 @@ void Restarter::watch() {
     lock.lock();
     failure_ = failure;
     health_ = failure.empty() ? Health::up : Health::down;
+    if (failure.empty()) news_.push_back({device_, generation_, cause});
     wake_.notify_all();
     lock.unlock();
     changed_();
@@ -205,6 +206,11 @@ void Restarter::add_to(runtime::Stats& stats) {
   const std::scoped_lock lock(mutex_);
   stats.restarts = restarts_;
   stats.restart_causes.assign(causes_.begin(), causes_.end());
+}
+
+std::vector<runtime::Restart> Restarter::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(news_, {});
 }
 
 void Restarter::replace_worker(const std::string& cause) {

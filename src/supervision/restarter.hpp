@@ -41,6 +41,8 @@ class Restarter {
   /// How long the worker has shown no sign of life.
   Seconds silence();
   void add_to(runtime::Stats& stats);
+  /// The restarts that have succeeded since the last call. Each is here once `health` shows it.
+  std::vector<runtime::Restart> take_news();
 
   /// Does nothing to a device in this process.
   void replace_worker(const std::string& cause);
@@ -83,6 +85,7 @@ class Restarter {
   std::atomic<int> failures_in_a_row_{0};
   i64 restarts_ = 0;
   std::deque<std::string> causes_;
+  std::vector<runtime::Restart> news_;
   std::vector<std::weak_ptr<Restorable>> kept_;
 
   std::once_flag closed_;

@@ -38,9 +38,15 @@ std::optional<int> Supervisor::worker_pid() const { return dispatcher_->restarte
 
 Stats Supervisor::stats() const { return dispatcher_->stats(); }
 
+void Supervisor::on_restart(std::function<void(const Restart&)> callback) const {
+  dispatcher_->on_restart(std::move(callback));
+}
+
 void Supervisor::reset() const { dispatcher_->restarter().reset(); }
 
 void Supervisor::drain() const { dispatcher_->drain(); }
+
+void Supervisor::shutdown(bool cancel_waiting) const { dispatcher_->shutdown(cancel_waiting); }
 
 void Supervisor::close(Closing closing) const { dispatcher_->close(closing); }
 

@@ -107,6 +107,32 @@ TEST_F(Faults, SpentRestartsFailJobsUntilReset) {
   EXPECT_EQ(gpu.submit(doubling(1)).get(patience), 2);
 }
 
+TEST_F(Faults, CallbacksHearOfEachRestartBeforeTheJobsGoOn) {
+  const Supervisor gpu(device(), {.streams = 1});
+  const auto held = gpu.resident(floats("cpu", 3));
+  std::atomic<std::uint64_t> prepared{gpu.generation()};
+  std::vector<std::string> causes;
+  gpu.on_restart([&](const Restart& restart) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    EXPECT_EQ(last_of(held.get(restart.device)), 3);
+    causes.push_back(restart.cause);
+    prepared = restart.generation;
+  });
+  const auto is_prepared = [&](const Device& on) { return on.generation() == prepared; };
+  for (int i = 0; i < 2; ++i) {
+    kill_worker(gpu);
+    EXPECT_TRUE(gpu.submit(is_prepared).get(patience));
+  }
+  EXPECT_EQ(causes, gpu.stats().restart_causes);
+
+  std::promise<float> own;
+  gpu.on_restart([](const Restart&) { throw std::runtime_error("staged"); });
+  gpu.on_restart([&](const Restart&) { own.set_value(gpu.submit(doubling(2)).get(patience)); });
+  kill_worker(gpu);
+  EXPECT_EQ(own.get_future().get(), 4);
+  gpu.close();
+}
+
 TEST_F(Faults, RestartsOutsideTheWindowAreForgotten) {
   const Supervisor gpu(device(), {.max_restarts = 1, .window = Seconds(1e-4)});
   for (int i = 0; i < 3; ++i) kill_worker(gpu);

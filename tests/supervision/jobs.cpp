@@ -192,6 +192,18 @@ TEST_P(Jobs, GoToTheLeastLoadedMemberOfAPool) {
   gate.open();
 }
 
+TEST_P(Jobs, GoToTheMemberThatTheyPreferWhileItHasRoom) {
+  Gate gate;
+  const Pool pool({open({.streams = 1}), open({.queue = 2, .streams = 1})});
+  for (int i = 0; i < 3; ++i) pool.submit(gate.job(), {.prefer = 1});
+  ASSERT_TRUE(gate.reached_by(1));
+  EXPECT_EQ(pool.members()[1].stats().queue_depth, 2);
+  EXPECT_EQ(pool.submit(doubling(1), {.prefer = 1}).get(patience), 2);
+  EXPECT_EQ(pool.members()[0].stats().succeeded, 1);
+  EXPECT_ERROR(ArgumentError, "2 members", pool.submit(doubling(1), {.prefer = 2}));
+  gate.open();
+}
+
 TEST(Supervisors, RefuseBadOptions) {
   EXPECT_ERROR(ArgumentError, "abacus", Supervisor("abacus"));
   EXPECT_ERROR(Unsupported, ":99", Supervisor("webgpu:99"));

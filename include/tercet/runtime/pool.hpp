@@ -11,8 +11,9 @@ class Router;
 
 namespace tercet::runtime {
 
-/// Sends each job to the healthy member that has the fewest for each of its streams. A job moves
-/// to another member to be retried, or when its own has spent its restarts.
+/// Sends each job to the healthy member that has the fewest for each of its streams, or to the
+/// one that it prefers. A job moves to another to be retried, or when its own has spent its
+/// restarts.
 class TERCET_API Pool {
  public:
   explicit Pool(std::vector<Supervisor> members);

@@ -38,6 +38,18 @@ struct JobOptions {
   /// Whether a full queue makes `submit` wait rather than throw QueueFull, and for how long.
   bool block = false;
   Seconds block_limit = Seconds::max();
+  /// For a pool: the index of the member that takes the job, however busy, while it is healthy and
+  /// its queue has room.
+  std::optional<int> prefer{};
+};
+
+/// Tells that a device is back after a loss.
+struct Restart {
+  Device device;
+  /// The one that has begun.
+  std::uint64_t generation = 0;
+  /// Why the one before ended.
+  std::string cause{};
 };
 
 struct Stats {
@@ -139,12 +151,20 @@ class TERCET_API Supervisor {
   std::optional<int> worker_pid() const;
   Stats stats() const;
 
+  /// Calls `callback` after each restart from now on, on a thread of the supervisor's. The
+  /// residents are back by then, and jobs wait until it returns or submits one. What it throws is
+  /// logged.
+  void on_restart(std::function<void(const Restart&)> callback) const;
+
   /// Forgets the restarts so far and, if they were spent, starts the device again or throws
   /// DeviceLost.
   void reset() const;
   /// Waits for the jobs that were submitted before, but for those past their timeout. Gives up on
   /// a worker that shows no sign of life for five seconds. Not for one of its own jobs to call.
   void drain() const;
+  /// Takes no more jobs, and does not wait. Those that run go on, and so do those that wait unless
+  /// they are to be cancelled. The worker stays until `close`.
+  void shutdown(bool cancel_waiting = false) const;
   /// Takes no more jobs, and waits until its threads and its worker are gone; arrays on an
   /// isolated device are then stale. From one of its own jobs, it does not wait.
   void close(Closing closing = Closing::finish) const;

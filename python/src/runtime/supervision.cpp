@@ -1,6 +1,8 @@
 // Supervisors and pools. Values and Python's own exceptions stay on the Python side: a job tells
 // only how it ended.
 
+#include <atomic>
+
 #include "binding/class.hpp"
 #include "modules.hpp"
 #include "sparse/casters.hpp"
@@ -22,6 +24,8 @@ using namespace runtime;
 
 // A wait without the GIL ends this often, to look for Ctrl-C.
 constexpr Seconds signal_period{0.05};
+// A thread that submits a job and then waits for it lets go of the GIL well within this time.
+constexpr std::chrono::microseconds handover{50};
 
 /// What a job's `attempt` returns.
 enum Ending : std::uint8_t { returned, raised, raised_loss };
@@ -62,8 +66,14 @@ class Callbacks {
   Callbacks(const Callbacks&) = delete;
   Callbacks& operator=(const Callbacks&) = delete;
 
+  /// Called without the GIL by a thread that waits for the job.
+  void note_waiter() { awaited_ = true; }
+
   void attempt(const Device& device) const {
     thread_local const Attached attached;
+    // To ask for the GIL while the submitter has it is to sleep, and waking takes longer than this.
+    while (!awaited_ && std::chrono::steady_clock::now() < submitted_ + handover) {
+    }
     int ending = raised;
     call([&](const nb::object& future) { ending = nb::cast<int>(future.attr("_attempt")(device)); },
          future_);
@@ -92,31 +102,54 @@ class Callbacks {
   }
 
   nb::object future_;
+  std::chrono::steady_clock::time_point submitted_ = std::chrono::steady_clock::now();
+  std::atomic<bool> awaited_{false};
 };
 
 struct Ticket {
+  /// Weak, since they hold the future that holds this ticket.
+  std::weak_ptr<Callbacks> callbacks;
   Future<void> job;
   Future<void> delivery;
 };
 
 template <class Executor>
 Ticket submit(const Executor& executor, nb::handle future, int retries,
-              std::optional<Seconds> timeout, bool block) {
+              std::optional<Seconds> timeout, bool block, std::optional<int> prefer) {
   JobOptions options{
-      .retries = retries, .timeout = timeout, .block = block, .block_limit = signal_period};
+      .retries = retries, .timeout = timeout, .block_limit = signal_period, .prefer = prefer};
   const auto callbacks = std::make_shared<Callbacks>(future);
-  while (true) {
+  const auto offer = [&] {
+    const auto job =
+        executor.submit([callbacks](const Device& on) { callbacks->attempt(on); }, options);
+    return Ticket{callbacks, job,
+                  job.then([callbacks](const auto& ended) { callbacks->deliver(ended); })};
+  };
+  // The first offer does not wait, and so keeps the GIL.
+  for (;; options.block = true) {
     try {
-      return without_gil([&] {
-        const auto job =
-            executor.submit([callbacks](const Device& on) { callbacks->attempt(on); }, options);
-        return Ticket{job, job.then([callbacks](const auto& ended) { callbacks->deliver(ended); })};
-      });
+      return options.block ? without_gil(offer) : offer();
     } catch (const QueueFull&) {
-      if (!options.block) throw;
+      if (!block) throw;
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
     }
   }
+}
+
+void linger(const Ticket& ticket, Seconds time) {
+  if (const auto callbacks = ticket.callbacks.lock()) callbacks->note_waiter();
+  ticket.delivery.wait(std::min(time, signal_period));
+}
+
+void on_restart(const Supervisor& supervisor, nb::handle callback) {
+  supervisor.on_restart([kept = keep(callback)](const Restart& restart) {
+    const WithGil gil;
+    try {
+      (*kept)(to_python(restart));
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable("a callback on the restart of a Tercet supervisor");
+    }
+  });
 }
 
 template <class T>
@@ -135,7 +168,7 @@ template <class Executor>
 Class<Executor> bind_executor(nb::handle m, const char* name) {
   using Self = const Executor&;
   return Class<Executor>(m, name, "What the public class of this name holds.")
-      .def("submit(self, future, retries, timeout, block)", submit<Executor>)
+      .def("submit(self, future, retries, timeout, block, prefer)", submit<Executor>)
       .def("resident_array(self, values)",
            [](Self self, const Array& x) { return self.resident(x); })
       .def("resident_matrix(self, values)",
@@ -200,11 +233,13 @@ void bind_supervision(nb::handle m) {
       .def("returned(self)", job_returned, nullptr, keep_gil());
   Class<Ticket>(m, "_Ticket", "A job that has been submitted.")
       .def("cancel(self)", [](const Ticket& t) { return t.job.cancel(); })
-      .def("linger(self, seconds)",
-           [](const Ticket& t, Seconds time) { t.delivery.wait(std::min(time, signal_period)); });
+      .def("linger(self, seconds)", linger);
   bind_resident<Array>(m, "_ResidentArray");
   bind_resident<SparseMatrix>(m, "_ResidentMatrix");
   bind_stats(m);
+  def_result<Restart, &Restart::device, &Restart::generation, &Restart::cause>(
+      m, "Restart(device, generation, cause)",
+      "A device is back after a loss: the generation that has begun, and why the last one ended.");
 
   bind_executor<Supervisor>(m, "_Supervisor")
       .init("(self, device, isolated, max_restarts, window, queue, streams, unresponsive)",
@@ -220,6 +255,8 @@ void bind_supervision(nb::handle m) {
       .property("device", &Supervisor::device)
       .def("worker_pid(self)", &Supervisor::worker_pid)
       .def("stats(self)", &Supervisor::stats)
+      .def("on_restart(self, callback)", on_restart)
+      .def("shutdown(self, cancel_waiting)", &Supervisor::shutdown)
       .def("drain(self)", &Supervisor::drain)
       .def("reset(self)", &Supervisor::reset);
   bind_executor<Pool>(m, "_Pool")
