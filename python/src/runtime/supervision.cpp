@@ -37,6 +37,15 @@ struct RaisedLoss : DeviceLost {
   RaisedLoss() : DeviceLost("a Python exception") {}
 };
 
+bool succeeded(const Future<void>& ended) {
+  try {
+    ended.get();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 /// Keeps a thread known to the interpreter between jobs, which would each pay for it otherwise.
 class Attached {
  public:
@@ -75,8 +84,12 @@ class Callbacks {
     while (!awaited_ && std::chrono::steady_clock::now() < submitted_ + handover) {
     }
     int ending = raised;
-    call([&](const nb::object& future) { ending = nb::cast<int>(future.attr("_attempt")(device)); },
-         future_);
+    call(
+        [&](const nb::object& future) {
+          static const nb::handle method = PyUnicode_InternFromString("_attempt");
+          ending = nb::cast<int>(future.attr(method)(device));
+        },
+        future_);
     if (ending == raised_loss) throw RaisedLoss();
     if (ending == raised) throw Raised();
   }
@@ -84,8 +97,9 @@ class Callbacks {
   void deliver(const Future<void>& ended) {
     call(
         [&](const nb::object& future) {
+          static const nb::handle method = PyUnicode_InternFromString("_deliver");
           future_.reset();
-          future.attr("_deliver")(ended);
+          future.attr(method)(succeeded(ended) ? nb::none() : nb::cast(ended));
         },
         future_);
   }
@@ -207,15 +221,14 @@ Attributes:
     fallbacks: Operations that ran on the CPU in the device's place.)");
 }
 
-/// Whether the job returned. Raises an error that did not come from the job's own code.
-bool job_returned(const Future<void>& ended) {
+/// Raises an error that did not come from the job's own code.
+void raise_own_error(const Future<void>& ended) {
   try {
     ended.get();
-    return true;
   } catch (const Raised&) {
-    return false;
+    return;
   } catch (const RaisedLoss&) {
-    return false;
+    return;
   }
 }
 
@@ -230,7 +243,7 @@ void bind_supervision(nb::handle m) {
       .def(
           "cancelled(self)", [](const Future<void>& ended) { return ended.cancelled(); }, nullptr,
           keep_gil())
-      .def("returned(self)", job_returned, nullptr, keep_gil());
+      .def("raise_own_error(self)", raise_own_error, nullptr, keep_gil());
   Class<Ticket>(m, "_Ticket", "A job that has been submitted.")
       .def("cancel(self)", [](const Ticket& t) { return t.job.cancel(); })
       .def("linger(self, seconds)", linger);

@@ -1,5 +1,6 @@
 """The result of a job."""
 
+import _thread
 import concurrent.futures
 import contextvars
 import threading
@@ -14,6 +15,25 @@ T = TypeVar("T")
 
 # A result that comes this soon is waited for without going to sleep.
 _LINGER = 0.003
+_open_options = native._open_options
+
+
+class _LazyCondition(_thread.RLock):  # type: ignore[misc]
+    """A lock that makes its `threading.Condition` only when a thread must sleep.
+
+    Making and entering a condition is Python code, and would be most of what a short job costs.
+    """
+
+    _sleepers: threading.Condition | None = None
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if self._sleepers is None:
+            self._sleepers = threading.Condition(self)
+        return self._sleepers.wait(timeout)
+
+    def notify_all(self) -> None:
+        if self._sleepers is not None:
+            self._sleepers.notify_all()
 
 
 class Future(concurrent.futures.Future[T]):
@@ -24,17 +44,24 @@ class Future(concurrent.futures.Future[T]):
     """
 
     _ticket: native._Ticket
+    # The fields of the base class, whose `__init__` would make a condition.
+    _state = "PENDING"
+    _result: Any = None
+    _exception = None
+    _ending: Any = None
 
     def __init__(self, job: Callable[[Device], T], owner: object) -> None:
-        super().__init__()
+        self._condition = _LazyCondition()  # type: ignore[assignment]
+        self._waiters = []
+        self._done_callbacks: list[object] = []
         # The owner is held so that a supervisor stays open while it has work.
         self._work: tuple[Callable[[Device], T], contextvars.Context, object] | None
         # The supervisor carries the caller's options, and gives the job a stream of its own.
         context = contextvars.copy_context()
-        context.run(native._open_options.set, None)
+        if _open_options.get(None) is not None:
+            context.run(_open_options.set, None)
         self._work = (job, context, owner)
         self._starting = threading.Lock()
-        self._ending: Any = None
 
     def cancel(self) -> bool:
         """Stops a job that has not started. False if it is too late."""
@@ -69,19 +96,19 @@ class Future(concurrent.futures.Future[T]):
             return native._RAISED_LOSS if isinstance(error, DeviceLost) else native._RAISED
         return native._RETURNED
 
-    def _deliver(self, ending: native._Ending) -> None:
-        """Called by the supervisor at the end."""
+    def _deliver(self, ending: native._Ending | None) -> None:
+        """Called by the supervisor at the end, with None if all went well."""
         self._starting.acquire(blocking=False)
         outcome, self._ending, self._work = self._ending, None, None
+        if ending is None:
+            self.set_result(outcome)
+            return
         if ending.cancelled():
             super().cancel()
             self.set_running_or_notify_cancel()
             return
         try:
-            returned = ending.returned()
+            ending.raise_own_error()
         except Error as error:
-            returned, outcome = False, error.with_traceback(None)
-        if returned:
-            self.set_result(outcome)
-        else:
-            self.set_exception(outcome)
+            outcome = error.with_traceback(None)
+        self.set_exception(outcome)
