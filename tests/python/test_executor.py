@@ -64,6 +64,33 @@ def test_arguments_that_do_not_fit_fail_the_future(cpu):
         cpu.submit(lambda device: 1, retrys=1).result()
 
 
+def test_a_future_is_the_same_whenever_it_is_first_looked_at(cpu):
+    for wait_first in [False, True] * 100:
+        future, called = cpu.submit(pow, 2, 3), threading.Event()
+        if wait_first:
+            assert future.result() == 8
+        future.add_done_callback(lambda done, called=called: called.set())
+        assert future.result() == 8 and future.done() and not future.running()
+        assert concurrent.futures.wait([future], 0).done and called.wait(PATIENCE)
+
+
+def test_an_error_keeps_its_traceback_and_is_collected(cpu):
+    class Failure(Exception):
+        pass
+
+    def failing():
+        raise Failure
+
+    with pytest.raises(Failure) as caught:
+        cpu.submit(failing).result()
+    assert caught.traceback[-1].name == "failing"
+    error = weakref.ref(caught.value)
+    del caught
+    cpu.close()
+    gc.collect()
+    assert error() is None
+
+
 def test_map_keeps_the_order_and_takes_more_items_than_the_queue(cpu):
     assert isinstance(cpu, concurrent.futures.Executor)
     assert list(cpu.map(pow, range(50), [2] * 60)) == [i * i for i in range(50)]

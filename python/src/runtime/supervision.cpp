@@ -27,24 +27,12 @@ constexpr Seconds signal_period{0.05};
 // A thread that submits a job and then waits for it lets go of the GIL well within this time.
 constexpr std::chrono::microseconds handover{50};
 
-/// What a job's `attempt` returns.
-enum Ending : std::uint8_t { returned, raised, raised_loss };
-
 struct Raised : Error {
   Raised() : Error("a Python exception") {}
 };
 struct RaisedLoss : DeviceLost {
   RaisedLoss() : DeviceLost("a Python exception") {}
 };
-
-bool succeeded(const Future<void>& ended) {
-  try {
-    ended.get();
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
-}
 
 /// Keeps a thread known to the interpreter between jobs, which would each pay for it otherwise.
 class Attached {
@@ -63,81 +51,77 @@ class Attached {
   PyThreadState* thread_;
 };
 
-/// The Python future of a job. Its last owner need not hold the GIL.
-class Callbacks {
+/// Calls Python from a supervisor's thread, where nobody could catch its error.
+void call_back(const nb::object& callback, const char* what, const auto&... arguments) {
+  const WithGil gil;
+  try {
+    callback(to_python(arguments)...);
+  } catch (nb::python_error& error) {
+    error.discard_as_unraisable(what);
+  }
+}
+
+/// How far a job and the thread that submitted it have come.
+struct Progress {
+  std::chrono::steady_clock::time_point submitted = std::chrono::steady_clock::now();
+  std::atomic<bool> awaited{false};
+  std::atomic<bool> started{false};
+};
+
+/// A job's Python side: a tuple that starts with its future, its context's `run` and its function.
+class Work {
  public:
-  explicit Callbacks(nb::handle future) : future_(nb::borrow(future)) {}
-  ~Callbacks() {
-    if (!future_.is_valid()) return;
+  Work(nb::handle parts, bool may_repeat) : parts_(nb::borrow(parts)), may_repeat_(may_repeat) {}
+  ~Work() {
+    if (!parts_.is_valid()) return;
     const WithGil gil;
-    future_.reset();
+    parts_.reset();
   }
-  Callbacks(const Callbacks&) = delete;
-  Callbacks& operator=(const Callbacks&) = delete;
+  Work(const Work&) = delete;
+  Work& operator=(const Work&) = delete;
 
-  /// Called without the GIL by a thread that waits for the job.
-  void note_waiter() { awaited_ = true; }
+  const std::shared_ptr<Progress>& progress() const { return progress_; }
 
-  void attempt(const Device& device) const {
+  void attempt(const Device& device) {
     thread_local const Attached attached;
+    progress_->started = true;
     // To ask for the GIL while the submitter has it is to sleep, and waking takes longer than this.
-    while (!awaited_ && std::chrono::steady_clock::now() < submitted_ + handover) {
+    while (!progress_->awaited &&
+           std::chrono::steady_clock::now() < progress_->submitted + handover) {
     }
-    int ending = raised;
-    call(
-        [&](const nb::object& future) {
-          static const nb::handle method = PyUnicode_InternFromString("_attempt");
-          ending = nb::cast<int>(future.attr(method)(device));
-        },
-        future_);
-    if (ending == raised_loss) throw RaisedLoss();
-    if (ending == raised) throw Raised();
-  }
-
-  void deliver(const Future<void>& ended) {
-    call(
-        [&](const nb::object& future) {
-          static const nb::handle method = PyUnicode_InternFromString("_deliver");
-          future_.reset();
-          future.attr(method)(succeeded(ended) ? nb::none() : nb::cast(ended));
-        },
-        future_);
+    const WithGil gil;
+    // What is let go here, while the device works, is not waited for at the job's end.
+    const auto parts = nb::borrow<nb::tuple>(may_repeat_ ? parts_ : std::exchange(parts_, {}));
+    static const nb::handle outcome = PyUnicode_InternFromString("_outcome");
+    try {
+      nb::setattr(parts[0], outcome, parts[1](parts[2], device));
+    } catch (const nb::python_error& error) {
+      nb::setattr(parts[0], outcome, error.value());
+      if (error.matches(from_python("tercet._errors", "DeviceLost"))) throw RaisedLoss();
+      throw Raised();
+    }
   }
 
  private:
-  static void call(const auto& use, const nb::object& shared) {
-    const WithGil gil;
-    const nb::object future = shared;  // NOLINT(performance-unnecessary-copy-initialization)
-    try {
-      if (future.is_valid()) use(future);
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable("a job of a Tercet supervisor");
-    }
-  }
-
-  nb::object future_;
-  std::chrono::steady_clock::time_point submitted_ = std::chrono::steady_clock::now();
-  std::atomic<bool> awaited_{false};
+  nb::object parts_;
+  bool may_repeat_;
+  std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
 };
 
 struct Ticket {
-  /// Weak, since they hold the future that holds this ticket.
-  std::weak_ptr<Callbacks> callbacks;
   Future<void> job;
-  Future<void> delivery;
+  std::shared_ptr<Progress> progress;
 };
 
 template <class Executor>
-Ticket submit(const Executor& executor, nb::handle future, int retries,
+Ticket submit(const Executor& executor, nb::handle parts, int retries,
               std::optional<Seconds> timeout, bool block, std::optional<int> prefer) {
   JobOptions options{
       .retries = retries, .timeout = timeout, .block_limit = signal_period, .prefer = prefer};
-  const auto callbacks = std::make_shared<Callbacks>(future);
+  const auto work = std::make_shared<Work>(parts, retries > 0);
   const auto offer = [&] {
-    const auto job =
-        executor.submit([callbacks](const Device& on) { callbacks->attempt(on); }, options);
-    return Ticket{callbacks, job,
-                  job.then([callbacks](const auto& ended) { callbacks->deliver(ended); })};
+    return Ticket{executor.submit([work](const Device& on) { work->attempt(on); }, options),
+                  work->progress()};
   };
   // The first offer does not wait, and so keeps the GIL.
   for (;; options.block = true) {
@@ -150,19 +134,38 @@ Ticket submit(const Executor& executor, nb::handle future, int retries,
   }
 }
 
-void linger(const Ticket& ticket, Seconds time) {
-  if (const auto callbacks = ticket.callbacks.lock()) callbacks->note_waiter();
-  ticket.delivery.wait(std::min(time, signal_period));
+bool succeeds_within(const Ticket& ticket, Seconds time) {
+  ticket.progress->awaited = true;
+  if (!ticket.job.wait(time)) return false;
+  try {
+    ticket.job.get();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+/// Whether the job returned. Raises an error that did not come from the job's own code.
+bool job_returned(const Ticket& ticket) {
+  try {
+    ticket.job.get();
+    return true;
+  } catch (const Raised&) {
+    return false;
+  } catch (const RaisedLoss&) {
+    return false;
+  }
+}
+
+void when_ended(const Ticket& ticket, nb::handle callback) {
+  ticket.job.then([kept = keep(callback)](const auto& /*ended*/) {
+    call_back(*kept, "the end of a job of a Tercet supervisor");
+  });
 }
 
 void on_restart(const Supervisor& supervisor, nb::handle callback) {
   supervisor.on_restart([kept = keep(callback)](const Restart& restart) {
-    const WithGil gil;
-    try {
-      (*kept)(to_python(restart));
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable("a callback on the restart of a Tercet supervisor");
-    }
+    call_back(*kept, "a callback on the restart of a Tercet supervisor", restart);
   });
 }
 
@@ -182,7 +185,7 @@ template <class Executor>
 Class<Executor> bind_executor(nb::handle m, const char* name) {
   using Self = const Executor&;
   return Class<Executor>(m, name, "What the public class of this name holds.")
-      .def("submit(self, future, retries, timeout, block, prefer)", submit<Executor>)
+      .def("submit(self, work, retries, timeout, block, prefer)", submit<Executor>)
       .def("resident_array(self, values)",
            [](Self self, const Array& x) { return self.resident(x); })
       .def("resident_matrix(self, values)",
@@ -221,32 +224,20 @@ Attributes:
     fallbacks: Operations that ran on the CPU in the device's place.)");
 }
 
-/// Raises an error that did not come from the job's own code.
-void raise_own_error(const Future<void>& ended) {
-  try {
-    ended.get();
-  } catch (const Raised&) {
-    return;
-  } catch (const RaisedLoss&) {
-    return;
-  }
-}
-
 }  // namespace
 
 void bind_supervision(nb::handle m) {
   m.attr("_open_options") = options_variable();
-  m.attr("_RETURNED") = int{returned};
-  m.attr("_RAISED") = int{raised};
-  m.attr("_RAISED_LOSS") = int{raised_loss};
-  Class<Future<void>>(m, "_Ending", "How a job ended.")
-      .def(
-          "cancelled(self)", [](const Future<void>& ended) { return ended.cancelled(); }, nullptr,
-          keep_gil())
-      .def("raise_own_error(self)", raise_own_error, nullptr, keep_gil());
   Class<Ticket>(m, "_Ticket", "A job that has been submitted.")
       .def("cancel(self)", [](const Ticket& t) { return t.job.cancel(); })
-      .def("linger(self, seconds)", linger);
+      .def(
+          "cancelled(self)", [](const Ticket& t) { return t.job.cancelled(); }, nullptr, keep_gil())
+      .def(
+          "started(self)", [](const Ticket& t) { return t.progress->started.load(); }, nullptr,
+          keep_gil())
+      .def("returned(self)", job_returned, nullptr, keep_gil())
+      .def("succeeds_within(self, seconds)", succeeds_within)
+      .def("when_ended(self, callback)", when_ended);
   bind_resident<Array>(m, "_ResidentArray");
   bind_resident<SparseMatrix>(m, "_ResidentMatrix");
   bind_stats(m);

@@ -1,39 +1,19 @@
 """The result of a job."""
 
-import _thread
 import concurrent.futures
-import contextvars
 import threading
-from collections.abc import Callable, Generator
-from typing import Any, TypeVar
+from collections.abc import Generator
+from typing import Any, TypeVar, cast
 
-from tercet._core import Device
 from tercet._core import runtime as native
-from tercet._errors import DeviceLost, Error
+from tercet._errors import Error
 
 T = TypeVar("T")
 
-# A result that comes this soon is waited for without going to sleep.
+# A result that comes within this many seconds is waited for without going to sleep.
 _LINGER = 0.003
-_open_options = native._open_options
-
-
-class _LazyCondition(_thread.RLock):  # type: ignore[misc]
-    """A lock that makes its `threading.Condition` only when a thread must sleep.
-
-    Making and entering a condition is Python code, and would be most of what a short job costs.
-    """
-
-    _sleepers: threading.Condition | None = None
-
-    def wait(self, timeout: float | None = None) -> bool:
-        if self._sleepers is None:
-            self._sleepers = threading.Condition(self)
-        return self._sleepers.wait(timeout)
-
-    def notify_all(self) -> None:
-        if self._sleepers is not None:
-            self._sleepers.notify_all()
+_STANDARD_FIELDS = frozenset(vars(concurrent.futures.Future()))
+_filling = threading.RLock()
 
 
 class Future(concurrent.futures.Future[T]):
@@ -44,33 +24,39 @@ class Future(concurrent.futures.Future[T]):
     """
 
     _ticket: native._Ticket
-    # The fields of the base class, whose `__init__` would make a condition.
-    _state = "PENDING"
-    _result: Any = None
-    _exception = None
-    _ending: Any = None
+    # What the job's last attempt returned or raised. The supervisor sets it.
+    _outcome: Any = None
+    _is_filled = False
 
-    def __init__(self, job: Callable[[Device], T], owner: object) -> None:
-        self._condition = _LazyCondition()  # type: ignore[assignment]
-        self._waiters = []
-        self._done_callbacks: list[object] = []
-        # The owner is held so that a supervisor stays open while it has work.
-        self._work: tuple[Callable[[Device], T], contextvars.Context, object] | None
-        # The supervisor carries the caller's options, and gives the job a stream of its own.
-        context = contextvars.copy_context()
-        if _open_options.get(None) is not None:
-            context.run(_open_options.set, None)
-        self._work = (job, context, owner)
-        self._starting = threading.Lock()
+    def __init__(self) -> None:
+        """Leaves out the base class's fields, whose upkeep would be most of a short job's cost."""
+
+    def __getattr__(self, name: str) -> Any:
+        """Fills in those fields when the first is needed, and has the job's end reported to them."""
+        if name not in _STANDARD_FIELDS:
+            raise AttributeError(f"'Future' object has no attribute {name!r}")
+        with _filling:
+            if not self._is_filled:
+                standard = concurrent.futures.Future[T]()
+                # Other threads see the fields only after a job that has ended is delivered.
+                with standard._condition:
+                    vars(self).update(vars(standard), _is_filled=True)
+                    self._ticket.when_ended(self._deliver)
+        return vars(self)[name]
 
     def cancel(self) -> bool:
         """Stops a job that has not started. False if it is too late."""
         return self._ticket.cancel() and super().cancel()
 
+    def running(self) -> bool:
+        """Whether the job has started and not ended."""
+        return self._ticket.started() and not self.done()
+
     def result(self, timeout: float | None = None) -> T:
         """Waits for the job's value, or raises its error. After a TimeoutError the job goes on."""
-        if timeout is None or timeout > _LINGER:
-            self._ticket.linger(_LINGER)
+        patient = timeout is None or timeout > _LINGER
+        if patient and self._ticket.succeeds_within(_LINGER) and not self._is_filled:
+            return cast("T", self._outcome)
         try:
             return super().result(timeout)
         finally:
@@ -81,34 +67,15 @@ class Future(concurrent.futures.Future[T]):
 
         return asyncio.wrap_future(self).__await__()
 
-    def _attempt(self, device: Device) -> int:
-        """Called by the supervisor, once more for each retry."""
-        work, self._ending = self._work, None
-        if self._starting.acquire(blocking=False):
-            self.set_running_or_notify_cancel()
-        if work is None:  # it has timed out already
-            return native._RAISED
-        try:
-            self._ending = work[1].run(work[0], device)
-        except BaseException as error:
-            self._ending = error
-            del self, work
-            return native._RAISED_LOSS if isinstance(error, DeviceLost) else native._RAISED
-        return native._RETURNED
-
-    def _deliver(self, ending: native._Ending | None) -> None:
-        """Called by the supervisor at the end, with None if all went well."""
-        self._starting.acquire(blocking=False)
-        outcome, self._ending, self._work = self._ending, None, None
-        if ending is None:
-            self.set_result(outcome)
-            return
-        if ending.cancelled():
+    def _deliver(self) -> None:
+        if self._ticket.cancelled():
             super().cancel()
             self.set_running_or_notify_cancel()
             return
         try:
-            ending.raise_own_error()
+            returned = self._ticket.returned()
         except Error as error:
-            outcome = error.with_traceback(None)
-        self.set_exception(outcome)
+            self._outcome = None
+            self.set_exception(error.with_traceback(None))
+        else:
+            (self.set_result if returned else self.set_exception)(self._outcome)

@@ -1,6 +1,7 @@
 """Queues of jobs for devices that are restarted when they are lost."""
 
 import concurrent.futures
+import contextvars
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -60,9 +61,15 @@ class _Executor(concurrent.futures.Executor):
         """
         if self._closed:
             raise _Closed(f"submit: the {type(self).__name__.lower()} is closed")
-        future = Future(as_job(fn, args, kwargs), self)
         member = None if prefer is None else self._index_of(prefer)
-        future._ticket = self._native.submit(future, retries, timeout, block, member)
+        # The supervisor carries the caller's options, and gives the job a stream of its own.
+        context = contextvars.copy_context()
+        if native._open_options in context:
+            context.run(native._open_options.set, None)
+        future: Future[T] = Future()
+        # It holds `self`, so that a supervisor stays open while it has work.
+        work = (future, context.run, as_job(fn, args, kwargs), self)
+        future._ticket = self._native.submit(work, retries, timeout, block, member)
         return future
 
     def _index_of(self, member: "int | Supervisor | DeviceLike") -> int:
