@@ -1,10 +1,10 @@
 #pragma once
 
-// Arrays and sparse matrices that are split by rows among processes.
+// Arrays and sparse matrices that are split by rows among ranks: processes, or threads of one.
 //
 // Unless a function says otherwise, every rank calls it, in the same order. An error that all
 // ranks meet is thrown on all. One that only some meet would leave the others waiting, so it is
-// shown, and ends the job.
+// shown and ends the job, or is thrown on the other ranks if they are threads.
 
 #include <cstdint>
 #include <exception>
@@ -61,6 +61,11 @@ struct CommunicatorOptions {
   std::optional<bool> nccl{};
   /// The seconds that a rank which has failed waits for the others to fail too.
   double grace = 5;
+  /// The seconds without a sign of life after which a rank counts as dead. A process sends a
+  /// heartbeat, even while it computes. Threads count as alive while their process does any work.
+  double silence = 30;
+  /// The most seconds that a rank waits for one that is alive. Either may be infinite.
+  double timeout = 1800;
 };
 
 /// What one rank has handed to MPI and NCCL. Of a collective, its own share is counted once.
@@ -71,7 +76,7 @@ struct Traffic {
   std::int64_t collectives = 0;
 };
 
-/// A group of processes with a device each. Copies share it.
+/// A group of ranks with a device each. Copies share it.
 ///
 /// Operands are on that device and may have any strides; results are new arrays. The ranks first
 /// compare their calls, and any difference is an ArgumentError. NCCL then queues the transfer on
@@ -79,7 +84,7 @@ struct Traffic {
 /// the ranks must also release it together.
 class TERCET_API Communicator {
  public:
-  /// See `from_mpi` in interop/mpi.hpp, and `alone`.
+  /// See `from_mpi` in interop/mpi.hpp, `local_communicators` and `alone`.
   explicit Communicator(std::shared_ptr<Transport> transport,
                         const CommunicatorOptions& options = {});
 
@@ -90,15 +95,28 @@ class TERCET_API Communicator {
   bool uses_nccl() const;
   Traffic traffic() const;
 
-  /// Joins the ranks' arrays element by element, in their dtype; half types are summed in float32.
+  /// Joins the ranks' arrays element by element, in their dtype; half types are joined in float32.
   /// `max` and `min` take no complex values, and give NaN if any rank has one.
   Array all_reduce(const Array& x, Reduction op = Reduction::sum) const;
+  /// `all_reduce` on the rank `root`, and nothing on the others.
+  std::optional<Array> reduce(const Array& x, Reduction op = Reduction::sum, int root = 0) const;
   /// This rank's rows of `all_reduce`, under `Partition::even`.
   Array reduce_scatter(const Array& x, Reduction op = Reduction::sum) const;
   /// The array of `root`. Those of the other ranks are not read, and may be absent.
   Array broadcast(const std::optional<Array>& x, int root = 0) const;
   /// The ranks' rows one after another; their counts may differ. A number counts as one row.
   Array all_gather(const Array& x) const;
+  /// Sends each rank in turn the next `counts[rank]` rows of `x`, by default as `Partition::even`
+  /// has it. Gives the rows that the ranks sent to this one, one after another.
+  Array all_to_all(const Array& x,
+                   const std::optional<std::vector<std::int64_t>>& counts = {}) const;
+  /// Sends `parts[rank]` to each rank, and gives the part from each. Their counts of rows may
+  /// differ.
+  std::vector<Array> all_to_all(const std::vector<Array>& parts) const;
+
+  /// The communicator of the ranks that pass this `color`, which is not negative; nothing for a
+  /// rank that passes none. They are numbered by `key`, and then as they are here.
+  std::optional<Communicator> split(std::optional<std::int64_t> color, std::int64_t key = 0) const;
 
   /// Only the two ranks take part. Waits until the other has called `receive`.
   void send(const Array& x, int to) const;
@@ -127,8 +145,16 @@ class TERCET_API Communicator {
 
  private:
   friend struct detail::DistInternals;
+  explicit Communicator(detail::Group& group);
+
   std::shared_ptr<detail::Group> group_;
 };
+
+/// A communicator for each of `devices`, which may repeat, without MPI. Use each from a thread of
+/// its own. Data goes from device to device, and by NCCL only if `options.nccl` is true.
+/// `options.device` is not read.
+TERCET_API std::vector<Communicator> local_communicators(const std::vector<Device>& devices,
+                                                         const CommunicatorOptions& options = {});
 
 /// A vector [n], or a block of vectors [n, k], of which each rank has consecutive rows.
 class TERCET_API Vector {

@@ -12,7 +12,9 @@
 
 namespace tercet::dist {
 
-enum class Reduction : std::uint8_t { sum, max, min };
+class Pulse;
+
+enum class Reduction : std::uint8_t { sum, max, min, prod };
 
 /// Host memory that goes to one rank or comes from it.
 struct Message {
@@ -22,7 +24,7 @@ struct Message {
 };
 
 /// A group of processes, with MPI's operations of the same names on host memory. Sizes are those
-/// of one rank's share, and reductions take real numbers of 32 or 64 bits.
+/// of one rank's share, and reductions take real numbers of 32 or 64 bits. None is a `prod`.
 class TERCET_API Transport {
  public:
   virtual ~Transport() = default;
@@ -43,8 +45,18 @@ class TERCET_API Transport {
   /// Whether every rank calls this within that time, with the same `step`. Its messages must not
   /// meet those of the functions above, in which the other ranks may be waiting.
   virtual bool all_arrive(std::int64_t step, double seconds) = 0;
-  /// Shows the message and ends every process.
+  /// Shows the message and ends every process. When a wait has timed out, another thread calls it.
   virtual void abort(const std::string& message) = 0;
+
+  // A subclass may leave these out.
+
+  /// Only the root needs the result. By default it is `all_reduce`.
+  virtual void reduce(void* data, int count, DType dtype, Reduction op, int root);
+  /// The group of the ranks with this `color`, in the order of their keys; null if it is negative.
+  /// By default it throws Unsupported.
+  virtual std::shared_ptr<Transport> split(int color, int key);
+  /// Null, as by default, if no second thread may send messages. See dist_pulse.hpp.
+  virtual std::shared_ptr<Pulse> pulse();
 };
 
 /// A group of this process alone, which needs no MPI.

@@ -48,6 +48,11 @@ class Transport:
     def all_reduce(self, data: memoryview, dtype: str, op: int) -> None:
         self._comm.Allreduce(self._mpi.IN_PLACE, [data, self._types[dtype]], self._ops[op])
 
+    def reduce(self, data: memoryview, dtype: str, op: int, root: int) -> None:
+        own = [data, self._types[dtype]]
+        buffers = (self._mpi.IN_PLACE, own) if root == self.rank else (own, None)
+        self._comm.Reduce(*buffers, self._ops[op], root)
+
     def reduce_scatter(self, terms: memoryview, own: memoryview, dtype: str, op: int) -> None:
         kind = self._types[dtype]
         self._comm.Reduce_scatter_block([terms, kind], [own, kind], self._ops[op])
@@ -76,6 +81,14 @@ class Transport:
                     "calls"
                 )
 
+    def split(self, color: int, key: int) -> "Transport | None":
+        part = self._comm.Split(self._mpi.UNDEFINED if color < 0 else color, key)
+        if not part:
+            return None
+        transport = Transport(part)
+        part.Free()
+        return transport
+
     def all_arrive(self, step: int, seconds: float) -> bool:
         steps = np.array([step, -step])
         request = self._failures.Iallreduce(self._mpi.IN_PLACE, steps, self._mpi.MAX)
@@ -89,7 +102,8 @@ class Transport:
 
     def abort(self, message: bytes) -> None:
         try:
-            print(message.decode(errors="backslashreplace"), file=sys.stderr, flush=True)
+            text = message.decode(errors="backslashreplace")
+            print(f"tercet: {text}", file=sys.stderr, flush=True)
             sys.stdout.flush()
         finally:
             self._comm.Abort(1)

@@ -52,6 +52,14 @@ ops::Values push_gather(const ops::Invocation& call, const ops::Values& tangents
   return {meet(call).all_gather(*array_at(tangents, 0))};
 }
 
+ops::Values pull_all_to_all(const ops::Invocation& call, const ops::Values& cotangents) {
+  return {meet(call).all_to_all(*array_at(cotangents, 0), saved_of<std::vector<i64>>(call))};
+}
+
+ops::Values push_all_to_all(const ops::Invocation& call, const ops::Values& tangents) {
+  return {meet(call).all_to_all(*array_at(tangents, 0), option_of<Counts>(call))};
+}
+
 }  // namespace
 
 void require_differentiated_alike(Group& group, const char* operation, const Array& x) {
@@ -67,5 +75,6 @@ void meet_at_rule(const Communicator& comm, const ops::Invocation& call) {
 const Derivative all_reduce_derivative{pull_reduction<false>, push_reduction<false>};
 const Derivative reduce_scatter_derivative{pull_reduction<true>, push_reduction<true>};
 const Derivative all_gather_derivative{pull_gather, push_gather, reads::nothing};
+const Derivative all_to_all_derivative{pull_all_to_all, push_all_to_all, reads::nothing};
 
 }  // namespace tercet::detail

@@ -13,6 +13,11 @@ extern const Derivative all_reduce_derivative;
 extern const Derivative reduce_scatter_derivative;
 /// The call has saved the `Slice` of this rank's rows.
 extern const Derivative all_gather_derivative;
+/// The call has saved the counts of rows that it received.
+extern const Derivative all_to_all_derivative;
+
+/// The rows for each rank, if they are not split evenly.
+using Counts = std::optional<std::vector<i64>>;
 
 /// Throws ArgumentError if `x` is being differentiated on this rank and not on all. The others then
 /// meet this in the comparison with which their call starts.

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "dist/host_collectives.hpp"
+#include "dist/local_collectives.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 
@@ -15,19 +16,51 @@ namespace tercet::detail {
 
 using dist::Reduction;
 
+void require_valid(const char* operation, const dist::CommunicatorOptions& options) {
+  if (!(options.grace >= 0)) fail("{}: grace is {}, not 0 or more", operation, options.grace);
+  for (const auto& [name, seconds] :
+       {std::pair("silence", options.silence), std::pair("timeout", options.timeout)}) {
+    if (!(seconds > 0)) fail("{}: {} is {}, not more than 0", operation, name, seconds);
+  }
+}
+
 Group::Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options)
     : transport_(std::move(transport)),
       rank_(transport_->rank()),
       size_(transport_->size()),
-      device_(options.device),
-      grace_(options.grace >= 0 ? options.grace : dist::CommunicatorOptions{}.grace) {
+      options_{.device = options.device} {
   run("Communicator", [&] {
-    if (grace_ != options.grace) fail("Communicator: grace is {}, not 0 or more", options.grace);
-    uniform_ = all_have(static_cast<i64>(device_.kind()));
+    require_valid("Communicator", options);
+    options_ = options;
+    uniform_ = all_have(static_cast<i64>(device().kind()));
     try_nccl(options.nccl);
   });
   uses_nccl_ = device_link_ != nullptr;
-  if (!uses_nccl_) device_link_ = host_collectives(on(), *transport_);
+  if (uses_nccl_) return;
+  auto* local = dynamic_cast<LocalTransport*>(transport_.get());
+  device_link_ = local != nullptr ? local_collectives(*local) : host_collectives(on(), *transport_);
+}
+
+std::shared_ptr<Group> Group::split(std::optional<i64> color, i64 key) {
+  require_same("split", "any color");
+  // A rank without a color passes -1, and one with a negative color less than that.
+  const std::vector<i64> colors = all_gather(!color ? -1 : *color < 0 ? -2 : *color);
+  const std::vector<i64> keys = all_gather(key);
+  if (const auto bad = std::ranges::find(colors, -2); bad != colors.end()) {
+    fail("split: the color of rank {} is negative; to join no group, pass none",
+         bad - colors.begin());
+  }
+  // MPI takes ints, so the first rank of a color stands for it, and the new rank for the key.
+  const auto first = static_cast<int>(std::ranges::find(colors, colors[rank_]) - colors.begin());
+  int new_rank = 0;
+  for (int other = 0; other < size_; ++other) {
+    if (colors[other] == color && std::pair(keys[other], other) < std::pair(key, rank_)) ++new_rank;
+  }
+  auto part = transport_->split(color ? first : -1, new_rank);
+  if (!part) return nullptr;
+  dist::CommunicatorOptions options = options_;
+  options.nccl = uses_nccl_;
+  return std::make_shared<Group>(std::move(part), options);
 }
 
 void Group::try_nccl(const std::optional<bool>& wanted) {
@@ -38,7 +71,7 @@ void Group::try_nccl(const std::optional<bool>& wanted) {
 
   nccl::Id id;
   std::string obstacle = first_obstacle([&] {
-    if (!nccl::suits(on())) fail<Unsupported>("{} is no CUDA device of its own", device_.name());
+    if (!nccl::suits(on())) fail<Unsupported>("{} is no CUDA device of its own", device().name());
     nccl::load();
     if (rank_ == 0) id = nccl::new_id(on());
   });
@@ -76,9 +109,9 @@ std::string Group::broadcast_text(std::string text, int root) {
 
 void Group::report_failure(std::string_view message) {
   const std::scoped_lock lock(mutex_);
-  if (size_ == 1 || transport_->all_arrive(step_, grace_)) return;
+  if (size_ == 1 || transport_->all_arrive(step_, options_.grace)) return;
   transport_->abort(
-      fmt::format("tercet: rank {} of {} failed, so all are ended: {}", rank_, size_, message));
+      fmt::format("rank {} of {} failed, so all are ended: {}", rank_, size_, message));
 }
 
 void Group::require_uncaptured() { refuse_capture("it communicates with other processes"); }
@@ -86,7 +119,7 @@ void Group::require_uncaptured() { refuse_capture("it communicates with other pr
 void Group::require_here(std::string_view operation, const Array& x) const {
   if (&backend_of(x) == &on()) return;
   fail("{}: the array is on {} and the communicator on {}; move it with to_device", operation,
-       x.device().name(), device_.name());
+       x.device().name(), device().name());
 }
 
 bool Group::all_have(i64 number) {
@@ -135,10 +168,16 @@ std::vector<i64> Group::all_to_all(std::vector<i64> numbers) {
   return received;
 }
 
+std::vector<i64> Group::all_gather(i64 number) {
+  count_collective(sizeof number);
+  std::vector<i64> numbers(size_);
+  transport_->all_gather(&number, numbers.data(), sizeof number);
+  return numbers;
+}
+
 dist::Partition Group::partition_of(i64 count) {
-  count_collective(sizeof count);
-  std::vector<i64> offsets(size_ + 1);
-  transport_->all_gather(&count, &offsets[1], sizeof count);
+  std::vector<i64> offsets = all_gather(count);
+  offsets.insert(offsets.begin(), 0);
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   return dist::Partition(std::move(offsets));
 }
@@ -154,6 +193,12 @@ void Group::all_reduce(const Array& x, Reduction op) {
   if (x.size() == 0) return;
   count_collective(bytes_of(span_of(x)));
   device_link_->all_reduce(span_of(x), op);
+}
+
+void Group::reduce(const Array& x, Reduction op, int root) {
+  if (x.size() == 0) return;
+  count_collective(bytes_of(span_of(x)));
+  device_link_->reduce(span_of(x), op, root);
 }
 
 void Group::reduce_scatter(const Array& from, const Array& to, Reduction op) {

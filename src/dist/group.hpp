@@ -13,15 +13,15 @@
 namespace tercet::detail {
 
 /// What a `Communicator` refers to. Its transfers check nothing, take contiguous arrays that may be
-/// empty, and are called inside `run`.
-class Group {
+/// empty, and are called inside `run`. Their reductions are no `prod`.
+class Group : public std::enable_shared_from_this<Group> {
  public:
   Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  const Device& device() const { return device_; }
-  Backend& on() const { return backend_of(device_); }
+  const Device& device() const { return options_.device; }
+  Backend& on() const { return backend_of(device()); }
   /// Whether every rank's device is of one kind.
   bool uniform() const { return uniform_; }
   bool uses_nccl() const { return uses_nccl_; }
@@ -54,17 +54,23 @@ class Group {
   /// Throws ArgumentError, on all ranks, unless they all pass the same text.
   void require_same(std::string_view operation, std::string_view description);
 
+  /// As `Communicator::split`; null for a rank without a color.
+  std::shared_ptr<Group> split(std::optional<i64> color, i64 key);
+
   // Numbers on the host.
   void all_reduce(std::span<i64> numbers, dist::Reduction op);
   void broadcast(void* data, int bytes, int root);
   /// One for each rank, and one from each.
   std::vector<i64> all_to_all(std::vector<i64> numbers);
+  /// That of each rank.
+  std::vector<i64> all_gather(i64 number);
   /// That in which each rank has the count that it passes.
   dist::Partition partition_of(i64 count);
   void exchange(std::span<const dist::Message> sends, std::span<const dist::Message> receives);
 
   // Arrays on the device; see `Collectives`.
   void all_reduce(const Array& x, dist::Reduction op);
+  void reduce(const Array& x, dist::Reduction op, int root);
   void reduce_scatter(const Array& from, const Array& to, dist::Reduction op);
   void broadcast(const Array& x, int root);
   void all_gather(const Array& from, const Array& to);
@@ -109,8 +115,7 @@ class Group {
   std::shared_ptr<dist::Transport> transport_;
   int rank_;
   int size_;
-  Device device_;
-  double grace_;
+  dist::CommunicatorOptions options_;
   std::unique_ptr<Collectives> device_link_;
   bool uniform_ = true;
   bool uses_nccl_ = false;
@@ -122,6 +127,9 @@ class Group {
   std::atomic<i64> messages_{0};
   std::atomic<i64> collectives_{0};
 };
+
+/// Throws ArgumentError unless its times make sense.
+void require_valid(const char* operation, const dist::CommunicatorOptions& options);
 
 struct DistInternals {
   static Group& group(const dist::Communicator& comm) { return *comm.group_; }

@@ -1,6 +1,7 @@
 #include "dist/host_collectives.hpp"
 
 #include <cstring>
+#include <optional>
 #include <vector>
 
 namespace tercet::detail {
@@ -62,8 +63,14 @@ class HostCollectives final : public Collectives {
 
   void all_reduce(Span x, dist::Reduction op) override {
     const Staged values(on_, x, true);
-    reduce(values.data(), x, op);
+    reduce_pieces(values.data(), x, op);
     values.write_back();
+  }
+
+  void reduce(Span x, dist::Reduction op, int root) override {
+    const Staged values(on_, x, true);
+    reduce_pieces(values.data(), x, op, root);
+    if (root == transport_.rank()) values.write_back();
   }
 
   void reduce_scatter(Span from, Span to, dist::Reduction op) override {
@@ -73,7 +80,7 @@ class HostCollectives final : public Collectives {
       transport_.reduce_scatter(terms.data(), own.data(), static_cast<int>(reals.size), reals.dtype,
                                 op);
     } else {
-      reduce(terms.data(), from, op);
+      reduce_pieces(terms.data(), from, op);
       std::memcpy(own.data(), terms.data() + transport_.rank() * bytes_of(to), bytes_of(to));
     }
     own.write_back();
@@ -117,10 +124,13 @@ class HostCollectives final : public Collectives {
   }
 
  private:
-  void reduce(std::byte* data, const Span& like, dist::Reduction op) {
+  void reduce_pieces(std::byte* data, const Span& like, dist::Reduction op,
+                     std::optional<int> root = {}) {
     const DType dtype = real_dtype(like.dtype);
     in_pieces(data, bytes_of(like), [&](void* piece, int bytes) {
-      transport_.all_reduce(piece, bytes / static_cast<int>(itemsize(dtype)), dtype, op);
+      const int count = bytes / static_cast<int>(itemsize(dtype));
+      root ? transport_.reduce(piece, count, dtype, op, *root)
+           : transport_.all_reduce(piece, count, dtype, op);
     });
   }
 

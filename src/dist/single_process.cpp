@@ -28,6 +28,10 @@ class Alone final : public Transport {
   }
   void finish() override {}
 
+  std::shared_ptr<Transport> split(int color, int /*key*/) override {
+    return color < 0 ? nullptr : alone();
+  }
+
   bool all_arrive(std::int64_t /*step*/, double /*seconds*/) override { return true; }
   void abort(const std::string& message) override { throw Error(message); }
 };

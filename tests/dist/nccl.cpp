@@ -69,6 +69,11 @@ int ncclAllReduce(void* from, void* to, u64 count, int type, int op, MPI_Comm* c
   });
 }
 
+int ncclReduce(void* from, void* to, u64 count, int type, int op, int /*root*/, MPI_Comm* comm,
+               u64 stream) {
+  return ncclAllReduce(from, to, count, type, op, comm, stream);
+}
+
 int ncclReduceScatter(void* from, void* to, u64 count, int type, int op, MPI_Comm* comm,
                       u64 stream) {
   return on_stream(stream, [&] {

@@ -26,8 +26,15 @@ def check_collectives(comm, rng):
     shares = rng.integers(-99, 99, (comm.size, 2 * comm.size, 3))
     for dtype in ("int8", "int32", "uint32", "int64", "uint64", "float32", "float64", "bool"):
         parts = shares.astype(dtype)
-        for op, join in {"sum": np.add, "max": np.maximum, "min": np.minimum}.items():
+        joins = {"sum": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multiply}
+        for op, join in joins.items():
+            if op == "prod":
+                parts = (shares % 3 + shares % 2).astype(dtype)  # so that floats stay exact
             want = join.reduce(parts, dtype=dtype)
+            got = comm.reduce(parts[comm.rank], op, root=comm.size - 1)
+            assert (got is None) == (comm.rank < comm.size - 1)
+            if got is not None:
+                assert_array_equal(got.numpy(), want, strict=True)
             assert_array_equal(comm.all_reduce(parts[comm.rank], op).numpy(), want, strict=True)
             got = comm.reduce_scatter(parts[comm.rank], op)
             assert_array_equal(got.numpy(), own_rows(comm, want), strict=True)
@@ -43,6 +50,61 @@ def check_collectives(comm, rng):
         comm.send(own, comm.rank + 1)
     if comm.rank > 0:
         assert_array_equal(comm.receive(before).numpy(), shares[before] * 1j)
+
+
+def check_long_arrays(comm, rng):
+    shares = rng.integers(-9, 9, (comm.size, 1200 * comm.size, 2)).astype(float)
+    shares[-1, 7] = np.nan
+    own = shares[comm.rank]
+    assert_array_equal(comm.all_reduce(own[1:]).numpy(), shares.sum(0)[1:])
+    assert_array_equal(comm.reduce_scatter(own, "min").numpy(), own_rows(comm, shares.min(0)))
+    assert_array_equal(comm.all_gather(own).numpy(), np.vstack(shares))
+    assert_array_equal(comm.broadcast(own).numpy(), shares[0])
+    most = comm.reduce(own, "max")
+    if comm.rank == 0:
+        assert_array_equal(most.numpy(), shares.max(0))
+
+
+def check_products_over_ranks(comm, rng):
+    factors = rng.random((comm.size, 3)) + 1j * rng.random((comm.size, 3))
+    assert_allclose(comm.all_reduce(factors[comm.rank], "prod").numpy(), factors.prod(0))
+    x = tc.asarray(float(comm.rank), device=comm.device)
+    gradient = tc.autodiff.grad(lambda x: comm.all_reduce(x, "prod") / comm.size)(x)
+    assert_allclose(float(gradient), np.delete(np.arange(comm.size), comm.rank).prod())
+
+
+def check_all_to_all(comm, rng):
+    ranks, rank = range(comm.size), comm.rank
+    even = rng.random((comm.size, comm.size, 2))
+    assert_array_equal(comm.all_to_all(even[rank]).numpy(), even[:, rank])
+    # An empty array has no derivative, so each rank keeps a row.
+    counts = rng.integers(0, 3, (comm.size, comm.size)) + np.eye(comm.size, dtype=int)
+    parts = [[rng.random((count, 2)) for count in row] for row in counts]
+    sent, received = np.vstack(parts[rank]), np.vstack([parts[r][rank] for r in ranks])
+    assert_array_equal(comm.all_to_all(sent, counts[rank]).numpy(), received)
+    for r, part in enumerate(comm.all_to_all(parts[rank])):
+        assert_array_equal(part.numpy(), parts[r][rank])
+
+    x, y = (tc.asarray(each, device=comm.device) for each in (sent, received))
+    f = partial(comm.all_to_all, counts=counts[rank])
+    assert_array_equal(tc.autodiff.vjp(f, x)[1](y)[0].numpy(), sent)
+    assert_array_equal(tc.autodiff.jvp(f, (x,), (x,))[1].numpy(), received)
+    with pytest.raises(tc.ArgumentError, match="the counts of rank 0"):
+        comm.all_to_all(sent, counts[rank] + (rank == 0))
+
+
+def check_split(comm, rng):
+    half = comm.split(comm.rank % 2, key=-comm.rank)
+    members = list(range(comm.rank % 2, comm.size, 2))[::-1]
+    assert (half.rank, half.size) == (members.index(comm.rank), len(members))
+    assert (half.device, half.uses_nccl) == (comm.device, comm.uses_nccl)
+    assert half.all_gather(comm.rank).tolist() == members
+    others = comm.split(2**40 if comm.rank > 0 else None)
+    assert (others is None) == (comm.rank == 0)
+    if others is not None:
+        assert others.all_gather(comm.rank).tolist() == list(range(1, comm.size))
+    with pytest.raises(tc.ArgumentError, match="the color of rank 0 is negative"):
+        comm.split(comm.rank - 1)
 
 
 def check_products(comm, rng):
@@ -136,6 +198,12 @@ def check_errors_of_all_ranks(comm, rng):
     assert int(comm.all_reduce(1)) == comm.size
 
 
+def run_checks(comm):
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            check(comm, np.random.default_rng(0))
+
+
 def main(device, *flags):
     if "--alone" in flags:
         group = None
@@ -145,9 +213,7 @@ def main(device, *flags):
         group = MPI.COMM_WORLD
     # The ranks share few cores, so one may be far behind another.
     comm = dist.Communicator(group, device=device, nccl="--nccl" in flags or None, grace=60)
-    for name, check in list(globals().items()):
-        if name.startswith("check_"):
-            check(comm, np.random.default_rng(0))
+    run_checks(comm)
     assert ("mpi4py.MPI" in sys.modules) == (group is not None)
     print(f"{comm} passed, with{'' if comm.uses_nccl else 'out'} NCCL")
 

@@ -49,6 +49,10 @@ class MpiTransport final : public Transport {
   void all_reduce(void* data, int count, DType dtype, Reduction op) override {
     check(MPI_Allreduce(MPI_IN_PLACE, data, count, type_of(dtype), op_of(op), comm_));
   }
+  void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
+    check(MPI_Reduce(root == rank_ ? MPI_IN_PLACE : data, root == rank_ ? data : nullptr, count,
+                     type_of(dtype), op_of(op), root, comm_));
+  }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
     check(MPI_Reduce_scatter_block(from, to, count, type_of(dtype), op_of(op), comm_));
   }
@@ -85,6 +89,15 @@ class MpiTransport final : public Transport {
     }
   }
 
+  std::shared_ptr<Transport> split(int color, int key) override {
+    MPI_Comm part = MPI_COMM_NULL;
+    check(MPI_Comm_split(comm_, color < 0 ? MPI_UNDEFINED : color, key, &part));
+    if (part == MPI_COMM_NULL) return nullptr;
+    auto transport = std::make_shared<MpiTransport>(part);
+    MPI_Comm_free(&part);
+    return transport;
+  }
+
   bool all_arrive(std::int64_t step, double seconds) override {
     steps_ = {step, -step};
     MPI_Request request = MPI_REQUEST_NULL;
@@ -102,7 +115,7 @@ class MpiTransport final : public Transport {
   }
 
   void abort(const std::string& message) override {
-    std::fprintf(stderr, "%s\n", message.c_str());
+    std::fprintf(stderr, "tercet: %s\n", message.c_str());
     MPI_Abort(comm_, 1);
   }
 

@@ -17,8 +17,10 @@ using dist::Reduction;
 using dist::Vector;
 
 template <>
-inline const Words<Reduction> words<Reduction> = {
-    {"sum", Reduction::sum}, {"max", Reduction::max}, {"min", Reduction::min}};
+inline const Words<Reduction> words<Reduction> = {{"sum", Reduction::sum},
+                                                  {"max", Reduction::max},
+                                                  {"min", Reduction::min},
+                                                  {"prod", Reduction::prod}};
 
 namespace {
 
@@ -29,11 +31,15 @@ Object<"bool"> is_equal(const T& self, nb::handle other) {
   return nb::bool_(self == *found);
 }
 
-Partition make_partition(const Unconverted<"collections.abc.Iterable[int]">& offsets) {
-  if (!nb::isinstance<nb::iterable>(offsets.object)) offsets.refuse("a sequence of integers");
+std::vector<std::int64_t> to_integers(const Argument& given, std::string_view each) {
+  if (!nb::isinstance<nb::iterable>(given.object)) given.refuse("a sequence of integers");
   std::vector<std::int64_t> values;
-  for (const nb::handle offset : offsets.object) values.push_back(to_integer(offset, "an offset"));
-  return Partition(std::move(values));
+  for (const nb::handle item : given.object) values.push_back(to_integer(item, each));
+  return values;
+}
+
+Partition make_partition(const Unconverted<"collections.abc.Iterable[int]">& offsets) {
+  return Partition(to_integers(offsets, "an offset"));
 }
 
 TupleOf<std::int64_t> offsets_of(const Partition& p) { return {p.offsets()}; }
@@ -64,9 +70,46 @@ void bind_partition(nb::handle m) {
 }
 
 Communicator make_communicator(nb::handle comm, const Device& device, std::optional<bool> nccl,
-                               double grace) {
+                               double grace, double silence, double timeout) {
   const auto transport = to_transport(comm);
-  return without_gil([&] { return Communicator(transport, {device, nccl, grace}); });
+  return without_gil(
+      [&] { return Communicator(transport, {device, nccl, grace, silence, timeout}); });
+}
+
+std::vector<Communicator> make_local(const std::vector<Device>& devices, bool nccl, double grace,
+                                     double silence, double timeout) {
+  return dist::local_communicators(
+      devices, {.nccl = nccl, .grace = grace, .silence = silence, .timeout = timeout});
+}
+
+/// The end of a signature that takes the times of `CommunicatorOptions`.
+std::string time_parameters() {
+  const dist::CommunicatorOptions defaults{.device = "cpu"};
+  return "grace=" + std::to_string(defaults.grace) +
+         ", silence=" + std::to_string(defaults.silence) +
+         ", timeout=" + std::to_string(defaults.timeout) + ")";
+}
+
+/// Whether it is a list of arrays, rather than the nested numbers of one.
+bool is_list_of_parts(nb::handle object) {
+  if (!is_tuple_or_list(object) || nb::len(object) == 0) return false;
+  for (const nb::handle item : object) {
+    if (is_tuple_or_list(item) || is_number(item)) return false;
+  }
+  return true;
+}
+
+std::variant<Array, std::vector<Array>> all_to_all(
+    const Communicator& comm, const Unconverted<"tercet.typing.ArrayLike">& x,
+    const Unconverted<"collections.abc.Iterable[int] | None">& counts) {
+  if (counts.object.is_none() && is_list_of_parts(x.object)) {
+    const auto parts = convert<std::vector<Array>>(x);
+    return without_gil([&] { return comm.all_to_all(parts); });
+  }
+  const Array& rows = convert<Array>(x);
+  const auto sizes =
+      counts.object.is_none() ? std::nullopt : std::optional(to_integers(counts, "a count"));
+  return without_gil([&] { return comm.all_to_all(rows, sizes); });
 }
 
 Array broadcast(const Communicator& comm, const Unconverted<"tercet.typing.ArrayLike | None">& x,
@@ -90,27 +133,38 @@ void bind_communicator(nb::handle m) {
       .property("messages", &dist::Traffic::messages)
       .property("collectives", &dist::Traffic::collectives);
   Class<C>(m, "Communicator",
-           "A group of processes with a device each. In a `with` block, an exception that not "
+           "A group of ranks with a device each. In a `with` block, an exception that not "
            "every rank has ends the job.")
-      .init("(self, comm, *, device=None, nccl=None, grace=" +
-                std::to_string(dist::CommunicatorOptions{}.grace) + ")",
-            make_communicator,
+      .init("(self, comm, *, device=None, nccl=None, " + time_parameters(), make_communicator,
             "From a communicator of mpi4py's, or None for this process alone. `nccl` defaults to "
             "whether every rank has a CUDA device. A rank that fails waits `grace` seconds for the "
-            "others to fail too.")
+            "others to fail too. One counts as dead after `silence` seconds without a heartbeat, "
+            "and no wait lasts longer than `timeout`.")
       .property("rank", &C::rank)
       .property("size", &C::size)
       .property("device", &C::device)
       .property("uses_nccl", &C::uses_nccl)
       .def("traffic(self)", &C::traffic, "What this rank has sent so far.")
       .def("all_reduce(self, x, /, op='sum')", &C::all_reduce,
-           "The 'sum', 'max' or 'min' of the ranks' arrays, element by element.")
+           "The 'sum', 'prod', 'max' or 'min' of the ranks' arrays, element by element.")
+      .def("reduce(self, x, /, op='sum', root=0)", &C::reduce,
+           "`all_reduce` on the rank `root`, and None on the others.")
       .def("reduce_scatter(self, x, /, op='sum')", &C::reduce_scatter,
            "This rank's rows of `all_reduce`, under `Partition.even`.")
       .def("broadcast(self, x, /, root=0)", broadcast,
            "The array of `root`. The other ranks may pass None.")
       .def("all_gather(self, x, /)", &C::all_gather,
            "The ranks' rows one after another; their counts may differ.")
+      .def("all_to_all(self, x, /, counts=None)", all_to_all,
+           "Sends each rank in turn the next `counts[rank]` rows, by default as `Partition.even` "
+           "has it, and gives the rows from all ranks. A list with an array for each rank gives "
+           "such a list.",
+           {.overloads = {"(self, x: list[tercet.Array], /) -> list[tercet.Array]",
+                          "(self, x: tercet.typing.ArrayLike, /, counts: "
+                          "collections.abc.Iterable[int] | None = None) -> tercet.Array"}})
+      .def("split(self, color, key=0)", &C::split,
+           "The communicator of the ranks that pass this `color`, numbered by `key` and then as "
+           "they are here. A rank that passes None gets None.")
       .def("send(self, x, /, dest)", &C::send, "Waits until `dest` has called `receive`.")
       .def("receive(self, source)", &C::receive, "The array that `source` sends.")
       .def("send_receive(self, x, /, dest, source)", &C::send_receive,
@@ -125,6 +179,9 @@ void bind_communicator(nb::handle m) {
         return nb::str("<Communicator: rank {} of {} on {}>")
             .format(comm.rank(), comm.size(), comm.device());
       });
+  def(m, "local_communicators(devices, *, nccl=False, " + time_parameters(), make_local,
+      "A communicator for each device, without MPI. Use each from a thread of its own. Data goes "
+      "from device to device, or by NCCL if that is asked for.");
 }
 
 /// What vectors and matrices have in common.

@@ -39,6 +39,11 @@ class PythonTransport final : public dist::Transport {
     method("all_reduce")(view(data, count * itemsize(dtype)), to_string(dtype).data(),
                          static_cast<int>(op));
   }
+  void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
+    const WithGil gil;
+    method("reduce")(view(data, count * itemsize(dtype)), to_string(dtype).data(),
+                     static_cast<int>(op), root);
+  }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
     const std::int64_t bytes = count * itemsize(dtype);
     const WithGil gil;
@@ -65,6 +70,11 @@ class PythonTransport final : public dist::Transport {
   void finish() override {
     const WithGil gil;
     method("finish")();
+  }
+  std::shared_ptr<dist::Transport> split(int color, int key) override {
+    const WithGil gil;
+    const nb::object part = method("split")(color, key);
+    return part.is_none() ? nullptr : std::make_shared<PythonTransport>(part);
   }
   bool all_arrive(std::int64_t step, double seconds) override {
     const WithGil gil;

@@ -22,12 +22,14 @@ struct Transfers {
 };
 
 /// Moves one device's memory between ranks, in the order of the current queue. Spans are not
-/// empty, and reductions take elements or complex parts of 32 or 64 bits.
+/// empty, and reductions take elements or complex parts of 32 or 64 bits. None is a `prod`.
 class Collectives {
  public:
   virtual ~Collectives() = default;
 
   virtual void all_reduce(Span x, dist::Reduction op) = 0;
+  /// Only the root's `x` holds the result; the others' may be overwritten.
+  virtual void reduce(Span x, dist::Reduction op, int root) = 0;
   /// `from` has the size of `to` for each rank, and may be overwritten.
   virtual void reduce_scatter(Span from, Span to, dist::Reduction op) = 0;
   virtual void broadcast(Span x, int root) = 0;
