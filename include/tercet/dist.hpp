@@ -88,11 +88,14 @@ class TERCET_API Communicator {
   explicit Communicator(std::shared_ptr<Transport> transport,
                         const CommunicatorOptions& options = {});
 
-  // These five do not communicate.
+  // These six do not communicate.
   int rank() const;
   int size() const;
   const Device& device() const;
   bool uses_nccl() const;
+  /// Whether `silence` is watched. Under MPI that needs MPI_THREAD_MULTIPLE on every rank; without
+  /// it only `timeout` ends a wait.
+  bool has_heartbeat() const;
   Traffic traffic() const;
 
   /// Joins the ranks' arrays element by element, in their dtype; half types are joined in float32.

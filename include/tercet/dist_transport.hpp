@@ -4,15 +4,22 @@
 // user's program, and the Python package through mpi4py, so any implementation of MPI serves.
 
 #include <cstdint>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
 
 #include "tercet/dtype.hpp"
 
+namespace tercet::detail {
+class Group;
+}  // namespace tercet::detail
+
 namespace tercet::dist {
 
 class Pulse;
+struct Wire;
 
 enum class Reduction : std::uint8_t { sum, max, min, prod };
 
@@ -27,6 +34,7 @@ struct Message {
 /// of one rank's share, and reductions take real numbers of 32 or 64 bits. None is a `prod`.
 class TERCET_API Transport {
  public:
+  Transport() = default;
   virtual ~Transport() = default;
 
   virtual int rank() const = 0;
@@ -45,7 +53,7 @@ class TERCET_API Transport {
   /// Whether every rank calls this within that time, with the same `step`. Its messages must not
   /// meet those of the functions above, in which the other ranks may be waiting.
   virtual bool all_arrive(std::int64_t step, double seconds) = 0;
-  /// Shows the message and ends every process. When a wait has timed out, another thread calls it.
+  /// Shows the message and ends every process. If NCCL hangs, another thread calls it.
   virtual void abort(const std::string& message) = 0;
 
   // A subclass may leave these out.
@@ -55,8 +63,28 @@ class TERCET_API Transport {
   /// The group of the ranks with this `color`, in the order of their keys; null if it is negative.
   /// By default it throws Unsupported.
   virtual std::shared_ptr<Transport> split(int color, int key);
-  /// Null, as by default, if no second thread may send messages. See dist_pulse.hpp.
+  /// Null, as by default, if no second thread may send messages. See dist_wire.hpp.
   virtual std::shared_ptr<Pulse> pulse();
+
+ protected:
+  /// With the `timeout` that holds until a communicator sets its own.
+  explicit Transport(double timeout) {
+    if (timeout > 0) timeout_ = timeout;
+  }
+
+  /// Polls `done` for a transfer of about this size, busily at first and then between naps. Calls
+  /// `abort` after the communicator's `timeout`.
+  void wait_until(const std::function<bool()>& done, std::int64_t bytes);
+  /// `all_reduce` in log2(size) steps, where MPI's that does not wait may take twice as many. Does
+  /// nothing and gives false if the data is so long that bandwidth counts.
+  bool all_reduce_by(const Wire& wire, void* data, int count, DType dtype, Reduction op);
+
+ private:
+  friend class detail::Group;
+  double silence_ = std::numeric_limits<double>::infinity();
+  double timeout_ = std::numeric_limits<double>::infinity();
+  /// Null unless it beats.
+  std::shared_ptr<Pulse> pulse_;
 };
 
 /// A group of this process alone, which needs no MPI.

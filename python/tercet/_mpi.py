@@ -1,10 +1,12 @@
 """The library's `dist::Transport`, on a communicator of mpi4py's."""
 
+import ctypes
 import functools
 import sys
 import time
 import traceback
 import weakref
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any, TypeAlias
 
@@ -28,9 +30,10 @@ class Transport:
         if not mpi.Is_initialized() or mpi.Is_finalized():
             raise ArgumentError("MPI is not running")
         self._mpi = mpi
-        self._comm, self._failures = comm.Dup(), comm.Dup()
-        weakref.finalize(self, _free, mpi, self._comm, self._failures)
+        self._comm = comm
+        self._keys: list[int] = []
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        self.takes_threads = mpi.Query_thread() == mpi.THREAD_MULTIPLE
         self._ops = (mpi.SUM, mpi.MAX, mpi.MIN)
         self._types = {
             "int32": mpi.INT32_T,
@@ -40,58 +43,89 @@ class Transport:
             "float32": mpi.FLOAT,
             "float64": mpi.DOUBLE,
         }
-        self._requests: list[Any] = []
+        self._requests: list[Any] = [comm.Ibarrier()]
         self._expected: list[tuple[int, int]] = []
         if self.size > 1:
             _abort_on_uncaught(mpi)
 
+    def open(self) -> None:
+        """Comes when all ranks are there, which `done` tells."""
+        self._comm, self._aside = self._comm.Dup(), self._comm.Dup()
+        weakref.finalize(self, _free, self._mpi, self._keys, self._comm, self._aside)
+
+    # These start a transfer, and the library polls `done`. MPI's own waits spin, and have no limit.
+
     def all_reduce(self, data: memoryview, dtype: str, op: int) -> None:
-        self._comm.Allreduce(self._mpi.IN_PLACE, [data, self._types[dtype]], self._ops[op])
+        own = [data, self._types[dtype]]
+        self._requests = [self._comm.Iallreduce(self._mpi.IN_PLACE, own, self._ops[op])]
 
     def reduce(self, data: memoryview, dtype: str, op: int, root: int) -> None:
         own = [data, self._types[dtype]]
         buffers = (self._mpi.IN_PLACE, own) if root == self.rank else (own, None)
-        self._comm.Reduce(*buffers, self._ops[op], root)
+        self._requests = [self._comm.Ireduce(*buffers, self._ops[op], root)]
 
     def reduce_scatter(self, terms: memoryview, own: memoryview, dtype: str, op: int) -> None:
         kind = self._types[dtype]
-        self._comm.Reduce_scatter_block([terms, kind], [own, kind], self._ops[op])
+        self._requests = [
+            self._comm.Ireduce_scatter_block([terms, kind], [own, kind], self._ops[op])
+        ]
 
     def broadcast(self, data: memoryview, root: int) -> None:
-        self._comm.Bcast(data, root)
+        self._requests = [self._comm.Ibcast(data, root)]
 
     def all_gather(self, own: memoryview, result: memoryview) -> None:
-        self._comm.Allgather(own, result)
+        self._requests = [self._comm.Iallgather(own, result)]
 
     def all_to_all(self, own: memoryview, result: memoryview) -> None:
-        self._comm.Alltoall(own, result)
+        self._requests = [self._comm.Ialltoall(own, result)]
 
     def start(self, sends: Messages, receives: Messages) -> None:
         self._expected = [(peer, len(data)) for peer, data in receives]
         self._requests = [self._comm.Irecv(data, peer, 0) for peer, data in receives]
         self._requests += [self._comm.Isend(data, peer, 0) for peer, data in sends]
 
-    def finish(self) -> None:
+    def done(self) -> bool:
+        if not self._expected:
+            return bool(self._mpi.Request.Testall(self._requests))
         statuses: list[Any] = []
-        self._mpi.Request.Waitall(self._requests, statuses)
-        for (peer, size), status in zip(self._expected, statuses, strict=False):
+        if not self._mpi.Request.Testall(self._requests, statuses):
+            return False
+        expected, self._expected = self._expected, []
+        for (peer, size), status in zip(expected, statuses, strict=False):
             if status.Get_count() != size:
                 raise Error(
                     f"rank {peer} sent a message of another size; every rank must make the same "
                     "calls"
                 )
+        return True
 
-    def split(self, color: int, key: int) -> "Transport | None":
-        part = self._comm.Split(self._mpi.UNDEFINED if color < 0 else color, key)
-        if not part:
-            return None
-        transport = Transport(part)
-        part.Free()
-        return transport
+    def native_calls(self) -> list[int] | None:
+        """What the library needs to use MPI without the GIL, which a call may hold for long.
+
+        That is the addresses of four functions, and the handles of a communicator and of MPI_BYTE.
+        """
+        mpi = self._mpi
+        for library in map(ctypes.CDLL, (mpi.__file__, None)):
+            if hasattr(library, "MPI_Isend"):
+                functions = (library[f"MPI_{name}"] for name in ("Isend", "Irecv", "Test", "Abort"))
+                addresses = [ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions]
+                return [*addresses, mpi._handleof(self._aside), mpi._handleof(mpi.BYTE)]
+        return None
+
+    def before_closing(self, callback: Callable[[], None]) -> None:
+        """Calls it once: before this object goes, or Python exits, or MPI ends."""
+        # MPI_Finalize starts by deleting the attributes of MPI_COMM_SELF.
+        key = self._mpi.Comm.Create_keyval(delete_fn=lambda *_: callback())
+        self._mpi.COMM_SELF.Set_attr(key, None)
+        self._keys.append(key)
+
+    def split(self, color: int, key: int) -> Any:
+        """A communicator of mpi4py's, which the caller frees, or None."""
+        return self._comm.Split(self._mpi.UNDEFINED if color < 0 else color, key) or None
 
     def all_arrive(self, step: int, seconds: float) -> bool:
         steps = np.array([step, -step])
-        request = self._failures.Iallreduce(self._mpi.IN_PLACE, steps, self._mpi.MAX)
+        request = self._aside.Iallreduce(self._mpi.IN_PLACE, steps, self._mpi.MAX)
         self._requests.append(request)  # which keeps `steps` for MPI
         end = time.monotonic() + seconds
         while not request.Test():
@@ -109,8 +143,11 @@ class Transport:
             self._comm.Abort(1)
 
 
-def _free(mpi: Any, *comms: Any) -> None:
+def _free(mpi: Any, keys: list[int], *comms: Any) -> None:
     if not mpi.Is_finalized():
+        for key in keys:
+            mpi.COMM_SELF.Delete_attr(key)
+            mpi.Comm.Free_keyval(key)
         for comm in comms:
             comm.Free()
 

@@ -344,6 +344,7 @@ int Communicator::rank() const { return group_->rank(); }
 int Communicator::size() const { return group_->size(); }
 const Device& Communicator::device() const { return group_->device(); }
 bool Communicator::uses_nccl() const { return group_->uses_nccl(); }
+bool Communicator::has_heartbeat() const { return group_->has_heartbeat(); }
 Traffic Communicator::traffic() const { return group_->traffic(); }
 
 void Communicator::report_failure(std::string_view message) const {

@@ -11,6 +11,7 @@
 #include "dist/local_collectives.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
+#include "tercet/dist_wire.hpp"
 
 namespace tercet::detail {
 
@@ -24,21 +25,76 @@ void require_valid(const char* operation, const dist::CommunicatorOptions& optio
   }
 }
 
-Group::Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options)
+Group::Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options,
+             const Group* parent)
     : transport_(std::move(transport)),
+      root_(parent != nullptr ? parent->root_ : transport_),
+      is_local_(dynamic_cast<LocalTransport*>(transport_.get()) != nullptr),
       rank_(transport_->rank()),
       size_(transport_->size()),
       options_{.device = options.device} {
   run("Communicator", [&] {
     require_valid("Communicator", options);
     options_ = options;
+    transport_->silence_ = options.silence;
+    transport_->timeout_ = options.timeout;
+    if (parent == nullptr) start_heartbeat();
     uniform_ = all_have(static_cast<i64>(device().kind()));
     try_nccl(options.nccl);
   });
   uses_nccl_ = device_link_ != nullptr;
-  if (uses_nccl_) return;
-  auto* local = dynamic_cast<LocalTransport*>(transport_.get());
-  device_link_ = local != nullptr ? local_collectives(*local) : host_collectives(on(), *transport_);
+  if (!uses_nccl_) {
+    device_link_ = is_local_ ? local_collectives(static_cast<LocalTransport&>(*transport_))
+                             : host_collectives(on(), *transport_);
+  } else if (!is_local_ && size_ > 1) {
+    watch_transfers();
+  }
+}
+
+void Group::start_heartbeat() {
+  if (size_ == 1 || transport_->pulse_) return;
+  const std::shared_ptr<dist::Pulse> pulse = transport_->pulse();
+  if (!all_have(pulse ? 1 : 0) || !pulse) return;
+  transport_->pulse_ = pulse;
+  pulse->begin(options_.silence);
+}
+
+void Group::watch_transfers() {
+  watch_.emplace(options_.timeout, [this] {
+    const std::string message = fmt::format(
+        "rank {} of {} has waited {} s for a transfer by NCCL, so all are ended; if a rank may "
+        "take that long, raise `timeout`",
+        rank_, size_, options_.timeout);
+    // The pulse's calls are made for another thread. Python's transport would need the GIL.
+    root_->pulse_ ? root_->pulse_->abort(message) : transport_->abort(message);
+  });
+}
+
+void Group::await_peers(std::span<const Transfer> sends, std::span<const Transfer> receives) {
+  char nothing = 0;
+  if (sends.empty() && receives.empty()) return transport_->broadcast(&nothing, 0, 0);
+  std::vector<dist::Message> greetings;
+  for (const auto parts : {sends, receives}) {
+    for (const Transfer& part : parts) greetings.push_back({part.peer, &nothing, 0});
+  }
+  transport_->start(greetings, greetings);
+  transport_->finish();
+}
+
+void Group::transfer(FunctionRef<void()> call, std::span<const Transfer> sends,
+                     std::span<const Transfer> receives) {
+  // Nothing short of ending the process frees a GPU that waits for an absent rank. So threads meet
+  // on the host first, where they can throw.
+  if (is_local_ && uses_nccl_) await_peers(sends, receives);
+  if (!watch_) return call();
+  watch_->begin();
+  try {
+    call();
+    watch_->end(device_link_->mark());
+  } catch (...) {
+    watch_->end(nullptr);
+    throw;
+  }
 }
 
 std::shared_ptr<Group> Group::split(std::optional<i64> color, i64 key) {
@@ -60,7 +116,7 @@ std::shared_ptr<Group> Group::split(std::optional<i64> color, i64 key) {
   if (!part) return nullptr;
   dist::CommunicatorOptions options = options_;
   options.nccl = uses_nccl_;
-  return std::make_shared<Group>(std::move(part), options);
+  return std::make_shared<Group>(std::move(part), options, this);
 }
 
 void Group::try_nccl(const std::optional<bool>& wanted) {
@@ -192,31 +248,31 @@ void Group::exchange(std::span<const dist::Message> sends,
 void Group::all_reduce(const Array& x, Reduction op) {
   if (x.size() == 0) return;
   count_collective(bytes_of(span_of(x)));
-  device_link_->all_reduce(span_of(x), op);
+  transfer([&] { device_link_->all_reduce(span_of(x), op); });
 }
 
 void Group::reduce(const Array& x, Reduction op, int root) {
   if (x.size() == 0) return;
   count_collective(bytes_of(span_of(x)));
-  device_link_->reduce(span_of(x), op, root);
+  transfer([&] { device_link_->reduce(span_of(x), op, root); });
 }
 
 void Group::reduce_scatter(const Array& from, const Array& to, Reduction op) {
   if (to.size() == 0) return;
   count_collective(bytes_of(span_of(from)));
-  device_link_->reduce_scatter(span_of(from), span_of(to), op);
+  transfer([&] { device_link_->reduce_scatter(span_of(from), span_of(to), op); });
 }
 
 void Group::broadcast(const Array& x, int root) {
   if (x.size() == 0) return;
   count_collective(root == rank_ ? bytes_of(span_of(x)) : 0);
-  device_link_->broadcast(span_of(x), root);
+  transfer([&] { device_link_->broadcast(span_of(x), root); });
 }
 
 void Group::all_gather(const Array& from, const Array& to) {
   if (to.size() == 0) return;
   count_collective(bytes_of(span_of(from)));
-  device_link_->all_gather(span_of(from), span_of(to));
+  transfer([&] { device_link_->all_gather(span_of(from), span_of(to)); });
 }
 
 void Group::exchange(const Array& from, std::span<const Transfer> sends, const Array& to,
@@ -231,7 +287,11 @@ void Group::exchange(const Array& from, std::span<const Transfer> sends, const A
   if (outgoing.empty() && incoming.empty()) return meanwhile();
   for (const Transfer& part : outgoing)
     count_message(part.peer, part.count * itemsize(from.dtype()));
-  device_link_->exchange({span_of(from), outgoing}, {span_of(to), incoming}, meanwhile);
+  transfer(
+      [&] {
+        device_link_->exchange({span_of(from), outgoing}, {span_of(to), incoming}, meanwhile);
+      },
+      outgoing, incoming);
 }
 
 std::string describe_rows(const Array& x) {

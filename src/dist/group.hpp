@@ -7,6 +7,7 @@
 
 #include "array/storage.hpp"
 #include "backend/interface/collectives.hpp"
+#include "dist/transfer_watch.hpp"
 #include "op/apply.hpp"
 #include "tercet/dist.hpp"
 
@@ -16,7 +17,9 @@ namespace tercet::detail {
 /// empty, and are called inside `run`. Their reductions are no `prod`.
 class Group : public std::enable_shared_from_this<Group> {
  public:
-  Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options);
+  /// A group that is split from `parent` relies on that one's heartbeat.
+  Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options,
+        const Group* parent = nullptr);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -25,6 +28,7 @@ class Group : public std::enable_shared_from_this<Group> {
   /// Whether every rank's device is of one kind.
   bool uniform() const { return uniform_; }
   bool uses_nccl() const { return uses_nccl_; }
+  bool has_heartbeat() const { return is_local_ || root_->pulse_ != nullptr; }
   dist::Traffic traffic() const { return {bytes_sent_, messages_, collectives_}; }
 
   /// Opens every public operation: takes turns with other threads, and reports a failure. Unless
@@ -103,6 +107,13 @@ class Group : public std::enable_shared_from_this<Group> {
   };
 
   static void require_uncaptured();
+  void start_heartbeat();
+  void watch_transfers();
+  /// Makes a call of `device_link_`, in which all ranks take part unless it has these messages.
+  void transfer(FunctionRef<void()> call, std::span<const Transfer> sends = {},
+                std::span<const Transfer> receives = {});
+  /// Waits until the other ranks of that transfer have come to it.
+  void await_peers(std::span<const Transfer> sends, std::span<const Transfer> receives);
   /// Leaves `device_link_` empty if NCCL is not to be used, or cannot be.
   void try_nccl(const std::optional<bool>& wanted);
   /// Runs `attempt`. Gives, on every rank, the reason of the first that found it unsupported.
@@ -113,9 +124,14 @@ class Group : public std::enable_shared_from_this<Group> {
   void count_message(int peer, i64 bytes);
 
   std::shared_ptr<dist::Transport> transport_;
+  /// That of the group from which this one descends by splits, or its own.
+  std::shared_ptr<dist::Transport> root_;
+  bool is_local_;
   int rank_;
   int size_;
   dist::CommunicatorOptions options_;
+  /// It outlives the link, whose end waits for what is queued.
+  std::optional<TransferWatch> watch_;
   std::unique_ptr<Collectives> device_link_;
   bool uniform_ = true;
   bool uses_nccl_ = false;

@@ -1,4 +1,7 @@
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "world.hpp"
 
@@ -22,7 +25,11 @@ Host joined(const std::vector<Host>& all, Reduction op) {
     for (std::size_t i = 0; i < result.values.size(); ++i) {
       Number& x = result.values[i];
       const Number y = all[rank].values[i];
-      x = op == Reduction::sum ? x + y : (x.real() < y.real()) == (op == Reduction::max) ? y : x;
+      if (op == Reduction::sum || op == Reduction::prod) {
+        x = op == Reduction::sum ? x + y : x * y;
+      } else if ((x.real() < y.real()) == (op == Reduction::max)) {
+        x = y;
+      }
     }
   }
   return result;
@@ -68,10 +75,71 @@ TEST(Collectives, ReduceEveryType) {
         EXPECT_TRUE(matches(result, expected));
         EXPECT_TRUE(matches(world().reduce_scatter(x, op),
                             rows_of(expected, Partition::even(rows, ranks).range(world().rank()))));
+        const std::optional<Array> rooted = world().reduce(x, op, ranks - 1);
+        EXPECT_TRUE(world().rank() == ranks - 1 ? rooted && matches(*rooted, expected) : !rooted);
         EXPECT_TRUE(matches(x, all[world().rank()]));
       }
     }
   }
+}
+
+TEST(Collectives, MultiplyRealAndComplexValues) {
+  for (const DType dtype : cases<DType>({float64}, {complex64, int64})) {
+    const std::vector<Host> all = shares({5, 2}, dtype);
+    const Array x = upload(all[world().rank()], dtype);
+    const Host expected = joined(all, Reduction::prod);
+    EXPECT_TRUE(matches(world().all_reduce(x, Reduction::prod), expected));
+    EXPECT_TRUE(
+        matches(world().reduce_scatter(x, Reduction::prod),
+                rows_of(expected, Partition::even(5, world().size()).range(world().rank()))));
+  }
+}
+
+TEST(Collectives, AllToAllTakesAnyCounts) {
+  // Each rank sends rank r as many copies of its own number.
+  Sizes counts;
+  Sizes expected;
+  i64 rows = 0;
+  for (int rank = 0; rank < world().size(); rows += rank++) {
+    counts.push_back(rank);
+    expected.insert(expected.end(), world().rank(), rank);
+  }
+  const Array x = full({rows}, world().rank(), on_device(int64));
+  EXPECT_EQ(integers(world().all_to_all(x, counts)), expected);
+  counts[0] = world().rank() == 0 ? 1 : 0;
+  EXPECT_ERROR(ArgumentError, "the counts of rank 0", world().all_to_all(x, counts));
+}
+
+TEST(Communicator, SplitsByColorInTheOrderOfKeys) {
+  const int rank = world().rank();
+  const auto others = world().split(rank > 0 ? std::optional(7) : std::nullopt, -rank);
+  ASSERT_EQ(others.has_value(), rank > 0);
+  if (!others) return;
+  EXPECT_EQ(others->rank(), world().size() - 1 - rank);
+  EXPECT_EQ(others->uses_nccl(), world().uses_nccl());
+  EXPECT_TRUE(matches(others->all_reduce(ones({2}, on_device())), Host({2}, world().size() - 1)));
+}
+
+TEST(Communicator, WaitsForARankThatIsOnlySlow) {
+  const dist::Communicator comm = new_world({.device = "cpu", .silence = 2});
+  EXPECT_EQ(comm.has_heartbeat(), comm.size() > 1);
+  if (comm.size() == 2 && comm.rank() == 1) std::this_thread::sleep_for(std::chrono::seconds(3));
+  comm.barrier();
+}
+
+TEST(LocalCommunicators, JoinThreads) {
+  const auto comms = dist::local_communicators({device(), "cpu", device()});
+  std::vector<Array> sums(comms.size());
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(comms.size());
+    for (const dist::Communicator& comm : comms) {
+      threads.emplace_back([&] {
+        sums[comm.rank()] = comm.all_reduce(full({3000}, comm.rank(), {float64, comm.device()}));
+      });
+    }
+  }
+  for (const Array& sum : sums) EXPECT_TRUE(matches(sum.to_device(device()), Host({3000}, 3)));
 }
 
 TEST(Collectives, AnExtremeKeepsNaNFromAnyRank) {
@@ -142,11 +210,24 @@ TEST(Collectives, AnErrorOfAllRanksIsThrownOnAllAndLeavesThemInStep) {
   EXPECT_TRUE(matches(world().all_reduce(x), Host({2}, world().size())));
 }
 
-// It ends the job, so it has a run of its own.
+// These end the job, so each has a run of its own.
+
 TEST(Collectives, DISABLED_AnErrorOfOneRankEndsAll) {
   const dist::Communicator impatient = new_world({.grace = 0.1});
   impatient.broadcast(std::nullopt, 1);
   FAIL() << "rank " << impatient.rank() << " went on";
+}
+
+TEST(Collectives, DISABLED_AStoppedRankEndsAll) {
+  const dist::Communicator impatient = new_world({.silence = 1});
+  if (impatient.rank() == 1) std::raise(SIGSTOP);
+  impatient.barrier();
+}
+
+TEST(Collectives, DISABLED_AStalledRankEndsAll) {
+  const dist::Communicator impatient = new_world({.timeout = 1});
+  if (impatient.rank() == 1) std::this_thread::sleep_for(std::chrono::minutes(1));
+  impatient.barrier();
 }
 
 }  // namespace

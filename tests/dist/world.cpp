@@ -13,7 +13,7 @@ std::optional<dist::Communicator> everyone;
 class Mpi final : public testing::Environment {
   void SetUp() override {
     int level = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level);
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
     // The ranks share few cores, so one may be far behind another.
     everyone = new_world({.device = device(), .grace = 60});
   }

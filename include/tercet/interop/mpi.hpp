@@ -1,19 +1,22 @@
 #pragma once
 
 // A program that includes this header links MPI itself: version 3 or later, of any make. Start it
-// with MPI_THREAD_FUNNELED if only the main thread uses communicators, else MPI_THREAD_MULTIPLE.
+// with MPI_THREAD_MULTIPLE. MPI_THREAD_FUNNELED serves if only the main thread uses communicators,
+// but then there is no heartbeat, and a dead rank is noticed only at the `timeout`.
 
 #include <mpi.h>
 
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <limits>
 #include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "tercet/dist.hpp"
+#include "tercet/dist_wire.hpp"
 #include "tercet/error.hpp"
 
 namespace tercet::dist {
@@ -21,23 +24,29 @@ namespace tercet::dist {
 /// Works on duplicates of the communicator, so its messages never meet the program's.
 class MpiTransport final : public Transport {
  public:
-  /// Every rank of `comm` calls this.
-  explicit MpiTransport(MPI_Comm comm) {
+  /// Every rank of `comm` calls this, within `timeout` seconds.
+  explicit MpiTransport(MPI_Comm comm, double timeout = CommunicatorOptions{}.timeout)
+      : Transport(timeout), comm_(comm) {
     if (!running()) throw ArgumentError("MPI is not running; call MPI_Init_thread first");
     int between_groups = 0;
     if (comm == MPI_COMM_NULL) throw ArgumentError("the MPI communicator is null");
     check(MPI_Comm_test_inter(comm, &between_groups));
     if (between_groups != 0) throw ArgumentError("an MPI intercommunicator has no single group");
-    for (MPI_Comm* own : {&comm_, &failures_}) {
+    check(MPI_Comm_rank(comm, &rank_));
+    check(MPI_Comm_size(comm, &size_));
+    complete(MPI_Ibarrier(comm, &request_), 0);
+    for (MPI_Comm* own : {&comm_, &aside_}) {
       check(MPI_Comm_dup(comm, own));
       check(MPI_Comm_set_errhandler(*own, MPI_ERRORS_RETURN));
     }
-    check(MPI_Comm_rank(comm_, &rank_));
-    check(MPI_Comm_size(comm_, &size_));
   }
   ~MpiTransport() override {
     if (!running()) return;
-    MPI_Comm_free(&failures_);
+    if (pulse_key_ != MPI_KEYVAL_INVALID) {
+      MPI_Comm_delete_attr(MPI_COMM_SELF, pulse_key_);
+      MPI_Comm_free_keyval(&pulse_key_);
+    }
+    MPI_Comm_free(&aside_);
     MPI_Comm_free(&comm_);
   }
   MpiTransport(const MpiTransport&) = delete;
@@ -46,40 +55,59 @@ class MpiTransport final : public Transport {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
+  // These poll, since MPI's own waits spin and have no time limit.
+
   void all_reduce(void* data, int count, DType dtype, Reduction op) override {
-    check(MPI_Allreduce(MPI_IN_PLACE, data, count, type_of(dtype), op_of(op), comm_));
+    if (all_reduce_by(wire_, data, count, dtype, op)) return;
+    complete(MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(dtype), op_of(op), comm_, &request_),
+             count * itemsize(dtype));
   }
   void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
-    check(MPI_Reduce(root == rank_ ? MPI_IN_PLACE : data, root == rank_ ? data : nullptr, count,
-                     type_of(dtype), op_of(op), root, comm_));
+    const bool is_root = root == rank_;
+    complete(MPI_Ireduce(is_root ? MPI_IN_PLACE : data, is_root ? data : nullptr, count,
+                         type_of(dtype), op_of(op), root, comm_, &request_),
+             count * itemsize(dtype));
   }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
-    check(MPI_Reduce_scatter_block(from, to, count, type_of(dtype), op_of(op), comm_));
+    complete(
+        MPI_Ireduce_scatter_block(from, to, count, type_of(dtype), op_of(op), comm_, &request_),
+        std::int64_t{size_} * count * itemsize(dtype));
   }
   void broadcast(void* data, int bytes, int root) override {
-    check(MPI_Bcast(data, bytes, MPI_BYTE, root, comm_));
+    complete(MPI_Ibcast(data, bytes, MPI_BYTE, root, comm_, &request_), bytes);
   }
   void all_gather(void* from, void* to, int bytes) override {
-    check(MPI_Allgather(from, bytes, MPI_BYTE, to, bytes, MPI_BYTE, comm_));
+    complete(MPI_Iallgather(from, bytes, MPI_BYTE, to, bytes, MPI_BYTE, comm_, &request_),
+             std::int64_t{size_} * bytes);
   }
   void all_to_all(void* from, void* to, int bytes) override {
-    check(MPI_Alltoall(from, bytes, MPI_BYTE, to, bytes, MPI_BYTE, comm_));
+    complete(MPI_Ialltoall(from, bytes, MPI_BYTE, to, bytes, MPI_BYTE, comm_, &request_),
+             std::int64_t{size_} * bytes);
   }
 
   void start(std::span<const Message> sends, std::span<const Message> receives) override {
     expected_.assign(receives.begin(), receives.end());
     requests_.clear();
+    started_bytes_ = 0;
     for (const Message& m : receives) {
+      started_bytes_ += m.bytes;
       check(MPI_Irecv(m.data, m.bytes, MPI_BYTE, m.peer, 0, comm_, &requests_.emplace_back()));
     }
     for (const Message& m : sends) {
+      started_bytes_ += m.bytes;
       check(MPI_Isend(m.data, m.bytes, MPI_BYTE, m.peer, 0, comm_, &requests_.emplace_back()));
     }
   }
 
   void finish() override {
     statuses_.resize(requests_.size());
-    check(MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), statuses_.data()));
+    const auto all_done = [this] {
+      int done = 0;
+      check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done,
+                        statuses_.data()));
+      return done != 0;
+    };
+    wait_until(all_done, started_bytes_);
     for (std::size_t i = 0; i < expected_.size(); ++i) {
       int bytes = 0;
       check(MPI_Get_count(&statuses_[i], MPI_BYTE, &bytes));
@@ -93,15 +121,26 @@ class MpiTransport final : public Transport {
     MPI_Comm part = MPI_COMM_NULL;
     check(MPI_Comm_split(comm_, color < 0 ? MPI_UNDEFINED : color, key, &part));
     if (part == MPI_COMM_NULL) return nullptr;
-    auto transport = std::make_shared<MpiTransport>(part);
+    auto transport = std::make_shared<MpiTransport>(part, std::numeric_limits<double>::infinity());
     MPI_Comm_free(&part);
     return transport;
+  }
+
+  std::shared_ptr<Pulse> pulse() override {
+    int level = 0;
+    check(MPI_Query_thread(&level));
+    if (level != MPI_THREAD_MULTIPLE || own_pulse_) return own_pulse_;
+    own_pulse_ = std::make_shared<Pulse>(rank_, size_, wire_);
+    // MPI_Finalize starts by deleting the attributes of MPI_COMM_SELF.
+    check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_pulse, &pulse_key_, nullptr));
+    check(MPI_Comm_set_attr(MPI_COMM_SELF, pulse_key_, own_pulse_.get()));
+    return own_pulse_;
   }
 
   bool all_arrive(std::int64_t step, double seconds) override {
     steps_ = {step, -step};
     MPI_Request request = MPI_REQUEST_NULL;
-    if (MPI_Iallreduce(MPI_IN_PLACE, steps_.data(), 2, MPI_INT64_T, MPI_MAX, failures_, &request) !=
+    if (MPI_Iallreduce(MPI_IN_PLACE, steps_.data(), 2, MPI_INT64_T, MPI_MAX, aside_, &request) !=
         MPI_SUCCESS) {
       return false;
     }
@@ -128,6 +167,36 @@ class MpiTransport final : public Transport {
     return started != 0 && ended == 0;
   }
 
+  static int close_pulse(MPI_Comm /*comm*/, int /*key*/, void* pulse, void* /*state*/) {
+    static_cast<Pulse*>(pulse)->close();
+    return MPI_SUCCESS;
+  }
+
+  /// Waits for the collective whose start gave this code.
+  void complete(int code, std::int64_t bytes) {
+    check(code);
+    wait_until([this] { return is_done(request_); }, bytes);
+  }
+
+  static bool is_done(MPI_Request& request) {
+    int done = 0;
+    check(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+    return done != 0;
+  }
+
+  Wire make_wire() {
+    return {.send =
+                [this](int slot, const Message& m, int tag) {
+                  check(MPI_Isend(m.data, m.bytes, MPI_BYTE, m.peer, tag, aside_, &slots_[slot]));
+                },
+            .receive =
+                [this](int slot, const Message& m, int tag) {
+                  check(MPI_Irecv(m.data, m.bytes, MPI_BYTE, m.peer, tag, aside_, &slots_[slot]));
+                },
+            .test = [this](int slot) { return is_done(slots_[slot]); },
+            .abort = [this](const std::string& message) { abort(message); }};
+  }
+
   static void check(int code) {
     if (code == MPI_SUCCESS) return;
     std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -151,19 +220,26 @@ class MpiTransport final : public Transport {
     return op == Reduction::sum ? MPI_SUM : op == Reduction::max ? MPI_MAX : MPI_MIN;
   }
 
-  MPI_Comm comm_ = MPI_COMM_NULL;
-  MPI_Comm failures_ = MPI_COMM_NULL;
+  MPI_Comm comm_;
+  /// For `all_arrive` and the wire.
+  MPI_Comm aside_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 0;
+  MPI_Request request_ = MPI_REQUEST_NULL;
+  std::int64_t started_bytes_ = 0;
   std::vector<Message> expected_;
   std::vector<MPI_Request> requests_;
   std::vector<MPI_Status> statuses_;
   std::array<std::int64_t, 2> steps_{};
+  std::array<MPI_Request, Wire::slots> slots_{};
+  Wire wire_ = make_wire();
+  std::shared_ptr<Pulse> own_pulse_;
+  int pulse_key_ = MPI_KEYVAL_INVALID;
 };
 
 /// `auto comm = tc::dist::from_mpi(MPI_COMM_WORLD, {.device = gpu});` Every rank calls this.
 inline Communicator from_mpi(MPI_Comm comm, const CommunicatorOptions& options = {}) {
-  return Communicator(std::make_shared<MpiTransport>(comm), options);
+  return Communicator(std::make_shared<MpiTransport>(comm, options.timeout), options);
 }
 
 }  // namespace tercet::dist

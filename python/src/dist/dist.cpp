@@ -69,9 +69,13 @@ void bind_partition(nb::handle m) {
            [](Self p) { return nb::str("Partition({})").format(to_python(offsets_of(p))); });
 }
 
-Communicator make_communicator(nb::handle comm, const Device& device, std::optional<bool> nccl,
-                               double grace, double silence, double timeout) {
-  const auto transport = to_transport(comm);
+Communicator make_communicator(nb::handle comm,
+                               const Unconverted<"tercet.typing.DeviceLike | None">& where,
+                               std::optional<bool> nccl, double grace, double silence,
+                               double timeout) {
+  const auto transport = to_transport(comm, timeout);
+  // Only now does an uncaught exception end the job, and a rank may well lack its device.
+  const Device device = convert<Device>(where);
   return without_gil(
       [&] { return Communicator(transport, {device, nccl, grace, silence, timeout}); });
 }
@@ -144,6 +148,8 @@ void bind_communicator(nb::handle m) {
       .property("size", &C::size)
       .property("device", &C::device)
       .property("uses_nccl", &C::uses_nccl)
+      .property("has_heartbeat", &C::has_heartbeat,
+                "Whether `silence` is watched. Under MPI that needs THREAD_MULTIPLE.")
       .def("traffic(self)", &C::traffic, "What this rank has sent so far.")
       .def("all_reduce(self, x, /, op='sum')", &C::all_reduce,
            "The 'sum', 'prod', 'max' or 'min' of the ranks' arrays, element by element.")

@@ -9,6 +9,6 @@
 namespace tercet::python {
 
 /// From a communicator of mpi4py's, or None for this process alone. It is used without the GIL.
-std::shared_ptr<dist::Transport> to_transport(nanobind::handle comm);
+std::shared_ptr<dist::Transport> to_transport(nanobind::handle comm, double timeout);
 
 }  // namespace tercet::python

@@ -4,6 +4,7 @@
 
 #include "backend/interface/views.hpp"
 #include "core/function_ref.hpp"
+#include "runtime/queue.hpp"
 #include "tercet/dist_transport.hpp"
 
 namespace tercet::detail {
@@ -38,6 +39,8 @@ class Collectives {
   /// parts may be empty.
   virtual void exchange(const Transfers& sends, const Transfers& receives,
                         FunctionRef<void()> meanwhile) = 0;
+  /// A marker after the latest of those calls, if they only queue their transfers.
+  virtual std::shared_ptr<Marker> mark() { return nullptr; }
 };
 
 inline i64 bytes_of(const Span& x) { return x.size * itemsize(x.dtype); }
