@@ -96,6 +96,7 @@ class TERCET_API Communicator {
   /// Whether `silence` is watched. Under MPI that needs MPI_THREAD_MULTIPLE on every rank; without
   /// it only `timeout` ends a wait.
   bool has_heartbeat() const;
+  /// What this rank has sent so far.
   Traffic traffic() const;
 
   /// Joins the ranks' arrays element by element, in their dtype; half types are joined in float32.

@@ -18,7 +18,9 @@ struct Wire {
   /// The most messages that are under way at once. Each has a slot below this.
   static constexpr int slots = 6;
 
+  /// Starts to send.
   std::function<void(int slot, const Message& message, int tag)> send;
+  /// Starts to receive the peer's next message with that tag.
   std::function<void(int slot, const Message& message, int tag)> receive;
   /// Whether the slot's message is complete.
   std::function<bool(int slot)> test;
@@ -45,6 +47,7 @@ class TERCET_API Pulse {
   void begin(double silence);
   /// A neighbour that has taken its leave.
   std::optional<int> departed() const;
+  /// That of the wire.
   void abort(const std::string& message) const;
 
  private:
