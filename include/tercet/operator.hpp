@@ -7,11 +7,25 @@
 #include "tercet/array.hpp"
 #include "tercet/sparse.hpp"
 
+namespace tercet::dist {
+class Matrix;
+}
+
 namespace tercet::solvers {
 
 /// Overwrites `y` with the product of an operator and `x`, without reading `y` or changing `x`.
 /// Both are contiguous, have the operator's dtype and device, and do not overlap.
 using Product = std::function<void(const Array& x, const Array& y)>;
+
+/// A function for `OperatorFunctions::sum_over_ranks` that also tells which of the processes this
+/// is. The eigensolvers need that, so that each draws different random numbers.
+struct TERCET_API RankSum {
+  int rank = 0;
+  int ranks = 1;
+  std::function<void(const Array& partial)> sum{};
+
+  void operator()(const Array& partial) const { sum(partial); }
+};
 
 /// What makes an operator out of functions. Only `shape` and one of the first two are needed.
 struct OperatorFunctions {
@@ -44,6 +58,8 @@ class TERCET_API LinearOperator {
   /// Integers count as float64, and half types as float32; each product casts them.
   LinearOperator(const Array& matrix);
   LinearOperator(const SparseMatrix& matrix);
+  /// `matrix.as_operator()`.
+  LinearOperator(const dist::Matrix& matrix);
   explicit LinearOperator(OperatorFunctions functions);
 
   std::int64_t rows() const;
@@ -79,6 +95,8 @@ class TERCET_API LinearOperator {
   bool distributed() const;
   /// Calls that function, if there is one.
   void sum_over_ranks(const Array& partial) const;
+  /// That function if it is a `RankSum`, or null.
+  const RankSum* rank_sum() const;
 
   // Arithmetic forms no matrix: each product of the result takes those of the operands. They must
   // be on one device, and one of them may be a matrix. The result has the type in which they

@@ -156,6 +156,7 @@ struct MultigridOptions {
   MultigridMethod method = MultigridMethod::auto_;
 };
 
+/// Across ranks, these are a rank's own rows, of which it may have none, with all the columns.
 struct MultigridLevel {
   SparseMatrix matrix;
   /// P, with which the next level's matrix is Pᴴ A P, except for convection. The last has none.
@@ -168,10 +169,15 @@ class TERCET_API Multigrid : public LinearOperator {
   /// All of the set-up runs on the matrix's device. The diagonal may be zero only in a row of
   /// zeros, such as a graph's isolated node has; the finest level holds a stand-in there.
   explicit Multigrid(const SparseMatrix& a, const MultigridOptions& options = {});
+  /// One hierarchy over all ranks, by aggregation, as an operator on each rank's part of a vector.
+  /// `near_null` has this rank's rows, and no node may lie on two ranks. Small levels are gathered
+  /// onto fewer ranks. Every rank calls this and each product, and all get the same errors.
+  explicit Multigrid(const dist::Matrix& a, const MultigridOptions& options = {});
 
   /// The same for other values in the same pattern, dtype and device. It keeps the aggregates or
   /// the coarse unknowns, and leaves this object as it is.
   Multigrid refreshed(const SparseMatrix& a) const;
+  Multigrid refreshed(const dist::Matrix& a) const;
 
   /// From the finest.
   std::vector<MultigridLevel> levels() const;
@@ -187,6 +193,9 @@ class TERCET_API Multigrid : public LinearOperator {
 };
 
 inline Multigrid multigrid(const SparseMatrix& a, const MultigridOptions& options = {}) {
+  return Multigrid(a, options);
+}
+inline Multigrid multigrid(const dist::Matrix& a, const MultigridOptions& options = {}) {
   return Multigrid(a, options);
 }
 

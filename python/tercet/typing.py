@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from tercet import Array, Device, DType, SparseMatrix
+    from tercet.dist import Matrix as _DistMatrix
 
     ArrayLike: TypeAlias = Array | npt.ArrayLike | SupportsDLPack
     DTypeLike: TypeAlias = DType | npt.DTypeLike
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     PathLike: TypeAlias = str | bytes | _PathLike[str] | _PathLike[bytes]
     SparseLike: TypeAlias = SparseMatrix | SciPySparse | JaxSparse
     MatrixLike: TypeAlias = SparseLike | ArrayLike
-    OperatorLike: TypeAlias = MatrixLike | SupportsMatvec
+    OperatorLike: TypeAlias = MatrixLike | SupportsMatvec | _DistMatrix
 else:
     # At run time each is only a name, which `help` shows in place of a long union.
     ArrayLike = NewType("ArrayLike", object)

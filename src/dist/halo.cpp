@@ -1,12 +1,15 @@
 #include "dist/halo.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "backend/interface/structure.hpp"
 #include "sparse/formats/pattern.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/matmul.hpp"
 
 namespace tercet::detail {
 
@@ -37,6 +40,31 @@ Array move_rows(Group& group, const Array& from, const std::vector<Transfer>& se
   const auto start = [width = row_size(from)](i64 row) { return row * width; };
   group.exchange(from, in_elements(sends, start), to, in_elements(receives, start), meanwhile);
   return to;
+}
+
+SparseMatrix move_rows(Group& group, const SparseMatrix& from, const std::vector<Transfer>& sends,
+                       const std::vector<Transfer>& receives) {
+  const Array starts = from.indptr().astype(DType::int64);
+  const Array lengths =
+      move_rows(group, all_but_first(starts) - all_but_last(starts), sends, receives, [] {});
+  std::vector<i64> offsets = lengths.to_vector<i64>();
+  offsets.insert(offsets.begin(), 0);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+
+  const std::vector<i64> sent = starts.to_vector<i64>();
+  const auto move = [&](const Array& entries) {
+    Array to = allocate(group.on(), entries.dtype(), {offsets.back()});
+    group.exchange(entries, in_elements(sends, [&](i64 row) { return sent[row]; }), to,
+                   in_elements(receives, [&](i64 row) { return offsets[row]; }));
+    return to;
+  };
+  // The index dtype of a rank's rows follows its count of entries, but the ranks need the same.
+  const Device& device = group.device();
+  const DType wire = choose_index_dtype("matmul", device, {}, 0, from.cols(), 0);
+  const Array indices = move(from.indices().astype(wire));
+  const Array values = move(from.data());
+  return sparse::csr_array(values, indices, upload_indices(offsets, offsets.back(), device),
+                           {lengths.size(), from.cols()});
 }
 
 /// The positions in `x` of those rows' elements.
@@ -80,12 +108,33 @@ Array Halo::give_back(const Array& ghost_rows, FunctionRef<void()> meanwhile) co
   return move_rows(group_, ghost_rows, owners_, readers_, meanwhile);
 }
 
-Array Halo::fetch_ragged(const Array& entries, const std::vector<i64>& shared_offsets,
-                         const std::vector<i64>& ghost_offsets) const {
-  Array to = allocate(group_.on(), entries.dtype(), {ghost_offsets.back()});
-  group_.exchange(entries, in_elements(readers_, [&](i64 row) { return shared_offsets[row]; }), to,
-                  in_elements(owners_, [&](i64 row) { return ghost_offsets[row]; }));
-  return to;
+void Halo::add_back(const Array& ghost_rows, const Array& y, FunctionRef<void()> meanwhile) const {
+  const Array terms = give_back(ghost_rows, meanwhile);
+  if (terms.size() == 0) return;
+  const Collector& by_row = collector(terms.dtype());
+  add_to_rows(y, by_row.rows, matmul(by_row.sums, terms));
+}
+
+SparseMatrix Halo::fetch(const SparseMatrix& shared_rows) const {
+  return move_rows(group_, shared_rows, readers_, owners_);
+}
+
+SparseMatrix Halo::give_back(const SparseMatrix& ghost_rows) const {
+  return move_rows(group_, ghost_rows, owners_, readers_);
+}
+
+const Halo::Collector& Halo::collector(DType dtype) const {
+  if (collector_ && collector_->sums.dtype() == dtype) return *collector_;
+  const Device& device = group_.device();
+  std::vector<i64> targets = shared_.to_vector<i64>();
+  const std::vector<i64> rows = renumber(targets);
+  const i64 count = std::ssize(targets);
+  std::vector<i64> sources(count);
+  std::iota(sources.begin(), sources.end(), 0);
+  collector_ = {from_entries(ones({count}, {dtype, device}), targets, sources,
+                             {std::ssize(rows), count}, device),
+                asarray(rows, {std::ssize(rows)}, {shared_.dtype(), device})};
+  return *collector_;
 }
 
 Array take_rows(const Array& x, const Array& rows) {
@@ -97,6 +146,36 @@ void add_to_rows(const Array& x, const Array& rows, const Array& terms) {
   const Array places = elements_of(x, rows);
   const Array sums = gather(reshape(x, {x.size()}), places) + reshape(terms, {terms.size()});
   backend_of(x).run(Scatter{span_of(sums), span_of(places), span_of(x)});
+}
+
+// Most numbers repeat, so a hash table finds the distinct ones, and only those are sorted.
+std::vector<i64> renumber(std::vector<i64>& numbers) {
+  std::vector<i64> slots(std::bit_ceil(2 * numbers.size() + 2), -1);
+  const int shift = std::countl_zero(slots.size()) + 1;
+  std::vector<std::pair<i64, i64>> found;
+  for (i64& number : numbers) {
+    u64 slot = static_cast<u64>(number) * 0x9e3779b97f4a7c15 >> shift;
+    while (slots[slot] >= 0 && slots[slot] != number) slot = (slot + 1) & (slots.size() - 1);
+    if (slots[slot] < 0) found.emplace_back(number, slot);
+    slots[slot] = number;
+    number = static_cast<i64>(slot);
+  }
+  std::ranges::sort(found);
+  std::vector<i64> distinct;
+  distinct.reserve(found.size());
+  for (const auto& [number, slot] : found) {
+    slots[slot] = std::ssize(distinct);
+    distinct.push_back(number);
+  }
+  for (i64& number : numbers) number = slots[number];
+  return distinct;
+}
+
+SparseMatrix from_entries(const Array& values, const std::vector<i64>& rows,
+                          const std::vector<i64>& cols, const Shape& shape, const Device& device) {
+  return sparse::coo_array(values, upload_indices(rows, shape[0], device),
+                           upload_indices(cols, shape[1], device), shape, {.device = device})
+      .asformat(Format::csr);
 }
 
 Array upload_indices(const std::vector<i64>& indices, i64 bound, const Device& device) {

@@ -1,9 +1,8 @@
 // The distributed matrix and its products.
 
-#include <numeric>
-
 #include "autodiff/rules.hpp"
 #include "core/fail.hpp"
+#include "dist/agreement.hpp"
 #include "dist/derivative.hpp"
 #include "dist/row_block.hpp"
 #include "linalg/factorization.hpp"
@@ -40,25 +39,6 @@ void require_conforming(const Matrix& a, const Communicator& comm, const Partiti
       "matmul: rank {} has {} of the matrix's columns but {} of the other operand's rows; give the "
       "matrix that operand's partition as its columns",
       rank, columns.count(rank), rows.count(rank));
-}
-
-/// The ghosts' rows of the matrix of which this rank has `own`.
-SparseMatrix fetch_rows(const Halo& halo, const SparseMatrix& own) {
-  const SparseMatrix shared = sparse::select(own, halo.shared());
-  const Array starts = shared.indptr().astype(DType::int64);
-  const Array lengths = halo.fetch(all_but_first(starts) - all_but_last(starts), [] {});
-  std::vector<i64> offsets = lengths.to_vector<i64>();
-  offsets.insert(offsets.begin(), 0);
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-
-  // The index dtype of a rank's rows follows its count of entries, but the ranks need the same.
-  const Device device = own.device();
-  const DType wire = choose_index_dtype("matmul", device, {}, 0, own.cols(), 0);
-  const std::vector<i64> sent = starts.to_vector<i64>();
-  const Array indices = halo.fetch_ragged(shared.indices().astype(wire), sent, offsets);
-  const Array values = halo.fetch_ragged(shared.data(), sent, offsets);
-  return sparse::csr_array(values, indices, upload_indices(offsets, offsets.back(), device),
-                           {lengths.size(), own.cols()});
 }
 
 // The diagonal blocks and the local rows stand first, for the rules on devices and dtypes.
@@ -121,7 +101,7 @@ Matrix times_matrix(const OpContext& /*call*/, const SparseMatrix& /*first*/,
   const RowBlock& left = DistInternals::block(a);
   const auto needed_rows = [&] {
     const SparseMatrix own = b.local_rows();
-    const SparseMatrix ghosts = fetch_rows(left.halo(), own);
+    const SparseMatrix ghosts = left.halo().fetch(sparse::select(own, left.halo().shared()));
     const i64 before = left.halo().ghosts_before();
     return sparse::vstack({sparse::select(ghosts, Slice{.stop = before}), own,
                            sparse::select(ghosts, Slice{.start = before})});
@@ -180,10 +160,7 @@ const SparseMatrix& Matrix::diagonal_block() const { return block_->diagonal(); 
 i64 Matrix::halo_size() const { return std::ssize(block_->halo().ghosts()); }
 
 solvers::LinearOperator Matrix::as_operator() const {
-  // Each rank repeats a solver's scalar steps, and all must round and decide alike.
-  if (!DistInternals::group(comm()).uniform()) {
-    fail<Unsupported>("as_operator: the solvers need one kind of device on every rank");
-  }
+  require_one_kind("as_operator", comm());
   const solvers::Product forward = [block = block_](const Array& x, const Array& y) {
     DistInternals::group(block->comm()).run("matmul", [&] { block->multiply(x, y); });
   };
@@ -194,10 +171,6 @@ solvers::LinearOperator Matrix::as_operator() const {
       y.assign(conj(y));
     });
   };
-  const auto sum_over_ranks = [comm = comm()](const Array& partial) {
-    Group& group = DistInternals::group(comm);
-    group.run("all_reduce", [&] { group.all_reduce(partial, Reduction::sum); });
-  };
   return solvers::LinearOperator(solvers::OperatorFunctions{.shape = diagonal_block().shape(),
                                                             .dtype = factor_dtype(dtype()),
                                                             .device = comm().device(),
@@ -205,7 +178,7 @@ solvers::LinearOperator Matrix::as_operator() const {
                                                             .matmat = forward,
                                                             .rmatvec = backward,
                                                             .rmatmat = backward,
-                                                            .sum_over_ranks = sum_over_ranks});
+                                                            .sum_over_ranks = rank_sum_of(comm())});
 }
 
 Vector matmul(const Matrix& a, const Vector& x) {
@@ -223,3 +196,9 @@ Matrix matmul(const Matrix& a, const Matrix& b) {
 }
 
 }  // namespace tercet::dist
+
+namespace tercet::solvers {
+
+LinearOperator::LinearOperator(const dist::Matrix& matrix) : LinearOperator(matrix.as_operator()) {}
+
+}  // namespace tercet::solvers

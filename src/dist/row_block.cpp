@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "sparse/formats/pattern.hpp"
@@ -13,24 +12,6 @@
 namespace tercet::detail {
 
 namespace {
-
-/// Replaces each number by its place among the distinct ones, and gives those in order.
-std::vector<i64> renumber(std::vector<i64>& numbers) {
-  std::vector<i64> distinct = numbers;
-  std::ranges::sort(distinct);
-  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
-  distinct.shrink_to_fit();
-  for (i64& number : numbers)
-    number = std::ranges::lower_bound(distinct, number) - distinct.begin();
-  return distinct;
-}
-
-SparseMatrix from_entries(const Array& values, const std::vector<i64>& rows,
-                          const std::vector<i64>& cols, const Shape& shape, const Device& device) {
-  return sparse::coo_array(values, upload_indices(rows, shape[0], device),
-                           upload_indices(cols, shape[1], device), shape, {.device = device})
-      .asformat(Format::csr);
-}
 
 /// The entries of a CSR matrix that `is_own` marks, which lie in columns [first, last).
 SparseMatrix diagonal_part(const SparseMatrix& a, const Array& is_own, i64 first, i64 last,
@@ -110,23 +91,8 @@ void RowBlock::multiply(const Array& x, const Array& y) const {
 }
 
 void RowBlock::multiply_transposed(const Array& x, const Array& y) const {
-  const Array terms = halo_.give_back(contiguous(matmul(border_.T(), take_rows(x, border_rows_))),
-                                      [&] { matmul(diagonal_.T(), x, {.out = y}); });
-  if (terms.size() > 0) add_to_rows(y, collector().rows, matmul(collector().sums, terms));
-}
-
-const RowBlock::Collector& RowBlock::collector() const {
-  if (collector_) return *collector_;
-  const Device& device = comm_.device();
-  std::vector<i64> targets = halo_.shared().to_vector<i64>();
-  const std::vector<i64> rows = renumber(targets);
-  const i64 count = std::ssize(targets);
-  std::vector<i64> sources(count);
-  std::iota(sources.begin(), sources.end(), 0);
-  collector_ = {from_entries(ones({count}, {diagonal_.dtype(), device}), targets, sources,
-                             {std::ssize(rows), count}, device),
-                upload_indices(rows, diagonal_.cols(), device)};
-  return *collector_;
+  halo_.add_back(contiguous(matmul(border_.T(), take_rows(x, border_rows_))), y,
+                 [&] { matmul(diagonal_.T(), x, {.out = y}); });
 }
 
 }  // namespace tercet::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "dist/halo.hpp"
@@ -44,12 +43,6 @@ class RowBlock {
   void multiply_transposed(const Array& x, const Array& y) const;
 
  private:
-  /// Sums the rows that come back from the ranks that read them.
-  struct Collector {
-    SparseMatrix sums;
-    Array rows;
-  };
-  const Collector& collector() const;
   /// The border with these of `cols` columns, and the diagonal block in place of [first, last).
   SparseMatrix joined(const Array& border_columns, i64 first, i64 last, i64 cols) const;
 
@@ -61,8 +54,6 @@ class RowBlock {
   Array border_rows_;
   Halo halo_;
   i64 nnz_ = 0;
-  /// Made on first use, under the group's lock.
-  mutable std::optional<Collector> collector_;
 };
 
 }  // namespace tercet::detail

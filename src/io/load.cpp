@@ -1,6 +1,7 @@
 // Gives what was read the dtype, device and format asked for.
 
 #include "core/fail.hpp"
+#include "io/numpy/npz.hpp"
 #include "io/read.hpp"
 #include "io/text/text.hpp"
 #include "sparse/formats/pattern.hpp"
@@ -28,10 +29,16 @@ void check_options(const LoadOptions& options) {
   if (options.zero_based && options.one_based) fail("load: indices cannot start at both 0 and 1");
 }
 
-Contents read(const path& file, const LoadOptions& options) {
+Contents read(const path& file, const LoadOptions& options, const RowChoice& choice = {}) {
   check_options(options);
+  if (std::error_code ignored; choice && std::filesystem::is_other(file, ignored)) {
+    fail("{}: several ranks can only read a plain file", file.string());
+  }
   Input input(file);
-  return read_contents(input, options);
+  if (choice && !options.member && is_zip(input)) {
+    if (const auto a = npz::read_rows(file, choice)) return *a;
+  }
+  return read_contents(input, options, choice);
 }
 
 /// Whether `cast` holds `values`, rounding aside.
@@ -79,20 +86,11 @@ Contents load(const path& file, const LoadOptions& options) {
 }
 
 SparseMatrix load_sparse(const path& file, const LoadOptions& options) {
-  const Contents contents = read(file, options);
-  if (const auto* a = std::get_if<SparseMatrix>(&contents)) return deliver(file, *a, options);
-  const auto& x = std::get<Array>(contents);
-  if (x.ndim() != 2) {
-    fail("{}: an array of shape {} is not a matrix, so it cannot be sparse", file.string(),
-         x.shape());
-  }
-  return deliver(file, sparse::from_dense(x, {.format = options.format}), options);
+  return load_sparse_rows(file, options, {});
 }
 
 Array load_dense(const path& file, const LoadOptions& options) {
-  const Contents contents = read(file, options);
-  if (const auto* x = std::get_if<Array>(&contents)) return deliver(file, *x, options);
-  return deliver(file, std::get<SparseMatrix>(contents), options).toarray();
+  return load_dense_rows(file, options, {});
 }
 
 NamedArrays load_arrays(const path& file, const std::optional<Device>& device) {
@@ -103,3 +101,27 @@ NamedArrays load_arrays(const path& file, const std::optional<Device>& device) {
 }
 
 }  // namespace tercet::io
+
+namespace tercet::detail {
+
+using std::filesystem::path;
+
+SparseMatrix load_sparse_rows(const path& file, const io::LoadOptions& options,
+                              const RowChoice& choice) {
+  const io::Contents contents = io::read(file, options, choice);
+  if (const auto* a = std::get_if<SparseMatrix>(&contents)) return io::deliver(file, *a, options);
+  const auto& x = std::get<Array>(contents);
+  if (x.ndim() != 2) {
+    fail("{}: an array of shape {} is not a matrix, so it cannot be sparse", file.string(),
+         x.shape());
+  }
+  return io::deliver(file, sparse::from_dense(x, {.format = options.format}), options);
+}
+
+Array load_dense_rows(const path& file, const io::LoadOptions& options, const RowChoice& choice) {
+  const io::Contents contents = io::read(file, options, choice);
+  if (const auto* x = std::get_if<Array>(&contents)) return io::deliver(file, *x, options);
+  return io::deliver(file, std::get<SparseMatrix>(contents), options).toarray();
+}
+
+}  // namespace tercet::detail

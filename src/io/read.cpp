@@ -12,6 +12,7 @@
 #include "io/table/table.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/reduction.hpp"
+#include "tercet/sparse_operations.hpp"
 
 namespace tercet::detail {
 
@@ -54,13 +55,8 @@ void refuse_known_strangers(Input& input) {
   }
 }
 
-io::Contents read_text(Input& input, const io::LoadOptions& options) {
-  TextReader text(input);
-  text.skip_lines(options.skip_rows.value_or(0));
-  if (const auto before = matrix_market::find_banner(text)) {
-    text.skip_lines(*before);
-    return matrix_market::read(text, options);
-  }
+/// Any but Matrix Market.
+io::Contents read_other_text(Input& input, TextReader& text, const io::LoadOptions& options) {
   if (const auto before = harwell_boeing::find_counts(text)) {
     text.skip_lines(*before);
     return harwell_boeing::read(text, options.format);
@@ -86,6 +82,16 @@ io::Contents read_text(Input& input, const io::LoadOptions& options) {
   return table::read(text, options);
 }
 
+io::Contents read_text(Input& input, const io::LoadOptions& options, const RowChoice& choice) {
+  TextReader text(input);
+  text.skip_lines(options.skip_rows.value_or(0));
+  if (const auto before = matrix_market::find_banner(text)) {
+    text.skip_lines(*before);
+    return matrix_market::read(text, options, choice);
+  }
+  return keep_rows(read_other_text(input, text, options), choice);
+}
+
 /// Text that was read as real numbers has lost the last digits of any large integer.
 void require_exact_integers(const io::Contents& contents, const std::string& name) {
   const auto* sparse = std::get_if<SparseMatrix>(&contents);
@@ -98,10 +104,11 @@ void require_exact_integers(const io::Contents& contents, const std::string& nam
       name);
 }
 
-io::Contents read_single(Input& input, const io::LoadOptions& options) {
-  if (input.starts_with(npy::magic)) return npy::read(input);
+io::Contents read_single(Input& input, const io::LoadOptions& options, const RowChoice& choice) {
+  if (input.starts_with(npy::magic))
+    return choice ? npy::read_rows(input, choice) : npy::read(input);
   refuse_known_strangers(input);
-  io::Contents contents = read_text(input, options);
+  io::Contents contents = read_text(input, options, choice);
   if (options.dtype && is_integer(*options.dtype)) require_exact_integers(contents, input.name());
   return contents;
 }
@@ -110,8 +117,8 @@ io::Contents read_single(Input& input, const io::LoadOptions& options) {
 /// after its folder as in the SuiteSparse collection, or the only one.
 class Chooser {
  public:
-  Chooser(const std::string& archive, const io::LoadOptions& options)
-      : archive_(archive), options_(options) {}
+  Chooser(const std::string& archive, const io::LoadOptions& options, const RowChoice& choice)
+      : archive_(archive), options_(options), choice_(choice) {}
 
   void visit(const std::string& name, Input& content) {
     const path file(name);
@@ -125,7 +132,7 @@ class Chooser {
     if (options_.member ? is_asked_for(file)
                         : file.stem() == file.parent_path().filename() && holds_matrix(name)) {
       if (chosen_) refuse("more than one that would do");
-      chosen_ = read_single(content, options_);
+      chosen_ = read_single(content, options_, choice_);
     } else if (!options_.member && npz::is_sparse_part(name)) {
       npz::add_member(parts_, name, content, /*of_scipy=*/true);
     } else if (!options_.member && count_ == 1) {
@@ -136,11 +143,11 @@ class Chooser {
   io::Contents result() const {
     if (chosen_) return *chosen_;
     if (options_.member) refuse(fmt::format("no {}", excerpt(*options_.member)));
-    if (const auto a = npz::sparse_of(parts_, archive_)) return *a;
+    if (const auto a = npz::sparse_of(parts_, archive_)) return keep_rows(*a, choice_);
     if (count_ == 0) fail<FormatError>("{}: the archive is empty", archive_);
     if (count_ > 1) refuse("several members");
     if (failure_) std::rethrow_exception(failure_);
-    return first_ ? *first_ : parts_[0].second;
+    return first_ ? *first_ : keep_rows(parts_[0].second, choice_);
   }
 
  private:
@@ -159,7 +166,7 @@ class Chooser {
   /// It may prove to be the only one, and cannot be read again.
   void read_first(Input& content) {
     try {
-      first_ = read_single(content, options_);
+      first_ = read_single(content, options_, choice_);
     } catch (const FormatError&) {
       failure_ = std::current_exception();
     }
@@ -172,6 +179,7 @@ class Chooser {
 
   const std::string& archive_;
   const io::LoadOptions& options_;
+  const RowChoice& choice_;
   i64 count_ = 0;
   std::string listed_;
   io::NamedArrays parts_;
@@ -180,9 +188,9 @@ class Chooser {
   std::exception_ptr failure_;
 };
 
-io::Contents read_any(Input& input, const io::LoadOptions& options) {
-  if (!is_archive(input)) return read_single(input, options);
-  Chooser chooser(input.name(), options);
+io::Contents read_any(Input& input, const io::LoadOptions& options, const RowChoice& choice) {
+  if (!is_archive(input)) return read_single(input, options, choice);
+  Chooser chooser(input.name(), options, choice);
   each_member(input,
               [&](const std::string& name, Input& content) { chooser.visit(name, content); });
   return chooser.result();
@@ -190,8 +198,18 @@ io::Contents read_any(Input& input, const io::LoadOptions& options) {
 
 }  // namespace
 
-io::Contents read_contents(Input& input, const io::LoadOptions& options) {
-  io::Contents contents = read_any(input, options);
+io::Contents keep_rows(const io::Contents& whole, const RowChoice& choice) {
+  if (!choice) return whole;
+  if (const auto* a = std::get_if<SparseMatrix>(&whole)) {
+    return sparse::select(*a, choice(a->rows()).slice());
+  }
+  const auto& x = std::get<Array>(whole);
+  if (x.ndim() == 0) fail<FormatError>("the file holds one number, which has no rows");
+  return x.slice(0, choice(x.shape()[0]).slice()).copy();
+}
+
+io::Contents read_contents(Input& input, const io::LoadOptions& options, const RowChoice& choice) {
+  io::Contents contents = read_any(input, options, choice);
   input.drain();
   return contents;
 }

@@ -311,6 +311,10 @@ const Array* LinearOperator::dense() const {
 
 bool LinearOperator::distributed() const { return parts_->functions.sum_over_ranks != nullptr; }
 
+const RankSum* LinearOperator::rank_sum() const {
+  return parts_->functions.sum_over_ranks.target<RankSum>();
+}
+
 void LinearOperator::sum_over_ranks(const Array& partial) const {
   if (distributed()) parts_->functions.sum_over_ranks(partial);
 }

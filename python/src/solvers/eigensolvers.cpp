@@ -2,7 +2,7 @@
 
 #include "tercet/eigensolvers.hpp"
 
-#include "solvers/shared.hpp"
+#include "solvers/split.hpp"
 
 namespace tercet::python {
 
@@ -52,7 +52,7 @@ inline const Words<ShiftMode> words<ShiftMode> = {{"normal", ShiftMode::normal},
 
 namespace {
 
-using MaybeDense = const std::optional<Dense>&;
+using MaybeDense = const std::optional<Split<Dense>>&;
 
 template <class Found>
 nb::object to_result(const nb::handle parts, const Found& found, bool converged = true) {
@@ -81,7 +81,7 @@ auto iterate(const auto& method) try {
 /// `eigsh` and `eigs` differ only in the words for `which` and in the last parameter but one.
 template <class Wanted, class Variant>
 nb::object eigenpairs(Operator a, std::int64_t k, MaybeOperator m, std::optional<Scalar> sigma,
-                      Wanted end, const std::optional<Vector>& v0, MaybeCount ncv,
+                      Wanted end, const std::optional<Split<Vector>>& v0, MaybeCount ncv,
                       MaybeCount maxiter, double tol, bool return_eigenvectors,
                       MaybeOperator m_inverse, MaybeOperator shifted_inverse,
                       const Variant& variant, Seed rng) {
@@ -151,15 +151,16 @@ nb::list history(const std::vector<std::vector<double>>& rows) {
 }
 
 Object<"tercet.sparse.linalg.SpectrumResult"> call_lobpcg(
-    OperatorOrFunction a, const Dense& x, OperatorOrFunction b, OperatorOrFunction m, MaybeDense y,
-    std::optional<double> tol, MaybeCount maxiter, bool largest, const Object<"int">& /*verbosity*/,
-    bool eigenvalue_history, bool residual_history, const Object<"int">& /*restart_control*/) {
+    OperatorOrFunction a, const Split<Dense>& x, OperatorOrFunction b, OperatorOrFunction m,
+    MaybeDense y, std::optional<double> tol, MaybeCount maxiter, bool largest,
+    const Object<"int">& /*verbosity*/, bool eigenvalue_history, bool residual_history,
+    const Object<"int">& /*restart_control*/) {
   if (a.object.is_none()) refuse("lobpcg: A", "a matrix, an operator or a function", a.object);
   const auto operators = to_operators({a, b, m}, x, y);
   const LobpcgOptions options{
       operators[1], operators[2], y, tol, maxiter.value_or(LobpcgOptions().maxiter), largest};
   const LobpcgResult found = without_gil([&] { return lobpcg(*operators[0], x, options); });
-  nb::list parts(to_python(std::tuple(found.eigenvalues, found.eigenvectors)));
+  nb::list parts(nb::make_tuple(to_python(found.eigenvalues), x.like(found.eigenvectors)));
   if (eigenvalue_history) parts.append(history(found.eigenvalue_history));
   if (residual_history) parts.append(history(found.residual_history));
   const nb::object result = to_result(parts, found, found.converged);

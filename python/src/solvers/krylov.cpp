@@ -1,6 +1,7 @@
 // Krylov methods, with SciPy's arguments and results.
 
 #include "solvers/preconditioners.hpp"
+#include "solvers/split.hpp"
 #include "tercet/autodiff/flat.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/solvers.hpp"
@@ -10,6 +11,8 @@ namespace tercet::python {
 using namespace solvers;
 
 namespace {
+
+using Side = Split<Vector>;
 
 /// A vector, None, or "Mb" for the preconditioned right-hand side.
 struct Start {
@@ -43,9 +46,10 @@ enum class CallbackType : std::uint8_t { x, pr_norm, legacy };
 }  // namespace
 
 template <>
-struct Caster<Start> : Annotated<"tercet.typing.ArrayLike | typing.Literal['Mb'] | None"> {
+struct Caster<Start>
+    : Annotated<"tercet.typing.ArrayLike | tercet.dist.Vector | typing.Literal['Mb'] | None"> {
   static Start from_python(const Argument& given) {
-    if (!nb::isinstance<nb::str>(given.object)) return {convert<std::optional<Vector>>(given)};
+    if (!nb::isinstance<nb::str>(given.object)) return {convert<std::optional<Side>>(given)};
     if (convert<std::string>(given) != "Mb") given.refuse("a vector or 'Mb'");
     return {.from_b = true};
   }
@@ -80,8 +84,8 @@ Hooks hooks_of(MaybeCallback callback) { return callback ? Hooks{*callback} : Ho
 
 /// The tuple of the solution and `items`, with the attributes that every result has.
 template <class... Items>
-Result to_result(const SolveResult& found, bool show, const Items&... items) {
-  const nb::object x = to_python(found.x);
+Result to_result(const Side& b, const SolveResult& found, bool show, const Items&... items) {
+  const nb::object x = b.like(found.x);
   const nb::object result = from_linalg("IterationResult")(nb::make_tuple(x, to_python(items)...));
   result.attr("x") = x;
   result.attr("converged") = found.converged();
@@ -95,42 +99,45 @@ Result to_result(const SolveResult& found, bool show, const Items&... items) {
 }
 
 /// Runs a method for a square system, and gives `(x, info)`.
-Result solve(const auto& method, bool show = false) {
+Result solve(const Side& b, const auto& method, bool show = false) {
   const SolveResult found = without_gil(method);
-  return to_result(found, show, found.info);
+  return to_result(b, found, show, found.info);
 }
 
 template <auto Method>
-Result plain(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result plain(Operator a, const Side& b, const Start& x0, double rtol, double atol,
              MaybeCount maxiter, MaybeOperator m, MaybeCallback callback) {
   const SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
-  return solve([&] { return Method(a, b, options); });
+  return solve(b, [&] { return Method(a, b, options); });
 }
 
-Result call_minres(Operator a, const Vector& b, const Start& x0, double rtol, double shift,
+Result call_minres(Operator a, const Side& b, const Start& x0, double rtol, double shift,
                    MaybeCount maxiter, MaybeOperator m, MaybeCallback callback, bool show,
                    bool check, double atol) {
   const SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
-  return solve([&] { return minres(a, b, options, shift, check); }, show);
+  return solve(b, [&] { return minres(a, b, options, shift, check); }, show);
 }
 
-Result call_qmr(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result call_qmr(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                 MaybeCount maxiter, MaybeOperator left, MaybeOperator right,
                 MaybeCallback callback) {
   const SolveOptions options{x0.resolve(b, right), rtol, atol, maxiter, right, hooks_of(callback)};
-  return solve([&] { return qmr(a, b, options, left); });
+  return solve(b, [&] { return qmr(a, b, options, left); });
 }
 
-Result call_gmres(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result call_gmres(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                   MaybeCount restart, MaybeCount maxiter, MaybeOperator m, MaybeCallback callback,
                   std::optional<CallbackType> callback_type, bool flexible) {
   SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
   const CallbackType type = callback_type.value_or(CallbackType::legacy);
   const GmresOptions method{restart.value_or(GmresOptions().restart), flexible,
                             callback && type == CallbackType::legacy};
-  return solve([&] {
+  return solve(b, [&] {
     if (callback && type != CallbackType::x) {
-      const auto size = linalg::vector_norm(b).item<double>();
+      const Array own = linalg::vector_norm(b);
+      const Array square = reshape(own * own, {1});
+      a.sum_over_ranks(square);
+      const auto size = a.distributed() ? std::sqrt(square.item<double>()) : own.item<double>();
       options.hooks = {
           .progress = [=](const Progress& now) { (*callback)(now.residual_norm / size); }};
     }
@@ -138,7 +145,7 @@ Result call_gmres(Operator a, const Vector& b, const Start& x0, double rtol, dou
   });
 }
 
-Result call_lgmres(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result call_lgmres(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                    MaybeCount maxiter, MaybeOperator m, MaybeCallback callback,
                    std::int64_t inner_m, std::int64_t outer_k,
                    Unconverted<"list[tuple[typing.Any, typing.Any]] | None"> outer_v,
@@ -150,7 +157,7 @@ Result call_lgmres(Operator a, const Vector& b, const Start& x0, double rtol, do
     corrections.push_back(convert<Vector>(outer_v.with(nb::object(pair[0]))));
   }
   const LgmresOptions method{inner_m, outer_k, prepend_outer_v, kept ? &corrections : nullptr};
-  Result result = solve([&] { return lgmres(a, b, options, method); });
+  Result result = solve(b, [&] { return lgmres(a, b, options, method); });
   if (kept) {
     outer_v.object.attr("clear")();
     for (const Array& v : corrections) outer_v.object.attr("append")(nb::make_tuple(v, nb::none()));
@@ -158,13 +165,13 @@ Result call_lgmres(Operator a, const Vector& b, const Start& x0, double rtol, do
   return result;
 }
 
-Result call_tfqmr(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result call_tfqmr(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                   MaybeCount maxiter, MaybeOperator m, MaybeCallback callback, bool show) {
   const SolveOptions options{x0.resolve(b, m), rtol, atol, maxiter, m, hooks_of(callback)};
-  return solve([&] { return tfqmr(a, b, options); }, show);
+  return solve(b, [&] { return tfqmr(a, b, options); }, show);
 }
 
-Result call_gcrotmk(Operator a, const Vector& b, const Start& x0, double rtol, double atol,
+Result call_gcrotmk(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                     MaybeCount maxiter, MaybeOperator m, MaybeCallback callback, std::int64_t inner,
                     MaybeCount k, Unconverted<"list[tuple[typing.Any, typing.Any]] | None"> pairs,
                     bool discard_c, Truncation truncate) {
@@ -175,21 +182,22 @@ Result call_gcrotmk(Operator a, const Vector& b, const Start& x0, double rtol, d
     directions.push_back({{}, convert<Vector>(pairs.with(nb::object(pair[1])))});
   }
   const GcrotmkOptions method{inner, k, truncate, kept ? &directions : nullptr};
-  Result result = solve([&] { return gcrotmk(a, b, options, method); });
+  const SolveResult found = without_gil([&] { return gcrotmk(a, b, options, method); });
+  Result result = to_result(b, found, false, found.info);
   if (!kept) return result;
   pairs.object.attr("clear")();
   const nb::object append = pairs.object.attr("append");
   for (const auto& [c, u] : directions) {
     append(nb::make_tuple(discard_c || c.size() == 0 ? nb::none() : to_python(c), u));
   }
-  append(nb::make_tuple(nb::none(), result.attr("x").attr("copy")()));
+  append(nb::make_tuple(nb::none(), found.x.copy()));
   return result;
 }
 
 using SorResult =
     Object<"tercet.sparse.linalg.IterationResult | tercet.sparse.linalg.IncompleteFactors">;
 
-SorResult call_sor(const SparseMatrix& a, const std::optional<Vector>& b, const Start& x0,
+SorResult call_sor(const SparseMatrix& a, const std::optional<Side>& b, const Start& x0,
                    double omega, std::optional<Sweep> sweep, double rtol, double atol,
                    MaybeCount maxiter, MaybeCallback callback) {
   if (!b) {
@@ -199,10 +207,10 @@ SorResult call_sor(const SparseMatrix& a, const std::optional<Vector>& b, const 
     return to_python(without_gil([&] { return sor(a, SorOptions{omega, sweep}); }));
   }
   const SolveOptions options{x0.resolve(*b, {}), rtol, atol, maxiter, {}, hooks_of(callback)};
-  return nb::object(solve([&] { return sor(a, *b, options, {omega, sweep}); }));
+  return nb::object(solve(*b, [&] { return sor(a, *b, options, {omega, sweep}); }));
 }
 
-Result call_lsqr(Operator a, const Vector& b, double damp, double atol, double btol, double conlim,
+Result call_lsqr(Operator a, const Side& b, double damp, double atol, double btol, double conlim,
                  MaybeCount iter_lim, bool show, bool calc_var, const Start& x0,
                  MaybeCallback callback) {
   const LeastSquaresOptions options{x0.resolve(b, {}), damp, atol, btol, conlim, iter_lim, calc_var,
@@ -214,17 +222,17 @@ Result call_lsqr(Operator a, const Vector& b, double damp, double atol, double b
     }
     return found;
   });
-  return to_result(r, show, r.istop, r.iterations, r.residual_norm, r.damped_residual_norm,
+  return to_result(b, r, show, r.istop, r.iterations, r.residual_norm, r.damped_residual_norm,
                    r.matrix_norm, r.condition, r.normal_residual_norm, r.solution_norm, r.variance);
 }
 
-Result call_lsmr(Operator a, const Vector& b, double damp, double atol, double btol, double conlim,
+Result call_lsmr(Operator a, const Side& b, double damp, double atol, double btol, double conlim,
                  MaybeCount maxiter, bool show, const Start& x0, MaybeCallback callback) {
   const LeastSquaresOptions options{x0.resolve(b, {}), damp, atol, btol, conlim, maxiter, false,
                                     hooks_of(callback)};
   const LeastSquaresResult r = without_gil([&] { return lsmr(a, b, options); });
-  return to_result(r, show, r.istop, r.iterations, r.damped_residual_norm, r.normal_residual_norm,
-                   r.matrix_norm, r.condition, r.solution_norm);
+  return to_result(b, r, show, r.istop, r.iterations, r.damped_residual_norm,
+                   r.normal_residual_norm, r.matrix_norm, r.condition, r.solution_norm);
 }
 
 }  // namespace
@@ -236,8 +244,8 @@ void bind_krylov(nb::handle m) {
       R"(Solves `A @ x = b` by conjugate gradients, for a Hermitian and definite `A` and `M`.
 
 Args:
-    A: A matrix or an operator.
-    b: Of shape (n,) or (n, 1).
+    A: A matrix, a `dist.Matrix` or an operator.
+    b: Of shape (n,) or (n, 1). If it is a `dist.Vector`, so is `x`.
     x0: The start; zero by default, and `M @ b` for "Mb".
     rtol, atol: The goal is `norm(b - A @ x) <= max(rtol * norm(b), atol)`.
     maxiter: Defaults to `10 * n`.

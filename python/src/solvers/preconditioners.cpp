@@ -2,6 +2,8 @@
 
 #include "solvers/preconditioners.hpp"
 
+#include "solvers/split.hpp"
+
 namespace tercet::python {
 
 using namespace solvers;
@@ -19,6 +21,16 @@ inline const Words<Cycle> words<Cycle> = {{"auto", Cycle::auto_}, {"V", Cycle::v
 namespace {
 
 using Matrix = const SparseMatrix&;
+
+using WholeOrSplit = Unconverted<"tercet.typing.MatrixLike | tercet.dist.Matrix">;
+
+/// Calls `make` on either kind of matrix.
+Multigrid with_matrix(const WholeOrSplit& given, const auto& make) {
+  if (const auto* a = get_if<dist::Matrix>(given.object))
+    return without_gil([&] { return make(*a); });
+  const SparseMatrix a = convert<SparseMatrix>(given);
+  return without_gil([&] { return make(a); });
+}
 
 template <auto Factor>
 IncompleteFactors zero_fill(Matrix a, double shift) {
@@ -61,7 +73,9 @@ void bind_preconditioners(nb::handle m) {
       .def("levels(self)", &Multigrid::levels)
       .def("operator_complexity(self)", &Multigrid::operator_complexity)
       .def("method(self)", &Multigrid::method)
-      .def("refreshed(self, A)", &Multigrid::refreshed);
+      .def("refreshed(self, A)", [](const Multigrid& self, const WholeOrSplit& given) {
+        return with_matrix(given, [&](const auto& a) { return self.refreshed(a); });
+      });
 
   def(m, "jacobi(A)", jacobi, "The inverse of the diagonal, which must hold no zero.");
   def(m, "block_jacobi(A, block_size)", block_jacobi,
@@ -109,17 +123,19 @@ Args:
       m,
       "multigrid(A, near_null=None, *, block_size=None, method='auto', strength=0.15, degree=2, "
       "cycle='auto', max_coarse=500, max_levels=20)",
-      [](Matrix a, const std::optional<Dense>& near_null, MaybeCount block_size,
-         MultigridMethod method, double strength, int degree, Cycle cycle, std::int64_t max_coarse,
-         int max_levels) {
-        return multigrid(
-            a, {near_null, strength, degree, cycle, max_coarse, max_levels, block_size, method});
+      [](const WholeOrSplit& given, const std::optional<Split<Dense>>& near_null,
+         MaybeCount block_size, MultigridMethod method, double strength, int degree, Cycle cycle,
+         std::int64_t max_coarse, int max_levels) {
+        const MultigridOptions options{near_null,  strength,   degree,     cycle,
+                                       max_coarse, max_levels, block_size, method};
+        return with_matrix(given, [&](const auto& a) { return multigrid(a, options); });
       },
       R"(Algebraic multigrid, set up on A's device.
 
 Args:
     A: Hermitian and definite, or from convection and diffusion. Its diagonal may be zero only
-        in a row of zeros, such as a graph's isolated node has.
+        in a row of zeros, such as a graph's isolated node has. A `dist.Matrix` gets one
+        hierarchy over all ranks, by aggregation; `near_null` then has this rank's rows.
     near_null: Vectors that A nearly annihilates, as (n,) or (n, k), such as the rigid motions
         of an elastic body. Defaults to a constant for each unknown of a node.
     block_size: The unknowns of each node, which are consecutive. Defaults to 1, or with

@@ -9,7 +9,7 @@ import numpy as np
 
 from tercet import _convert, _dtypes
 from tercet._convert import is_number, is_scipy_sparse, unboxed
-from tercet._core import Array, Device, SparseMatrix, sparse
+from tercet._core import Array, Device, SparseMatrix, dist, sparse
 from tercet._core.sparse.linalg import _Operator, _place_objects_of
 from tercet._dtypes import DType, as_dtype
 from tercet._errors import ArgumentError, Unsupported, describe
@@ -216,12 +216,14 @@ class Fixed(Derived):
 
 
 def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> LinearOperator:
-    """An operator from a dense or sparse matrix, or from any object with `shape` and `matvec`.
+    """An operator from a dense, sparse or distributed matrix, or an object with `shape` and `matvec`.
 
     It follows later writes to a matrix of Tercet's, unless `device` moves that. The functions of an
     object that is not Tercet's, such as an operator of SciPy's, get NumPy arrays, which on a GPU
     means two transfers for each product.
     """
+    if isinstance(A, dist.Matrix):
+        A = A.as_operator()
     given: Any = A
     if isinstance(A, LinearOperator):
         if device is not None and Device(device) != A.device:
@@ -243,7 +245,7 @@ def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> Li
 
 def as_operator(obj: OperatorLike, device: Device) -> LinearOperator:
     """An operand as an operator. One from the host goes to `device`."""
-    placed = isinstance(obj, Array | SparseMatrix | LinearOperator)
+    placed = isinstance(obj, Array | SparseMatrix | LinearOperator | dist.Matrix)
     return aslinearoperator(obj, device=None if placed else device)
 
 
@@ -258,7 +260,7 @@ def _scaling(factor: Array, a: LinearOperator) -> LinearOperator:
 
 
 def _is_operator(x: object) -> bool:
-    return isinstance(x, SparseMatrix) or is_scipy_sparse(x) or hasattr(x, "matvec")
+    return isinstance(x, SparseMatrix | dist.Matrix) or is_scipy_sparse(x) or hasattr(x, "matvec")
 
 
 def _on_host(function: Function | None) -> Function | None:

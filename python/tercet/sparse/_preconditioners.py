@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Literal
 
 from tercet._core import Array, SparseMatrix
+from tercet._core.dist import Matrix
 from tercet._core.sparse.linalg import MultigridLevel, _IncompleteFactors, _Multigrid, _Operator
 from tercet._errors import Unsupported
 from tercet._recipes import remember_method
@@ -57,7 +58,7 @@ class Multigrid(Fixed):
 
     @property
     def levels(self) -> list[MultigridLevel]:
-        """From the finest."""
+        """From the finest. Across ranks, each has this rank's rows and all the columns."""
         return self._hierarchy.levels()
 
     @property
@@ -70,7 +71,7 @@ class Multigrid(Fixed):
         """The one that was chosen; never "auto"."""
         return self._hierarchy.method()
 
-    def refreshed(self, A: MatrixLike) -> "Multigrid":
+    def refreshed(self, A: MatrixLike | Matrix) -> "Multigrid":
         """A new one for other values in the same pattern, with the same aggregates."""
         result = self._hierarchy.refreshed(A)
         remember_method("refreshed", result, self, A)
@@ -78,7 +79,7 @@ class Multigrid(Fixed):
 
     def __repr__(self) -> str:
         try:
-            rows = ", ".join(str(level.matrix.shape[0]) for level in self.levels)
+            rows = ", ".join(str(level.matrix.shape[1]) for level in self.levels)
         except Unsupported:  # its matrix is being differentiated
             return super().__repr__()
         return (

@@ -202,6 +202,7 @@ struct SmoothingRows {
     const T factor = scale[row] * -damping;
     const i64 last = graph_offsets[row + 1];
     i64 q = graph_offsets[row];
+    if (q == last) return;  // a row of another rank
     i64 diagonal = q;
     T lumped = T(0);
     for (i64 p = offsets[row], end = offsets[row + 1]; p < end; ++p) {

@@ -19,6 +19,8 @@ bool is_zip(Input& input);
 bool is_archive(Input& input);
 /// Visits the plain files of an archive. Throws FormatError if it is cut short or corrupt.
 void each_member(Input& input, MemberVisitor visit);
+/// The same, until it is `done`.
+void each_member(Input& input, MemberVisitor visit, FunctionRef<bool()> done);
 
 class ZipWriter {
  public:

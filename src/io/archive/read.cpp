@@ -193,8 +193,12 @@ bool is_zip(Input& input) { return input.starts_with(zip_member) || at_zip_direc
 bool is_archive(Input& input) { return is_zip(input) || is_tar(input); }
 
 void each_member(Input& input, MemberVisitor visit) {
+  each_member(input, visit, [] { return false; });
+}
+
+void each_member(Input& input, MemberVisitor visit, FunctionRef<bool()> done) {
   const bool zip = is_zip(input);
-  while (!at_end(input, zip)) {
+  while (!done() && !at_end(input, zip)) {
     auto member = std::make_unique<Member>(input, zip);
     if (!member->is_file()) {
       member->finish();

@@ -3,6 +3,7 @@
 #include <complex>
 #include <cstdint>
 
+#include "io/kept_rows.hpp"
 #include "io/stream/output.hpp"
 #include "io/triplets.hpp"
 #include "tercet/io.hpp"
@@ -48,8 +49,8 @@ decltype(auto) dispatch_field(Field field, F&& f) {
   }
 }
 
-/// Reads from the banner on.
-io::Contents read(TextReader& text, const io::LoadOptions& options);
+/// Reads from the banner on. Every line is checked, whichever rows are kept.
+io::Contents read(TextReader& text, const io::LoadOptions& options, const RowChoice& choice);
 
 /// Writes a matrix, or a vector as one column.
 void write(Output& output, const Array& x);

@@ -47,8 +47,11 @@ struct Piece : Lines {
 template <class T>
 class LineParser {
  public:
-  LineParser(const Header& header, const io::LoadOptions& options)
-      : header_(header), base_(options.zero_based ? 0 : 1), decimal_(decimal_of(options.decimal)) {}
+  LineParser(const Header& header, const io::LoadOptions& options, KeptRows kept)
+      : header_(header),
+        kept_(kept),
+        base_(options.zero_based ? 0 : 1),
+        decimal_(decimal_of(options.decimal)) {}
 
   TERCET_INLINE void operator()(Cursor& line, Piece<T>& piece) const {
     if (!line.has_content(comment)) return;
@@ -59,19 +62,23 @@ class LineParser {
     }
     const i64 row = read_index(line, "row index", header_.rows);
     const i64 col = read_index(line, "column index", header_.cols);
-    piece.values.push_back(read_value(line));
-    piece.rows.push_back(row);
-    piece.cols.push_back(col);
+    const T value = read_value(line);
+    add(piece, row, col, value);
     if (header_.symmetry == Symmetry::general) return;
-    check_entry(piece.values.back(), row == col, header_.symmetry);
+    check_entry(value, row == col, header_.symmetry);
     if (row == col) return;
     piece.triangles.note(row > col, piece.lines);
-    piece.values.push_back(mirrored(piece.values.back(), header_.symmetry));
-    piece.rows.push_back(col);
-    piece.cols.push_back(row);
+    add(piece, col, row, mirrored(value, header_.symmetry));
   }
 
  private:
+  TERCET_INLINE void add(Piece<T>& piece, i64 row, i64 col, T value) const {
+    if (!kept_.has(row)) return;
+    piece.values.push_back(value);
+    piece.rows.push_back(row - kept_.first);
+    piece.cols.push_back(col);
+  }
+
   TERCET_INLINE i64 read_index(Cursor& line, std::string_view what, i64 size) const {
     const auto index = read_number<i64>(line, what);
     if (index >= base_ && index - base_ < size) return index - base_;
@@ -104,6 +111,7 @@ class LineParser {
   }
 
   Header header_;
+  KeptRows kept_;
   i64 base_;
   Decimal decimal_;
 };
@@ -112,8 +120,12 @@ class LineParser {
 template <class T>
 class BodyReader {
  public:
-  BodyReader(TextReader& text, const Header& header, const io::LoadOptions& options)
-      : text_(text), header_(header), parser_(header, options), size_line_(text.line_number()) {}
+  BodyReader(TextReader& text, const Header& header, const io::LoadOptions& options, KeptRows kept)
+      : text_(text),
+        header_(header),
+        kept_(kept),
+        parser_(header, options, kept),
+        size_line_(text.line_number()) {}
 
   io::Contents read(Format format) {
     if (header_.layout == Layout::coordinate) return read_coordinate(format);
@@ -121,16 +133,18 @@ class BodyReader {
   }
 
  private:
+  bool keeps_all() const { return kept_.count == header_.rows; }
+
   SparseMatrix read_coordinate(Format format) {
     const i64 most = header_.entries * (header_.symmetry == Symmetry::general ? 1 : 2);
     const bool narrow = std::max(header_.rows, header_.cols) <= std::numeric_limits<i32>::max();
     const DType index = narrow ? DType::int32 : DType::int64;
-    HostVector rows(index, most, plausible());
-    HostVector cols(index, most, plausible());
-    HostVector values(dtype_of<T>, most, plausible());
+    HostVector rows(index, most, keeps_all() && plausible());
+    HostVector cols(index, most, keeps_all() && plausible());
+    HostVector values(dtype_of<T>, most, keeps_all() && plausible());
     read_pieces(values, &rows, &cols);
     try {
-      return assemble({{header_.rows, header_.cols},
+      return assemble({{kept_.count, header_.cols},
                        rows.values(),
                        cols.values(),
                        values.values(),
@@ -142,10 +156,11 @@ class BodyReader {
   }
 
   Array read_array() {
-    HostVector values(dtype_of<T>, header_.entries, plausible());
+    HostVector values(dtype_of<T>, keeps_all() ? header_.entries : kept_.count * header_.cols,
+                      plausible());
     read_pieces(values);
     if (header_.symmetry != Symmetry::general) return unfold(values.values());
-    return reshape(values.values(), {header_.cols, header_.rows}).T();
+    return reshape(values.values(), {header_.cols, kept_.count}).T();
   }
 
   /// The whole matrix, from its lower triangle by columns.
@@ -185,6 +200,8 @@ class BodyReader {
       check_triangles(piece.triangles);
       entries += piece.entries;
       if (hopeless || entries > header_.entries) return;
+      if (header_.layout == Layout::array && !keeps_all())
+        drop_rows(piece, entries - piece.entries);
       piece.start = values.size();
       for (HostVector* part : {&values, rows, cols}) {
         if (part != nullptr) part->extend(std::ssize(piece.values));
@@ -206,6 +223,15 @@ class BodyReader {
     }
   }
 
+  /// Of a piece of an array, whose values come by columns from that position on.
+  void drop_rows(Piece<T>& piece, i64 position) const {
+    std::size_t count = 0;
+    for (const T& value : piece.values) {
+      if (kept_.has(position++ % header_.rows)) piece.values[count++] = value;
+    }
+    piece.values.resize(count);
+  }
+
   void check_triangles(const Triangles& piece) {
     if (piece.lower > 0) triangles_.note(/*below=*/true, text_.line_number() + piece.lower);
     if (piece.upper > 0) triangles_.note(/*below=*/false, text_.line_number() + piece.upper);
@@ -218,6 +244,7 @@ class BodyReader {
 
   TextReader& text_;
   Header header_;
+  KeptRows kept_;
   LineParser<T> parser_;
   i64 size_line_;
   Triangles triangles_;
@@ -225,11 +252,15 @@ class BodyReader {
 
 }  // namespace
 
-io::Contents read(TextReader& text, const io::LoadOptions& options) {
+io::Contents read(TextReader& text, const io::LoadOptions& options, const RowChoice& choice) {
   const Header header = read_header(text, options.delimiter);
-  return dispatch_field(header.field, [&]<class T>() {
-    return BodyReader<T>(text, header, options).read(options.format);
+  // The rows of an array's triangle lie all over it.
+  const bool folded = header.layout == Layout::array && header.symmetry != Symmetry::general;
+  const KeptRows kept = chosen_rows(folded ? RowChoice() : choice, header.rows);
+  const io::Contents contents = dispatch_field(header.field, [&]<class T>() {
+    return BodyReader<T>(text, header, options, kept).read(options.format);
   });
+  return folded ? keep_rows(contents, choice) : contents;
 }
 
 }  // namespace tercet::detail::matrix_market

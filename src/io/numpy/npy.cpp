@@ -27,35 +27,81 @@ void normalize(std::span<char> bytes, const Header& header) {
   for (auto at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
 }
 
+i64 size_of(const Header& header) {
+  return std::reduce(header.shape.begin(), header.shape.end(), i64{1}, std::multiplies());
+}
+
+[[noreturn]] void refuse_size(const Input& input, const Header& header, const auto& held) {
+  fail<FormatError>("{}: {} {} takes {} bytes, but the file holds {} after its header",
+                    input.name(), header.dtype, header.shape,
+                    size_of(header) * itemsize(header.dtype), held);
+}
+
+/// Whether the input is known to hold the data. Throws if it is known not to.
+bool holds_data(const Input& input, const Header& header) {
+  const std::optional<i64> left = input.bytes_left();
+  if (left && *left != size_of(header) * itemsize(header.dtype)) refuse_size(input, header, *left);
+  return left.has_value();
+}
+
+/// Reads each block into what `room(count)` gives, and passes it to `take`.
+void fill_blocks(Input& input, const Header& header, FunctionRef<Array(i64)> room,
+                 FunctionRef<void(i64, const Array&)> take) {
+  const i64 item = itemsize(header.dtype);
+  for (i64 done = 0, count = size_of(header); done < count;) {
+    const Array block = room(std::min(count - done, block_bytes / item));
+    const std::span bytes(host_data<char>(block), block.size() * item);
+    const i64 got = input.read(bytes.data(), std::ssize(bytes));
+    if (got < std::ssize(bytes)) refuse_size(input, header, done * item + got);
+    normalize(bytes, header);
+    take(done, block);
+    done += block.size();
+  }
+  if (!input.peek(1).empty()) refuse_size(input, header, "more");
+}
+
+Array shaped(const Array& values, const Header& header) {
+  if (!header.fortran_order) return reshape(values, header.shape);
+  Shape reversed;
+  for (const i64 size : header.shape) reversed.insert(0, size);
+  return reshape(values, reversed).T();
+}
+
 }  // namespace
 
 Array read(Input& input, bool text) {
   const Header header = read_header(input, text);
-  const i64 item = itemsize(header.dtype);
-  const i64 count =
-      std::reduce(header.shape.begin(), header.shape.end(), i64{1}, std::multiplies());
-  const auto refuse = [&](const auto& held) {
-    fail<FormatError>("{}: {} {} takes {} bytes, but the file holds {} after its header",
-                      input.name(), header.dtype, header.shape, count * item, held);
-  };
-  const std::optional<i64> left = input.bytes_left();
-  if (left && *left != count * item) refuse(*left);
+  HostVector values(header.dtype, size_of(header), holds_data(input, header));
+  fill_blocks(
+      input, header, [&](i64 count) { return values.extend(count); },
+      [](i64 /*position*/, const Array& /*block*/) {});
+  return shaped(values.values(), header);
+}
 
-  HostVector values(header.dtype, count, left.has_value());
-  while (values.size() < count) {
-    const i64 before = values.size() * item;
-    const Array block = values.extend(std::min(count - values.size(), block_bytes / item));
-    const std::span bytes(host_data<char>(block), block.size() * item);
-    const i64 got = input.read(bytes.data(), std::ssize(bytes));
-    if (got < std::ssize(bytes)) refuse(before + got);
-    normalize(bytes, header);
-  }
-  if (!input.peek(1).empty()) refuse("more");
+void read_blocks(Input& input, const Header& header, FunctionRef<void(i64, const Array&)> take) {
+  const auto room = [&](i64 count) { return empty({count}, {header.dtype, host()}); };
+  fill_blocks(input, header, room, take);
+}
 
-  if (!header.fortran_order) return reshape(values.values(), header.shape);
-  Shape reversed;
-  for (const i64 size : header.shape) reversed.insert(0, size);
-  return reshape(values.values(), reversed).T();
+Array read_rows(Input& input, const RowChoice& choice) {
+  const Header header = read_header(input, false);
+  if (header.shape.size() == 0) fail<FormatError>("{}: a number has no rows", input.name());
+  const i64 rows = header.shape[0];
+  const KeptRows kept = choice(rows);
+  Header part = header;
+  part.shape[0] = kept.count;
+  HostVector values(header.dtype, size_of(part), holds_data(input, header));
+  read_blocks(input, header, [&](i64 position, const Array& block) {
+    // What is kept is one run of the elements, or in Fortran's order one in each column.
+    const i64 width = header.fortran_order ? 1 : size_of(header) / rows;
+    const i64 period = rows * width;
+    for (i64 base = position / period * period - position; base < block.size(); base += period) {
+      const i64 first = larger<i64>(base + kept.first * width, 0);
+      const i64 end = lesser(base + kept.end() * width, block.size());
+      if (first < end) values.extend(end - first).assign(block.slice(0, {first, end}));
+    }
+  });
+  return shaped(values.values(), part);
 }
 
 Encoded::Encoded(const Array& x) {

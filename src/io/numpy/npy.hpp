@@ -4,8 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/function_ref.hpp"
+#include "io/kept_rows.hpp"
 #include "io/stream/input.hpp"
-#include "tercet/array.hpp"
 
 namespace tercet::detail::npy {
 
@@ -27,6 +28,10 @@ std::string format_header(const Header& header);
 
 /// The array, on the host, in the file's order. A string is refused, unless `text` allows it.
 Array read(Input& input, bool text = false);
+/// The same, with memory for the chosen rows alone.
+Array read_rows(Input& input, const RowChoice& choice);
+/// After the header, calls `take(position, elements)` on each block of the data in turn.
+void read_blocks(Input& input, const Header& header, FunctionRef<void(i64, const Array&)> take);
 
 /// A file in two parts.
 class Encoded {

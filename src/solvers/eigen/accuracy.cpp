@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/random_vectors.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
@@ -100,23 +99,26 @@ double gap_beyond(Number value, double radius, const Candidates& pairs) {
 /// Turns the sizes of residuals' entries into errors of the eigenvalues.
 class Gauge {
  public:
-  Gauge(const Candidates& pairs, bool definite)
-      : weights_(abs(pairs.x)), lengths_(column_lengths(pairs.mx)), definite_(definite) {
-    masses_ = definite ? abs(column_products(pairs.x, pairs.mx)).to_vector<double>()
-                       : column_lengths(pairs.x);
+  Gauge(const Ranks& ranks, const Candidates& pairs, bool definite)
+      : ranks_(ranks),
+        weights_(abs(pairs.x)),
+        lengths_(ranks_.column_lengths(pairs.mx)),
+        definite_(definite) {
+    masses_ = definite ? abs(ranks_.column_products(pairs.x, pairs.mx)).to_vector<double>()
+                       : ranks_.column_lengths(pairs.x);
     for (std::size_t j = 0; !definite && j < masses_.size(); ++j) masses_[j] *= lengths_[j];
   }
 
   /// The most that they add to the Rayleigh quotient.
   std::vector<double> weighted(const Array& sizes) const {
-    std::vector<double> sums = column_products(weights_, sizes).to_vector<double>();
+    std::vector<double> sums = ranks_.column_products(weights_, sizes).to_vector<double>();
     for (std::size_t j = 0; j < sums.size(); ++j) sums[j] /= masses_[j];
     return sums;
   }
 
   /// A norm overlooks the rows to which M gives little weight, and the weighted sum does not.
   std::vector<double> whole(const Array& sizes) const {
-    std::vector<double> norms = column_lengths(sizes);
+    std::vector<double> norms = ranks_.column_lengths(sizes);
     const std::vector<double> sums =
         definite_ ? weighted(sizes) : std::vector<double>(norms.size());
     for (std::size_t j = 0; j < norms.size(); ++j)
@@ -125,6 +127,7 @@ class Gauge {
   }
 
  private:
+  const Ranks& ranks_;
   Array weights_;
   std::vector<double> lengths_;
   bool definite_;
@@ -144,7 +147,8 @@ std::vector<double> doubts(const LinearOperator& a, const std::optional<LinearOp
                            const Candidates& pairs, const Accuracy& accuracy) {
   const i64 k = std::ssize(pairs.values);
   const bool hermitian = pairs.conditions.empty();
-  const Gauge gauge(pairs, hermitian && m);
+  const Ranks ranks(a);
+  const Gauge gauge(ranks, pairs, hermitian && m);
   const Array sizes = abs(pairs.residuals);
   const std::vector<double> residuals = gauge.whole(sizes);
   std::vector<Estimate> estimates;
@@ -165,13 +169,13 @@ std::vector<double> doubts(const LinearOperator& a, const std::optional<LinearOp
   const std::vector<double> weighted = gauge.weighted(terms);
   // That sum misses the terms in rows where x is 0, which may be all, as in a bipartite graph.
   const Array rows = row_weights(a);
-  const std::vector<double> row_terms = column_lengths(terms * rows);
-  const std::vector<double> row_masses = column_lengths(pairs.mx * rows);
+  const std::vector<double> row_terms = ranks.column_lengths(terms * rows);
+  const std::vector<double> row_masses = ranks.column_lengths(pairs.mx * rows);
 
   // A vector that is clean of noise may prove more.
-  const Array clean = without_noise(pairs.x);
+  const Array clean = without_noise(ranks, pairs.x);
   const Array image = a.apply(clean);
-  const std::vector<double> images = column_lengths(image);
+  const std::vector<double> images = ranks.column_lengths(image);
   const std::vector<double> clean_residuals =
       gauge.whole(abs(image - (m ? m->apply(clean) : clean) * lambda));
 
@@ -189,7 +193,7 @@ std::vector<double> doubts(const LinearOperator& a, const std::optional<LinearOp
 Array term_sizes(const LinearOperator& a, const Array& x) {
   // Random factors keep the terms from cancelling. Their mean square is a third.
   const double scale = std::sqrt(3.0 / probes);
-  RandomVectors random(probe_seed);
+  RandomVectors random = Ranks(a).random(probe_seed);
   const auto probe = [&] {
     const Array factors = random.next(a.cols(), real_dtype(x.dtype()), x.device());
     return abs(a.apply(x * expand_dims(factors * scale, 1)));
@@ -205,9 +209,9 @@ Array row_weights(const LinearOperator& a) {
   return where(isfinite(weights), weights, 0);
 }
 
-Array without_noise(const Array& x) {
+Array without_noise(const Ranks& ranks, const Array& x) {
   const Array sizes = abs(x);
-  const Array noise = max(sizes, {.axis = Axes{0}}) * std::sqrt(epsilon(x.dtype()));
+  const Array noise = ranks.column_maxima(sizes) * std::sqrt(epsilon(x.dtype()));
   return x * greater_equal(sizes, noise);
 }
 

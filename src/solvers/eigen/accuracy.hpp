@@ -57,6 +57,6 @@ Array row_weights(const LinearOperator& a);
 
 /// `x` without the entries that are noise beside the largest of their column. Where a vector should
 /// be 0, as it is off a graph's isolated node, noise is all the terms that a product has.
-Array without_noise(const Array& x);
+Array without_noise(const Ranks& ranks, const Array& x);
 
 }  // namespace tercet::detail::eigen

@@ -67,8 +67,8 @@ Basis::Basis(const KrylovProblem& problem, const Outliers& outliers, i64 capacit
       rows_(krylov::allocate_rows(backend_of(problem.op.device()), problem.op.dtype(),
                                   capacity + (problem.inner ? 2 : 1), problem.op.rows())),
       h_(capacity + 1, capacity),
-      random_(seed),
-      partial_sums_(empty({most_sums * KrylovJob::most_parts(problem.op.rows())},
+      random_(problem.ranks.random(seed)),
+      partial_sums_(empty({most_sums * KrylovJob::most_parts(larger<i64>(problem.op.rows(), 1))},
                           {rows_.dtype(), rows_.device()})) {
   fill_with(rows_, 0);
 }
@@ -86,7 +86,7 @@ void Basis::measure(VectorProgram pass, i64 source, i64 end, Projection& result)
     pass.sums = static_cast<i32>(lesser<i64>(most_sums, end - first));
     push(pass, VectorOp::dot, first, 0, pass.sums);
     run(pass);
-    const Array sums = scalars_.slice(0, {sums_place, sums_place + pass.sums});
+    const Array sums = problem_.ranks.sum(scalars_.slice(0, {sums_place, sums_place + pass.sums}));
     for (const Number sum : sums.to_device("cpu").to_vector<Number>()) result.along.push_back(sum);
   }
   result.square = result.along.back().real();
@@ -237,7 +237,7 @@ void Basis::step() {
 
 void Basis::extend(i64 count, const solvers::EigenHooks& hooks) {
   while (size_ < count && !full()) {
-    check_interrupt(problem_.name, hooks);
+    check_interrupt(problem_.name, problem_.ranks, hooks);
     step();
   }
 }

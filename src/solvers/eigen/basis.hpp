@@ -51,7 +51,8 @@ class Basis {
   };
 
   /// Of the space outside the outliers.
-  i64 dimension() const { return problem_.op.rows() - outliers_.count(); }
+  i64 dimension() const { return problem_.size - outliers_.count(); }
+  double length(const Array& x) const { return problem_.ranks.length(x); }
   void step();
   /// Vector j + 1 becomes the operator times vector j.
   void apply(i64 j);

@@ -41,7 +41,7 @@ i64 converge(Basis& basis, const KrylovProblem& problem, FunctionRef<bool(Number
              const solvers::EigenHooks& hooks) {
   basis.start(0, std::nullopt);
   for (int restarts = 0; restarts <= most_restarts && !basis.exhausted(); ++restarts) {
-    basis.extend(problem.op.rows(), hooks);
+    basis.extend(problem.size, hooks);
     const Schur form = largest_first(basis, problem, unwanted);
     const std::vector<Number> values = form.eigenvalues();
     if (!unwanted(values[0])) break;
@@ -72,6 +72,7 @@ Array Outliers::times_inner(const Array& x) const {
 
 bool Outliers::extend(FunctionRef<bool(Number)> unwanted, i64 capacity,
                       const solvers::KrylovOptions& options) {
+  const Ranks& ranks = problem_.ranks;
   const i64 before = count();
   Basis basis(problem_, *this, capacity, probe_seed + options.seed + before);
   while (count() < most_bases * capacity) {
@@ -86,9 +87,9 @@ bool Outliers::extend(FunctionRef<bool(Number)> unwanted, i64 capacity,
     // The rounding of the outliers so far can pass for eigenvalues too.
     const Array image = problem_.op.apply(fresh);
     products_ += found;
-    const Array along = matmul(duals, image);
-    const double size = length(matmul(fresh, along.slice(0, {count()})));
-    if (!(length(image - matmul(vectors, along)) <= std::sqrt(problem_.eps) * size)) break;
+    const Array along = ranks.sum(matmul(duals, image));
+    const double size = ranks.length(matmul(fresh, along.slice(0, {count()})));
+    if (!(ranks.length(image - matmul(vectors, along)) <= std::sqrt(problem_.eps) * size)) break;
     vectors_ = vectors;
     duals_ = duals;
   }
@@ -99,7 +100,7 @@ bool Outliers::extend(FunctionRef<bool(Number)> unwanted, i64 capacity,
 void Outliers::remove_from(const Array& x) const {
   double last = std::numeric_limits<double>::infinity();
   while (count() > 0) {
-    const Array along = matmul(duals_, x);
+    const Array along = problem_.ranks.sum(matmul(duals_, x));
     x -= matmul(vectors_, along);
     const double size = length(along);
     if (!(size > 0 && size < shrinking * last)) return;
@@ -113,7 +114,7 @@ void Outliers::correct(const Array& x, const Array& schur_vectors,
   const Array duals = times_inner(known);
   const DType wide = result_type(x.dtype(), DType::float64);
   const Array projected =
-      matmul(adjoint(duals), problem_.op.apply(known)).to_device("cpu").astype(wide);
+      problem_.ranks.inner(duals, problem_.op.apply(known)).to_device("cpu").astype(wide);
   products_ += known.shape()[1];
 
   for (i64 j = 0; j < x.shape()[1]; ++j) {
@@ -135,7 +136,8 @@ void Outliers::correct(const Array& x, const Array& schur_vectors,
     const Array measures = adjoint(take_columns(duals, large));
     const Array vector = x.mT()[j];
     for (int pass = 0; pass < corrections; ++pass) {
-      const Array along = matmul(measures, problem_.op.apply(vector) - vector * value);
+      const Array along =
+          problem_.ranks.sum(matmul(measures, problem_.op.apply(vector) - vector * value));
       const Array step = factors.solve(along.to_device("cpu").astype(wide));
       vector -= matmul(directions, step.astype(x.dtype()).to_device(x.device()));
     }

@@ -43,14 +43,15 @@ class Transformation {
  public:
   Transformation(const char* name, const LinearOperator& a, const Pencil& pencil, DType dtype)
       : name_(name),
+        ranks_(a),
         a_(prepared(a, dtype)),
         mode_(pencil.mode),
         sigma_(pencil.sigma),
         eps_(larger(product_epsilon(a, dtype), product_epsilon(pencil.m, dtype))) {
-    a_norm_ = estimate_norm(name, a_);
+    a_norm_ = estimate_norm(name, ranks_, a_);
     if (pencil.m) {
       m_ = prepared(*pencil.m, dtype);
-      m_norm_ = estimate_norm(name, *m_);
+      m_norm_ = estimate_norm(name, ranks_, *m_);
     }
     if (const auto& given = sigma_ ? pencil.shifted_inverse : pencil.m_inverse) {
       inverse_ = prepared(*given, dtype);
@@ -91,7 +92,8 @@ class Transformation {
     // A Ritz value has the rounding of the whole iteration, and a Rayleigh quotient only its own.
     if (hermitian || !inverse_) {
       const std::vector<Number> steps =
-          (column_products(x, found.residuals) / column_products(x, found.mx)).to_vector<Number>();
+          (ranks_.column_products(x, found.residuals) / ranks_.column_products(x, found.mx))
+              .to_vector<Number>();
       if (hermitian || !is_complex(a_.dtype())) {
         move_symmetrically(found.values, steps);
       } else {
@@ -101,7 +103,7 @@ class Transformation {
     }
     for (const Number theta : ritz.others) found.others.push_back(eigenvalue(theta));
 
-    Verdict verdict{column_lengths(found.residuals), column_lengths(x),
+    Verdict verdict{ranks_.column_lengths(found.residuals), ranks_.column_lengths(x),
                     doubts(a_, m_, found, ritz.accuracy)};
     for (i64 j = 0; j < k; ++j) {
       const double own = std::abs(found.values[j]) * m_norm_;
@@ -154,6 +156,7 @@ class Transformation {
   }
 
   const char* name_;
+  Ranks ranks_;
   LinearOperator a_;
   ShiftMode mode_;
   std::optional<Number> sigma_;
@@ -194,7 +197,7 @@ void eigenpairs_shape(OpContext& call, const LinearOperator& a, const KrylovOpti
                       const Pencil& pencil) {
   const char* name = call.name();
   require_square_operator(name, a);
-  require_options(name, options, a.rows(), a.device());
+  require_options(name, options, a, a.rows());
   require_pencil(name, pencil, hermitian);
   DType dtype = pencil_dtype(name, a, options, pencil);
   if (!hermitian) dtype = result_type(dtype, DType::complex64);
@@ -208,8 +211,8 @@ Eigenpairs solve(const OpContext& call, const LinearOperator& a, const KrylovOpt
   const char* name = call.name();
   const auto witness = witness_of(call, a, pencil.m);
   if (hermitian) {
-    require_hermitian(name, "A", a, options.tol);
-    if (pencil.m) require_hermitian(name, "M", *pencil.m, options.tol);
+    require_hermitian(name, "A", Ranks(a), a, options.tol);
+    if (pencil.m) require_hermitian(name, "M", Ranks(a), *pencil.m, options.tol);
   }
 
   Transformation transformation(name, a, pencil, pencil_dtype(name, a, options, pencil));

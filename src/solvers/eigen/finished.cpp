@@ -1,6 +1,7 @@
 #include "solvers/eigen/finished.hpp"
 
 #include "autodiff/limits.hpp"
+#include "core/fail.hpp"
 #include "op/observer.hpp"
 
 namespace tercet::detail::eigen {
@@ -37,7 +38,7 @@ bool has_ties(const Finished& finished, const ops::Values& results, SettleTies s
 
 std::optional<implicit::Witness> witness_of(const OpContext& call, const LinearOperator& a,
                                             const std::optional<LinearOperator>& m) {
-  if (!call.is_observed()) return {};
+  if (!call.is_observed() || a.distributed()) return {};
   return implicit::Witness(implicit::Applied::to_matrices, a, m);
 }
 
@@ -48,6 +49,9 @@ void keep(const OpContext& call, const Finished& finished, const ops::Values& re
 }
 
 const Finished& finished_of(const ops::Invocation& call) {
+  if (!call.saved.has_value()) {
+    fail<Unsupported>("an eigensolver cannot be differentiated on a distributed operator");
+  }
   const auto* asking = std::any_cast<AsksRates>(&call.saved);
   return std::any_cast<const Finished&>(asking != nullptr ? asking->saved : call.saved);
 }

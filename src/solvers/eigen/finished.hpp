@@ -21,7 +21,7 @@ struct Finished {
   bool converged = true;
 };
 
-/// Nothing, unless the call is observed.
+/// Nothing, unless the call is observed and `a` is whole on this process.
 std::optional<implicit::Witness> witness_of(const OpContext& call, const LinearOperator& a,
                                             const std::optional<LinearOperator>& m = {});
 

@@ -52,7 +52,7 @@ class Iteration {
         options_(options),
         eps_(epsilon(problem.op.dtype())),
         outliers_(problem),
-        basis_(problem, outliers_, basis_size(options, problem.op.rows()), options.seed),
+        basis_(problem, outliers_, basis_size(options, problem.size), options.seed),
         // An eigenvector mixes the residuals of the Schur vectors before it.
         tol_(options.tol / (problem.hermitian ? 2 : 2 * std::sqrt(options.k + 1))) {}
 
@@ -83,7 +83,7 @@ class Iteration {
   i64 size() const { return form_.t.rows(); }
   i64 products() const { return basis_.products() + outliers_.products(); }
   /// The most restarts to find the pairs, and again for each search beside them.
-  i64 budget() const { return options_.maxiter.value_or(10 * problem_.op.rows()); }
+  i64 budget() const { return options_.maxiter.value_or(10 * problem_.size); }
   /// What rounding may have added to a Ritz value that is not locked.
   double noise() const { return rounding_margin * eps_ * active_norm_; }
   /// With the second of a conjugate pair.
@@ -109,7 +109,7 @@ class Iteration {
 
   void cycle() {
     const i64 checkpoint = larger(basis_.size(), options_.k) + early_steps;
-    basis_.extend(restarted_ ? problem_.op.rows() : checkpoint, options_.hooks);
+    basis_.extend(restarted_ ? problem_.size : checkpoint, options_.hooks);
     if (basis_.size() < options_.k) {
       fail("{}: k is {}, but the rank of M allows only {} finite eigenvalues", problem_.name,
            options_.k, basis_.size());
@@ -252,7 +252,7 @@ class Iteration {
     Array x = ritz_vectors();
     if (damps && !problem_.hermitian) x = problem_.op.apply(x);
     outliers_.correct(x, basis_.columns(wanted()), values_, noise());
-    if (!problem_.hermitian) x /= linalg::vector_norm(x, {.axis = Axes{0}});
+    if (!problem_.hermitian) x /= problem_.ranks.column_norms(x);
     judge(x, /*thorough=*/true);
   }
 
@@ -294,7 +294,7 @@ class Iteration {
       return std::abs(value) > far && last - score(value) > far;
     };
     return std::ranges::any_of(values_, unwanted) &&
-           outliers_.extend(unwanted, basis_size(options_, problem_.op.rows()), options_);
+           outliers_.extend(unwanted, basis_size(options_, problem_.size), options_);
   }
 
   Array ritz_vectors() const {
@@ -398,7 +398,11 @@ class Iteration {
 
 }  // namespace
 
-void require_options(const char* name, const KrylovOptions& options, i64 n, const Device& device) {
+void require_options(const char* name, const KrylovOptions& options, const LinearOperator& a,
+                     i64 rows) {
+  const Ranks ranks(a);
+  const Device device = a.device();
+  const i64 n = ranks.total(rows);
   if (options.k < 1 || options.k > n)
     fail("{}: k must be from 1 to {}, not {}", name, n, options.k);
   if (options.ncv && *options.ncv <= options.k && *options.ncv != n) {
@@ -412,12 +416,12 @@ void require_options(const char* name, const KrylovOptions& options, i64 n, cons
   }
   if (!options.v0) return;
   const Array& v0 = *options.v0;
-  if (v0.shape() != Shape{n} || v0.device() != device) {
-    fail("{}: v0 must be [{}] on {}, not {} on {}", name, n, device.name(), v0.shape(),
+  if (v0.shape() != Shape{rows} || v0.device() != device) {
+    fail("{}: v0 must be [{}] on {}, not {} on {}", name, rows, device.name(), v0.shape(),
          v0.device().name());
   }
   if (inferring()) return;
-  const double size = length(v0);
+  const double size = ranks.length(v0);
   if (size == 0 || !std::isfinite(size)) fail("{}: v0 must be finite and not zero", name);
 }
 

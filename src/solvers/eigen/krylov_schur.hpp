@@ -68,6 +68,10 @@ struct KrylovProblem {
   const char* advice = "";
   /// Judges pairs by their true residuals. The iteration ends with the pairs of its last call.
   std::function<Verdict(const RitzPairs&)> judge{};
+
+  Ranks ranks{op};
+  /// Over all ranks.
+  i64 size = ranks.total(op.rows());
 };
 
 struct KrylovOutcome {
@@ -78,9 +82,10 @@ struct KrylovOutcome {
   std::string failure{};
 };
 
-/// Throws ArgumentError unless the options suit an operator of size `n`.
-void require_options(const char* name, const solvers::KrylovOptions& options, i64 n,
-                     const Device& device);
+/// Throws ArgumentError unless the options suit vectors on the device and ranks of `a`, of which
+/// this rank has `rows`.
+void require_options(const char* name, const solvers::KrylovOptions& options,
+                     const LinearOperator& a, i64 rows);
 
 KrylovOutcome krylov_schur(const KrylovProblem& problem, const solvers::KrylovOptions& options);
 

@@ -48,9 +48,6 @@ Array small(const Array& x) {
   return x.to_device("cpu").astype(result_type(x.dtype(), DType::float64));
 }
 
-/// xᴴ y
-Array gram(const Array& x, const Array& y) { return matmul(adjoint(x), y); }
-
 Array combine(const Array& x, const Array& small_factor) {
   return matmul(x, small_factor.astype(x.dtype()).to_device(x.device()));
 }
@@ -78,11 +75,12 @@ class Iteration {
  public:
   Iteration(const LinearOperator& a, const Array& x, const LobpcgOptions& options, DType dtype)
       : options_(options),
+        ranks_(a),
         a_(prepared(a, dtype)),
         k_(width(x)),
         eps_(epsilon(dtype)),
         product_eps_(larger(product_epsilon(a, dtype), product_epsilon(options.b, dtype))),
-        a_norm_(estimate_norm(name, a_)),
+        a_norm_(estimate_norm(name, ranks_, a_)),
         s_(empty({a.rows(), 3 * k_}, {dtype, a.device()})),
         as_(empty(s_.shape(), {dtype, a.device()})),
         bs_(options.b ? empty(s_.shape(), {dtype, a.device()}) : s_) {
@@ -99,7 +97,7 @@ class Iteration {
   LobpcgResult run() {
     rayleigh_ritz({});
     while (true) {
-      check_interrupt(name, options_.hooks);
+      check_interrupt(name, ranks_, options_.hooks);
       if (shrunk()) refresh();
       measure();
       const bool spent = result_.iterations == options_.maxiter;
@@ -138,16 +136,16 @@ class Iteration {
   /// A B-orthonormal basis of what `w` has outside the constraints and the present basis.
   Block orthonormalize(Array w) const {
     const auto outside = [&](const Block& basis) {
-      matmul(basis.x, gram(basis.bx, w), {.out = w, .alpha = -1, .beta = 1});
+      matmul(basis.x, ranks_.inner(basis.bx, w), {.out = w, .alpha = -1, .beta = 1});
     };
-    const Array lengths = linalg::vector_norm(w, {.axis = Axes{0}});
+    const Array lengths = ranks_.column_norms(w);
     w = w / (lengths + equal(lengths, 0));
     // Squared lengths before the pass, by which to tell how much it keeps.
-    Array before = small(sum(real(conj(w) * times_b(w)), {.axis = Axes{0}}));
+    Array before = small(real(ranks_.column_products(w, times_b(w))));
     for (int pass = 0; pass < most_passes && width(w) > 0; ++pass) {
       if (constraints_) outside(*constraints_);
       if (size_ > 0) outside({columns(s_, 0, size_), columns(bs_, 0, size_)});
-      const Array g = small(gram(w, times_b(w)));
+      const Array g = small(ranks_.inner(w, times_b(w)));
       const Array after = real(linalg::diagonal(g));
       require_finite(name, sum(after).item<double>());
       const Array alive = greater(abs(after), abs(before) * (noise * eps_ * noise * eps_));
@@ -183,10 +181,10 @@ class Iteration {
   /// Makes X the best vectors in the basis, and P the steps that the `moving` ones just took.
   void rayleigh_ritz(const std::vector<i64>& moving) {
     const Array s = columns(s_, 0, size_);
-    const Array projected = small(gram(s, columns(as_, 0, size_)));
+    const Array projected = small(ranks_.inner(s, columns(as_, 0, size_)));
     require_finite(name, length(projected));
     // Solving with the Gram matrix too keeps rounding from wearing down the orthogonality.
-    const Array metric = small(gram(s, columns(bs_, 0, size_)));
+    const Array metric = small(ranks_.inner(s, columns(bs_, 0, size_)));
     const auto [values, vectors] =
         linalg::eigh((projected + adjoint(projected)) / 2, {.b = metric});
     const Slice order{.step = options_.largest ? -1 : 1};
@@ -222,12 +220,12 @@ class Iteration {
     const Array x = columns(s_, 0, k_);
     residuals_ = columns(as_, 0, k_) - columns(bs_, 0, k_) * result_.eigenvalues;
     if (constraints_) {
-      matmul(constraints_->bx, gram(constraints_->x, residuals_),
+      matmul(constraints_->bx, ranks_.inner(constraints_->x, residuals_),
              {.out = residuals_, .alpha = -1, .beta = 1});
     }
-    result_.residual_norms = column_lengths(residuals_);
+    result_.residual_norms = ranks_.column_lengths(residuals_);
     const std::vector<double> lengths =
-        b_ && !options_.tol ? column_lengths(x) : std::vector<double>(k_, 1);
+        b_ && !options_.tol ? ranks_.column_lengths(x) : std::vector<double>(k_, 1);
     std::vector<bool> met(k_);
     std::vector<i64> unsure;
     for (i64 j = 0; j < k_; ++j) {
@@ -256,7 +254,7 @@ class Iteration {
 
   /// Notes the size of the products, and tells whether they have lost their accuracy.
   bool shrunk() {
-    const double size = length(columns(as_, 0, k_));
+    const double size = ranks_.length(columns(as_, 0, k_));
     peak_ = larger(peak_, size);
     return size * most_shrinkage < peak_;
   }
@@ -270,7 +268,8 @@ class Iteration {
     peak_ = 0;
     const Array x = columns(s_, 0, k_);
     const Array bx = columns(bs_, 0, k_);
-    result_.eigenvalues += real(column_products(x, columns(as_, 0, k_) - bx * result_.eigenvalues));
+    result_.eigenvalues +=
+        real(ranks_.column_products(x, columns(as_, 0, k_) - bx * result_.eigenvalues));
   }
 
   /// Measures with new products.
@@ -289,6 +288,7 @@ class Iteration {
   }
 
   const LobpcgOptions& options_;
+  Ranks ranks_;
   LinearOperator a_;
   std::optional<LinearOperator> b_;
   std::optional<LinearOperator> preconditioner_;
@@ -328,8 +328,8 @@ void lobpcg_shape(OpContext& call, const LinearOperator& a, const Array& x,
   if (options.constraints) dtype = join_block("Y", *options.constraints, a, dtype);
   dtype = join(name, "B", options.b, a, dtype);
   dtype = join(name, "M", options.preconditioner, a, dtype);
-  if (width(x) < 1 || width(x) > a.rows()) {
-    fail("{}: X must have from 1 to {} columns, not {}", name, a.rows(), width(x));
+  if (const i64 n = Ranks(a).total(a.rows()); width(x) < 1 || width(x) > n) {
+    fail("{}: X must have from 1 to {} columns, not {}", name, n, width(x));
   }
   if (options.maxiter < 0 || !(options.tol.value_or(0) >= 0)) {
     fail("{}: maxiter and tol must not be negative", name);
@@ -341,8 +341,8 @@ void lobpcg_shape(OpContext& call, const LinearOperator& a, const Array& x,
 LobpcgResult run_lobpcg(const OpContext& call, const LinearOperator& a, const Array& x,
                         const LobpcgOptions& options) {
   const auto witness = witness_of(call, a, options.b);
-  require_hermitian(name, "A", a, 0);
-  if (options.b) require_hermitian(name, "B", *options.b, 0);
+  require_hermitian(name, "A", Ranks(a), a, 0);
+  if (options.b) require_hermitian(name, "B", Ranks(a), *options.b, 0);
   const InnerSolves inner;
   LobpcgResult found = Iteration(a, x, options, call.result_dtype(1)).run();
   if (!witness) return found;

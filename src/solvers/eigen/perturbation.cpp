@@ -126,7 +126,7 @@ void Perturbation::measure() {
   const double eps = epsilon(x.dtype());
   double scale = radius_;
   for (const Number value : values_) scale = larger(scale, std::abs(value));
-  std::vector<double> errors = column_lengths(forward_.left.columns);
+  std::vector<double> errors = Ranks().column_lengths(forward_.left.columns);
   for (i64 j = 0; j < k; ++j) {
     errors[j] = lesser(s_.residual_norms[j] / errors[j], std::sqrt(eps) * scale) +
                 least_gap * eps * std::abs(values_[j]);
@@ -195,7 +195,8 @@ Array Perturbation::mixing(const Array& change) const {
 }
 
 Array Perturbation::effective(const Array& vectors) const {
-  return s_.hermitian ? vectors : vectors - s_.vectors * column_products(s_.vectors, vectors);
+  return s_.hermitian ? vectors
+                      : vectors - s_.vectors * Ranks().column_products(s_.vectors, vectors);
 }
 
 Perturbation::Tangents Perturbation::push(const Array& change,

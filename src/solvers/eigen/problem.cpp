@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "linalg/factorization.hpp"
-#include "linalg/random_vectors.hpp"
 #include "sparse/formats/pattern.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/linalg.hpp"
@@ -23,7 +22,6 @@ constexpr int power_steps = 3;
 
 void require_square_operator(const char* name, const LinearOperator& a) {
   require_square(name, a.shape());
-  if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", name);
 }
 
 DType join(const char* name, std::string_view what, const std::optional<LinearOperator>& other,
@@ -46,7 +44,7 @@ LinearOperator prepared(const LinearOperator& a, DType dtype) {
 }
 
 LinearOperator from_product(const LinearOperator& like, const solvers::Product& product) {
-  return LinearOperator({like.shape(), like.dtype(), like.device(), product, product});
+  return Ranks(like).operator_of({like.shape(), like.dtype(), like.device(), product, product});
 }
 
 double product_epsilon(const std::optional<LinearOperator>& a, DType dtype) {
@@ -55,9 +53,10 @@ double product_epsilon(const std::optional<LinearOperator>& a, DType dtype) {
   return epsilon(plain.sparse() != nullptr || plain.dense() != nullptr ? dtype : a->dtype());
 }
 
-void check_interrupt(const char* name, const solvers::EigenHooks& hooks) {
+void check_interrupt(const char* name, const Ranks& ranks, const solvers::EigenHooks& hooks) {
   poll_interrupt();
-  if (hooks.interrupt && hooks.interrupt()) fail<Cancelled>("{}: interrupted", name);
+  if (hooks.interrupt && ranks.total(hooks.interrupt() ? 1 : 0) > 0)
+    fail<Cancelled>("{}: interrupted", name);
 }
 
 void require_finite(const char* name, double value) {
@@ -79,14 +78,6 @@ Array to_array(const std::vector<Number>& values, DType dtype, const Device& dev
 
 double length(const Array& x) { return linalg::vector_norm(x).item<double>(); }
 
-std::vector<double> column_lengths(const Array& x) {
-  return linalg::vector_norm(x, {.axis = Axes{0}}).to_vector<double>();
-}
-
-Array column_products(const Array& x, const Array& y) {
-  return sum(conj(x) * y, {.axis = Axes{0}});
-}
-
 Array take_columns(const Array& x, const std::vector<i64>& columns) {
   Shape shape = x.shape();
   shape[-1] = std::ssize(columns);
@@ -100,31 +91,31 @@ Array take_columns(const Array& x, const std::vector<i64>& columns) {
   return taken;
 }
 
-double estimate_norm(const char* name, const LinearOperator& a) {
-  Array x = RandomVectors(probe_seed).next(a.cols(), a.dtype(), a.device());
+double estimate_norm(const char* name, const Ranks& ranks, const LinearOperator& a) {
+  Array x = ranks.random(probe_seed).next(a.cols(), a.dtype(), a.device());
   double bound = 0;
-  double size = length(x);
+  double size = ranks.length(x);
   for (int step = 0; step < power_steps && size > 0; ++step) {
     x = a.apply(x / size);
-    size = length(x);
+    size = ranks.length(x);
     require_finite(name, size);
     bound = larger(bound, size);
   }
   return bound;
 }
 
-void require_hermitian(const char* name, std::string_view what, const LinearOperator& a,
-                       double tol) {
-  RandomVectors random(probe_seed);
-  const double shrink = 1 / std::sqrt(static_cast<double>(a.cols()));
+void require_hermitian(const char* name, std::string_view what, const Ranks& ranks,
+                       const LinearOperator& a, double tol) {
+  RandomVectors random = ranks.random(probe_seed);
+  const double shrink = 1 / std::sqrt(static_cast<double>(ranks.total(a.cols())));
   const Array x = random.next(a.cols(), a.dtype(), a.device());
   const Array y = random.next(a.cols(), a.dtype(), a.device());
   const Array ax = a.apply(x * shrink);
   const Array ay = a.apply(y * shrink);
   // The probes are real. Either sum is about as large as these lengths.
-  const double size = length(ax) + length(ay);
+  const double size = ranks.length(ax) + ranks.length(ay);
   require_finite(name, size);
-  const double difference = abs(sum(y * ax - x * conj(ay))).item<double>();
+  const double difference = abs(ranks.sum(sum(y * ax - x * conj(ay)))).item<double>();
   if (difference <= larger(std::sqrt(epsilon(a.dtype())), tol) * size) return;
   fail("{}: {} is not {}: it differs from its {}transpose by about {:.2g} of its size", name, what,
        is_complex(a.dtype()) ? "Hermitian" : "symmetric", is_complex(a.dtype()) ? "conjugate " : "",

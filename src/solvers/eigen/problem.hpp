@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/number.hpp"
+#include "solvers/eigen/ranks.hpp"
 #include "solvers/operands.hpp"
 #include "tercet/eigensolvers.hpp"
 
@@ -33,7 +34,7 @@ inline constexpr Facts eigensolver_facts{.dtypes = takes::full_floats,
                                          .determined_results = 1,
                                          .captures = true};
 
-/// Checks that `a` is square, and whole on this process.
+/// Checks that `a` is square, or its part on this rank.
 void require_square_operator(const char* name, const LinearOperator& a);
 /// Throws ArgumentError unless `other`, if given, has the shape and device of `a`. Gives the type
 /// in which it combines with `dtype`.
@@ -43,13 +44,13 @@ DType join(const char* name, std::string_view what, const std::optional<LinearOp
 DType join(const std::optional<Array>& x, DType dtype);
 /// `a` in that type, and as a plain matrix if it is one, for many products.
 LinearOperator prepared(const LinearOperator& a, DType dtype);
-/// An operator with the shape, dtype and device of `like`.
+/// An operator with the shape, dtype, device and ranks of `like`.
 LinearOperator from_product(const LinearOperator& like, const solvers::Product& product);
 /// The precision of the products of `a` in that type. A function keeps its own.
 double product_epsilon(const std::optional<LinearOperator>& a, DType dtype);
 
-/// Throws Cancelled if the hook says so, or what an InterruptScope throws.
-void check_interrupt(const char* name, const solvers::EigenHooks& hooks);
+/// Throws Cancelled if the hook says so on any rank, or what an InterruptScope throws.
+void check_interrupt(const char* name, const Ranks& ranks, const solvers::EigenHooks& hooks);
 /// Throws LinAlgError unless `value`, which comes from a product, is finite.
 void require_finite(const char* name, double value);
 
@@ -57,17 +58,15 @@ void require_finite(const char* name, double value);
 Scalar scalar_of(Number value, DType dtype);
 Array to_array(const std::vector<Number>& values, DType dtype, const Device& device);
 
+/// Of an array that is whole on this rank.
 double length(const Array& x);
-std::vector<double> column_lengths(const Array& x);
-/// xᴴ y for each pair of columns.
-Array column_products(const Array& x, const Array& y);
 /// Those columns, or elements of a vector.
 Array take_columns(const Array& x, const std::vector<i64>& columns);
 
 /// A lower bound on the 2-norm of a square operator, usually within a small factor.
-double estimate_norm(const char* name, const LinearOperator& a);
+double estimate_norm(const char* name, const Ranks& ranks, const LinearOperator& a);
 /// Throws ArgumentError if two random vectors show that `a` is not Hermitian to about `tol`.
-void require_hermitian(const char* name, std::string_view what, const LinearOperator& a,
-                       double tol);
+void require_hermitian(const char* name, std::string_view what, const Ranks& ranks,
+                       const LinearOperator& a, double tol);
 
 }  // namespace tercet::detail::eigen

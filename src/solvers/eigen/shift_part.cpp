@@ -29,12 +29,13 @@ void require_real_constant(const LinearOperator& a) {
 Eigenpairs with_quotients(Eigenpairs pairs, const LinearOperator& a,
                           const std::optional<LinearOperator>& m, double tol) {
   const Array& x = pairs.eigenvectors;
-  if (x.size() == 0) return pairs;
+  if (x.shape()[1] == 0) return pairs;
+  const Ranks ranks(a);
   const Array ax = a.apply(x);
   const Array mx = m ? m->apply(x) : x;
-  pairs.eigenvalues = column_products(mx, ax) / column_products(mx, mx);
-  pairs.residual_norms = column_lengths(ax - mx * pairs.eigenvalues);
-  const double allowed = std::sqrt(larger(tol, epsilon(x.dtype()))) * estimate_norm(name, a);
+  pairs.eigenvalues = ranks.column_products(mx, ax) / ranks.column_products(mx, mx);
+  pairs.residual_norms = ranks.column_lengths(ax - mx * pairs.eigenvalues);
+  const double allowed = std::sqrt(larger(tol, epsilon(x.dtype()))) * estimate_norm(name, ranks, a);
   for (const double residual : pairs.residual_norms) {
     if (residual <= allowed) continue;
     throw LinAlgError(fmt::format("{}: this part of the inverse does not tell two eigenvalues "
@@ -67,7 +68,8 @@ Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options, const Pen
   const LinearOperator inverse = [&] {
     if (pencil.shifted_inverse) return prepared(*pencil.shifted_inverse, wide);
     const auto m = pencil.m ? std::optional(prepared(*pencil.m, wide)) : std::nullopt;
-    const double radius = estimate_norm(name, a) / (m ? estimate_norm(name, *m) : 1);
+    const Ranks ranks(a);
+    const double radius = estimate_norm(name, ranks, a) / (m ? estimate_norm(name, ranks, *m) : 1);
     return invert_shifted(name, prepared(a, wide), m, sigma, radius).inverse;
   }();
   const LinearOperator op = from_product(prepared(a, dtype), [&](const Array& x, const Array& y) {

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/random_vectors.hpp"
 #include "linalg/svd/svd.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
@@ -31,16 +30,16 @@ constexpr double enough_kept = 0.5;
 Array column(const Array& x, i64 j) { return x.mT()[j]; }
 
 /// Makes `x` a unit vector orthogonal to the orthonormal `basis`.
-void orthonormalize(const Array& x, const Array& basis) {
-  for (int pass = 0; pass < 2; ++pass) x -= matmul(basis, matmul(adjoint(basis), x));
-  const double size = length(x);
+void orthonormalize(const Ranks& ranks, const Array& x, const Array& basis) {
+  for (int pass = 0; pass < 2; ++pass) x -= matmul(basis, ranks.inner(basis, x));
+  const double size = ranks.length(x);
   if (size > 0) x /= size;
 }
 
 /// `a` with rows of size 1. It has the same null vectors, and no large row hides the others.
 LinearOperator equilibrated(const LinearOperator& a, const LinearOperator& adjoint) {
   const Array weights = column(row_weights(a), 0);
-  return LinearOperator(
+  return Ranks(a).operator_of(
       {.shape = a.shape(),
        .dtype = a.dtype(),
        .device = a.device(),
@@ -50,13 +49,14 @@ LinearOperator equilibrated(const LinearOperator& a, const LinearOperator& adjoi
 }
 
 double size_of_terms(const LinearOperator& a, const Array& x) {
-  return length(term_sizes(a, expand_dims(x, 1)));
+  return Ranks(a).length(term_sizes(a, expand_dims(x, 1)));
 }
 
 /// Whether A x is within `share` of the size of its terms.
 bool nearly_null(const LinearOperator& a, const Array& x, double share) {
-  return length(a.apply(x)) <= share * size_of_terms(a, x) ||
-         length(a.apply(without_noise(x))) == 0;
+  const Ranks ranks(a);
+  return ranks.length(a.apply(x)) <= share * size_of_terms(a, x) ||
+         ranks.length(a.apply(without_noise(ranks, x))) == 0;
 }
 
 /// [0 A; Aᴴ 0], which has the eigenvectors [u; v].
@@ -67,20 +67,21 @@ LinearOperator augmented(const Tall& a) {
     a.forward.apply(x.slice(0, {rows}), y.slice(0, {0, rows}));
     a.backward.apply(x.slice(0, {0, rows}), y.slice(0, {rows}));
   };
-  return LinearOperator({{size, size}, a.forward.dtype(), a.forward.device(), product, product});
+  return a.ranks.operator_of(
+      {{size, size}, a.forward.dtype(), a.forward.device(), product, product});
 }
 
 class Judge {
  public:
   Judge(const Tall& a, const RitzPairs& ritz, const solvers::KrylovOptions& options)
       : a_(a),
+        ranks_(a.ranks),
         ritz_(ritz),
         options_(options),
         k_(options.k),
         norm_(singular_value(ritz.radius)),
         rank_(k_) {
-    const linalg::SvdResult small =
-        linalg::svd(a.forward.apply(ritz.vectors), {.full_matrices = false});
+    const linalg::SvdResult small = ranks_.svd(a.forward.apply(ritz.vectors));
     u_ = small.U;
     s_ = small.S.to_vector<double>();
     v_ = matmul(ritz.vectors, adjoint(small.Vh));
@@ -124,9 +125,9 @@ class Judge {
     for (const Number square : ritz_.others)
       pairs.others.emplace_back(singular_value(square.real()));
 
-    Verdict verdict{column_lengths(right), s_,
+    Verdict verdict{ranks_.column_lengths(right), s_,
                     doubts(augmented(a_), std::nullopt, pairs, accuracy)};
-    const std::vector<double> left_lengths = column_lengths(left);
+    const std::vector<double> left_lengths = ranks_.column_lengths(left);
     for (i64 j = 0; j < k_; ++j) {
       verdict.residuals[j] = larger(left_lengths[j], verdict.residuals[j]);
       const double growth =
@@ -138,7 +139,7 @@ class Judge {
 
   /// Subtracts from `x` the shortest step that `a` maps to `residual`, to rounding.
   void descend(const LinearOperator& a, const Array& x, const Array& residual) const {
-    const double size = length(residual);
+    const double size = ranks_.length(residual);
     const double goal = ritz_.accuracy.eps * size_of_terms(a, x);
     if (!(size > goal)) return;
     x -= solvers::lsqr(a, residual,
@@ -148,7 +149,7 @@ class Judge {
                         .maxiter = solve_effort * ritz_.products,
                         .hooks = {.interrupt = options_.hooks.interrupt}})
              .x;
-    check_interrupt("svds", options_.hooks);
+    check_interrupt("svds", ranks_, options_.hooks);
   }
 
   bool lost_in_squaring(i64 j) const { return s_[j] <= std::sqrt(ritz_.accuracy.rounding) * norm_; }
@@ -160,12 +161,13 @@ class Judge {
     for (; rank_ > 0 && lost_in_squaring(rank_ - 1); s_[--rank_] = 0) {
       const Array v = column(v_, rank_ - 1).copy();
       descend(a, v, a.apply(v));
-      if (!(length(v) > enough_kept)) break;
-      orthonormalize(v, v_.slice(1, {rank_}));
+      if (!(ranks_.length(v) > enough_kept)) break;
+      orthonormalize(ranks_, v, v_.slice(1, {rank_}));
       if (!nearly_null(a, v, null_noise * ritz_.accuracy.eps)) break;
       column(v_, rank_ - 1).assign(v);
     }
-    for (i64 j = rank_ - 1; j >= 0; --j) orthonormalize(column(v_, j), v_.slice(1, {j + 1}));
+    for (i64 j = rank_ - 1; j >= 0; --j)
+      orthonormalize(ranks_, column(v_, j), v_.slice(1, {j + 1}));
   }
 
   /// Solves Aᴴ u = s v for the values that failed and are not 0.
@@ -173,13 +175,13 @@ class Judge {
     for (i64 j = 0; j < rank_; ++j) {
       const Array u = column(u_, j);
       const Array larger = u_.slice(1, {0, j});
-      orthonormalize(u, larger);
+      orthonormalize(ranks_, u, larger);
       for (int pass = 0; pass < solves && !verdict.passes(j); ++pass) {
         const Array residual = a_.backward.apply(u);
         // What lies along V is s v, which the SVD has settled.
-        residual -= matmul(v_, matmul(adjoint(v_), residual));
+        residual -= matmul(v_, ranks_.inner(v_, residual));
         descend(a_.backward, u, residual);
-        orthonormalize(u, larger);
+        orthonormalize(ranks_, u, larger);
       }
     }
   }
@@ -189,20 +191,22 @@ class Judge {
     std::vector<bool> found(k_);
     if (rank_ == k_) return found;
     const LinearOperator adjoint = equilibrated(a_.backward, a_.forward);
-    RandomVectors random(probe_seed);
+    RandomVectors random = ranks_.random(probe_seed);
     for (i64 j = rank_; j < k_; ++j) {
       const Array u = column(u_, j);
       u.assign(random.next(u.size(), u.dtype(), u.device()));
       for (int pass = 0; pass < solves; ++pass) {
         descend(adjoint, u, adjoint.apply(u));
-        orthonormalize(u, u_.slice(1, {0, j}));
+        orthonormalize(ranks_, u, u_.slice(1, {0, j}));
       }
-      found[j] = length(u) > enough_kept && nearly_null(adjoint, u, std::sqrt(ritz_.accuracy.eps));
+      found[j] =
+          ranks_.length(u) > enough_kept && nearly_null(adjoint, u, std::sqrt(ritz_.accuracy.eps));
     }
     return found;
   }
 
   const Tall& a_;
+  const Ranks& ranks_;
   const RitzPairs& ritz_;
   const solvers::KrylovOptions& options_;
   i64 k_;

@@ -12,6 +12,8 @@ struct Tall {
   LinearOperator backward;
   /// A power of two near the size of A. Lanczos iterates on Aᴴ A / unit, which stays in range.
   double unit = 1;
+
+  Ranks ranks{forward};
 };
 
 /// The most wanted first.

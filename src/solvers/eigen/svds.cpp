@@ -6,7 +6,6 @@
 
 #include "array/storage.hpp"
 #include "core/fail.hpp"
-#include "linalg/random_vectors.hpp"
 #include "solvers/eigen/derivative.hpp"
 #include "solvers/eigen/singular_triplets.hpp"
 #include "tercet/elementwise.hpp"
@@ -22,11 +21,17 @@ namespace {
 
 constexpr const char* name = "svds";
 
+bool is_wide(const LinearOperator& a) {
+  const Ranks ranks(a);
+  const i64 rows = ranks.total(a.rows());
+  return rows < ranks.total(a.cols());
+}
+
 Tall make_tall(const LinearOperator& a) {
   const LinearOperator adjoint = prepared(a.adjoint(), a.dtype());
-  Tall tall = a.rows() < a.cols() ? Tall{adjoint, a} : Tall{a, adjoint};
-  const Array probe = RandomVectors().next(tall.forward.cols(), a.dtype(), a.device());
-  const double size = length(tall.forward.apply(probe / length(probe)));
+  Tall tall = is_wide(a) ? Tall{adjoint, a} : Tall{a, adjoint};
+  const Array probe = tall.ranks.random(0).next(tall.forward.cols(), a.dtype(), a.device());
+  const double size = tall.ranks.length(tall.forward.apply(probe / tall.ranks.length(probe)));
   require_finite(name, size);
   tall.unit = 1 / unit_scale(size);
   return tall;
@@ -40,15 +45,14 @@ LinearOperator gram(const Tall& a) {
     a.backward.apply(image, y);
   };
   const i64 n = a.forward.cols();
-  return LinearOperator({{n, n}, a.forward.dtype(), a.forward.device(), product, product});
+  return a.ranks.operator_of({{n, n}, a.forward.dtype(), a.forward.device(), product, product});
 }
 
 void svds_shape(OpContext& call, const LinearOperator& a, const KrylovOptions& options) {
   if (options.which != Which::largest_magnitude && options.which != Which::smallest_magnitude) {
     fail("{}: which must be LM or SM", name);
   }
-  if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", name);
-  require_options(name, options, lesser(a.rows(), a.cols()), a.device());
+  require_options(name, options, a, is_wide(a) ? a.rows() : a.cols());
   const DType dtype = join(options.v0, a.dtype());
   call.gives({a.rows(), options.k}, dtype);
   call.gives({options.k}, real_dtype(dtype));
@@ -59,7 +63,7 @@ SingularTriplets run_svds(const OpContext& call, const LinearOperator& a,
                           const KrylovOptions& options) {
   const auto witness = witness_of(call, a);
   const DType dtype = call.result_dtype();
-  const bool wide = a.rows() < a.cols();
+  const bool wide = is_wide(a);
   const Tall tall = make_tall(prepared(a, dtype));
 
   Triplets t;
@@ -69,7 +73,7 @@ SingularTriplets run_svds(const OpContext& call, const LinearOperator& a,
       .eps = product_epsilon(a, dtype),
       .hermitian = true,
       .judge = [&](const RitzPairs& ritz) { return judge_triplets(tall, ritz, options, t); }};
-  require_hermitian(name, "rmatvec times matvec", problem.op,
+  require_hermitian(name, "rmatvec times matvec", problem.ranks, problem.op,
                     larger(options.tol, std::sqrt(problem.eps)));
   const KrylovOutcome outcome = krylov_schur(problem, options);
 

@@ -66,7 +66,7 @@ class FinishedTriplets {
     const Array image = change(v_, wide_);
     const Array of_gram = change(u_ * (s_ / gram.unit), !wide_) / gram.unit +
                           gram.a.adjoint().apply(image / gram.unit);
-    const Array of_s = real(column_products(u_, image));
+    const Array of_s = real(Ranks().column_products(u_, image));
     Array of_v = gram.perturbation.push(of_gram).vectors;
     Array of_u =
         (without_stretch(image, gram.perturbation.ties()) + gram.a.apply(of_v) * gram.unit) / s_;

@@ -21,6 +21,7 @@ Array find_owners(const Pattern& graph) {
   const Array owners = allocate(on, index_dtype, {graph.rows()});
   const Array pending = allocate(on, DType::int32, {1});
   Array final_owners = allocate(on, index_dtype, {graph.rows()});
+  if (graph.rows() == 0) return final_owners;
   const auto take = [&](AggregationStep step) {
     on.run(Aggregation{step, rows_of(graph), span_of(keys), span_of(nearby), span_of(owners),
                        span_of(final_owners), span_of(pending)});
@@ -56,6 +57,7 @@ std::shared_ptr<const Pattern> strong_graph(const Splitting& fine, double streng
   const SparseMatrix& a = fine.a;
   Backend& on = backend_of(a.data());
   const i64 n = a.rows();
+  if (n == 0) return Internals::pattern(a);
   const Couplings couplings = fine.couplings(strength);
   const Array counts = allocate(on, DType::int64, {n + 1});
   on.run(CountStrong{couplings, span_of(counts).part(0, n)});
@@ -67,13 +69,24 @@ std::shared_ptr<const Pattern> strong_graph(const Splitting& fine, double streng
   return graph;
 }
 
-std::shared_ptr<const Pattern> aggregate(const Pattern& graph) {
-  return membership_of(find_owners(graph));
+// A ghost has an empty row, so it is never a root, and is left out of the aggregate that takes it.
+Aggregates aggregate(const Pattern& graph, const Window& window) {
+  Array owners = window.own_part(find_owners(graph));
+  if (window.extent().before > 0) owners = owners - window.extent().before;
+  const std::shared_ptr<const Pattern> membership = membership_of(owners);
+  return {membership, static_cast<double>(window.count(membership->cols())) /
+                          static_cast<double>(window.total())};
+}
+
+WindowRows on_next_level(const Window& fine, const SparseMatrix& tentative) {
+  if (!fine.shared()) return tentative;
+  const std::shared_ptr<const Window> next = fine.coarser(tentative.cols());
+  return {with_columns(tentative, tentative.indices(), next->size()), next};
 }
 
 i64 longest_ordinary_row(const Pattern& graph) {
   const auto entries = static_cast<double>(graph.nnz());
-  const double mean = entries / static_cast<double>(graph.rows());
+  const double mean = entries / static_cast<double>(larger<i64>(graph.rows(), 1));
   return static_cast<i64>(lesser(larger(least_hub_length, hub_ratio * mean),
                                  larger(least_dense_length, std::sqrt(entries))));
 }

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "solvers/precondition/aggregates.hpp"
 #include "solvers/precondition/transfer.hpp"
 
 namespace tercet::detail {
@@ -15,7 +16,7 @@ class ScalarCoarsening {
   ScalarCoarsening(const Splitting& fine, double strength);
 
   /// The next level's nodes for each of this one's.
-  double share() const;
+  double share() const { return aggregates_.share; }
 
   /// The prolongator spreads the near-null vector's parts, one for each aggregate, and takes a
   /// step of Jacobi's method on them. They are not normalized, so the next level's vector is ones.
@@ -24,18 +25,15 @@ class ScalarCoarsening {
                          const std::optional<Array>& near_null);
 
  private:
-  SparseMatrix prolongator(const Splitting& fine, double spectral_bound,
-                           const std::optional<Array>& near_null);
-  LevelTransfer galerkin(const SparseMatrix& a, const SparseMatrix& p);
+  WindowRows prolongator(const Splitting& fine, double spectral_bound,
+                         const std::optional<Array>& near_null);
 
   /// What smooths the prolongator: the diagonal, and the strong couplings of all rows but hubs.
   std::shared_ptr<const Pattern> graph_;
-  /// See `aggregate`.
-  std::shared_ptr<const Pattern> membership_;
+  Aggregates aggregates_;
   bool settled_ = false;
   KeptProduct smoothing_;
-  KeptProduct inner_;
-  KeptProduct outer_;
+  GalerkinProduct galerkin_;
 };
 
 /// Smoothed aggregation of a system's nodes, with an unknown of the next level for each near-null
@@ -54,8 +52,7 @@ class SystemCoarsening {
   std::shared_ptr<const Pattern> membership_;
   double share_;
   KeptProduct smoothing_;
-  KeptProduct inner_;
-  KeptProduct outer_;
+  GalerkinProduct galerkin_;
 };
 
 /// Some of the unknowns make up the next level, and the others are interpolated from them.

@@ -1,8 +1,8 @@
 #include "solvers/precondition/hierarchy.hpp"
 
-#include "solvers/precondition/level_diagonal.hpp"
 #include "tercet/math.hpp"
 #include "tercet/matmul.hpp"
+#include "tercet/sparse_operations.hpp"
 
 namespace tercet::detail {
 
@@ -22,7 +22,8 @@ constexpr double most_diffusive = 0.15;
 
 /// It damps the spectrum from a share of its bound upwards, which falls with the degree.
 Smoother polynomial_smoother(const Splitting& fine, int degree, double bound) {
-  return {fine.a, fine.scale, degree, bound / (3 + 0.5 * degree * degree), bound, fine.block_size};
+  const double low = bound / (3 + 0.5 * degree * degree);
+  return {fine.own, fine.window().own_part(fine.scale), degree, low, bound, fine.block_size};
 }
 
 /// Steps of Jacobi's method on the fine unknowns, and then one on the coarse ones, if any.
@@ -31,53 +32,120 @@ Smoother directed_smoother(const Splitting& fine, int degree, const Array* is_co
   const Array scale = fine.scale / maximum(fine.row_sums / 2, 1);
   std::vector<Array> scales(degree, is_coarse != nullptr ? where(*is_coarse, 0, scale) : scale);
   if (is_coarse != nullptr) scales.push_back(where(*is_coarse, scale, 0));
-  return {fine.a, scales};
+  return {fine.own, scales};
 }
 
 }  // namespace
 
-Hierarchy::Hierarchy(const SparseMatrix& a, solvers::MultigridOptions options,
+Hierarchy::Hierarchy(const WindowRows& a, solvers::MultigridOptions options,
                      const Hierarchy* earlier, implicit::Origin origin)
-    : options_(std::move(options)), origin_(std::move(origin)), coarsest_(a) {
-  std::optional<Array> near_null = options_.near_null;
-  i64 block_size = *options_.block_size;
-  LevelDiagonal diagonal(a, near_null && near_null->ndim() == 1 ? near_null : std::nullopt);
-  Array scale = inverse_diagonal(multigrid_name, diagonal.values());
-  while (coarsest_.rows() > options_.max_coarse) {
-    const Splitting fine(multigrid_name, coarsest_, scale, block_size);
-    const bool directed = is_directed(fine.a, earlier);
-    const double bound = directed ? 0 : fine.spectral_bound(diagonal.values());
-    std::optional<Coarsening> coarsening = coarsen(fine, directed, earlier);
-    const auto* classical = coarsening ? std::get_if<ClassicalCoarsening>(&*coarsening) : nullptr;
-    const Smoother smoother =
-        directed ? directed_smoother(fine, options_.degree,
-                                     classical != nullptr ? &classical->is_coarse() : nullptr)
-                 : polynomial_smoother(fine, options_.degree, bound);
-    if (!coarsening) {
-      last_smoother_ = smoother;
-      return;
-    }
-    const LevelTransfer transfer = [&] {
-      if (classical != nullptr) return classical->transfer(fine);
-      if (auto* system = std::get_if<SystemCoarsening>(&*coarsening)) {
-        return system->transfer(fine, bound, *near_null);
-      }
-      return std::get<ScalarCoarsening>(*coarsening).transfer(fine, bound, near_null);
-    }();
-    near_null = transfer.near_null;
-    const FullBlocks blocks{block_size, near_null ? near_null->shape()[1] : 1};
-    levels_.push_back(
-        {*coarsening, transfer.prolongator, transfer.restrictor, blocks, smoother, !directed});
-    block_size = blocks.width;
-    coarsest_ = transfer.coarse;
-    diagonal.coarsen(transfer);
-    scale = diagonal.inverse_or_zero();
+    : options_(std::move(options)),
+      origin_(std::move(origin)),
+      window_(a.columns),
+      coarsest_(a),
+      sizes_{{window_->total(), window_->count(a.matrix.nnz())}} {
+  const std::optional<Array>& near_null = options_.near_null;
+  Front front{near_null, *options_.block_size,
+              LevelDiagonal(a, near_null && near_null->ndim() == 1 ? near_null : std::nullopt),
+              Array(), earlier};
+  window_->together([&] {
+    front.scale =
+        inverse_diagonal(multigrid_name, front.diagonal.values(), window_->extent().first);
+  });
+  while (coarsest_.columns->shared()) {
+    if (!add_level(front)) return;
   }
-  if (coarsest_.rows() <= most_inverted) {
-    inverse_ = diagonal.inverse_of(coarsest_);
+  const std::size_t shared_levels = levels_.size();
+  window_->together([&] {
+    while (add_level(front)) {
+    }
+    if (!last_smoother_) invert_coarsest(front);
+  });
+  if (window_->shared()) share_sizes(shared_levels);
+}
+
+bool Hierarchy::add_level(Front& front) {
+  if (coarsest_.columns->total() <= options_.max_coarse) {
+    if (!coarsest_.columns->shared()) return false;
+    add_gathering(front);
+    return true;
+  }
+  const Splitting fine(multigrid_name, coarsest_, front.scale, front.block_size);
+  const bool directed = is_directed(fine.a, front.earlier);
+  std::optional<Coarsening> coarsening = coarsen(fine, directed, front.earlier);
+  if (coarsening && std::holds_alternative<Gathering>(*coarsening)) {
+    add_gathering(front);
+    return true;
+  }
+  const double bound = directed ? 0 : fine.spectral_bound(front.diagonal.values());
+  const auto* classical = coarsening ? std::get_if<ClassicalCoarsening>(&*coarsening) : nullptr;
+  const Smoother smoother =
+      directed ? directed_smoother(fine, options_.degree,
+                                   classical != nullptr ? &classical->is_coarse() : nullptr)
+               : polynomial_smoother(fine, options_.degree, bound);
+  if (!coarsening) {
+    last_smoother_ = smoother;
+    return false;
+  }
+  const LevelTransfer transfer = [&] {
+    if (classical != nullptr) return classical->transfer(fine);
+    if (auto* system = std::get_if<SystemCoarsening>(&*coarsening)) {
+      return system->transfer(fine, bound, *front.near_null);
+    }
+    return std::get<ScalarCoarsening>(*coarsening).transfer(fine, bound, front.near_null);
+  }();
+  front.near_null = transfer.near_null;
+  const FullBlocks blocks{front.block_size, front.near_null ? front.near_null->shape()[1] : 1};
+  levels_.push_back(
+      {*coarsening, transfer.prolongator, transfer.restrictor, blocks, smoother, !directed});
+  set_coarsest(transfer.coarse);
+  front.block_size = blocks.width;
+  front.diagonal.coarsen(transfer);
+  front.scale = front.diagonal.inverse_or_zero();
+  return true;
+}
+
+void Hierarchy::add_gathering(Front& front) {
+  const SparseMatrix& a = coarsest_.matrix;
+  const std::shared_ptr<const Window> fewer = coarsest_.columns->gathered();
+  const SparseMatrix identity =
+      sparse::eye_array(a.rows(), fewer->size(), 0, {Format::csr, a.dtype(), a.device()});
+  levels_.push_back({.coarsening = Gathering{},
+                     .prolongator = {identity, fewer},
+                     .restrictor = adjoint_rows(identity),
+                     .blocks = {},
+                     .smoother = Smoother(coarsest_, {}),
+                     .before = false,
+                     .after = false});
+  const SparseMatrix awaited = without_entries(a, fewer->size() - a.rows(), fewer->total());
+  set_coarsest(
+      fewer->summed_at_owners(fewer->placed(sparse::vstack({coarsest_.numbered(), awaited}))));
+  if (front.near_null) front.near_null = fewer->at_owners(*front.near_null);
+  front.diagonal.move_to(*fewer);
+  front.scale = fewer->at_owners(front.scale);
+}
+
+void Hierarchy::set_coarsest(const WindowRows& a) {
+  coarsest_ = a.columns->extent().ranks > 1 ? a : WindowRows(a.matrix);
+  sizes_.push_back({coarsest_.columns->total(), coarsest_.columns->count(a.matrix.nnz())});
+}
+
+void Hierarchy::share_sizes(std::size_t first) {
+  sizes_.resize(first + 1 + window_->count(static_cast<i64>(levels_.size() - first)));
+  for (Size& size : std::span(sizes_).subspan(first)) {
+    size = {window_->count(size.rows), window_->count(size.entries)};
+  }
+}
+
+void Hierarchy::invert_coarsest(const Front& front) {
+  const SparseMatrix& a = coarsest_.matrix;
+  const LevelDiagonal& diagonal = front.diagonal;
+  const Hierarchy* earlier = front.earlier;
+  if (a.rows() <= most_inverted) {
+    inverse_ = diagonal.inverse_of(a);
     return;
   }
-  factors_.emplace(multigrid_name, coarsest_, diagonal.regularization(),
+  factors_.emplace(multigrid_name, a, diagonal.regularization(),
                    diagonal.needs_anchors() ? std::optional(diagonal.noise()) : std::nullopt,
                    earlier != nullptr && earlier->factors_ ? &*earlier->factors_ : nullptr);
 }
@@ -99,36 +167,61 @@ std::optional<Hierarchy::Coarsening> Hierarchy::coarsen(const Splitting& fine, b
     if (!classical) return level.coarsening;
     return std::get<ClassicalCoarsening>(level.coarsening).refreshed(fine, options_.strength);
   }
-  if (std::ssize(levels_) + 1 == options_.max_levels) return std::nullopt;
-  Coarsening coarsening = [&]() -> Coarsening {
-    if (classical) return ClassicalCoarsening(fine, options_.strength, directed);
-    const bool system = options_.near_null && options_.near_null->ndim() == 2;
-    if (system)
-      return SystemCoarsening(fine, options_.strength,
-                              lesser(fine.block_size, *options_.block_size));
-    return ScalarCoarsening(fine, options_.strength);
-  }();
-  const double share = std::visit([](const auto& way) { return way.share(); }, coarsening);
-  if (share == 0 || share > most_coarse_share) return std::nullopt;
-  return coarsening;
+  i64 count = 1;
+  for (std::size_t depth = 0; depth < levels_.size(); ++depth) count += gathers(depth) ? 0 : 1;
+  if (count == options_.max_levels) return std::nullopt;
+
+  const auto if_worthwhile = [&](const auto& way) -> std::optional<Coarsening> {
+    if (way.share() == 0) return std::nullopt;
+    if (way.share() <= most_coarse_share) return way;
+    // An aggregate lies within one rank, so fewer ranks may do better.
+    if (fine.window().extent().ranks > 1) return Gathering{};
+    return std::nullopt;
+  };
+  if (classical) return if_worthwhile(ClassicalCoarsening(fine, options_.strength, directed));
+  if (options_.near_null && options_.near_null->ndim() == 2) {
+    const i64 components = lesser(fine.block_size, *options_.block_size);
+    return if_worthwhile(SystemCoarsening(fine, options_.strength, components));
+  }
+  return if_worthwhile(ScalarCoarsening(fine, options_.strength));
+}
+
+bool Hierarchy::gathers(std::size_t depth) const {
+  return depth < levels_.size() && std::holds_alternative<Gathering>(levels_[depth].coarsening);
 }
 
 std::vector<solvers::MultigridLevel> Hierarchy::describe() const {
+  const auto own_rows = [&](const WindowRows& a, i64 cols) {
+    return a.matrix.rows() > 0 ? a.numbered() : without_entries(a.matrix, 0, cols);
+  };
   std::vector<solvers::MultigridLevel> all;
-  all.reserve(levels_.size() + 1);
-  for (const Level& level : levels_) all.push_back({level.smoother.matrix(), level.prolongator});
-  all.push_back({coarsest_, {}});
+  for (std::size_t depth = 0; depth < sizes_.size(); ++depth) {
+    if (gathers(depth)) continue;
+    all.push_back({own_rows(matrix(depth), sizes_[depth].rows), {}});
+    if (depth + 1 == sizes_.size()) break;
+    all.back().prolongator = own_rows(
+        depth < levels_.size() ? levels_[depth].prolongator : coarsest_, sizes_[depth + 1].rows);
+  }
   return all;
+}
+
+double Hierarchy::operator_complexity() const {
+  i64 entries = 0;
+  for (std::size_t depth = 0; depth < sizes_.size(); ++depth) {
+    if (!gathers(depth)) entries += sizes_[depth].entries;
+  }
+  const i64 finest = sizes_[0].entries;
+  return finest > 0 ? static_cast<double>(entries) / static_cast<double>(finest) : 1;
 }
 
 Hierarchy Hierarchy::adjoint() const {
   Hierarchy result = *this;
   for (Level& level : result.levels_) {
     level.smoother = level.smoother.adjoint();
-    if (level.before) continue;  // the restrictor is the prolongator's adjoint
+    if (level.before == level.after) continue;  // the restrictor is the prolongator's adjoint
     std::swap(level.before, level.after);
     level.restrictor =
-        adjoint_rows(std::exchange(level.prolongator, adjoint_rows(level.restrictor)));
+        adjoint_rows(std::exchange(level.prolongator, adjoint_rows(level.restrictor)).matrix);
   }
   if (last_smoother_) result.last_smoother_ = last_smoother_->adjoint();
   if (inverse_) result.inverse_ = conjugated(inverse_->mT().copy());
@@ -138,8 +231,9 @@ Hierarchy Hierarchy::adjoint() const {
 
 bool Hierarchy::visits_twice(std::size_t depth) const {
   if (depth == levels_.size() || options_.cycle == solvers::Cycle::v) return false;
+  if (gathers(depth - 1)) return false;
   return options_.cycle == solvers::Cycle::w ||
-         least_shrinkage * matrix(depth).nnz() <= matrix(depth - 1).nnz();
+         least_shrinkage * sizes_[depth].entries <= sizes_[depth - 1].entries;
 }
 
 void Hierarchy::cycle(std::size_t depth, const Array& b, const Array& x, bool from_zero) const {
@@ -151,35 +245,43 @@ void Hierarchy::cycle(std::size_t depth, const Array& b, const Array& x, bool fr
   }
   const Level& level = levels_[depth];
   const auto [fine, coarse] = level.blocks;
-  Backend& on = backend_of(b);
-  Array current = x;
-  Array spare = allocate(on, b.dtype(), b.shape());
+  const WindowRows& a = level.smoother.matrix();
+  const Window& window = *a.columns;
+  const Window& next = *level.prolongator.columns;
+  const auto vector = [&](i64 size) { return allocate(backend_of(b), b.dtype(), {size}); };
+  // The iterates have room for their ghosts.
+  Array current = window.size() == x.size() ? x : vector(window.size());
+  Array spare = vector(window.size());
+  if (!from_zero && window.size() != x.size()) copy_into(x, window.own_part(current));
   if (level.before) level.smoother.smooth(b, current, spare, from_zero);
   const bool is_zero = from_zero && !level.before;
 
+  const Array residual = is_zero ? b : window.own_part(spare);
   if (!is_zero) {
-    relax_into(spare, {.a = rows_of(level.smoother.matrix()),
-                       .group = fine,
-                       .x = span_of(current),
-                       .b = span_of(b)});
+    window.fetch(current);
+    relax_into(residual,
+               {.a = rows_of(a.matrix), .group = fine, .x = span_of(current), .b = span_of(b)});
   }
-  const Array coarse_b = allocate(on, b.dtype(), {level.restrictor.rows()});
-  const Array coarse_x = allocate(on, b.dtype(), coarse_b.shape());
-  relax_into(coarse_b, {.a = rows_of(level.restrictor),
-                        .group = coarse,
-                        .x = span_of(is_zero ? b : spare),
-                        .gain = -1});
-  cycle(depth + 1, coarse_b, coarse_x, true);
-  if (visits_twice(depth + 1)) cycle(depth + 1, coarse_b, coarse_x, false);
-  relax_into(current, {.a = rows_of(level.prolongator),
-                       .group = fine,
-                       .x = span_of(coarse_x),
-                       .gain = -1,
-                       .y = is_zero ? Span{} : span_of(current)});
+  const Array coarse_b = vector(next.size());
+  const Array coarse_x = vector(next.size());
+  relax_into(coarse_b,
+             {.a = rows_of(level.restrictor), .group = coarse, .x = span_of(residual), .gain = -1});
+  next.add_to_owners(coarse_b);
+  cycle(depth + 1, next.own_part(coarse_b), next.own_part(coarse_x), true);
+  if (visits_twice(depth + 1)) {
+    cycle(depth + 1, next.own_part(coarse_b), next.own_part(coarse_x), false);
+  }
+  next.fetch(coarse_x);
+  const Array corrected = window.own_part(current);
+  relax_into(corrected, {.a = rows_of(level.prolongator.matrix),
+                         .group = fine,
+                         .x = span_of(coarse_x),
+                         .gain = -1,
+                         .y = is_zero ? Span{} : span_of(corrected)});
 
   if (level.after) level.smoother.smooth(b, current, spare, false);
   // An odd count of steps ends in the other array.
-  if (!overlaps(current, x)) copy_into(current, x);
+  if (!overlaps(current, x)) copy_into(window.own_part(current), x);
 }
 
 }  // namespace tercet::detail

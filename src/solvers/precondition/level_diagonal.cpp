@@ -20,9 +20,9 @@ constexpr double rounding_errors = 8;
 
 }  // namespace
 
-LevelDiagonal::LevelDiagonal(const SparseMatrix& finest, const std::optional<Array>& near_null)
+LevelDiagonal::LevelDiagonal(const WindowRows& finest, const std::optional<Array>& near_null)
     : values_(finest.diagonal()),
-      noise_(abs(values_) * (rounding_errors * epsilon(finest.dtype()))),
+      noise_(abs(values_) * (rounding_errors * epsilon(values_.dtype()))),
       negligible_(equal(values_, 0)) {
   if (near_null) noise_ = noise_ * *near_null;
 }
@@ -41,11 +41,19 @@ void LevelDiagonal::coarsen(const LevelTransfer& transfer) {
     noise_ = full_like(abs(values_), rounding_errors * epsilon(values_.dtype()));
   } else {
     const Array fine = noise_.astype(values_.dtype());
-    const Array sums = allocate(backend_of(fine), fine.dtype(), values_.shape());
+    const Window& next = *transfer.prolongator.columns;
+    const Array sums = allocate(backend_of(fine), fine.dtype(), {next.size()});
     relax_into(sums, {.a = rows_of(transfer.restrictor), .x = span_of(fine), .gain = -1});
-    noise_ = abs(sums);
+    next.add_to_owners(sums);
+    noise_ = abs(next.own_part(sums));
   }
   negligible_ = less_equal(abs(values_), noise_);
+}
+
+void LevelDiagonal::move_to(const Window& fewer) {
+  values_ = fewer.at_owners(values_);
+  noise_ = fewer.at_owners(noise_);
+  negligible_ = not_equal(fewer.at_owners(negligible_.astype(DType::float32)), 0);
 }
 
 Array LevelDiagonal::regularization() const {

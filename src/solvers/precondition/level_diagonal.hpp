@@ -10,7 +10,7 @@ namespace tercet::detail {
 class LevelDiagonal {
  public:
   /// `near_null` is the one vector of a matrix that is no system.
-  LevelDiagonal(const SparseMatrix& finest, const std::optional<Array>& near_null);
+  LevelDiagonal(const WindowRows& finest, const std::optional<Array>& near_null);
 
   const Array& values() const { return values_; }
   /// What rounding may have added to each entry, or -1 for a negligible one.
@@ -18,6 +18,8 @@ class LevelDiagonal {
   Array inverse_or_zero() const;
 
   void coarsen(const LevelTransfer& transfer);
+  /// Follows the level to the ranks of that window; see `Window::gathered`.
+  void move_to(const Window& fewer);
 
   /// Added to the diagonal, it makes a semidefinite matrix regular. The inverse then magnifies the
   /// rounding errors along the null space to about the cube root of eps.

@@ -28,19 +28,33 @@ constexpr double least_convection = 0.02;
 
 /// A row of zeros, such as a graph's isolated node has, gets the largest entry of the diagonal. It
 /// couples to nothing, so any value that keeps the cycle definite would do.
-SparseMatrix with_empty_rows_filled(const SparseMatrix& a, const Array& diagonal) {
+SparseMatrix with_empty_rows_filled(const WindowRows& rows, const Array& diagonal) {
+  const SparseMatrix& a = rows.matrix;
+  const Window& window = *rows.columns;
+  const Array own = a.rows() > 0 ? diagonal[argmax(abs(diagonal)).item<i64>()] : sum(diagonal);
+  const Array holds = equal(abs(own), window.maxima(abs(diagonal))).astype(own.dtype());
+  const Array largest = window.summed(own * holds / window.summed(holds));
+  if (a.rows() == 0) return a;
   const Array empty = equal(sparse::max(sparse::abs(a), {.axis = Axes{1}}), 0);
-  const Array largest = diagonal[argmax(abs(diagonal)).item<i64>()];
-  return a + sparse::diags_array({empty * (largest + equal(largest, 0))}, {0}, a.shape());
+  return a + sparse::diags_array({empty * (largest + equal(largest, 0))}, {window.extent().before},
+                                 a.shape());
 }
 
 /// The matrix of the finest level, with full blocks and values of its own.
-SparseMatrix finest_matrix(std::string_view operation, const SparseMatrix& a, i64 block_size) {
-  SparseMatrix rows = finite_rows(operation, a);
+WindowRows finest_matrix(std::string_view operation, const WindowRows& a, i64 block_size) {
+  const Window& window = *a.columns;
+  WindowRows rows(working_rows(a.matrix), a.columns);
+  SparseMatrix& own = rows.matrix;
+  window.together(
+      [&] { require_finite_entries(operation, own, not_finite_row, window.extent().first); });
   const Array diagonal = rows.diagonal();
-  if (!all(diagonal).item<bool>()) rows = with_empty_rows_filled(rows, diagonal);
-  if (block_size > 1 && a.rows() % block_size == 0) rows = with_full_blocks(rows, block_size);
-  return detached(rows, a);
+  if (window.count(all(diagonal).item<bool>() ? 0 : 1) > 0) {
+    own = with_empty_rows_filled(rows, diagonal);
+  }
+  if (block_size > 1 && own.rows() % block_size == 0) own = with_full_blocks(own, block_size);
+  // The rows in a shared window are a copy already.
+  if (!window.shared()) own = detached(own, a.matrix);
+  return rows;
 }
 
 i64 block_size_of(const MultigridOptions& options, const SparseMatrix& a) {
@@ -53,8 +67,7 @@ i64 block_size_of(const MultigridOptions& options, const SparseMatrix& a) {
   return size;
 }
 
-/// One vector as [n] and those of a system as [n, k], each with 1 as its largest size.
-Array checked_near_null(const Array& given, const SparseMatrix& a, i64 block_size) {
+void require_near_null(const Array& given, const SparseMatrix& a) {
   require_same_device(name, a.data(), given);
   require_castable(name, given.dtype(), a.dtype());
   const Shape& shape = given.shape();
@@ -63,10 +76,17 @@ Array checked_near_null(const Array& given, const SparseMatrix& a, i64 block_siz
     fail("{}: near_null must be one vector of shape [{}], or the columns of [{}, k], not {}", name,
          a.rows(), a.rows(), shape);
   }
-  const i64 count = given.ndim() == 2 ? shape[1] : 1;
+}
+
+/// One vector as [n] and those of a system as [n, k], each with 1 as its largest size.
+Array checked_near_null(const Array& given, const WindowRows& rows, i64 block_size) {
+  const SparseMatrix& a = rows.matrix;
+  const Window& window = *rows.columns;
+  window.together([&] { require_near_null(given, a); });
+  const i64 count = given.ndim() == 2 ? given.shape()[1] : 1;
   Array vectors = reshape(given.astype(a.dtype()), {a.rows(), count});
-  if (a.rows() > 0) {
-    const Array largest = max(abs(vectors), {.axis = Axes{0}});
+  if (window.total() > 0) {
+    const Array largest = window.maxima(abs(vectors));
     if (!all(isfinite(largest) * greater(largest, 0)).item<bool>()) {
       fail("{}: near_null must be finite, and not all zeros in any vector", name);
     }
@@ -89,7 +109,9 @@ bool is_mesh(const SparseMatrix& a) {
 }
 
 /// Checked, and with nothing left to choose.
-MultigridOptions completed(MultigridOptions options, const SparseMatrix& a, i64 block_size) {
+MultigridOptions completed(MultigridOptions options, const WindowRows& rows, i64 block_size) {
+  const SparseMatrix& a = rows.matrix;
+  const Window& window = *rows.columns;
   require_degree(name, options.degree);
   if (!(options.strength >= 0 && options.strength <= 1)) {
     fail("{}: strength must be from 0 to 1, not {}", name, options.strength);
@@ -100,13 +122,13 @@ MultigridOptions completed(MultigridOptions options, const SparseMatrix& a, i64 
   }
   options.block_size = block_size;
   if (options.near_null) {
-    options.near_null = checked_near_null(*options.near_null, a, block_size);
-  } else if (block_size > 1 && a.rows() > 0) {
+    options.near_null = checked_near_null(*options.near_null, rows, block_size);
+  } else if (block_size > 1 && window.total() > 0) {
     const Array constants = eye(block_size, block_size, {a.dtype(), a.device()});
     options.near_null = tile(constants, {a.rows() / block_size, 1});
   }
   if (options.method == MultigridMethod::auto_) {
-    const bool flows = !options.near_null && a.rows() > options.max_coarse &&
+    const bool flows = !window.shared() && !options.near_null && a.rows() > options.max_coarse &&
                        skewness(a) > least_convection && is_mesh(a);
     options.method = flows ? MultigridMethod::convection : MultigridMethod::aggregation;
   }
@@ -118,49 +140,62 @@ MultigridOptions completed(MultigridOptions options, const SparseMatrix& a, i64 
 
 }  // namespace
 
-inline void list_arrays(Operands& /*list*/, const std::shared_ptr<const Hierarchy>& /*levels*/) {}
-inline void list_arrays(Operands& list, const solvers::MultigridOptions& x) {
-  list.add(x.near_null);
+std::shared_ptr<const Hierarchy> set_up_hierarchy(const WindowRows& a, i64 block_size,
+                                                  const MultigridOptions& options) {
+  const WindowRows rows = finest_matrix(name, a, block_size);
+  implicit::Origin origin(a.matrix.data());
+  if (options.near_null) origin.add(*options.near_null);
+  return std::make_shared<Hierarchy>(rows, completed(options, rows, block_size), nullptr, origin);
+}
+
+std::shared_ptr<const Hierarchy> refresh_hierarchy(const char* operation, const WindowRows& a,
+                                                   const Hierarchy& earlier) {
+  const WindowRows& first = earlier.matrix(0);
+  const WindowRows rows = finest_matrix(operation, a, *earlier.options().block_size);
+  a.columns->together([&] {
+    require_alike(operation, first.matrix.data(), rows.matrix.data());
+    if (a.columns->shared() != earlier.window().shared() ||
+        !same_positions(*Internals::pattern(first.numbered()),
+                        *Internals::pattern(rows.numbered()))) {
+      fail("{}: the matrix has another pattern than the first; make a new multigrid", operation);
+    }
+  });
+  implicit::Origin origin(a.matrix.data());
+  origin.add(earlier.origin());
+  return std::make_shared<Hierarchy>(
+      WindowRows(first.matrix.with_values(rows.matrix.data()), a.columns), earlier.options(),
+      &earlier, origin);
 }
 
 namespace {
 
 solvers::Product cycling(std::shared_ptr<const Hierarchy> hierarchy) {
   return [hierarchy = std::move(hierarchy)](const Array& b, const Array& x) {
-    hierarchy->cycle(0, b, x, true);
+    hierarchy->window().run([&] { hierarchy->cycle(0, b, x, true); });
   };
 }
 
 solvers::LinearOperator operator_of(const std::shared_ptr<const Hierarchy>& hierarchy) {
   const auto make_adjoint = [=] {
-    return cycling(std::make_shared<Hierarchy>(hierarchy->adjoint()));
+    std::shared_ptr<const Hierarchy> adjoint;
+    hierarchy->window().run([&] { adjoint = std::make_shared<Hierarchy>(hierarchy->adjoint()); });
+    return cycling(adjoint);
   };
-  return operator_like(hierarchy->matrix(0),
-                       {hierarchy->origin(), cycling(hierarchy), make_adjoint});
+  return operator_like(hierarchy->matrix(0).matrix,
+                       {.origin = hierarchy->origin(),
+                        .apply = cycling(hierarchy),
+                        .make_adjoint = make_adjoint,
+                        .sum_over_ranks = hierarchy->window().rank_sum()});
 }
 
 std::shared_ptr<const Hierarchy> set_up(const OpContext& /*call*/, const SparseMatrix& a,
                                         const MultigridOptions& options) {
-  const i64 block_size = block_size_of(options, a);
-  const SparseMatrix rows = finest_matrix(name, a, block_size);
-  implicit::Origin origin(a.data());
-  if (options.near_null) origin.add(*options.near_null);
-  return std::make_shared<Hierarchy>(rows, completed(options, rows, block_size), nullptr, origin);
+  return set_up_hierarchy(a, block_size_of(options, a), options);
 }
 
 std::shared_ptr<const Hierarchy> refresh(const OpContext& call, const SparseMatrix& a,
                                          const Hierarchy& earlier) {
-  const char* operation = call.name();
-  const SparseMatrix& first = earlier.matrix(0);
-  const SparseMatrix rows = finest_matrix(operation, a, *earlier.options().block_size);
-  require_alike(operation, first.data(), rows.data());
-  if (!same_positions(*Internals::pattern(first), *Internals::pattern(rows))) {
-    fail("{}: the matrix has another pattern than the first; make a new multigrid", operation);
-  }
-  implicit::Origin origin(a.data());
-  origin.add(earlier.origin());
-  return std::make_shared<Hierarchy>(first.with_values(rows.data()), earlier.options(), &earlier,
-                                     origin);
+  return refresh_hierarchy(call.name(), a, earlier);
 }
 
 /// The samples of both operations.
@@ -202,12 +237,7 @@ std::vector<MultigridLevel> Multigrid::levels() const {
   return hierarchy_->describe();
 }
 
-double Multigrid::operator_complexity() const {
-  i64 entries = 0;
-  for (const MultigridLevel& level : hierarchy_->describe()) entries += level.matrix.nnz();
-  const i64 finest = hierarchy_->matrix(0).nnz();
-  return finest > 0 ? static_cast<double>(entries) / static_cast<double>(finest) : 1;
-}
+double Multigrid::operator_complexity() const { return hierarchy_->operator_complexity(); }
 
 MultigridMethod Multigrid::method() const { return hierarchy_->options().method; }
 

@@ -25,54 +25,59 @@ std::shared_ptr<const Pattern> without_rows_above(std::shared_ptr<const Pattern>
   return Internals::pattern(sparse::eliminate_zeros(edges.with_values(kept)));
 }
 
-bool outgrows(const SparseMatrix& result, const SparseMatrix& a, double most) {
-  return static_cast<double>(result.nnz()) > most * static_cast<double>(a.nnz());
+/// Over the ranks.
+bool outgrows(const Window& window, const SparseMatrix& result, const SparseMatrix& a,
+              double most) {
+  const i64 entries = window.count(result.nnz());
+  return static_cast<double>(entries) > most * static_cast<double>(window.count(a.nnz()));
 }
 
 /// Judges A P by some of its rows, before it takes the memory.
-bool product_fills_in(const SparseMatrix& a, const SparseMatrix& p) {
-  const SparseMatrix sample = sparse::select(a, Slice{.step = a.rows() / sampled_rows | 1});
-  return outgrows(KeptProduct()(sample, p), sample, most_product_growth);
+bool product_fills_in(const WindowRows& a, const SparseMatrix& p) {
+  const SparseMatrix sample =
+      sparse::select(a.matrix, Slice{.step = a.columns->total() / sampled_rows | 1});
+  return outgrows(*a.columns, KeptProduct()(sample, p), sample, most_product_growth);
 }
 
 }  // namespace
 
 ScalarCoarsening::ScalarCoarsening(const Splitting& fine, double strength)
-    : graph_(strong_graph(fine, strength)), membership_(aggregate(*graph_)) {
+    : graph_(strong_graph(fine, strength)), aggregates_(aggregate(*graph_, fine.window())) {
   graph_ = without_rows_above(graph_, longest_ordinary_row(*graph_));
 }
 
-double ScalarCoarsening::share() const {
-  return static_cast<double>(membership_->cols()) / static_cast<double>(membership_->rows());
-}
-
-SparseMatrix ScalarCoarsening::prolongator(const Splitting& fine, double spectral_bound,
-                                           const std::optional<Array>& near_null) {
+WindowRows ScalarCoarsening::prolongator(const Splitting& fine, double spectral_bound,
+                                         const std::optional<Array>& near_null) {
   const SparseMatrix& a = fine.a;
+  const Window& window = fine.window();
   Backend& on = backend_of(a.data());
   const Array weights = allocate(on, a.dtype(), {graph_->nnz()});
-  on.run(ProlongatorSmoothing{rows_of(a), rows_of(*graph_, span_of(weights)), span_of(fine.scale),
-                              near_null ? span_of(*near_null) : Span{},
-                              prolongator_damping / spectral_bound});
-  return smoothing_(Internals::sparse(Format::csr, graph_, weights),
-                    filled_with_ones(membership_, a.dtype()));
-}
-
-LevelTransfer ScalarCoarsening::galerkin(const SparseMatrix& a, const SparseMatrix& p) {
-  const SparseMatrix r = adjoint_rows(p);
-  return {p, r, outer_(r, inner_(a, p))};
+  const auto vector = near_null ? std::optional(window.extended(*near_null)) : std::nullopt;
+  if (weights.size() > 0) {
+    on.run(ProlongatorSmoothing{rows_of(a), rows_of(*graph_, span_of(weights)), span_of(fine.scale),
+                                vector ? span_of(*vector) : Span{},
+                                prolongator_damping / spectral_bound});
+  }
+  const WindowRows members = window.with_ghost_rows(
+      on_next_level(window, filled_with_ones(aggregates_.membership, a.dtype())));
+  return {
+      smoothing_(window.own_rows(Internals::sparse(Format::csr, graph_, weights)), members.matrix),
+      members.columns};
 }
 
 LevelTransfer ScalarCoarsening::transfer(const Splitting& fine, double spectral_bound,
                                          const std::optional<Array>& near_null) {
-  const SparseMatrix p = prolongator(fine, spectral_bound, near_null);
-  if (std::exchange(settled_, true)) return galerkin(fine.a, p);
-  if (!product_fills_in(fine.a, p)) {
-    LevelTransfer smoothed = galerkin(fine.a, p);
-    if (!outgrows(smoothed.coarse, fine.a, most_level_growth)) return smoothed;
+  const WindowRows p = prolongator(fine, spectral_bound, near_null);
+  const WindowRows reach = fine.window().with_ghost_rows(p);
+  if (std::exchange(settled_, true)) return galerkin_(fine, p, reach, 1);
+  if (!product_fills_in(fine.own, reach.matrix)) {
+    LevelTransfer smoothed = galerkin_(fine, p, reach, 1);
+    if (!outgrows(fine.window(), smoothed.coarse.matrix, fine.a, most_level_growth))
+      return smoothed;
   }
   graph_ = without_rows_above(graph_, 1);
-  smoothing_ = inner_ = outer_ = {};
+  smoothing_ = {};
+  galerkin_ = {};
   return transfer(fine, spectral_bound, near_null);
 }
 

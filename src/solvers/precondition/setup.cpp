@@ -53,11 +53,11 @@ SparseMatrix working_rows(const SparseMatrix& a) {
 }
 
 void require_finite_entries(std::string_view operation, const SparseMatrix& a,
-                            std::string_view cause) {
+                            std::string_view cause, i64 first_row) {
   const Array finite = isfinite(a.data());
   if (all(finite).item<bool>()) return;
   const auto row = a.row()[first_true(equal(finite, false))].item<i64>();
-  fail_at_row(operation, cause, row, false);
+  fail_at_row(operation, cause, first_row + row, false);
 }
 
 SparseMatrix finite_rows(std::string_view operation, const SparseMatrix& a) {
@@ -76,16 +76,16 @@ void fail_at_row(std::string_view operation, std::string_view cause, i64 row, bo
 }
 
 void refuse_rows(std::string_view operation, std::string_view cause, const Array& flags,
-                 bool finite) {
-  if (any(flags).item<bool>()) fail_at_row(operation, cause, first_true(flags), finite);
+                 bool finite, i64 first_row) {
+  if (any(flags).item<bool>()) fail_at_row(operation, cause, first_row + first_true(flags), finite);
 }
 
-Array inverse_diagonal(std::string_view operation, const Array& diagonal) {
+Array inverse_diagonal(std::string_view operation, const Array& diagonal, i64 first_row) {
   refuse_rows(operation, "the diagonal entry of row {} is zero; spilu does not need one",
-              equal(diagonal, 0));
+              equal(diagonal, 0), true, first_row);
   Array inverse = 1 / diagonal;
   refuse_rows(operation, "the diagonal entry of row {} is too small to invert",
-              equal(isfinite(inverse), false), false);
+              equal(isfinite(inverse), false), false, first_row);
   return inverse;
 }
 
@@ -105,11 +105,12 @@ solvers::LinearOperator operator_like(const SparseMatrix& a, Approximation appro
                                  const Array& x, const Array& y) { adjoint->get(make)(x, y); };
   const implicit::Origin& origin = approximation.origin;
   const solvers::Product& forward = approximation.apply;
-  solvers::OperatorFunctions functions{.shape = a.shape(),
+  solvers::OperatorFunctions functions{.shape = {a.rows(), a.rows()},
                                        .dtype = a.dtype(),
                                        .device = a.device(),
                                        .matvec = observable(origin, {forward, apply_adjoint}),
-                                       .rmatvec = observable(origin, {apply_adjoint, forward})};
+                                       .rmatvec = observable(origin, {apply_adjoint, forward}),
+                                       .sum_over_ranks = approximation.sum_over_ranks};
   if (approximation.takes_matrices) {
     functions.matmat = functions.matvec;
     functions.rmatmat = functions.rmatvec;

@@ -30,11 +30,15 @@ inline constexpr auto preconditioner_shape = [](OpContext& call, const SparseMat
   require_square(call.name(), a.shape());
 };
 
+inline constexpr std::string_view not_finite_row = "row {} of the matrix holds NaN or infinity";
+
+// Where there is a `first_row`, messages count the rows from that.
+
 /// `a` as CSR in its `factor_dtype`.
 SparseMatrix working_rows(const SparseMatrix& a);
 /// Waits, and fails at the first row of the CSR matrix with a value that is not finite.
 void require_finite_entries(std::string_view operation, const SparseMatrix& a,
-                            std::string_view cause = "row {} of the matrix holds NaN or infinity");
+                            std::string_view cause = not_finite_row, i64 first_row = 0);
 /// Both of these.
 SparseMatrix finite_rows(std::string_view operation, const SparseMatrix& a);
 
@@ -46,10 +50,10 @@ SparseMatrix detached(const SparseMatrix& rows, const SparseMatrix& given);
                               bool finite = true);
 /// Waits, and fails at the first row whose flag is set.
 void refuse_rows(std::string_view operation, std::string_view cause, const Array& flags,
-                 bool finite = true);
+                 bool finite = true, i64 first_row = 0);
 
 /// One over each diagonal entry. Waits, and throws LinAlgError unless they are all finite.
-Array inverse_diagonal(std::string_view operation, const Array& diagonal);
+Array inverse_diagonal(std::string_view operation, const Array& diagonal, i64 first_row = 0);
 
 /// In CSR.
 SparseMatrix adjoint_rows(const SparseMatrix& a);
@@ -64,9 +68,10 @@ struct Approximation {
   std::function<solvers::Product()> make_adjoint;
   /// Whether both also take several vectors at once.
   bool takes_matrices = false;
+  std::function<void(const Array&)> sum_over_ranks{};
 };
 
-/// The operator with the shape, dtype and device of `a`.
+/// The square operator with the rows, dtype and device of `a`.
 solvers::LinearOperator operator_like(const SparseMatrix& a, Approximation approximation);
 
 }  // namespace tercet::detail

@@ -36,31 +36,34 @@ double largest_eigenvalue(const std::vector<double>& diagonal, const std::vector
   return limit;
 }
 
-double real_sum(const Array& x) { return real(sum(x)).item<double>(); }
-
-Array random_vector(Backend& on, DType dtype, i64 size) {
+Array random_vector(Backend& on, DType dtype, i64 size, u64 seed) {
   constexpr i64 bound = 1024;
   const Array draws = allocate(on, DType::int64, {size});
-  on.run(DrawIntegers{0, bound, span_of(draws)});
+  if (size > 0) on.run(DrawIntegers{seed, bound, span_of(draws)});
   return draws.astype(dtype) - (bound - 1) / 2.0;
 }
 
 }  // namespace
 
-Splitting::Splitting(std::string_view operation, SparseMatrix matrix, Array inverse_diagonal,
+Splitting::Splitting(std::string_view operation, WindowRows rows, const Array& inverse_diagonal,
                      i64 block_side)
-    : a(std::move(matrix)),
-      scale(std::move(inverse_diagonal)),
+    : own(std::move(rows)),
+      a(window().with_empty_ghosts(own.matrix)),
+      scale(window().extended(inverse_diagonal)),
       roots(sqrt(abs(scale))),
       block_size(block_side) {
   Backend& on = backend_of(scale);
   strongest = allocate(on, roots.dtype(), roots.shape());
   row_sums = allocate(on, roots.dtype(), roots.shape());
-  on.run(MeasureCouplings{couplings(0), span_of(row_sums)});
-  largest_row_sum = max(row_sums).item<double>();
+  if (a.nnz() > 0) on.run(MeasureCouplings{couplings(0), span_of(row_sums)});
+  window().fetch(strongest);
+  const Array own_sums = window().own_part(row_sums);
+  largest_row_sum = window().maxima(own_sums).item<double>();
   if (std::isfinite(largest_row_sum)) return;
-  refuse_rows(operation, "row {} overflows when it is divided by its diagonal entry",
-              equal(isfinite(row_sums), false), false);
+  window().together([&] {
+    refuse_rows(operation, "row {} overflows when it is divided by its diagonal entry",
+                equal(isfinite(own_sums), false), false, window().extent().first);
+  });
 }
 
 // D⁻¹ A is self-adjoint in the inner product with the weights |D|.
@@ -69,17 +72,22 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   if (largest_row_sum <= margin) return margin;
   Backend& on = backend_of(scale);
   const Array weights = abs(diagonal);
-  Array v = (random_vector(on, roots.dtype(), a.rows()) * roots).astype(a.dtype());
+  const auto real_sum = [&](const Array& x) {
+    return real(window().summed(sum(x))).item<double>();
+  };
+  const Array draws = random_vector(on, roots.dtype(), diagonal.size(), window().extent().first);
+  Array v = (draws * window().own_part(roots)).astype(a.dtype());
   v /= std::sqrt(real_sum(conjugated(v) * weights * v));
   Array w = allocate_filled(on, a.dtype(), v.shape(), 0);
   std::vector<double> alphas;
   std::vector<double> betas{0};
   double estimate = 0;
   for (int step = 0; step < lanczos_steps; ++step) {
-    relax_into(w, {.a = rows_of(a),
+    const Array reach = window().extended(v);
+    relax_into(w, {.a = rows_of(own.matrix),
                    .group = block_size,
-                   .x = span_of(v),
-                   .scale = span_of(scale),
+                   .x = span_of(reach),
+                   .scale = span_of(window().own_part(scale)),
                    .gain = -1,
                    .z = span_of(w),
                    .recall = -betas.back()});
@@ -97,7 +105,7 @@ double Splitting::spectral_bound(const Array& diagonal) const {
   return lesser(margin * larger(estimate, 1.0), largest_row_sum);
 }
 
-Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, double high,
+Smoother::Smoother(WindowRows a, const Array& scale, int degree, double low, double high,
                    i64 block_size)
     : a_(std::move(a)), block_size_(block_size) {
   const double centre = (high + low) / 2;
@@ -110,14 +118,16 @@ Smoother::Smoother(SparseMatrix a, const Array& scale, int degree, double low, d
   }
 }
 
-Smoother::Smoother(SparseMatrix a, const std::vector<Array>& scales) : a_(std::move(a)) {
+Smoother::Smoother(WindowRows a, const std::vector<Array>& scales) : a_(std::move(a)) {
   for (const Array& scale : scales) steps_.push_back({1, 0, scale});
 }
 
 // The adjoint takes the scales in the opposite order. Those of Chebyshev's steps are all the same.
 Smoother Smoother::adjoint() const {
   Smoother result = *this;
-  result.a_ = adjoint_rows(a_);
+  const Window& window = *a_.columns;
+  result.a_ =
+      window.summed_at_owners({adjoint_rows(window.with_empty_ghosts(a_.matrix)), a_.columns});
   for (int k = 0; k < degree(); ++k) {
     result.steps_[k].scale = conjugated(steps_[degree() - 1 - k].scale);
   }
@@ -125,28 +135,34 @@ Smoother Smoother::adjoint() const {
 }
 
 void Smoother::smooth(const Array& b, Array& x, Array& spare, bool from_zero) const {
+  const Window& window = *a_.columns;
   for (int k = 0; k < degree(); ++k) {
     const auto& [gain, momentum, scale] = steps_[k];
     Relaxation job{.group = block_size_, .b = span_of(b), .scale = span_of(scale), .gain = gain};
     if (k > 0 || !from_zero) {
-      job.a = rows_of(a_);
-      job.x = job.y = span_of(x);
+      window.fetch(x);
+      job.a = rows_of(a_.matrix);
+      job.x = span_of(x);
+      job.y = span_of(window.own_part(x));
       job.keep = 1 + momentum;
     }
     if (k > int{from_zero} && momentum != 0) {
-      job.z = span_of(spare);
+      job.z = span_of(window.own_part(spare));
       job.recall = -momentum;
     }
-    relax_into(spare, job);
+    relax_into(window.own_part(spare), job);
     std::swap(x, spare);
   }
 }
 
 void Smoother::solve(const Array& b, const Array& x) const {
-  Array current = x;
-  Array spare = allocate(backend_of(x), x.dtype(), x.shape());
+  const Window& window = *a_.columns;
+  const auto vector = [&] { return allocate(backend_of(x), x.dtype(), {window.size()}); };
+  Array current = window.size() == x.size() ? x : vector();
+  Array spare = vector();
   if (degree() % 2 == 1) std::swap(current, spare);
   smooth(b, current, spare, true);
+  if (!overlaps(current, x)) copy_into(window.own_part(current), x);
 }
 
 void require_degree(std::string_view operation, int degree) {

@@ -69,13 +69,15 @@ Array block_traces(const Splitting& fine, const SparseMatrix& nodes, i64 count) 
 /// at most two strong edges of that Laplacian apart, so aggregates lie across the long direction.
 /// Waits.
 std::shared_ptr<const Pattern> across_stretches(std::shared_ptr<const Pattern> graph,
-                                                const SparseMatrix& nodes, const Array& traces) {
+                                                const Splitting& nodes, const Array& traces) {
+  const Window& window = nodes.window();
   const double uncancelled =
-      std::abs(sum(traces).item<double>()) / static_cast<double>(nodes.rows());
+      std::abs(window.summed(sum(traces)).item<double>()) / static_cast<double>(window.total());
   if (!(uncancelled < most_uncancelled)) return graph;
-  const Array pulls = where(equal(nodes.row(), nodes.col()), 1, maximum(-traces, 0));
-  const Array ones = allocate_filled(backend_of(pulls), pulls.dtype(), {nodes.rows()}, 1);
-  const Splitting laplacian(multigrid_name, nodes.with_values(pulls), ones);
+  const Array pulls = where(equal(nodes.a.row(), nodes.a.col()), 1, maximum(-traces, 0));
+  const Array ones = allocate_filled(backend_of(pulls), pulls.dtype(), {window.extent().own}, 1);
+  const Splitting laplacian(multigrid_name,
+                            {nodes.own.matrix.with_values(pulls), nodes.own.columns}, ones);
   const SparseMatrix strong = filled_with_ones(strong_graph(laplacian, least_pull), DType::float32);
   return Internals::pattern(
       matmul(strong, strong, {.mask = filled_with_ones(std::move(graph), DType::bool_)}));
@@ -140,38 +142,44 @@ SparseMatrix placed_by_aggregate(const Array& columns, const Pattern& membership
 }  // namespace
 
 SystemCoarsening::SystemCoarsening(const Splitting& fine, double strength, i64 components) {
-  const SparseMatrix couplings = node_couplings(fine);
+  const std::shared_ptr<const Window> window = fine.window().nodes(fine.block_size);
+  const WindowRows couplings(window->own_rows(node_couplings(fine)), window);
   const Splitting nodes(multigrid_name, couplings, inverse_or_zero(couplings.diagonal()));
   std::shared_ptr<const Pattern> graph = strong_graph(nodes, strength);
   if (strength > 0 && components > 1) {
-    graph = across_stretches(graph, couplings, block_traces(fine, couplings, components));
+    graph = across_stretches(graph, nodes, block_traces(fine, nodes.a, components));
   }
-  const std::shared_ptr<const Pattern> members = aggregate(*graph);
-  share_ = static_cast<double>(members->cols()) / static_cast<double>(members->rows());
+  const Aggregates members = aggregate(*graph, *window);
+  share_ = members.share;
 
-  Backend& on = backend_of(couplings.data());
-  const Array own = count_up(on, DType::int64, fine.a.rows(), {.divisor = fine.block_size});
-  membership_ = Internals::pattern(sparse::select(filled_with_ones(members, DType::bool_), own));
+  Backend& on = backend_of(fine.scale);
+  const Array own =
+      count_up(on, DType::int64, fine.own.matrix.rows(), {.divisor = fine.block_size});
+  membership_ =
+      Internals::pattern(sparse::select(filled_with_ones(members.membership, DType::bool_), own));
 }
 
 LevelTransfer SystemCoarsening::transfer(const Splitting& fine, double spectral_bound,
                                          const Array& near_null) {
-  const SparseMatrix& a = fine.a;
+  const Window& window = fine.window();
+  const Array roots = window.own_part(fine.roots);
   const i64 k = near_null.shape()[1];
   // In the inner product of the diagonal, no scaling of the unknowns changes the result, and the
   // next level's blocks on the diagonal come out nearly diagonal.
-  const Array weighted = near_null.T().copy() * inverse_or_zero(fine.roots);
-  weighted *= inverse_or_zero(max(abs(weighted), {.axis = Axes{1}, .keepdims = true}));
+  const Array weighted = near_null.T().copy() * inverse_or_zero(roots);
+  weighted *= expand_dims(inverse_or_zero(window.maxima(abs(weighted).T())), 1);
   const Factored factored = orthonormalize(weighted, membership_);
-  const SparseMatrix tentative =
-      placed_by_aggregate((factored.q * fine.roots).T().copy(), *membership_);
+  const WindowRows own =
+      on_next_level(window, placed_by_aggregate((factored.q * roots).T().copy(), *membership_));
+  const WindowRows tentative = window.with_ghost_rows(own);
 
-  const SparseMatrix change = smoothing_(a, fine.blocks(), tentative, k);
-  const SparseMatrix p =
-      tentative + sparse::scale_rows(change, fine.scale * (-prolongator_damping / spectral_bound));
-  const SparseMatrix r = adjoint_rows(p);
-  const SparseMatrix coarse = outer_(r, {k, fine.block_size}, inner_(a, fine.blocks(), p, k), k);
-  return {p, r, coarse, reshape(factored.r, {coarse.rows(), k})};
+  const SparseMatrix change = smoothing_(fine.own.matrix, fine.blocks(), tentative.matrix, k);
+  const Array steps = window.own_part(fine.scale) * (-prolongator_damping / spectral_bound);
+  const WindowRows p(window.own_rows(tentative.matrix) + sparse::scale_rows(change, steps),
+                     tentative.columns);
+  LevelTransfer transfer = galerkin_(fine, p, window.with_ghost_rows(p), k);
+  transfer.near_null = own.columns->at_owners(reshape(factored.r, {membership_->cols() * k, k}));
+  return transfer;
 }
 
 }  // namespace tercet::detail

@@ -20,6 +20,7 @@ constexpr i64 most_block_entries = std::numeric_limits<i32>::max();
 }  // namespace
 
 SparseMatrix with_full_blocks(const SparseMatrix& a, i64 side) {
+  if (a.nnz() == 0) return a;
   Backend& on = backend_of(a.data());
   const Array counts = allocate(on, DType::int64, {a.rows() + 1});
   if (on.run(CountPadded{rows_of(a), side, span_of(counts).part(0, a.rows())})) {
@@ -37,6 +38,7 @@ SparseMatrix with_full_blocks(const SparseMatrix& a, i64 side) {
 
 SparseMatrix KeptProduct::operator()(const SparseMatrix& a, const SparseMatrix& b) {
   constexpr const char* name = multigrid_name;
+  if (a.nnz() == 0 || b.nnz() == 0) return without_entries(a, a.rows(), b.cols());
   const bool first = !factors_;
   if (first) factors_ = arrange_factors(a, b, {}, false, false);
   const FactorValues values(*factors_, {name, Semiring::plus_times, a.dtype()}, a.data(), b.data());
@@ -53,6 +55,7 @@ SparseMatrix KeptProduct::operator()(const SparseMatrix& a, const SparseMatrix& 
 // The symbolic phase on blocks is so small that it is not kept.
 SparseMatrix KeptProduct::operator()(const SparseMatrix& a, FullBlocks a_blocks,
                                      const SparseMatrix& b, i64 width) {
+  if (a_blocks.height * a_blocks.width * width == 1 || b.nnz() == 0) return (*this)(a, b);
   Backend& on = backend_of(a.data());
   const BlockProduct product{rows_of(a), rows_of(b), a_blocks, width};
   const Array counts = allocate(on, DType::int64, {a.rows() + 1});
@@ -62,6 +65,16 @@ SparseMatrix KeptProduct::operator()(const SparseMatrix& a, FullBlocks a_blocks,
   SparseMatrix c = unfilled(a, b.cols(), counts, nnz);
   on.run(FillBlockProduct{product, rows_of(c)});
   return c;
+}
+
+// Each rank multiplies by its own rows of P, and the owners of the coarse rows sum those terms.
+LevelTransfer GalerkinProduct::operator()(const Splitting& fine, const WindowRows& p,
+                                          const WindowRows& reach, i64 width) {
+  const SparseMatrix r = adjoint_rows(p.matrix);
+  const SparseMatrix terms =
+      outer_(r, {width, fine.block_size},
+             inner_(fine.own.matrix, fine.blocks(), reach.matrix, width), width);
+  return {p, r, p.columns->summed_at_owners({terms, reach.columns})};
 }
 
 }  // namespace tercet::detail

@@ -16,9 +16,10 @@ inline constexpr const char* multigrid_name = "multigrid";
 inline constexpr double prolongator_damping = 1.45;
 
 struct LevelTransfer {
-  SparseMatrix prolongator;
+  WindowRows prolongator;
+  /// It has a row for each column of the prolongator.
   SparseMatrix restrictor;
-  SparseMatrix coarse;
+  WindowRows coarse;
   /// For a system: the next level's vectors, as many as it has unknowns at each node.
   std::optional<Array> near_null{};
 };
@@ -38,6 +39,18 @@ class KeptProduct {
  private:
   std::optional<Factors> factors_;
   ProductPattern known_;
+};
+
+/// Makes the next level Pᴴ A P, and keeps the symbolic phases.
+class GalerkinProduct {
+ public:
+  /// `p` has full blocks of this `width`, and `reach` is the same with its ghost rows.
+  LevelTransfer operator()(const Splitting& fine, const WindowRows& p, const WindowRows& reach,
+                           i64 width);
+
+ private:
+  KeptProduct inner_;
+  KeptProduct outer_;
 };
 
 }  // namespace tercet::detail

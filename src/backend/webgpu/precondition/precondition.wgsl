@@ -218,6 +218,7 @@ fn run() {
   let factor = scale_get(row) * -args.damping;
   let last = graph_offsets_get(row + 1);
   var q = graph_offsets_get(row);
+  if q == last { return; }
   var diagonal = q;
   var lumped = T();
   for (var p = a_offsets_get(row); p < a_offsets_get(row + 1); p++) {

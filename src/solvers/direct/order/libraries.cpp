@@ -1,4 +1,4 @@
-// The orders that SuiteSparse and METIS compute. Neither library can be interrupted.
+// The orders and partitions that SuiteSparse and METIS compute. Neither library can be interrupted.
 
 #include <amd.h>
 #include <colamd.h>
@@ -23,12 +23,39 @@ namespace {
 // reach.
 constexpr idx_t metis_dense_degree = 200;
 
-void require_room(std::string_view library, i64 entries) {
+constexpr std::string_view dissection_advice = "; use the ordering nested_dissection";
+
+void require_room(std::string_view library, i64 entries,
+                  std::string_view advice = dissection_advice) {
   if (entries <= std::numeric_limits<int>::max()) return;
-  fail<Unsupported>(
-      "this matrix is too large for the 32-bit indices of {}; use the ordering nested_dissection",
-      library);
+  fail<Unsupported>("this matrix is too large for the 32-bit indices of {}{}", library, advice);
 }
+
+/// A graph as METIS takes it, and the default options.
+struct MetisCall {
+  idx_t n;
+  std::vector<idx_t> starts;
+  std::vector<idx_t> neighbours;
+  std::array<idx_t, 2 * METIS_NOPTIONS> options{};
+
+  MetisCall(const Graph& graph, std::string_view advice)
+      : n(graph.size()),
+        starts(graph.starts.begin(), graph.starts.end()),
+        neighbours(graph.neighbours.begin(), graph.neighbours.end()) {
+    // The process may have loaded another build first. Its defaults, all -1, show its width.
+    METIS_SetDefaultOptions(options.data());
+    if (std::ranges::count(options, -1) == METIS_NOPTIONS) return;
+    fail<Unsupported>("the METIS in this process does not have {}-bit indices{}", IDXTYPEWIDTH,
+                      advice);
+  }
+
+  static void run(const auto& routine) {
+    int status = METIS_ERROR;
+    keeping_process_state([&] { status = routine(); });
+    if (status == METIS_ERROR_MEMORY) fail<OutOfMemory>("METIS ran out of memory");
+    if (status != METIS_OK) fail<Error>("METIS failed with status {}", status);
+  }
+};
 
 }  // namespace
 
@@ -82,31 +109,32 @@ Nodes order_by_colamd(const RowPattern& a) {
 Nodes order_by_metis(const Graph& graph, std::span<const i32> weights) {
   if (graph.neighbours.empty()) return identity_order(graph.size());
   require_room("METIS", graph.starts.back());
-  idx_t n = graph.size();
-  std::vector<idx_t> starts(graph.starts.begin(), graph.starts.end());
-  std::vector<idx_t> neighbours(graph.neighbours.begin(), graph.neighbours.end());
+  MetisCall call(graph, dissection_advice);
   std::vector<idx_t> sizes(weights.begin(), weights.end());
-  std::vector<idx_t> order(n);
-  std::vector<idx_t> places(n);
-  // The process may have loaded another build of METIS first. Its defaults, all -1, show its width.
-  std::array<idx_t, 2 * METIS_NOPTIONS> options{};
-  METIS_SetDefaultOptions(options.data());
-  if (std::ranges::count(options, -1) != METIS_NOPTIONS) {
-    fail<Unsupported>(
-        "the METIS in this process does not have {}-bit indices; use the ordering "
-        "nested_dissection",
-        IDXTYPEWIDTH);
-  }
-  options[METIS_OPTION_PFACTOR] = metis_dense_degree;
-  int status = METIS_ERROR;
-  keeping_process_state([&] {
-    status =
-        METIS_NodeND(&n, starts.data(), neighbours.data(), sizes.empty() ? nullptr : sizes.data(),
-                     options.data(), order.data(), places.data());
+  std::vector<idx_t> order(call.n);
+  std::vector<idx_t> places(call.n);
+  call.options[METIS_OPTION_PFACTOR] = metis_dense_degree;
+  MetisCall::run([&] {
+    return METIS_NodeND(&call.n, call.starts.data(), call.neighbours.data(),
+                        sizes.empty() ? nullptr : sizes.data(), call.options.data(), order.data(),
+                        places.data());
   });
-  if (status == METIS_ERROR_MEMORY) fail<OutOfMemory>("METIS ran out of memory");
-  if (status != METIS_OK) fail<Error>("METIS failed with status {}", status);
   return {order.begin(), order.end()};
+}
+
+Nodes split_by_metis(const Graph& graph, int parts) {
+  require_room("METIS", graph.starts.back(), "");
+  MetisCall call(graph, "");
+  std::vector<idx_t> chosen(call.n);
+  idx_t constraints = 1;
+  idx_t count = parts;
+  idx_t cut = 0;
+  MetisCall::run([&] {
+    return METIS_PartGraphKway(&call.n, &constraints, call.starts.data(), call.neighbours.data(),
+                               nullptr, nullptr, nullptr, &count, nullptr, nullptr,
+                               call.options.data(), &cut, chosen.data());
+  });
+  return {chosen.begin(), chosen.end()};
 }
 
 }  // namespace tercet::detail::direct

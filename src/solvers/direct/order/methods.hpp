@@ -22,6 +22,9 @@ inline AmdOrder order_by_amd(const Graph& graph) {
 
 Nodes order_by_metis(const Graph& graph, std::span<const i32> weights);
 
+/// For each node, which of `parts` sets of like size it is in, so that few edges join them.
+Nodes split_by_metis(const Graph& graph, int parts);
+
 /// The reverse of Cuthill and McKee's breadth-first order.
 Nodes order_by_band(const Graph& graph);
 
