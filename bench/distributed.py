@@ -8,7 +8,7 @@ Each figure is the largest over the ranks. Memory is what the device's pool hold
 import importlib
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,18 +24,29 @@ BLOCK_WIDTH = 8
 QR_WIDTH = 32
 
 
-def poisson_rows(side: int, rows: slice) -> Any:
-    """These rows alone are ever made."""
-    row = np.arange(rows.start, rows.stop)
-    parts = [(row, row, 6.0)]
-    for stride in (1, side, side * side):
-        for step in (-1, 1):
-            place = row // stride % side + step
-            inside = row[(place >= 0) & (place < side)]
-            parts.append((inside, inside + step * stride, -1.0))
+def poisson_rows(side: int, boxes: tuple[int, int, int], rank: int) -> sp.csr_array:
+    """One rank's rows, if the grid is cut into so many boxes along each axis, numbered in turn."""
+    cuts = [np.array(dist.Partition.even(side, count).offsets) for count in boxes]
+    sizes = np.array(np.meshgrid(*map(np.diff, cuts), indexing="ij"))
+    firsts = (sizes.prod(0).cumsum() - sizes.prod(0).ravel()).reshape(boxes)
+
+    def numbers(points: np.ndarray) -> np.ndarray:
+        box = tuple(np.searchsorted(c, x, "right") - 1 for c, x in zip(cuts, points, strict=True))
+        x, y, z = (x - c[i] for x, c, i in zip(points, cuts, box, strict=True))
+        return np.asarray(firsts[box] + (x * sizes[1][box] + y) * sizes[2][box] + z)
+
+    own = np.unravel_index(rank, boxes)
+    corner = np.array([[c[i]] for c, i in zip(cuts, own, strict=True)])
+    points = corner + np.indices(sizes[:, *own]).reshape(3, -1)
+    row = np.arange(points.shape[1])
+    parts = [(row, numbers(points), 6.0)]
+    for step in (*np.eye(3, dtype=int), *-np.eye(3, dtype=int)):
+        moved = points + step[:, None]
+        inside = ((moved >= 0) & (moved < side)).all(0)
+        parts.append((row[inside], numbers(moved[:, inside]), -1.0))
     values = np.concatenate([np.full(len(i), value) for i, _, value in parts])
     i, j = (np.concatenate(axis) for axis in zip(*(part[:2] for part in parts), strict=True))
-    return sp.csr_array((values, (i - rows.start, j)), shape=(len(row), side**3))
+    return sp.csr_array((values, (i.astype(np.int32), j.astype(np.int32))), (len(row), side**3))
 
 
 class Meter:
@@ -76,9 +87,7 @@ def main() -> None:
     args = parser.parse_args()
     world = importlib.import_module("mpi4py.MPI").COMM_WORLD
     with dist.Communicator(world, device=args.device) as comm:
-        rows = poisson_rows(
-            args.side, dist.Partition.even(args.side**3, comm.size).range(comm.rank)
-        )
+        rows = poisson_rows(args.side, (comm.size, 1, 1), comm.rank)
         rng = np.random.default_rng(comm.rank)
         x, block, tall = (
             dist.Vector(comm, rng.random((rows.shape[0], *width)))
@@ -90,9 +99,9 @@ def main() -> None:
         measure("spmm", lambda: a @ block)
         measure("spgemm", lambda: a @ a)
         measure("qr", lambda: dist.qr(tall))
-        solve = partial(tc.sparse.linalg.cg, a.as_operator(), x.local, rtol=1e-8)
+        solve = partial(tc.sparse.linalg.cg, a, x, rtol=1e-8)
         measure("cg", solve)
-        cycle = measure("multigrid", lambda: tc.sparse.linalg.multigrid(a.diagonal_block))
+        cycle = measure("multigrid", lambda: tc.sparse.linalg.multigrid(a))
         measure("multigrid cg", partial(solve, M=cycle))
 
 

@@ -41,10 +41,13 @@ BUDGET = Budget(1500, least=2, most=3)
 class Hypre:
     """BoomerAMG as the preconditioner of hypre's CG."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, world: int | None = None) -> None:
+        """`world` is the handle of a communicator of Open MPI's. Without it, this starts MPI."""
         self.library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
-        self.library.MPI_Init(None, None)
-        self.world = ctypes.byref(ctypes.c_int.in_dll(self.library, "ompi_mpi_comm_self"))
+        if world is None:
+            self.library.MPI_Init(None, None)
+            world = ctypes.addressof(ctypes.c_int.in_dll(self.library, "ompi_mpi_comm_self"))
+        self.world = ctypes.c_void_p(world)
         self.call("Initialize")
 
     def call(self, name: str, *arguments: Any) -> None:
@@ -62,12 +65,14 @@ class Hypre:
         self.call(f"{kind}GetObject", made, ctypes.byref(inner))
         return made, inner
 
-    def runs(self, a: sp.csr_array, b: np.ndarray) -> Iterator[Run]:
-        n, rows = len(b), np.arange(len(b), dtype=np.int32)
+    def runs(self, a: sp.csr_array, b: np.ndarray, first: int = 0) -> Iterator[Run]:
+        """For this rank's rows, which start at `first`."""
+        n, own = len(b), (first, first + len(b) - 1)
+        rows = first + np.arange(n, dtype=np.int32)
         lengths, columns = np.diff(a.indptr).astype(np.int32), a.indices.astype(np.int32)
-        _, matrix = self.make("IJMatrix", (0, n - 1) * 2, n, lengths, rows, columns, a.data)
-        _, side = self.make("IJVector", (0, n - 1), n, rows, b)
-        vector, x = self.make("IJVector", (0, n - 1), n, rows, 0 * b)
+        _, matrix = self.make("IJMatrix", own * 2, n, lengths, rows, columns, a.data)
+        _, side = self.make("IJVector", own, n, rows, b)
+        vector, x = self.make("IJVector", own, n, rows, 0 * b)
 
         def run(aggressive_levels: int) -> tuple[Any, int]:
             cg, cycle, steps = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int()

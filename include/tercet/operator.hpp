@@ -20,10 +20,14 @@ using Product = std::function<void(const Array& x, const Array& y)>;
 /// A function for `OperatorFunctions::sum_over_ranks` that also tells which of the processes this
 /// is. The eigensolvers need that, so that each draws different random numbers.
 struct TERCET_API RankSum {
+  /// This process, counted from 0.
   int rank = 0;
+  /// The count of processes.
   int ranks = 1;
+  /// As `OperatorFunctions::sum_over_ranks`.
   std::function<void(const Array& partial)> sum{};
 
+  /// Calls `sum`.
   void operator()(const Array& partial) const { sum(partial); }
 };
 

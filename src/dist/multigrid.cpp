@@ -1,6 +1,5 @@
 // Multigrid of a distributed matrix: the hierarchy of one device, on windows that span the ranks.
 
-#include <cstdlib>
 #include "core/fail.hpp"
 #include "dist/agreement.hpp"
 #include "dist/rank_window.hpp"
@@ -16,7 +15,7 @@ constexpr const char* name = multigrid_name;
 
 // A rank keeps at least this many times `max_coarse` rows of a coarse level. With fewer, their
 // product takes less time than its messages, and the aggregates are cut short.
-const i64 least_share = std::getenv("AMG_SHARE") ? std::atoi(std::getenv("AMG_SHARE")) : 2;
+constexpr i64 least_share = 2;
 
 std::string describe(const MultigridOptions& options) {
   const std::optional<Array>& vectors = options.near_null;
@@ -34,13 +33,10 @@ WindowRows finest_rows(const char* operation, const dist::Matrix& a,
   require_one_kind(operation, a.comm());
   require_split_alike(operation, a);
   require_whole_nodes(operation, a.row_partition(), block_size);
-  if (options.method == MultigridMethod::classical ||
-      options.method == MultigridMethod::convection) {
-    if (a.comm().size() > 1) {
-      fail<Unsupported>("{}: only the method 'aggregation' works across ranks", operation);
-    }
-  }
   if (a.comm().size() == 1) return a.diagonal_block();
+  if (options.method != MultigridMethod::auto_ && options.method != MultigridMethod::aggregation) {
+    fail<Unsupported>("{}: only the method 'aggregation' works across ranks", operation);
+  }
   const i64 last_rows = lesser(options.max_coarse, a.shape()[0]);
   return RankWindow::rows_of(a, block_size, least_share * last_rows);
 }

@@ -8,7 +8,7 @@
 #include "dist/agreement.hpp"
 #include "dist/row_block.hpp"
 #include "tercet/elementwise.hpp"
-#include "tercet/grids.hpp"
+#include "tercet/math.hpp"
 #include "tercet/matmul.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/sparse_operations.hpp"

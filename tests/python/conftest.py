@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +60,29 @@ def assert_close():
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance, strict=True)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def mpirun():
+    if not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"):
+        pytest.skip("needs mpirun and mpi4py")
+    lines = (Path(__file__).parents[1] / "dist" / "open_mpi.env").read_text().splitlines()
+    settings = dict(line.split("=") for line in lines if not line.startswith("#"))
+
+    def run(ranks, *arguments, **environment):
+        return subprocess.run(
+            ["mpirun", "-n", str(ranks), sys.executable, *map(str, arguments)],
+            env=os.environ
+            | settings
+            | {"TERCET_THREADS": "1"}
+            | {k: str(v) for k, v in environment.items()},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -38,7 +38,7 @@ SMALLEST = {
     "sweep": "cpu arrays --only 6x5",
 }
 # These have no small case on the CPU of one process, so they are only started.
-LARGE = ["distributed", "frameworks", "overhead", "providers", "workspace"]
+LARGE = ["distributed", "distributed_multigrid", "frameworks", "overhead", "providers", "workspace"]
 # Its only peer is not installed for the tests.
 UNSTARTED = ["top_products"]
 

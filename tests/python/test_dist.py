@@ -1,8 +1,5 @@
 """Each test starts ranks, which run the functions of `dist_ranks.py` or a short program."""
 
-import importlib.util
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,29 +14,6 @@ import sys, tercet as tc
 from mpi4py import MPI
 comm = tc.dist.Communicator(MPI.COMM_WORLD, grace=0.2)
 """
-
-
-@pytest.fixture(scope="session")
-def mpirun():
-    if not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"):
-        pytest.skip("needs mpirun and mpi4py")
-    lines = (HERE.parent / "dist" / "open_mpi.env").read_text().splitlines()
-    settings = dict(line.split("=") for line in lines if not line.startswith("#"))
-
-    def run(ranks, *arguments, **environment):
-        return subprocess.run(
-            ["mpirun", "-n", str(ranks), sys.executable, *map(str, arguments)],
-            env=os.environ
-            | settings
-            | {"TERCET_THREADS": "1"}
-            | {k: str(v) for k, v in environment.items()},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-
-    return run
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 4])

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-
 from tercet import dist
 
 run_checks = runpy.run_path(Path(__file__).with_name("dist_ranks.py"))["run_checks"]

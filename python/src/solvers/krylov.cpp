@@ -1,5 +1,7 @@
 // Krylov methods, with SciPy's arguments and results.
 
+#include <cmath>
+
 #include "solvers/preconditioners.hpp"
 #include "solvers/split.hpp"
 #include "tercet/autodiff/flat.hpp"
@@ -125,6 +127,19 @@ Result call_qmr(Operator a, const Side& b, const Start& x0, double rtol, double 
   return solve(b, [&] { return qmr(a, b, options, left); });
 }
 
+/// Over the ranks of `a`. The squares are scaled, so that they stay in range.
+double whole_norm(Operator a, const Array& b) {
+  const auto own = linalg::vector_norm(b).item<double>();
+  if (!a.distributed()) return own;
+  const auto total = [&](double share) {
+    const Array sum = asarray({share}, {1}, {real_dtype(a.dtype()), a.device()});
+    a.sum_over_ranks(sum);
+    return sum.item<double>();
+  };
+  const double bound = total(own);
+  return bound > 0 ? bound * std::sqrt(total(std::pow(own / bound, 2))) : bound;
+}
+
 Result call_gmres(Operator a, const Side& b, const Start& x0, double rtol, double atol,
                   MaybeCount restart, MaybeCount maxiter, MaybeOperator m, MaybeCallback callback,
                   std::optional<CallbackType> callback_type, bool flexible) {
@@ -133,11 +148,10 @@ Result call_gmres(Operator a, const Side& b, const Start& x0, double rtol, doubl
   const GmresOptions method{restart.value_or(GmresOptions().restart), flexible,
                             callback && type == CallbackType::legacy};
   return solve(b, [&] {
-    if (callback && type != CallbackType::x) {
-      const Array own = linalg::vector_norm(b);
-      const Array square = reshape(own * own, {1});
-      a.sum_over_ranks(square);
-      const auto size = a.distributed() ? std::sqrt(square.item<double>()) : own.item<double>();
+    const bool reports = callback && type != CallbackType::x;
+    // Another rank may have the callback, and needs this one's part of the norm.
+    const double size = reports || a.distributed() ? whole_norm(a, b) : 0;
+    if (reports) {
       options.hooks = {
           .progress = [=](const Progress& now) { (*callback)(now.residual_norm / size); }};
     }

@@ -10,6 +10,7 @@
 #include "linalg/random_vectors.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/operator.hpp"
+#include "tercet/spectral.hpp"
 
 namespace tercet::detail::eigen {
 
