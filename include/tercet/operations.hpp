@@ -109,6 +109,12 @@ TERCET_API std::vector<Invocation> record(const std::function<void()>& work);
 /// another library are not counted.
 TERCET_API std::uint64_t write_count(const Array& x);
 
+/// Whether the two show the same elements of the same memory.
+TERCET_API bool is_same_view(const Array& a, const Array& b);
+
+/// Whether a differentiation on this thread follows `x`.
+TERCET_API bool carries_derivative(const Array& x);
+
 /// An array without memory, for `infer_shapes`. Any use of its values throws Unsupported.
 TERCET_API Array placeholder(const Shape& shape, DType dtype, const Device& device = {});
 

@@ -148,3 +148,5 @@ ops::Values Differentiator::operands_before(const ops::Invocation& call) {
 }
 
 }  // namespace tercet::detail
+
+bool tercet::ops::carries_derivative(const Array& x) { return detail::is_differentiated(x); }

@@ -44,6 +44,11 @@ std::vector<Invocation> record(const std::function<void()>& work) {
 
 std::uint64_t write_count(const Array& x) { return Internals::buffer(x)->write_count(); }
 
+bool is_same_view(const Array& a, const Array& b) {
+  return Internals::buffer(a) == Internals::buffer(b) && a.offset() == b.offset() &&
+         a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
+}
+
 std::vector<ResultShape> infer_shapes(const std::function<void()>& work) {
   const std::vector<Invocation> calls = record_inferred("", work);
   return calls.empty() ? std::vector<ResultShape>() : calls.back().shapes;

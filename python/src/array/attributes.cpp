@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/complex.h>
 #include <complex>
+#include "array/escapes.hpp"
 #include "binding/class.hpp"
 #include "binding/habits.hpp"
 #include "modules.hpp"
@@ -24,6 +25,16 @@ nb::object item(const Array& x) {
   if (x.dtype() == DType::uint64) return item_as<std::uint64_t>(x);
   if (is_integer(x.dtype())) return item_as<std::int64_t>(x);
   return is_complex(x.dtype()) ? item_as<std::complex<double>>(x) : item_as<double>(x);
+}
+
+Object<"float"> as_float(const Array& x) {
+  refuse_implicit_number(x);
+  return nb::float_(item(x));
+}
+
+Object<"complex"> as_complex(const Array& x) {
+  refuse_implicit_number(x);
+  return item_as<std::complex<double>>(x);
 }
 
 bool truth(const Array& x) {
@@ -139,11 +150,8 @@ void bind_array(nb::handle m) {
       .def("__index__(self)", as_index)
       .def(
           "__int__(self)", [](const Array& x)->Object<"int"> { return nb::int_(item(x)); })
-      .def(
-          "__float__(self)", [](const Array& x)->Object<"float"> { return nb::float_(item(x)); })
-      .def(
-          "__complex__(self)",
-          [](const Array& x)->Object<"complex"> { return item_as<std::complex<double>>(x); })
+      .def("__float__(self)", as_float)
+      .def("__complex__(self)", as_complex)
       .def("__round__(self, ndigits=None)",
            [](const Array& x, const Object<"int | None">& digits) {
              return nb::builtins()["round"](item(x), digits);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 #include "array/operands.hpp"
+#include "array/swaps.hpp"
 #include "binding/class.hpp"
 #include "modules.hpp"
 #include "tercet/creation.hpp"
@@ -117,19 +118,23 @@ Subscript resolve(const Array& whole, nb::handle key) {
   return result;
 }
 
-Array read(const Array& x, nb::handle key) {
+ArrayObject read(const Array& x, nb::handle key) {
   // A single array needs no view to be worked out first.
   if (const auto* index = get_if<Array>(key);
       index != nullptr && index->ndim() > 0 && axes_taken(*index) <= x.ndim()) {
-    return without_gil([&] { return gather(x, {*index}, 0); });
+    return to_python(without_gil([&] { return gather(x, {*index}, 0); }));
   }
-  const Subscript part = resolve(x, key);
+  Subscript part = resolve(x, key);
   if (!part.arrays.empty()) {
-    return without_gil([&] { return gather(part.view, part.arrays, part.axis); });
+    return to_python(without_gil([&] { return gather(part.view, part.arrays, part.axis); }));
   }
-  if (part.view.ndim() > 0 || part.has_ellipsis) return part.view;
+  if (part.view.ndim() > 0 || part.has_ellipsis) {
+    const nb::object view = to_python(std::move(part.view));
+    note_view(view);
+    return view;
+  }
   // One element is a copy, as in NumPy, so that `x[0], x[1] = x[1], x[0]` swaps.
-  return without_gil([&] { return part.view.copy(); });
+  return to_python(without_gil([&] { return part.view.copy(); }));
 }
 
 /// A number takes the dtype of the array `x`.
@@ -148,10 +153,8 @@ void assign(const Array& x, nb::handle key, Values value) {
     return;
   }
   const Array source = to_values(value, x);
-  without_gil([&] {
-    if (part.arrays.empty()) return part.view.assign(source);
-    scatter(part.view, part.arrays, source, part.axis);
-  });
+  if (part.arrays.empty()) return assign_or_swap(part.view, source, value.object);
+  without_gil([&] { scatter(part.view, part.arrays, source, part.axis); });
 }
 
 void add_at(Output x, nb::handle key, Values values) {

@@ -11,15 +11,6 @@
 
 namespace tercet::detail {
 
-namespace {
-
-bool same_view(const Array& a, const Array& b) {
-  return Internals::buffer(a) == Internals::buffer(b) && a.offset() == b.offset() &&
-         a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
-}
-
-}  // namespace
-
 Formula::Formula(const Array& x)
     : on_(&backend_of(x)), step_{FusedStep::input, x.dtype()}, shape_(x.shape()), array_(x) {}
 
@@ -44,7 +35,7 @@ int Formula::list(Listing& listing) const {
   if (step.kind == FusedStep::input) {
     for (std::size_t i = 0; i < listing.formulas.size(); ++i) {
       const std::optional<Array>& other = listing.formulas[i]->array_;
-      if (other && same_view(*other, *array_)) return static_cast<int>(i);
+      if (other && ops::is_same_view(*other, *array_)) return static_cast<int>(i);
     }
     step.operands[0] = listing.arrays.size();
     listing.arrays.push_back(&*array_);
