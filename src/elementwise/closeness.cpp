@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "elementwise/tidy.hpp"
 #include "op/apply.hpp"
 #include "tercet/fusion.hpp"
 #include "tercet/manipulation.hpp"
@@ -53,9 +54,12 @@ double largest_finite(DType dtype) {
 Array made_finite(const Array& x, const NanToNumOptions& options) {
   const double largest = largest_finite(x.dtype());
   const double infinity = std::numeric_limits<double>::infinity();
+  const double top = options.posinf.value_or(largest);
+  const double bottom = options.neginf.value_or(-largest);
+  if (auto made = tidied(x, Tidy::make_finite, {options.nan, top, bottom})) return *std::move(made);
   return fuse([&] {
-    const Array below = where(equal(x, infinity), options.posinf.value_or(largest), x);
-    const Array within = where(equal(x, -infinity), options.neginf.value_or(-largest), below);
+    const Array below = where(equal(x, infinity), top, x);
+    const Array within = where(equal(x, -infinity), bottom, below);
     return where(isnan(x), options.nan, within);
   })();
 }
@@ -99,6 +103,9 @@ Array around(const Array& x, int decimals) {
     const Array wide = x.astype(promote(Promotion::to_full_floats, x.dtype()));
     const double scale = std::min(std::pow(10.0, std::abs(static_cast<double>(decimals))),
                                   largest_finite(real_dtype(wide.dtype())));
+    if (const auto rounded = decimals > 0 ? tidied(wide, Tidy::round, {scale}) : std::nullopt) {
+      return rounded->astype(x.dtype());
+    }
     return fuse([&] {
              if (decimals < 0) return round(wide / scale) * scale;
              // A value that overflows when it is scaled has no digits that far down.

@@ -15,6 +15,7 @@
 #include "core/interrupt.hpp"
 #include "elementwise/compare.hpp"
 #include "elementwise/derivative.hpp"
+#include "elementwise/tidy.hpp"
 #include "op/apply.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
@@ -234,6 +235,11 @@ bool is_variable(const std::optional<Operand>& x) {
   return x && x->array() != nullptr && is_differentiated(*x->array());
 }
 
+bool is_real_number(const std::optional<Operand>& x) {
+  return x && x->array() == nullptr && !is_complex(x->scalar().dtype()) &&
+         !std::isnan(x->scalar().value().real());
+}
+
 /// `clip` by choices, so that a value at a bound keeps its whole gradient.
 Array clip_by_choice(Array x, const std::optional<Operand>& low,
                      const std::optional<Operand>& high) {
@@ -334,6 +340,10 @@ Array clip(const Array& x, std::optional<Operand> low, std::optional<Operand> hi
   return apply(clip_op, {x, low, high}, [&] {
     if ((low || high) && (is_differentiated(x) || is_variable(low) || is_variable(high))) {
       return clip_by_choice(x, low, high);
+    }
+    if (is_real_number(low) && is_real_number(high)) {
+      const std::array bounds{low->scalar().value().real(), high->scalar().value().real(), 0.0};
+      if (auto clipped = tidied(x, Tidy::clip, bounds)) return *std::move(clipped);
     }
     if (!low) return high ? minimum(x, *high) : x.copy();
     Array raised = maximum(x, *low);
