@@ -3,6 +3,7 @@
 #include "core/interrupt.hpp"
 #include "graph/spread.hpp"
 #include "sparse/formats/entries.hpp"
+#include "sparse/value_maps.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/indexing.hpp"
 #include "tercet/manipulation.hpp"
@@ -40,7 +41,7 @@ Array weak_leaders(const Edges& edges) {
 /// The same for strong components. Each node has a random rank, and learns the least rank that
 /// reaches it and the least that it reaches. If those agree, it is in that node's component. An
 /// edge whose ends disagree in either is in no component, so each pass leaves a much smaller graph.
-Array strong_leaders(Edges edges) {
+Array leaders_by_ranks(Edges edges) {
   Backend& on = edges.on();
   const i64 n = edges.nodes();
   const Array draws = allocate(on, DType::int64, {n});
@@ -62,6 +63,26 @@ Array strong_leaders(Edges edges) {
     edges = {make_pattern(n, n, left.rows, left.cols)};
   }
   return gather(segment_min(all_nodes(on, n), groups, n), groups);
+}
+
+/// Ranks take a round for each edge of the longest path, and hooking only a few. Two nodes with an
+/// edge each way are in one strong component, so a mesh or a road network first shrinks by hooking.
+Array strong_leaders(const Edges& edges) {
+  if (edges.count() == 0) return all_nodes(edges.on(), edges.nodes());
+  const i64 n = edges.nodes();
+  const Entries all{edges.pattern->entry_rows(), edges.pattern->indices(), {}};
+  const SparseMatrix graph = Internals::sparse(Format::csr, edges.pattern, all.cols);
+  Entries mutual = all;
+  mutual.keep(greater_equal(places_in(graph, all.cols, all.rows), 0));
+  // Unless half the edges go, sorting the rest costs more than it saves.
+  if (2 * mutual.rows.size() < edges.count()) return leaders_by_ranks(edges);
+  if (mutual.rows.size() == edges.count()) return weak_leaders(edges);
+
+  const Array groups = weak_leaders({make_pattern(n, n, mutual.rows, mutual.cols)});
+  Entries between{gather(groups, all.rows), gather(groups, all.cols), {}};
+  between.keep(not_equal(between.rows, between.cols));
+  if (between.rows.size() == 0) return groups;
+  return gather(leaders_by_ranks({between.distinct(n, n)}), groups);
 }
 
 void components_shape(OpContext& call, const SparseMatrix& graph,

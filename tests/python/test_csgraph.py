@@ -57,6 +57,18 @@ def by_first_node(labels):
     return np.argsort(np.argsort(firsts))[inverse]
 
 
+@pytest.mark.parametrize("one_way", [0, 12, 40])
+def test_strong_components_of_roads_with_some_one_way(device, one_way):
+    rng = np.random.default_rng(one_way)
+    roads = sp.diags_array(1.0 * (rng.random(99) < 0.8), offsets=1).tocsr()
+    roads.eliminate_zeros()
+    graph = roads + roads.T + sp.random_array((100, 100), density=one_way / 1e4, rng=rng)
+    ours = tc.sparse.asarray(graph, dtype="float32", device=device)
+    count, labels = tc.sparse.csgraph.connected_components(ours, connection="strong")
+    wanted, theirs = sp.csgraph.connected_components(graph, connection="strong")
+    assert count == wanted == len(set(zip(labels.tolist(), theirs, strict=True)))
+
+
 @pytest.mark.parametrize("connection", ["weak", "strong"])
 def test_components_are_scipys(place, device, graph, connection):
     count, labels = csgraph.connected_components(place(graph), connection=connection)
