@@ -48,6 +48,7 @@ TERCET_API SparseMatrix scale_columns(const SparseMatrix& a, const Array& factor
 TERCET_API Array sum(const SparseMatrix& a, const ReduceOptions& options = {});
 /// Integers and bools give float64.
 TERCET_API Array mean(const SparseMatrix& a, const ReduceOptions& options = {});
+/// Complex values are in the order of their real parts, and then of their imaginary parts.
 TERCET_API Array max(const SparseMatrix& a, const ReduceOptions& options = {});
 TERCET_API Array min(const SparseMatrix& a, const ReduceOptions& options = {});
 /// The sum of diagonal `offset`.

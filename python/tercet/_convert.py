@@ -12,11 +12,12 @@ import numpy.typing as npt
 from tercet import _core, _dtypes
 from tercet._core import Array, Device, SparseMatrix, Stream
 from tercet._dtypes import DType, as_dtype, numpy_dtype
-from tercet._errors import ArgumentError, BadIndex, BadType, Unsupported, describe
+from tercet._errors import ArgumentError, BadIndex, BadType, Unsupported, describe, warn
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, SupportsDLPack
 
 _DLPACK_VERSION = (1, 0)
 _OF_AN_EXTENSION = 2
+_DOUBLE: dict[Any, str] = {np.longdouble: "float64", np.clongdouble: "complex128"}
 
 
 def asarray(
@@ -39,7 +40,24 @@ def asarray(
     share = copy is not None and not copy
     if device is None and not share and not _is_foreign(obj):
         device = Device()
-    return _core._convert(borrow(obj, dtype, must_share=share), dtype, device, not share)
+    host = borrow(obj, dtype, must_share=share, may_round=False)
+    return _core._convert(host, dtype, device, not share)
+
+
+def operand(obj: Any, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Array:
+    """As `asarray`, for an argument of a function, which may also be a `longdouble`."""
+    if device is None and not _is_foreign(obj):
+        device = Device()
+    return _core._convert(borrow(obj, dtype), dtype, device, None if type(obj) is Array else True)
+
+
+def rounded_dtype(dtype: Any) -> Any:
+    """Double precision in place of `longdouble`, with a warning. Any other dtype is given back."""
+    double = _DOUBLE.get(dtype.type if isinstance(dtype, np.dtype) else dtype)
+    if double is None:
+        return dtype
+    warn(f"Tercet has no {np.dtype(dtype)}, and rounds it to {double}; convert it first", 4)
+    return double
 
 
 def from_dlpack(
@@ -57,10 +75,13 @@ def from_dlpack(
     return _core._convert(shared, None, device, copy)
 
 
-def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False) -> Array:
+def borrow(
+    obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False, may_round: bool = True
+) -> Array:
     """An array over `obj` where it is, for a call that makes its own copy.
 
-    Python's numbers are read as `dtype`; an array keeps its own.
+    Python's numbers are read as `dtype`; an array keeps its own. A `longdouble` is rounded if
+    there is a `dtype`, or else with a warning if it `may_round`.
     """
     if isinstance(obj, Array):
         return obj
@@ -81,6 +102,10 @@ def borrow(obj: Any, dtype: DTypeLike | None = None, *, must_share: bool = False
         return borrow(host.astype(np.float32)).astype(narrow)
     if host.dtype.kind not in "biufc":
         raise BadType(f"an array holds numbers, and {describe(obj)} has dtype {host.dtype}")
+    if host.dtype.char in "gG" and not must_share:
+        if dtype is None and not may_round:
+            raise ArgumentError(f"Tercet has no {host.dtype}; give a dtype to round it to")
+        host = host.astype(rounded_dtype(host.dtype) if dtype is None else _DOUBLE[host.dtype.type])
     native = numpy_dtype(as_dtype(host.dtype))
     whole_steps = all(step % host.itemsize == 0 for step in host.strides)
     if host.dtype != native or not host.flags.aligned or not whole_steps:
@@ -230,6 +255,8 @@ def unboxed(obj: Any) -> Any:
             obj = (obj.astype("float32") if _dtypes.numpy_lacks(obj.dtype) else obj).numpy()
         except Unsupported as error:
             raise Unsupported(f"an argument takes only a number: {error}") from None
+    if isinstance(obj, np.longdouble | np.clongdouble):  # whose `item` is no number of Python's
+        obj = obj.astype(_DOUBLE[type(obj)])
     return obj.item() if is_number(obj) and hasattr(obj, "item") else obj
 
 

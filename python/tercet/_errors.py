@@ -16,6 +16,7 @@ __all__ = [
     "FileError",
     "FormatError",
     "LinAlgError",
+    "NotDefined",
     "NotSquare",
     "NumPyOnly",
     "OutOfMemory",
@@ -43,6 +44,10 @@ class BadType(ArgumentError, TypeError):
     """An argument of a type that does not fit, such as a float where an integer is needed."""
 
 
+class NotDefined(ArgumentError, NotImplementedError):
+    """The adjoint of an operator without `rmatvec`, or the negative of a sparse matrix of bools."""
+
+
 class BadAttribute(ArgumentError, AttributeError):
     """An attribute that a sparse matrix of this format does not have."""
 
@@ -59,7 +64,7 @@ class CompileError(ArgumentError):
         self.log = log
 
 
-class LinAlgError(Error, np.linalg.LinAlgError):
+class LinAlgError(Error, np.linalg.LinAlgError, RuntimeError):
     """A matrix is singular, not positive definite or not finite, or an iteration did not converge.
 
     `batch_index` is the first matrix that failed, counted in row-major order. `info` is LAPACK's:
@@ -72,7 +77,7 @@ class LinAlgError(Error, np.linalg.LinAlgError):
         self.info = info
 
 
-class FormatError(Error):
+class FormatError(Error, ValueError):
     """A file's content is not what its format allows."""
 
 

@@ -2,11 +2,20 @@
 
 import sys
 from functools import partial
+from opcode import opmap
 from typing import NoReturn
 
 _FORMATS = ("csr", "csc", "coo", "bsr")
 _BUILDERS = ("lil", "dok")
 _TO_BUILD = "coo_array((data, (row, col))), or assign to a csr_array"
+# SciPy has these, and Tercet has nothing like them.
+_OF_SCIPY = {
+    "linalg": """bandwidth cholesky_banded circulant companion coshm cosm diagsvd hadamard hankel
+        hilbert matrix_balance ordqz qr_update rq sinhm sinm solve_circulant solve_toeplitz
+        subspace_angles toeplitz""",
+    "csgraph": """breadth_first_tree depth_first_order depth_first_tree maximum_flow
+        min_weight_full_bipartite_matching reconstruct_path yen""",
+}
 
 # For each module and class, what to use in place of each name.
 _INSTEAD: dict[str, dict[str, str]] = {
@@ -46,7 +55,13 @@ _INSTEAD: dict[str, dict[str, str]] = {
         "vdot": "vecdot",
     },
     "tercet.linalg": {
+        **{name: f"scipy.linalg.{name}" for name in _OF_SCIPY["linalg"].split()},
+        **dict.fromkeys(("ishermitian", "issymmetric"), "tercet.allclose(a, a.mT.conj())"),
+        "LinAlgWarning": "tercet.LinAlgError, which a singular matrix raises",
+        "block_diag": "tercet.sparse.block_diag(blocks).toarray()",
         "cho_solve_banded": "solve_banded",
+        "expm_frechet": "tercet.autodiff.jvp(expm, (a,), (e,))",
+        "qr_multiply": "qr_factor(a).apply(c)",
         "eigvals_banded": "eigvalsh",
         "eig_banded": "eigh",
         "pinv2": "pinv",
@@ -75,11 +90,15 @@ _INSTEAD: dict[str, dict[str, str]] = {
     "tercet.sparse.linalg": {
         "ArpackError": "tercet.LinAlgError",
         "MatrixRankWarning": "tercet.LinAlgError, which a singular matrix raises",
+        "LaplacianNd": "tercet.sparse.kronsum of one diags_array for each dimension",
         "expm": "expm_multiply, or tercet.linalg.expm(a.toarray())",
         "inv": "splu(a).solve, or spsolve",
         "matrix_power": "aslinearoperator(a) ** n, or a @ a",
     },
     "tercet.sparse.csgraph": {
+        **dict.fromkeys(_OF_SCIPY["csgraph"].split(), "SciPy's on graph.to_scipy()"),
+        "csgraph_from_dense": "tercet.sparse.from_dense, or pass the dense graph",
+        "csgraph_to_dense": "graph.toarray()",
         "bellman_ford": "shortest_path(graph, 'BF')",
         "floyd_warshall": "shortest_path(graph, 'FW')",
         "johnson": "shortest_path(graph, 'J')",
@@ -88,16 +107,19 @@ _INSTEAD: dict[str, dict[str, str]] = {
     "Array": {
         **dict.fromkeys(("cpu", "cuda", "to"), "to_device(device)"),
         **dict.fromkeys(("asnumpy", "get"), "numpy()"),
-        **dict.fromkeys(("A1", "flat"), "ravel()"),
         **dict.fromkeys(("H", "getH"), "conj().mT"),
-        **{name: f"tercet.{name}(x)" for name in ("abs", "repeat", "sort", "sqrt", "take")},
+        **{name: f"tercet.{name}(x)" for name in ("abs", "exp", "sqrt")},
         "A": "the array itself",
+        "A1": "ravel()",
+        "argpartition": "tercet.topk(x, k), or argsort()",
         "clone": "copy()",
+        "compress": "x[condition]",
         "contiguous": "copy()",
-        "cumprod": "tercet.cumulative_prod(x)",
         "detach": "tercet.autodiff.stop_gradient(x)",
+        "flat": "ravel() to read, and subscripts to write",
         "numel": "size",
         "permute": "transpose(axes)",
+        "tobytes": "numpy().tobytes()",
         "todense": "the array itself, which is dense",
         "unsqueeze": "tercet.expand_dims(x, axis)",
         "view": "reshape(shape), or astype(dtype)",
@@ -125,6 +147,17 @@ def _refuse(owner: str, described: str, name: str) -> NoReturn:
     raise AttributeError(f"{described} has no attribute {name!r}{advice}")
 
 
+def _refuse_name(module: str, name: str) -> NoReturn:
+    # `from module import name` would put its own words in place of an AttributeError's.
+    caller = sys._getframe().f_back
+    imports = caller and caller.f_code.co_code[caller.f_lasti] == opmap["IMPORT_FROM"]
+    if imports and (instead := _INSTEAD[module].get(name)):
+        raise ImportError(
+            f"cannot import name {name!r} from {module!r}; use {instead}", name=module
+        )
+    _refuse(module, f"module {module!r}", name)
+
+
 def refuse_member(obj: object, name: str) -> None:
     """Raises if there is advice on this missing attribute of an array or a sparse matrix."""
     owner = type(obj).__name__
@@ -135,4 +168,4 @@ def refuse_member(obj: object, name: str) -> None:
 def install() -> None:
     for owner in _INSTEAD.keys() & sys.modules.keys():
         if owner.startswith("tercet"):
-            vars(sys.modules[owner])["__getattr__"] = partial(_refuse, owner, f"module {owner!r}")
+            vars(sys.modules[owner])["__getattr__"] = partial(_refuse_name, owner)

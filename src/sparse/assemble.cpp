@@ -356,6 +356,12 @@ SparseMatrix block_array(const std::vector<std::vector<std::optional<SparseMatri
     if (row.size() == width) continue;
     fail("block_array: one row has {} blocks, and another {}", width, row.size());
   }
+  const auto is_absent = [](const auto& row) {
+    return std::ranges::none_of(row, &std::optional<SparseMatrix>::has_value);
+  };
+  if (width > 0 && std::ranges::all_of(blocks, is_absent)) {
+    return eye_array(0, 0, 0, {options.format.value_or(Format::csr), options.dtype});
+  }
   const auto block = [&](std::size_t i, std::size_t j) {
     return blocks[i][j] ? &*blocks[i][j] : nullptr;
   };

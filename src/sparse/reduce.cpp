@@ -13,7 +13,9 @@
 #include "sparse/derivative.hpp"
 #include "sparse/formats/row_walks.hpp"
 #include "sparse/product/operands.hpp"
+#include "sparse/value_maps.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
 #include "tercet/sparse_linalg.hpp"
 #include "tercet/sparse_operations.hpp"
 
@@ -37,15 +39,15 @@ class Lines {
   /// The value of each entry's line.
   Array spread(const Array& of_lines) const { return gather(of_lines, pattern_->entry_rows()); }
 
-  /// Of values in the order of `values()`, and the zeros that are not stored.
-  Array reduce(ReduceOp op, const Array& x) const {
+  /// Of values in the order of `values()`, and unless `stored_only` of the other zeros.
+  Array reduce(ReduceOp op, const Array& x, bool stored_only = false) const {
     Backend& on = backend_of(x);
     if (x.size() == 0) return allocate_filled(on, x.dtype(), shape_, 0);
     const Array tree = partial_results(op, x, lesser(x.size(), pattern_->cols()));
     const Array offsets = pattern_->offsets().astype(DType::int64);
     Array out = allocate(on, x.dtype(), shape_);
     on.run(RunReduction{op, span_of(x), span_of(tree), span_of(offsets),
-                        op == ReduceOp::sum ? 1 : pattern_->cols(), span_of(out)});
+                        op == ReduceOp::sum || stored_only ? 1 : pattern_->cols(), span_of(out)});
     return out;
   }
 
@@ -90,6 +92,26 @@ Array reduce(ReduceOp op, const SparseMatrix& a, DType dtype, const Axes& axes, 
   Array stored = apply_reduction(op, values.astype(dtype), {.keepdims = keepdims});
   if (op == ReduceOp::sum || values.size() / a.rows() == a.cols()) return stored;
   return apply_map(join_of(op), stored, false);
+}
+
+/// As in SciPy, the real parts decide, and among equal ones the imaginary parts.
+Array complex_extreme(ReduceOp op, const SparseMatrix& a, const Axes& axes, bool keepdims) {
+  const SparseMatrix entries = as_entries(a);
+  const Array& values = entries.data();
+  const DType dtype = real_dtype(a.dtype());
+  const Array reals = reduce(op, entries.with_values(real(values)), dtype, axes, true);
+  const double worst = op == ReduceOp::max ? -INFINITY : INFINITY;
+  const SparseMatrix tied = entries.with_values(
+      where(equal(real(values), dense_at(reals, entries)) | isnan(values), imag(values), worst));
+  const auto of_stored = [&] {
+    if (axes.size() == 2) return apply_reduction(op, tied.data(), {});
+    const Lines lines(tied, axes[0], true);
+    return lines.reduce(op, lines.values(), /*stored_only=*/true);
+  };
+  const Array result = allocate(backend_of(values), a.dtype(), reals.shape());
+  real(result).assign(reals);
+  imag(result).assign(where(equal(reals, 0), reduce(op, tied, dtype, axes, true), of_stored()));
+  return reshape(result, reduced_shape(a.shape(), axes, keepdims));
 }
 
 Array line_norms(const SparseMatrix& a, i64 axis, double ord, bool keepdims) {
@@ -147,13 +169,15 @@ Array run_mean(const OpContext& call, const SparseMatrix& a, const ReduceOptions
 
 template <ReduceOp op>
 void extreme_shape(OpContext& call, const SparseMatrix& a, const ReduceOptions& options) {
-  gives_reduced(call, a, require_extreme(op, a.dtype(), a.shape(), options.axis), options.keepdims,
-                a.dtype());
+  const Axes axes = require_extreme(op, real_dtype(a.dtype()), a.shape(), options.axis);
+  gives_reduced(call, a, axes, options.keepdims, a.dtype());
 }
 
 template <ReduceOp op>
 Array run_extreme(const OpContext& call, const SparseMatrix& a, const ReduceOptions& options) {
-  return reduce(op, a, a.dtype(), axes_of(call, options.axis), options.keepdims);
+  const Axes axes = axes_of(call, options.axis);
+  if (is_complex(a.dtype()) && !axes.empty()) return complex_extreme(op, a, axes, options.keepdims);
+  return reduce(op, a, a.dtype(), axes, options.keepdims);
 }
 
 void norm_shape(OpContext& call, const SparseMatrix& a, const linalg::NormOptions& options) {
@@ -184,12 +208,12 @@ const Primitive sum_op("SparseMatrix.sum", {.aliases = "sparse_sum"}, sum_shape,
                        sample_reduction<sparse::sum>, sparse_rules::sum);
 const Primitive mean_op("SparseMatrix.mean", {.dtypes = takes::floats}, mean_shape, run_mean,
                         sample_reduction<sparse::mean>, sparse_rules::mean);
-const Primitive max_op("SparseMatrix.max", {.aliases = "sparse_max", .dtypes = takes::ordered},
-                       extreme_shape<ReduceOp::max>, run_extreme<ReduceOp::max>,
-                       sample_reduction<sparse::max>, sparse_rules::extreme);
-const Primitive min_op("SparseMatrix.min", {.aliases = "sparse_min", .dtypes = takes::ordered},
-                       extreme_shape<ReduceOp::min>, run_extreme<ReduceOp::min>,
-                       sample_reduction<sparse::min>, sparse_rules::extreme);
+const Primitive max_op("SparseMatrix.max", {.aliases = "sparse_max"}, extreme_shape<ReduceOp::max>,
+                       run_extreme<ReduceOp::max>, sample_reduction<sparse::max>,
+                       sparse_rules::extreme);
+const Primitive min_op("SparseMatrix.min", {.aliases = "sparse_min"}, extreme_shape<ReduceOp::min>,
+                       run_extreme<ReduceOp::min>, sample_reduction<sparse::min>,
+                       sparse_rules::extreme);
 const Primitive norm_op("sparse.linalg.norm",
                         {.aliases = "sparse_norm", .dtypes = takes::full_floats}, norm_shape,
                         run_norm, sample_reduction<solvers::norm>, sparse_rules::norm);

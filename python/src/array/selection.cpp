@@ -89,6 +89,15 @@ std::vector<Array> pieces(const Array& x, const Unconverted<"tercet.typing.Array
   return Exactly ? split(x, sections, axis) : array_split(x, sections, axis);
 }
 
+Array taken(const Array& x, const Indices& indices, std::optional<int> axis) {
+  return take(x, indices.value, axis);
+}
+
+Array searched(const Array& x1, const Beside<0>& x2, SearchSide side,
+               const std::optional<Array>& sorter) {
+  return searchsorted(x1, x2, {side == SearchSide::right, sorter});
+}
+
 void bind_taking(nb::handle m) {
   def(m, "split(x, /, indices_or_sections, axis=0)", pieces<true>,
       "Views of that many equal pieces, or of the pieces between those positions.");
@@ -100,11 +109,7 @@ void bind_taking(nb::handle m) {
       "The matrix with a vector on diagonal `k`, or a read-only view of that diagonal of a "
       "matrix.");
   def(m, "diagflat(x, /, k=0)", diagflat, "`diag` of the flattened array.");
-  def(
-      m, "take(x, indices, /, axis=None)",
-      [](const Array& x, const Indices& indices, std::optional<int> axis) {
-        return take(x, indices.value, axis);
-      },
+  def(m, "take(x, indices, /, axis=None)", taken,
       "The entries at `indices` along `axis`, or of the flattened array. Waits to check them.");
   def(m, "take_along_axis(x, indices, /, axis=-1)", take_along_axis,
       "Looks each line of `indices` up in the same line of `x`. Waits to check them.");
@@ -156,12 +161,7 @@ void bind_sorting(nb::handle m) {
       "The index of the first largest value, or of the first NaN.");
   def(m, "argmin(x, /, axis=None, *, keepdims=False)", located<argmin>,
       "The index of the first smallest value, or of the first NaN.");
-  def(
-      m, "searchsorted(x1, x2, /, side='left', sorter=None)",
-      [](const Array& x1, const Beside<0>& x2, SearchSide side,
-         const std::optional<Array>& sorter) {
-        return searchsorted(x1, x2, {side == SearchSide::right, sorter});
-      },
+  def(m, "searchsorted(x1, x2, /, side='left', sorter=None)", searched,
       "Where each of `x2` would go in the ascending vector `x1`, or in `x1[sorter]`.");
 }
 
@@ -216,6 +216,11 @@ void bind_sequences(nb::handle m) {
         return diff(x, {axis, n, prepend, append});
       },
       "`x[i + 1] - x[i]` along an axis, `n` times over; for bools, whether they differ.");
+  Class<Array>()
+      .def("repeat(self, repeats, axis=None)", repeated, "As `tercet.repeat`.")
+      .def("take(self, indices, axis=None)", taken, "As `tercet.take`.")
+      .def("searchsorted(self, v, side='left', sorter=None)", searched,
+           "As `tercet.searchsorted`.");
   def(m, "repeat(x, repeats, /, axis=None)", repeated,
       R"(Each entry along `axis`, or of the flattened array, that many times.
 

@@ -11,6 +11,7 @@
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
 #include "tercet/rearrange.hpp"
+#include "tercet/sequences.hpp"
 #include "tercet/sorting.hpp"
 
 namespace tercet::python {
@@ -18,6 +19,9 @@ namespace tercet::python {
 namespace {
 
 using MaybeReal = std::optional<double>;
+// Every sort is stable, whatever NumPy's two arguments ask for.
+using SortKind = const std::optional<std::string>&;
+using Stable = std::optional<bool>;
 
 template <auto Compare>
 auto close(Operand a, Operand b, double rtol, double atol, bool equal_nan) {
@@ -40,6 +44,10 @@ Array joined(const std::vector<Array>& arrays, std::optional<DType> dtype) {
 
 Array rounded(const Array& x, int decimals) {
   return decimals == 0 ? round(x) : around(x, decimals);
+}
+
+Array cumprod(const Array& x, std::optional<int> axis, std::optional<DType> dtype) {
+  return cumulative_prod(axis ? x : ravel(x), {axis, dtype});
 }
 
 Array flattened(const Array& x, Order order) {
@@ -115,8 +123,15 @@ void bind_methods() {
       .def("argmin(self, axis=None, out=None, *, keepdims=False)", located<argmin>,
            "As `tercet.argmin`.")
       .def(
-          "argsort(self, axis=-1)", [](const Array& x, int axis) { return argsort(x, {axis}); },
-          "As `tercet.argsort`.")
+          "argsort(self, axis=-1, kind=None, *, stable=None)",
+          [](const Array& x, int axis, SortKind, Stable) { return argsort(x, {axis}); },
+          "As `tercet.argsort`, which is stable.")
+      .def(
+          "sort(self, axis=-1, kind=None, *, stable=None)",
+          [](const Array& x, int axis, SortKind, Stable) { x.assign(sort(x, {axis})); },
+          "Sorts in place.")
+      .def("cumprod(self, axis=None, dtype=None, out=None)", with_out(cumprod),
+           "Running products along an axis, or of the flattened array.")
       .def(
           "nonzero(self)", [](const Array& x) { return TupleOf<Array>{nonzero(x)}; },
           "As `tercet.nonzero`.")

@@ -186,7 +186,7 @@ Scalar to_scalar(nb::handle object, std::string_view name) {
   if (const auto number = python_number(from_python("tercet._convert", "unboxed")(object))) {
     return *number;
   }
-  refuse(name, "a number", object);
+  throw BadType(std::string(name) + " must be a number, not " + describe(object));
 }
 
 void register_placed(nb::handle type, Device (*device)(nb::handle object)) {
@@ -203,7 +203,7 @@ nb::object device_of(nb::handle object) {
 Array to_array(nb::handle object, nb::handle beside) {
   if (const auto* x = get_if<Array>(object)) return *x;
   return nb::cast<Array>(
-      from_python("tercet._convert", "asarray")(object, nb::arg("device") = device_of(beside)));
+      from_python("tercet._convert", "operand")(object, nb::arg("device") = device_of(beside)));
 }
 
 bool is_number(nb::handle object) {
@@ -211,7 +211,7 @@ bool is_number(nb::handle object) {
 }
 
 Array convert_array(nb::handle object, const ArrayOptions& options) {
-  return nb::cast<Array>(from_python("tercet._convert", "asarray")(
+  return nb::cast<Array>(from_python("tercet._convert", "operand")(
       object, dtype_or_none(options.dtype),
       nb::arg("device") =
           options.device ? nb::cast(*options.device, nb::rv_policy::copy) : nb::none()));

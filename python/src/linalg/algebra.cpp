@@ -43,7 +43,7 @@ void bind_algebra(nb::handle m) {
   def_result<SlogdetResult, &SlogdetResult::sign, &SlogdetResult::logabsdet>(
       m, "SlogdetResult(sign, logabsdet)");
   def(
-      m, "det(a, /, overwrite_a=False, check_finite=False)",
+      m, "det(a, overwrite_a=False, check_finite=False)",
       [](const Array& a, Overwrite, bool check_finite) {
         check_if(check_finite, "det", a);
         return det(a);

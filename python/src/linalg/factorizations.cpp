@@ -93,7 +93,7 @@ void bind_cholesky(nb::handle m) {
   def_result<CholeskyResult, &CholeskyResult::L, &CholeskyResult::info>(m,
                                                                         "CholeskyResult(L, info)");
   def(
-      m, "cholesky(a, /, lower=None, overwrite_a=False, check_finite=False, *, upper=False)",
+      m, "cholesky(a, lower=None, overwrite_a=False, check_finite=False, *, upper=False)",
       [](const Array& a, std::optional<bool> lower, Overwrite, bool check_finite, bool upper) {
         if (upper && lower.value_or(false))
           throw ArgumentError("cholesky: lower and upper are both set");

@@ -3,6 +3,7 @@
 #include "binding/class.hpp"
 #include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
+#include "tercet/rearrange.hpp"
 #include "tercet/subspaces.hpp"
 
 namespace tercet::python {
@@ -77,11 +78,22 @@ EighOptions options_of(const UploOrB& second, MaybeArray b, std::optional<Subset
           b ? b : second.b, subset, second.upper || !lower};
 }
 
-Spectrum any_eigh(const Array& a, const UploOrB& second, MaybeArray b, std::optional<Subset> subset,
-                  EighMethod method, EighOrder order, std::optional<int> max_sweeps, bool lower,
-                  int type, std::optional<Interval> interval, EighDriver, Overwrite, Overwrite,
-                  AlwaysChecked, bool eigvals_only) {
+/// As in SciPy, the batch of `a` also broadcasts against that of `b`.
+Array repeated_for(const Array& a, MaybeArray b) {
+  if (!b || b->ndim() <= 2 || a.ndim() < 2 || a.shape()[-1] != a.shape()[-2] ||
+      a.shape()[-1] != b->shape()[-1]) {
+    return a;
+  }
+  return broadcast_arrays({a, *b})[0];
+}
+
+Spectrum any_eigh(const Array& given, const UploOrB& second, MaybeArray b,
+                  std::optional<Subset> subset, EighMethod method, EighOrder order,
+                  std::optional<int> max_sweeps, bool lower, int type,
+                  std::optional<Interval> interval, EighDriver, Overwrite, Overwrite, AlwaysChecked,
+                  bool eigvals_only) {
   const EighOptions options = options_of(second, b, subset, method, order, max_sweeps, lower);
+  const Array a = repeated_for(given, options.b);
   if (type == 1 && !interval)
     return eigvals_only ? Spectrum(eigvalsh(a, options)) : eigh(a, options);
   const EighResult found = eigh(a, options, {type, interval, !eigvals_only});

@@ -4,8 +4,11 @@
 #include "binding/class.hpp"
 #include "linalg/scipy_arguments.hpp"
 #include "modules.hpp"
+#include "tercet/algebra.hpp"
 #include "tercet/creation.hpp"
 #include "tercet/manipulation.hpp"
+#include "tercet/math.hpp"
+#include "tercet/matmul.hpp"
 
 namespace tercet::python {
 
@@ -198,26 +201,60 @@ Args:
 Runs on the CPU through LAPACK, under the option `fallback`.)");
 }
 
+using Estimated = std::variant<Array, std::tuple<Array, Array>>;
+
+Array one_norms(const Array& x) { return matrix_norm(x, {.ord = 1}); }
+
+// Without `disp`, these three also give SciPy's measure of the residual.
+
+Estimated any_sqrtm(const Array& a, bool disp, std::optional<std::int64_t> /*blocksize*/) {
+  const Array x = sqrtm(a);
+  if (disp) return x;
+  return std::tuple(x, square(matrix_norm(matmul(x, x) - a)) / matrix_norm(a));
+}
+
+Estimated any_logm(const Array& a, bool disp) {
+  const Array x = logm(a);
+  if (disp) return x;
+  return std::tuple(x, one_norms(expm(x) - a) / one_norms(a));
+}
+
+Estimated any_signm(const Array& a, bool disp) {
+  const Array x = signm(a);
+  if (disp) return x;
+  return std::tuple(x, one_norms(matmul(matmul(x, x), x) - x));
+}
+
+DefOptions disp_overloads(const std::string& first, const std::string& last = "") {
+  return {.overloads = {first + ", disp: typing.Literal[True] = ..." + last + ") -> tercet.Array",
+                        first + ", disp: typing.Literal[False]" + last +
+                            ") -> tuple[tercet.Array, tercet.Array]"}};
+}
+
 void bind_functions(nb::handle m) {
-  def(m, "sqrtm(A)", sqrtm,
+  const std::string matrix = "(A: tercet.typing.ArrayLike";
+  def(m, "sqrtm(A, disp=True, blocksize=None)", any_sqrtm,
       R"(The principal square root; complex if any matrix of the batch has a negative eigenvalue.
 
-Waits; raises LinAlgError if there is none.)");
-  def(m, "logm(A)", logm,
+Waits; raises LinAlgError if there is none. Without `disp`, also gives |X X - A|² / |A|.)",
+      disp_overloads(matrix, ", blocksize: int | None = ..."));
+  def(m, "logm(A, disp=True)", any_logm,
       R"(The principal logarithm; complex if any matrix of the batch has a negative eigenvalue.
 
-Waits; raises LinAlgError for a singular matrix.)");
+Waits; raises LinAlgError for a singular matrix. Without `disp`, also gives |exp(X) - A| / |A|.)",
+      disp_overloads(matrix));
   def(m, "fractional_matrix_power(A, t)", fractional_matrix_power,
       R"(The principal power; complex if any matrix of the batch has a negative eigenvalue.
 
 Waits; raises LinAlgError for a negative power of a singular matrix.)");
-  def(m, "signm(A)", signm,
-      "The matrix with the eigenvectors of `A`, and the signs of its eigenvalues' real parts. "
-      "Waits.");
-  const std::string first = "(A: tercet.typing.ArrayLike, func: " + Caster<Function>::annotation();
-  def(m, "funm(A, func, disp=True)",
-      [](const Array& a, const Function& f,
-         bool disp) -> std::variant<Array, std::tuple<Array, Array>> {
+  def(m, "signm(A, disp=True)", any_signm,
+      R"(The matrix with the eigenvectors of `A`, and the signs of its eigenvalues' real parts.
+
+Waits. Without `disp`, also gives |X X X - X|.)",
+      disp_overloads(matrix));
+  def(
+      m, "funm(A, func, disp=True)",
+      [](const Array& a, const Function& f, bool disp) -> Estimated {
         if (disp) return funm(a, f.call);
         const auto [value, error] = funm_ex(a, f.call);
         return std::tuple(value, error);
@@ -226,9 +263,7 @@ Waits; raises LinAlgError for a negative power of a singular matrix.)");
 
 Where eigenvalues are close, `func` is also evaluated around them, and must be analytic there.
 Warns if half the digits may be lost; without `disp`, gives an estimate of the relative error too.)",
-      {.overloads = {
-           first + ", disp: typing.Literal[True] = ...) -> tercet.Array",
-           first + ", disp: typing.Literal[False]) -> tuple[tercet.Array, tercet.Array]"}});
+      disp_overloads(matrix + ", func: " + Caster<Function>::annotation()));
 }
 
 template <auto solve>

@@ -31,6 +31,9 @@ struct Caster<Driver<Names...>> {
     return "typing.Literal[" + join({("'" + std::string(Names.text) + "'")...}, ", ") + "]";
   }
   static Driver<Names...> from_python(const Argument& given) {
+    if (!nb::isinstance<nb::str>(given.object)) {
+      throw BadType(std::string(given.name) + " must be a string, not " + describe(given.object));
+    }
     if (!(given.object.equal(nb::str(Names.text)) || ...)) {
       given.refuse("one of " + join({std::string(Names.text)...}, ", "));
     }

@@ -197,8 +197,7 @@ raises as `solve` does.)");
 
 Waits, and raises as `solve` does; with `check_finite`, also if the factor, `b` or x holds NaN
 or infinity. `b` is kept, whatever `overwrite_b` allows.)");
-  def(m,
-      "inv(a, /, overwrite_a=False, check_finite=False, *, assume_a=None, lower=False, check=True)",
+  def(m, "inv(a, overwrite_a=False, check_finite=False, *, assume_a=None, lower=False, check=True)",
       any_inverse,
       "The inverse of each matrix. Waits, and takes arguments and raises as `solve` does.");
 }

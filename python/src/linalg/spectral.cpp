@@ -63,7 +63,7 @@ finite or did not converge, or if a singular value overflows.)",
 For a matrix that failed, the results are NaN and `info` is positive if it did not converge,
 -1 if it is not finite, and -2 if a singular value overflows.)");
   def(
-      m, "svdvals(x, /, overwrite_a=False, check_finite=True)",
+      m, "svdvals(a, overwrite_a=False, check_finite=True)",
       [](const Array& x, Overwrite, AlwaysChecked) { return svdvals(x); },
       "The S of `svd`, at less cost.");
   def(

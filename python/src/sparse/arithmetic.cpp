@@ -64,6 +64,13 @@ Sparse in_place(Instance<SparseMatrix> self, Other other) {
   return to_python(self);
 }
 
+SparseMatrix negated(Matrix self) {
+  if (self.dtype() != DType::bool_) return without_gil([&] { return sparse::negative(self); });
+  PyErr_SetString(from_python("tercet._errors", "NotDefined").ptr(),
+                  "negative: not defined for bool");
+  throw nb::python_error();
+}
+
 using Reduce = Array (*)(Matrix, const ReduceOptions&);
 
 /// The reductions take `out`, because `numpy.sum(a)` and its like call them with it.
@@ -126,7 +133,7 @@ void bind_matrix_arithmetic() {
                           "(self, other: tercet.typing.ArrayLike) -> tercet.SparseMatrix"}})
       .def("__imul__(self, other)", in_place<(operator*=)>)
       .def("__itruediv__(self, other)", in_place<(operator/=)>)
-      .def("__neg__(self)", sparse::negative)
+      .def("__neg__(self)", negated, nullptr, keep_gil())
       .def("__abs__(self)", sparse::abs)
       .def("conj(self, copy=True)", conjugate, "The same pattern with the complex conjugates.")
       .def("conjugate(self, copy=True)", conjugate, "The same as `conj`.")

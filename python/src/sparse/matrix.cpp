@@ -2,6 +2,7 @@
 
 #include "binding/habits.hpp"
 #include "sparse/shared.hpp"
+#include "tercet/closeness.hpp"
 #include "tercet/reduction.hpp"
 #include "tercet/sparse_2_4.hpp"
 #include "tercet/spy.hpp"
@@ -158,6 +159,31 @@ std::tuple<Array, Array> coords(Matrix self) {
   return {index_array<&SparseMatrix::row>(self), index_array<&SparseMatrix::col>(self)};
 }
 
+/// Programs assign to an index array to change its dtype, as other libraries ask them to.
+template <auto Getter>
+void assign_indices(Instance<SparseMatrix> self, const Array& given) {
+  const Array own = index_array<Getter>(SparseMatrix(*self));
+  if (!is_integer(given.dtype()) || !without_gil([&] { return array_equal(own, given); })) {
+    refuse_attribute(
+        "an index array can be given another dtype, but no other values; make a new matrix, as "
+        "with csr_array((data, indices, indptr))");
+  }
+  const DType dtype = itemsize(given.dtype()) == 8 ? DType::int64 : DType::int32;
+  update(self, [&](SparseMatrix& a) {
+    if (dtype == a.index_dtype()) return;
+    const SparseMatrix converted =
+        a.has_canonical_format()
+            ? a.asformat(a.format(), {.index_dtype = dtype})
+            : sparse::coo_array(a.data(), a.row(), a.col(), a.shape(), {.index_dtype = dtype});
+    a = converted.with_values(a.data());
+  });
+}
+
+void assign_coords(Instance<SparseMatrix> self, const std::pair<Array, Array>& given) {
+  assign_indices<&SparseMatrix::row>(self, given.first);
+  assign_indices<&SparseMatrix::col>(self, given.second);
+}
+
 std::string picture(Matrix self) {
   std::string title(to_string(self.format()));
   for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
@@ -196,12 +222,21 @@ void def_attributes(Class<SparseMatrix>& matrix) {
       .def("transpose(self, axes=None, copy=False)", transpose,
            "The same as `T`; with `copy`, it shares no values.")
       .def("_take_hint(self, value)", [](Matrix /*self*/, bool /*value*/) {})
+      .def("_assign_indices(self, values)", assign_indices<&M::indices>, nullptr, keep_gil())
+      .def("_assign_indptr(self, values)", assign_indices<&M::indptr>, nullptr, keep_gil())
+      .def("_assign_row(self, values)", assign_indices<&M::row>, nullptr, keep_gil())
+      .def("_assign_col(self, values)", assign_indices<&M::col>, nullptr, keep_gil())
+      .def("_assign_coords(self, values)", assign_coords, nullptr, keep_gil())
       .def("__repr__(self)", describe)
       .def("_repr_svg_(self)", picture, "The picture that a notebook shows.");
   // SciPy's programs set these to spare or to force a check, and Tercet always knows the answer.
   const nb::handle type = matrix.type();
   for (const char* flag : {"has_canonical_format", "has_sorted_indices"}) {
     type.attr(flag) = type.attr(flag).attr("setter")(type.attr("_take_hint"));
+  }
+  for (const char* name : {"indices", "indptr", "row", "col", "coords"}) {
+    const std::string setter = std::string("_assign_") + name;
+    type.attr(name) = type.attr(name).attr("setter")(type.attr(setter.c_str()));
   }
 }
 

@@ -5,6 +5,7 @@ on the memory of arrays that are on the CPU. A value leaves a GPU only for a des
 host that the call names.
 """
 
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ import tercet as tc
 from tercet._core import Array, SparseMatrix
 from tercet._dtypes import numpy_lacks
 from tercet._errors import ArgumentError, NumPyOnly, Unsupported
-from tercet._numpy.functions import FUNCTIONS, WRITERS
+from tercet._numpy.functions import CONVERSIONS, FUNCTIONS, WRITERS
 from tercet._numpy.ufuncs import ELEMENTWISE, call_method, call_sparse
 
 Keywords = dict[str, Any]
@@ -56,6 +57,8 @@ def call_function(
     theirs = getattr(function, "_implementation", function)
     ours = FUNCTIONS.get(name)
     if name in WRITERS and not isinstance(arguments[0] if arguments else None, Array):
+        return _by_numpy(name, theirs, arguments, keywords, fetch=True)
+    if name in CONVERSIONS and sys._getframe(1).f_globals.get("__name__", "").startswith("scipy."):
         return _by_numpy(name, theirs, arguments, keywords, fetch=True)
     if ours is None:
         return _by_numpy(name, theirs, arguments, keywords)

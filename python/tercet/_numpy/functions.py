@@ -16,6 +16,9 @@ Function = Callable[..., Any]
 # These write to their first argument, so one on the host may be given the values of a GPU.
 WRITERS = {"copyto", "put", "place", "putmask", "save", "savetxt", "savez", "savez_compressed"}
 
+# SciPy calls these on what a user's function returns, to get an array for its compiled code.
+CONVERSIONS = {"atleast_1d", "atleast_2d"}
+
 # Ours of these names agree with NumPy's on every argument that they take.
 _SAME = """
     all allclose angle any argmax argmin array_equal array_split astype bincount broadcast_arrays
@@ -35,7 +38,7 @@ _SAME = """
     linalg.outer linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals
     linalg.tensordot linalg.trace linalg.vecdot linalg.vector_norm
 """
-_METHODS = ("diagonal", "squeeze", "std", "swapaxes", "trace", "var")
+_METHODS = ("cumprod", "diagonal", "squeeze", "std", "swapaxes", "trace", "var")
 
 
 def _find(name: str) -> Function | None:
@@ -91,10 +94,6 @@ def _copyto(dst: Array, src: Any) -> None:
     if not np.can_cast(np.result_type(tc.result_type(dst, src)), dst.dtype, "same_kind"):
         raise TypeError(f"the values do not fit {dst.dtype}")
     dst[...] = src
-
-
-def _cumprod(a: Array, axis: int | None = None, dtype: Any = None) -> Array:
-    return tc.cumulative_prod(a.ravel() if axis is None else a, axis=axis, dtype=dtype)
 
 
 def _inner(a: Any, b: Any) -> Array:
@@ -157,7 +156,6 @@ FUNCTIONS: dict[str, Function | None] = {
     "copy": lambda a, order="K": tc.asarray(a, copy=True) if order == "K" else a.copy(order),
     "copyto": _copyto,
     "cross": tc.linalg.cross,
-    "cumprod": _cumprod,
     "flatnonzero": lambda a: tc.nonzero(a.ravel())[0],
     "fliplr": lambda m: tc.flip(m, 1),
     "flipud": lambda m: tc.flip(m, 0),

@@ -6,7 +6,7 @@ from tercet._core import Array
 from tercet._errors import LinAlgError
 
 
-class ArpackNoConvergence(LinAlgError, RuntimeError):
+class ArpackNoConvergence(LinAlgError):
     """Not all pairs converged. It holds those that did, and `info` counts the rest."""
 
     def __init__(

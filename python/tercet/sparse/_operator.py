@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from operator import add, matmul, methodcaller, mul, sub
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tercet import _convert, _dtypes
-from tercet._convert import is_number, is_scipy_sparse, unboxed
+from tercet._convert import is_number, is_scipy_sparse, rounded_dtype, unboxed
 from tercet._core import Array, Device, SparseMatrix, sparse
 from tercet._core.sparse.linalg import _Operator, _place_objects_of
 from tercet._dtypes import DType, as_dtype
-from tercet._errors import ArgumentError, Unsupported, describe
+from tercet._errors import ArgumentError, NotDefined, Unsupported, describe
 from tercet._recipes import Recipe, copy_by_recipe, reduce_by_recipe, remember
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, OperatorLike
 
@@ -25,9 +26,9 @@ _PRODUCTS = ("matvec", "matmat", "rmatvec", "rmatmat")
 class LinearOperator:
     """A linear map, with SciPy's interface: make one from functions, or subclass it.
 
-    A subclass calls `super().__init__(dtype, shape)` and defines `_matvec` or `_matmat`. Each
-    function gets an array of Tercet's on `device`, which it must not change, and returns anything
-    that `asarray` takes.
+    A subclass calls `super().__init__(dtype, shape)` and defines `_matvec` or `_matmat`, and for
+    an adjoint `_rmatvec`, `_rmatmat` or `_adjoint`. Each function gets an array of Tercet's on
+    `device`, which it must not change, and returns anything that `asarray` takes.
 
     Args:
         shape: (rows, cols).
@@ -69,9 +70,14 @@ class LinearOperator:
         self.dtype: DType = _dtypes.float32
         self.shape: tuple[int, int] = shape
         self.shape = self._compile().shape
-        self.dtype = self._probe() if dtype is None else as_dtype(dtype)
+        self.dtype = self._probe() if dtype is None else as_dtype(rounded_dtype(dtype))
         self.dtype = self._compile().dtype
         self._widens = dtype is None
+
+    @cached_property
+    def device(self) -> Device:
+        """The default one, for a subclass that only sets its `shape` and `dtype`."""
+        return Device()
 
     def _probe(self) -> DType:
         name = "_matvec" if hasattr(self, "_matvec") else "_matmat"
@@ -98,9 +104,21 @@ class LinearOperator:
         """As the library takes it, for one product or solve."""
         # Made anew each time: kept, it would close a cycle that the collector cannot see.
         matvec, matmat, rmatvec, rmatmat = (getattr(self, f"_{name}", None) for name in _PRODUCTS)
+        if rmatvec is None and rmatmat is None and hasattr(self, "_adjoint"):
+            rmatvec = rmatmat = self._apply_adjoint
         return _Operator(
             self.shape, self.dtype, self.device, self._widens, matvec, matmat, rmatvec, rmatmat
         )
+
+    def _apply_adjoint(self: Any, x: Array) -> Any:
+        return self._adjoint().dot(x)
+
+    def _compile_adjoint(self) -> _Operator:
+        compiled = self._compile()
+        try:
+            return compiled.adjoint()
+        except ArgumentError as error:
+            raise NotDefined(str(error)) from None
 
     def matvec(self, x: ArrayLike) -> Array:
         """`A @ x` for `x` of shape (cols,) or (cols, 1)."""
@@ -108,7 +126,7 @@ class LinearOperator:
 
     def rmatvec(self, x: ArrayLike) -> Array:
         """`A.H @ x` for `x` of shape (rows,) or (rows, 1)."""
-        return self._compile().adjoint().matvec(x)
+        return self._compile_adjoint().matvec(x)
 
     def matmat(self, X: ArrayLike) -> Array:
         """`A @ X` for `X` of shape (cols, k)."""
@@ -116,11 +134,11 @@ class LinearOperator:
 
     def rmatmat(self, X: ArrayLike) -> Array:
         """`A.H @ X` for `X` of shape (rows, k)."""
-        return self._compile().adjoint().matmat(X)
+        return self._compile_adjoint().matmat(X)
 
     def adjoint(self) -> "LinearOperator":
         """The conjugate transpose."""
-        return Derived(lambda: self._compile().adjoint(), methodcaller("adjoint"), self)
+        return Derived(self._compile_adjoint, methodcaller("adjoint"), self)
 
     def transpose(self) -> "LinearOperator":
         """The transpose."""
@@ -228,7 +246,7 @@ def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> Li
             raise ArgumentError(f"an operator on {A.device} cannot be moved to {Device(device)}")
         return A
     if isinstance(A, SparseMatrix) or not hasattr(A, "matvec"):
-        convert = sparse.asarray if _is_operator(A) else _convert.asarray
+        convert = sparse.asarray if _is_operator(A) else _convert.operand
         stays = isinstance(A, Array | SparseMatrix) and (
             device is None or Device(device) == A.device
         )

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tercet import _core
-from tercet._convert import asarray
+from tercet._convert import operand, rounded_dtype
 from tercet._core import Array, SparseMatrix
 from tercet._core.sparse import csgraph as _compiled
 from tercet._core.sparse.csgraph import maximum_bipartite_matching, structural_rank
@@ -46,7 +46,7 @@ def _edges(graph: Any) -> Any:
     if _compiled._is_sparse(graph):
         return graph
     if not isinstance(graph, np.ma.MaskedArray):
-        dense = asarray(graph)
+        dense = operand(graph)
         return _core.sparse.from_dense(_core.where(_core.isfinite(dense), dense, False))
     # Here a zero that is not masked is an edge.
     present = ~np.ma.getmaskarray(graph)
@@ -110,9 +110,9 @@ def laplacian(
     if not copy and form == "array":
         _overwrite(csgraph, matrix)
     if dtype is not None:
-        diagonal = diagonal.astype(dtype)
+        diagonal = diagonal.astype(rounded_dtype(dtype))
         if form == "array" or diagonal.dtype.kind in "fc":
-            matrix = matrix.astype(dtype)
+            matrix = matrix.astype(diagonal.dtype)
     if form != "array":
         matrix = aslinearoperator(matrix) if form == "lo" else matrix.__matmul__
     return (matrix, diagonal) if return_diag else matrix
