@@ -48,29 +48,35 @@ SUITES = {
         r"test_base\.py::Test(?!(CSR|CSC|COO|BSR)::)"
         r"|/test_(\w+1d|coo|dok|64bit|sparsetools|sputils)\.py",
     ),
-    "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg, "longdouble"),
-    "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph, "longdouble"),
-    "linalg": Suite(
-        "scipy.linalg",
-        tc.linalg,
-        # That an operand is destroyed, dates as numbers, and one matrix of 21 GiB.
-        r"::test_overwrite_a(rgs)?\b|TestDTypes::\w+\[(.+-)?[mM]\d*[-\]]|nofegfault",
-    ),
-    # Matrices of Python's objects.
-    "numpy.linalg": Suite("numpy.linalg", tc.linalg, r"TestMatrixPower::\w+\[object\]"),
+    "sparse.linalg": Suite("scipy.sparse.linalg", tc.sparse.linalg),
+    "csgraph": Suite("scipy.sparse.csgraph", tc.sparse.csgraph),
+    # One matrix of 21 GiB.
+    "linalg": Suite("scipy.linalg", tc.linalg, "nofegfault"),
+    "numpy.linalg": Suite("numpy.linalg", tc.linalg),
 }
+
+# `__array__` looks at its caller, which must not be this module.
+_UNCONVERTED = ("__init__", "__array__")
 
 # The names of Tercet's that the running test has called.
 reached: set[str] = set()
 
 
+class DenseResult(np.ndarray[Any, Any]):
+    """Keeps the `toarray` of Tercet's arrays, which stand where SciPy has a sparse vector."""
+
+    def toarray(self) -> np.ndarray[Any, Any]:
+        return np.asarray(self)
+
+
 def to_host(x: Any, keep_sparse: bool = False) -> Any:
     """A result as SciPy would give it: NumPy's arrays and scalars, and SciPy's matrices."""
     if isinstance(x, tc.Array):
-        return np.asarray(x) if x.ndim > 0 else x.numpy()[()]
+        dense = np.asarray(x).view(DenseResult if keep_sparse else np.ndarray)
+        return dense if x.ndim > 0 else dense[()]
     if isinstance(x, tc.SparseMatrix):
         return x if keep_sparse else x.to_scipy()
-    if isinstance(x, tuple | list | tc.sparse.linalg.IterationResult):
+    if isinstance(x, tuple | list | tc.linalg.LuFactors):
         kind = getattr(x, "_make", list if isinstance(x, list) else tuple)
         return kind(to_host(part, keep_sparse) for part in x)
     return x
@@ -115,7 +121,7 @@ def give_numpy_arrays(kind: type) -> None:
     for name, member in list(vars(kind).items()):
         if isinstance(member, property) and member.fget is not None:
             setattr(kind, name, member.getter(converting(member.fget)))
-        elif isinstance(member, FunctionType | type(tc.sum)) and name != "__init__":
+        elif isinstance(member, FunctionType | type(tc.sum)) and name not in _UNCONVERTED:
             setattr(kind, name, converting(member))
 
 
@@ -209,6 +215,8 @@ def judge(suite: Suite, error: BaseException, line: str, called: str) -> str:
 
     "wrong value" is any comparison that failed, other than of a class, a shape or a layout.
     """
+    if isinstance(error, AssertionError) and error.__cause__ is not None:
+        error = error.__cause__  # NumPy's tests add the name of the case to it
     text = str(error)
     if suite.ours is tc.sparse and called.startswith("scipy.sparse."):
         return "lacks a name"  # so SciPy's own function got a matrix of Tercet's
@@ -220,11 +228,13 @@ def judge(suite: Suite, error: BaseException, line: str, called: str) -> str:
         r"(needs a matrix, not|is not the) shape|shapes (\(\d+,\), .*|.*, \(\d+,\)) mismatch"
     )
     if re.search(other_rank, text) and suite.ours is tc.sparse:
-        return "needs other than two dimensions"
+        return "other dimensions"
     if re.search(r"spmatrix|matrix_class|not isinstance\(.*sparray", line):
         return "lacks a name"
     if isinstance(error, AssertionError) and re.search(r"\b(repr|str)\(\w+\) ==", line):
         return "compares wording"
+    if re.search(r"shares_memory|_inplace|!= overwrite_a|not \(a == ac\)", line):
+        return "operand kept"
     if "DID NOT RAISE" in text or re.search("not raised", text):
         return "accepted"
     if not isinstance(error, AssertionError):
@@ -236,6 +246,7 @@ def judge(suite: Suite, error: BaseException, line: str, called: str) -> str:
     ):
         return "last digit"
     form = r"isinstance|issparse|type\(| is |\binfo\b|\.(dtype|format|shape|flags|nnz|has_\w+)\b"
+    form += r"|hasattr|getrefcount|out\.startswith"
     differs = re.search(r"(shapes|dtypes) .* mismatch", text) or re.search(form, line)
     return "other form" if differs else "wrong value"
 
@@ -302,12 +313,14 @@ class Tally:
             "accepted",
             "refused",
             "other error",
+            "other dimensions",
+            "operand kept",
         )
         total = sum(self.counts[kind] for kind in kinds)
         rest = ", ".join(f"{n} {kind}" for kind, n in self.counts.items() if kind not in kinds)
         return (
             f"{self.counts['passed'] / max(total, 1):.1%} of {total} tests that reach Tercet: "
-            + ", ".join(f"{self.counts[kind]} {kind}" for kind in kinds)
+            + ", ".join(f"{self.counts[kind]} {kind}" for kind in kinds if self.counts[kind])
             + f"\nnot counted: {rest}"
         )
 
