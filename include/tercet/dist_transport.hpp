@@ -78,11 +78,16 @@ class TERCET_API Transport {
   /// `all_reduce` in log2(size) steps, where MPI's that does not wait may take twice as many. Does
   /// nothing and gives false if the data is so long that bandwidth counts.
   bool all_reduce_by(const Wire& wire, void* data, int count, DType dtype, Reduction op);
+  /// Whether a reduction of this size should be one that blocks, which MPI does several times as
+  /// fast. If so, all ranks have now come to it, and the heartbeat notices one that dies in it.
+  bool meet_to_block(std::int64_t bytes);
 
  private:
   friend class detail::Group;
   double silence_ = std::numeric_limits<double>::infinity();
   double timeout_ = std::numeric_limits<double>::infinity();
+  /// Whether it has a pulse, or was split from one that has.
+  bool has_heartbeat_ = false;
   /// Null unless it beats.
   std::shared_ptr<Pulse> pulse_;
 };

@@ -39,6 +39,7 @@ Group::Group(std::shared_ptr<dist::Transport> transport, const dist::Communicato
     transport_->silence_ = options.silence;
     transport_->timeout_ = options.timeout;
     if (parent == nullptr) start_heartbeat();
+    transport_->has_heartbeat_ = root_->pulse_ != nullptr;
     uniform_ = all_have(static_cast<i64>(device().kind()));
     try_nccl(options.nccl);
   });

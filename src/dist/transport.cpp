@@ -76,6 +76,13 @@ void Transport::wait_until(const std::function<bool()>& done, std::int64_t bytes
   });
 }
 
+bool Transport::meet_to_block(std::int64_t bytes) {
+  if (!has_heartbeat_ || bytes < large_message) return false;
+  std::int64_t nothing = 0;
+  all_reduce(&nothing, 1, DType::int64, Reduction::max);
+  return true;
+}
+
 bool Transport::all_reduce_by(const Wire& wire, void* data, int count, DType dtype, Reduction op) {
   if (count * i64{itemsize(dtype)} > most_doubled_bytes) return false;
   const int bytes = count * static_cast<int>(itemsize(dtype));

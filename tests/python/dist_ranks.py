@@ -53,7 +53,7 @@ def check_collectives(comm, rng):
 
 
 def check_long_arrays(comm, rng):
-    shares = rng.integers(-9, 9, (comm.size, 1200 * comm.size, 2)).astype(float)
+    shares = rng.integers(-9, 9, (comm.size, 2100 * comm.size, 2)).astype(float)
     shares[-1, 7] = np.nan
     own = shares[comm.rank]
     assert_array_equal(comm.all_reduce(own[1:]).numpy(), shares.sum(0)[1:])

@@ -59,19 +59,19 @@ class MpiTransport final : public Transport {
 
   void all_reduce(void* data, int count, DType dtype, Reduction op) override {
     if (all_reduce_by(wire_, data, count, dtype, op)) return;
-    complete(MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(dtype), op_of(op), comm_, &request_),
-             count * itemsize(dtype));
+    const std::int64_t bytes = count * itemsize(dtype);
+    reduce_by(MPI_Allreduce, MPI_Iallreduce, bytes, MPI_IN_PLACE, data, count, type_of(dtype),
+              op_of(op));
   }
   void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
     const bool is_root = root == rank_;
-    complete(MPI_Ireduce(is_root ? MPI_IN_PLACE : data, is_root ? data : nullptr, count,
-                         type_of(dtype), op_of(op), root, comm_, &request_),
-             count * itemsize(dtype));
+    reduce_by(MPI_Reduce, MPI_Ireduce, count * itemsize(dtype), is_root ? MPI_IN_PLACE : data,
+              is_root ? data : nullptr, count, type_of(dtype), op_of(op), root);
   }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
-    complete(
-        MPI_Ireduce_scatter_block(from, to, count, type_of(dtype), op_of(op), comm_, &request_),
-        std::int64_t{size_} * count * itemsize(dtype));
+    reduce_by(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block,
+              std::int64_t{size_} * count * itemsize(dtype), from, to, count, type_of(dtype),
+              op_of(op));
   }
   void broadcast(void* data, int bytes, int root) override {
     complete(MPI_Ibcast(data, bytes, MPI_BYTE, root, comm_, &request_), bytes);
@@ -176,6 +176,13 @@ class MpiTransport final : public Transport {
   void complete(int code, std::int64_t bytes) {
     check(code);
     wait_until([this] { return is_done(request_); }, bytes);
+  }
+
+  template <class Blocking, class Starting, class... Arguments>
+  void reduce_by(Blocking* blocking, Starting* starting, std::int64_t bytes,
+                 Arguments... arguments) {
+    if (meet_to_block(bytes)) return check(blocking(arguments..., comm_));
+    complete(starting(arguments..., comm_, &request_), bytes);
   }
 
   static bool is_done(MPI_Request& request) {

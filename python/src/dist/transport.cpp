@@ -90,21 +90,26 @@ class PythonTransport final : public dist::Transport {
   void all_reduce(void* data, int count, DType dtype, Reduction op) override {
     if (wire_ && all_reduce_by(*wire_, data, count, dtype, op)) return;
     const std::int64_t bytes = count * itemsize(dtype);
+    const bool blocks = meet_to_block(bytes);
     run(bytes, [&] {
-      method("all_reduce")(view(data, bytes), to_string(dtype).data(), static_cast<int>(op));
+      method("all_reduce")(view(data, bytes), to_string(dtype).data(), static_cast<int>(op),
+                           blocks);
     });
   }
   void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
     const std::int64_t bytes = count * itemsize(dtype);
+    const bool blocks = meet_to_block(bytes);
     run(bytes, [&] {
-      method("reduce")(view(data, bytes), to_string(dtype).data(), static_cast<int>(op), root);
+      method("reduce")(view(data, bytes), to_string(dtype).data(), static_cast<int>(op), blocks,
+                       root);
     });
   }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
     const std::int64_t bytes = count * itemsize(dtype);
+    const bool blocks = meet_to_block(size_ * bytes);
     run(size_ * bytes, [&] {
       method("reduce_scatter")(view(from, size_ * bytes), view(to, bytes), to_string(dtype).data(),
-                               static_cast<int>(op));
+                               static_cast<int>(op), blocks);
     });
   }
   void broadcast(void* data, int bytes, int root) override {
