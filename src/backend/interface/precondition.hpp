@@ -78,6 +78,8 @@ struct CountBlockProduct {
 struct FillBlockProduct {
   BlockProduct product{};
   SparseRows c{};
+  /// Takes the absolute values of `a`. The blocks of `b` must then have one column.
+  bool magnitudes = false;
 
   void on_cpu() const;
 };

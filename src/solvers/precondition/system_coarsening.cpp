@@ -39,7 +39,7 @@ SparseMatrix node_couplings(const Splitting& fine) {
       n, n / fine.block_size, count_up(on, a.index_dtype(), n, {.divisor = fine.block_size}),
       count_up(on, a.index_dtype(), n + 1));
   const SparseMatrix gathering = Internals::sparse(Format::csr, nodes, fine.roots);
-  const SparseMatrix columns = KeptProduct()(sparse::abs(a), fine.blocks(), gathering, 1);
+  const SparseMatrix columns = magnitudes_times(a, fine.blocks(), gathering);
   return KeptProduct()(adjoint_rows(gathering), {1, fine.block_size}, columns, 1);
 }
 

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "tercet/sparse_operations.hpp"
+
 namespace tercet::detail {
 
 namespace {
@@ -16,6 +18,21 @@ SparseMatrix unfilled(const SparseMatrix& a, i64 cols, const Array& offsets, i64
 }
 
 constexpr i64 most_block_entries = std::numeric_limits<i32>::max();
+
+/// Nothing, unless the device has a kernel for such blocks.
+std::optional<SparseMatrix> multiply_blocks(const SparseMatrix& a, FullBlocks a_blocks,
+                                            const SparseMatrix& b, i64 width, bool magnitudes) {
+  if (a_blocks.height * a_blocks.width * width == 1 || b.nnz() == 0) return std::nullopt;
+  Backend& on = backend_of(a.data());
+  const BlockProduct product{rows_of(a), rows_of(b), a_blocks, width};
+  const Array counts = allocate(on, DType::int64, {a.rows() + 1});
+  if (!on.run(CountBlockProduct{product, span_of(counts).part(0, a.rows())})) return std::nullopt;
+  const i64 nnz = scan_to_total(counts);
+  if (nnz > most_block_entries) return std::nullopt;
+  SparseMatrix c = unfilled(a, b.cols(), counts, nnz);
+  on.run(FillBlockProduct{product, rows_of(c), magnitudes});
+  return c;
+}
 
 }  // namespace
 
@@ -55,16 +72,13 @@ SparseMatrix KeptProduct::operator()(const SparseMatrix& a, const SparseMatrix& 
 // The symbolic phase on blocks is so small that it is not kept.
 SparseMatrix KeptProduct::operator()(const SparseMatrix& a, FullBlocks a_blocks,
                                      const SparseMatrix& b, i64 width) {
-  if (a_blocks.height * a_blocks.width * width == 1 || b.nnz() == 0) return (*this)(a, b);
-  Backend& on = backend_of(a.data());
-  const BlockProduct product{rows_of(a), rows_of(b), a_blocks, width};
-  const Array counts = allocate(on, DType::int64, {a.rows() + 1});
-  if (!on.run(CountBlockProduct{product, span_of(counts).part(0, a.rows())})) return (*this)(a, b);
-  const i64 nnz = scan_to_total(counts);
-  if (nnz > most_block_entries) return (*this)(a, b);
-  SparseMatrix c = unfilled(a, b.cols(), counts, nnz);
-  on.run(FillBlockProduct{product, rows_of(c)});
-  return c;
+  const std::optional<SparseMatrix> c = multiply_blocks(a, a_blocks, b, width, false);
+  return c ? *c : (*this)(a, b);
+}
+
+SparseMatrix magnitudes_times(const SparseMatrix& a, FullBlocks a_blocks, const SparseMatrix& b) {
+  const std::optional<SparseMatrix> c = multiply_blocks(a, a_blocks, b, 1, true);
+  return c ? *c : KeptProduct()(sparse::abs(a), b);
 }
 
 // Each rank multiplies by its own rows of P, and the owners of the coarse rows sum those terms.

@@ -41,6 +41,9 @@ class KeptProduct {
   ProductPattern known_;
 };
 
+/// |a| b, where `a` has full blocks and those of `b` have one column. Waits.
+SparseMatrix magnitudes_times(const SparseMatrix& a, FullBlocks a_blocks, const SparseMatrix& b);
+
 /// Makes the next level Pᴴ A P, and keeps the symbolic phases.
 class GalerkinProduct {
  public:
