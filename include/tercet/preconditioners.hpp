@@ -169,7 +169,7 @@ class TERCET_API Multigrid : public LinearOperator {
   /// All of the set-up runs on the matrix's device. The diagonal may be zero only in a row of
   /// zeros, such as a graph's isolated node has; the finest level holds a stand-in there.
   explicit Multigrid(const SparseMatrix& a, const MultigridOptions& options = {});
-  /// One hierarchy over all ranks, by aggregation, as an operator on each rank's part of a vector.
+  /// One hierarchy over all ranks, as an operator on each rank's part of a vector.
   /// `near_null` has this rank's rows, and no node may lie on two ranks. Small levels are gathered
   /// onto fewer ranks. Every rank calls this and each product, and all get the same errors.
   explicit Multigrid(const dist::Matrix& a, const MultigridOptions& options = {});

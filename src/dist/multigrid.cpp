@@ -34,9 +34,6 @@ WindowRows finest_rows(const char* operation, const dist::Matrix& a,
   require_split_alike(operation, a);
   require_whole_nodes(operation, a.row_partition(), block_size);
   if (a.comm().size() == 1) return a.diagonal_block();
-  if (options.method != MultigridMethod::auto_ && options.method != MultigridMethod::aggregation) {
-    fail<Unsupported>("{}: only the method 'aggregation' works across ranks", operation);
-  }
   const i64 last_rows = lesser(options.max_coarse, a.shape()[0]);
   return RankWindow::rows_of(a, block_size, least_share * last_rows);
 }

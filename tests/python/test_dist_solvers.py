@@ -16,7 +16,7 @@ from tercet import dist
 from tercet.sparse import linalg
 
 sys.path.append(str(Path(__file__).parents[2] / "bench"))
-from inputs.engineering import elasticity
+from inputs.engineering import convection, elasticity
 from inputs.grids import grid
 
 on_ranks, own_rows, split, whole = itemgetter("on_ranks", "own_rows", "split", "whole")(
@@ -44,8 +44,8 @@ def offsets_for(layout, n, ranks, unit=1):
     return [0, *(n // unit * ends // ends[-1] * unit)]
 
 
-def solved(device, ranks, a, *, layout="even", near_null=None, rtol=1e-8, **options):
-    """The iterations of CG, and each rank's multigrid."""
+def solved(device, ranks, a, *, layout="even", near_null=None, rtol=1e-8, solver=linalg.cg, **options):
+    """The iterations, and each rank's multigrid."""
     b = a @ np.random.default_rng(0).random(a.shape[0]).astype(a.dtype)
     rows = dist.Partition(offsets_for(layout, len(b), ranks, options.get("block_size", 1)))
 
@@ -53,7 +53,7 @@ def solved(device, ranks, a, *, layout="even", near_null=None, rtol=1e-8, **opti
         matrix = split(comm, a, rows)
         modes = None if near_null is None else split(comm, near_null, rows)
         m = linalg.multigrid(matrix, modes, **options)
-        result = linalg.cg(matrix, split(comm, b, rows), rtol=rtol, maxiter=200, M=m)
+        result = solver(matrix, split(comm, b, rows), rtol=rtol, maxiter=200, M=m)
         assert np.linalg.norm(b - a @ whole(result.x)) <= 1.1 * rtol * np.linalg.norm(b)
         return result.iterations, m
 
@@ -130,16 +130,28 @@ def test_hard_matrices_converge_as_on_one_rank(device):
         assert many <= 1.3 * alone + 2
 
 
-def test_the_adjoint_and_a_refreshed_cycle(device):
+@pytest.mark.parametrize("case", ["convection"] + ["classical", "whirl"] * (not SMALL))
+def test_classical_methods_converge_as_on_one_rank(device, case):
+    if case == "classical":
+        a, options = grid((14, 14, 14)), {"method": "classical"}
+    else:
+        a, options = convection(2 * SIDE, 1e-4, case == "whirl"), {"solver": linalg.gmres}
+    many, cycles = solved(device, 5, a, layout="empty", **FEW | options)
+    assert {m.method for m in cycles} == {options.get("method", "convection")}
+    assert many <= (12 if SMALL else solved(device, 1, a, **FEW | options)[0] + 2)
+
+
+@pytest.mark.parametrize("method", ["aggregation"] + ["convection"] * (not SMALL))
+def test_the_adjoint_and_a_refreshed_cycle(device, method):
     rng = np.random.default_rng(2)
-    a = grid((SIDE, SIDE), (-1.2, 2.0, -0.8)) * (1 + 0.1j)
+    a = grid((SIDE, SIDE), (-1.4, 2.0, -0.6)) * (1 + 0.1j)
     x, y = rng.random((2, a.shape[0])) + 0j
 
     def work(comm):
         def applied(m, v):
             return comm.all_gather(m @ own_rows(comm, v)).numpy()
 
-        m = linalg.multigrid(split(comm, a), max_coarse=3)
+        m = linalg.multigrid(split(comm, a), method=method, max_coarse=3)
         assert_allclose(np.vdot(y, applied(m, x)), np.vdot(applied(m.H, y), x), rtol=1e-10)
         assert_allclose(applied(m.refreshed(split(comm, a * 4)), x), applied(m, x) / 4, rtol=1e-10)
         other = a.tolil()

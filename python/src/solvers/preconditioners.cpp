@@ -135,7 +135,7 @@ Args:
 Args:
     A: Hermitian and definite, or from convection and diffusion. Its diagonal may be zero only
         in a row of zeros, such as a graph's isolated node has. A `dist.Matrix` gets one
-        hierarchy over all ranks, by aggregation; `near_null` then has this rank's rows.
+        hierarchy over all ranks, and `near_null` then has this rank's rows.
     near_null: Vectors that A nearly annihilates, as (n,) or (n, k), such as the rigid motions
         of an elastic body. Defaults to a constant for each unknown of a node.
     block_size: The unknowns of each node, which are consecutive. Defaults to 1, or with

@@ -31,9 +31,9 @@ constexpr double least_followed = 0.02;
 constexpr double least_restricted = 0.02;
 constexpr double least_kept = 0.002;
 
-Array draws(Backend& on, i64 size) {
+Array draws(Backend& on, i64 size, u64 seed = 0) {
   const Array numbers = allocate(on, DType::int64, {size});
-  if (size > 0) on.run(DrawIntegers{0, key_draws, span_of(numbers)});
+  if (size > 0) on.run(DrawIntegers{seed, key_draws, span_of(numbers)});
   return numbers.astype(DType::float32);
 }
 
@@ -41,7 +41,9 @@ Array on_diagonal(const SparseMatrix& a) { return equal(a.row(), a.col()); }
 Array by_row(const Array& x, const SparseMatrix& a) { return gather(x, a.row()); }
 Array by_column(const Array& x, const SparseMatrix& a) { return gather(x, a.col()); }
 Array row_sums(const SparseMatrix& a) { return sparse::sum(a, {.axis = Axes{1}}); }
-Array row_maxima(const SparseMatrix& a) { return sparse::max(a, {.axis = Axes{1}}); }
+Array row_maxima(const SparseMatrix& a) {
+  return a.cols() > 0 ? sparse::max(a, {.axis = Axes{1}}) : row_sums(a);
+}
 
 SparseMatrix only(const SparseMatrix& a, const Array& flags) {
   Entries entries = Entries::of(a);
@@ -62,20 +64,29 @@ Array strong_entries(const Splitting& fine, double strength) {
 /// In each round, an undecided unknown whose key is above its neighbours' becomes coarse, and those
 /// that depend on it become fine. A key tells how many depend on the unknown, and is 0 once it is
 /// decided; one on which none depends is fine from the start.
-Array choose_coarse(const SparseMatrix& depends) {
+Array choose_coarse(const Window& window, const SparseMatrix& depends) {
   const SparseMatrix influences = adjoint_rows(depends);
-  const Array counts = minimum(row_lengths(*Internals::pattern(influences)), most_counted);
-  Array keys = counts.astype(DType::float32) * key_draws;
-  keys = where(greater(counts, 0), keys + draws(backend_of(keys), keys.size()), 0);
+  // A rank knows only those influences of a ghost that reach its own unknowns.
+  const auto at_owners = [&](const Array& counts) {
+    const Array sums = counts.astype(DType::float32);
+    window.add_to_owners(sums);
+    return window.own_part(sums);
+  };
   const auto largest = [](const SparseMatrix& graph, const Array& x) {
     return matmul(graph, x, {.semiring = Semiring::max_times});
   };
+  const Array counts =
+      minimum(at_owners(row_lengths(*Internals::pattern(influences))), most_counted);
+  const Array drawn = draws(backend_of(counts), counts.size(), window.extent().first);
+  Array keys = where(greater(counts, 0), counts * key_draws + drawn, 0);
   Array coarse = zeros_like(keys, {.dtype = DType::bool_});
-  while (any(keys).item<bool>()) {
-    const Array rivals = maximum(largest(depends, keys), largest(influences, keys));
-    const Array chosen = greater(keys, 0) * greater_equal(keys, rivals);
+  while (window.count(any(keys).item<bool>() ? 1 : 0) > 0) {
+    const Array all_keys = window.extended(keys);
+    const Array rivals = maximum(largest(depends, all_keys), largest(influences, all_keys));
+    const Array chosen = greater(keys, 0) * equal(at_owners(greater(rivals, all_keys)), 0);
     coarse += chosen;
-    keys = where(chosen + greater(largest(depends, chosen.astype(DType::float32)), 0), 0, keys);
+    const Array covered = largest(depends, window.extended(chosen.astype(DType::float32)));
+    keys = where(chosen + greater(window.own_part(covered), 0), 0, keys);
   }
   return coarse;
 }
@@ -106,9 +117,11 @@ SparseMatrix lumped(const SparseMatrix& a) {
 ClassicalCoarsening::ClassicalCoarsening(const Splitting& fine, double strength, bool directed)
     : directed_(directed),
       is_strong_(strong_entries(fine, strength)),
-      is_coarse_(
-          choose_coarse(only(fine.a.with_values(is_strong_), is_strong_).astype(DType::float32))),
-      coarse_(find_marks(is_coarse_, fine.a.index_dtype())) {}
+      is_coarse_(choose_coarse(
+          fine.window(), only(fine.a.with_values(is_strong_), is_strong_).astype(DType::float32))),
+      coarse_(find_marks(is_coarse_, fine.a.index_dtype())),
+      share_(static_cast<double>(fine.window().count(coarse_.positions.size())) /
+             static_cast<double>(fine.window().total())) {}
 
 ClassicalCoarsening ClassicalCoarsening::refreshed(const Splitting& fine, double strength) const {
   ClassicalCoarsening result = *this;
@@ -116,77 +129,105 @@ ClassicalCoarsening ClassicalCoarsening::refreshed(const Splitting& fine, double
   return result;
 }
 
-double ClassicalCoarsening::share() const {
-  return static_cast<double>(coarse_.positions.size()) / static_cast<double>(is_coarse_.size());
-}
-
 // A fine unknown solves its own equation. There a strong fine neighbour stands for the weighted
 // mean of its own strong coarse ones, and a weak neighbour for the unknown itself.
-SparseMatrix ClassicalCoarsening::interpolation(const SparseMatrix& scaled) const {
+WindowRows ClassicalCoarsening::interpolation(const Splitting& fine, const SparseMatrix& scaled,
+                                              const Array& is_coarse) const {
+  const Window& window = fine.window();
   const Array diagonal = on_diagonal(scaled);
   const Array values = where(diagonal, 1, scaled.data());
-  const Array to_coarse = by_column(is_coarse_, scaled);
-  const Array strong = is_strong_ * by_row(logical_not(is_coarse_), scaled);
+  const Array to_coarse = by_column(is_coarse, scaled);
+  const Array strong = is_strong_ * by_row(logical_not(is_coarse), scaled);
 
-  Entries entries = Entries::of(scaled.with_values(values));
-  entries.keep(to_coarse * (strong + diagonal));
-  entries.cols = gather(coarse_.before.astype(scaled.index_dtype()), entries.cols);
-  const SparseMatrix direct = entries.matrix(Format::csr, scaled.rows(), coarse_.positions.size());
-
-  const Array totals = by_column(row_sums(direct), scaled);
+  const WindowRows direct = window.with_ghost_rows(
+      {window.own_rows(only(scaled.with_values(values), to_coarse * (strong + diagonal))),
+       fine.own.columns});
+  const Array totals = by_column(row_sums(direct.matrix), scaled);
   const Array passes_on = strong * logical_not(to_coarse) * not_equal(totals, 0);
   const Array used = passes_on + strong * to_coarse;
   const Array own = row_sums(scaled.with_values(where(used, 0, values)));
-  const Array factors = where(is_coarse_, 1, -1 / where(less(abs(own), least_lumped), 1, own));
+  const Array factors = where(is_coarse, 1, -1 / where(less(abs(own), least_lumped), 1, own));
   const Array weights = values / where(passes_on, totals, 1) * by_row(factors, scaled);
-  return truncated(product(only(scaled.with_values(weights), passes_on + diagonal), direct));
+  const SparseMatrix steps =
+      window.own_rows(only(scaled.with_values(weights), passes_on + diagonal));
+  return {truncated(product(steps, direct.matrix)), direct.columns};
 }
 
 // The ideal restriction, [-A_cf A_ff⁻¹, I], leaves no trace of the fine unknowns' errors. Along a
 // flow A_ff is nearly triangular, and two terms of Neumann's series come close to its inverse.
-SparseMatrix ClassicalCoarsening::ideal_restriction(const Splitting& fine,
-                                                    const SparseMatrix& scaled) const {
+WindowRows ClassicalCoarsening::ideal_restriction(const Splitting& fine, const SparseMatrix& scaled,
+                                                  const Array& is_coarse) const {
+  const Window& window = fine.window();
   const SparseMatrix& a = fine.a;
   const Array diagonal = on_diagonal(a);
   const Array followed =
-      by_column(logical_not(is_coarse_), a) * greater_equal(abs(scaled.data()), least_followed);
+      by_column(logical_not(is_coarse), a) * greater_equal(abs(scaled.data()), least_followed);
   const Array values = where(diagonal, 1, -a.data() * by_column(fine.scale, a));
   // With T = -A D⁻¹ on the fine columns, the coarse rows of (C + T)² are those of I + T + T².
   const SparseMatrix step =
-      only(a.with_values(values), where(diagonal, by_row(is_coarse_, a), followed));
-  const SparseMatrix r = product(sparse::select(step, coarse_.positions), step);
+      window.own_rows(only(a.with_values(values), where(diagonal, by_row(is_coarse, a), followed)));
+  const WindowRows reach = window.with_ghost_rows({step, fine.own.columns});
+  const SparseMatrix r = product(sparse::select(step, coarse_.positions), reach.matrix);
   // An entry's size is judged as if the rows of A had been divided by their diagonal entries.
-  const Array sizes = abs(r.data()) * by_row(gather(abs(fine.scale), coarse_.positions), r);
-  return only(r, greater_equal(sizes, by_column(abs(fine.scale) * least_restricted, r)));
+  const Array scale = abs(window.own_part(fine.scale));
+  const Array sizes = abs(r.data()) * by_row(gather(scale, coarse_.positions), r);
+  const Array least = reach.columns->extended(scale * least_restricted);
+  return {only(r, greater_equal(sizes, by_column(least, r))), reach.columns};
 }
 
 LevelTransfer ClassicalCoarsening::transfer(const Splitting& fine) const {
+  const Window& window = fine.window();
   const SparseMatrix scaled = sparse::scale_rows(fine.a, fine.scale);
-  const SparseMatrix p = interpolation(scaled);
-  const SparseMatrix r = directed_ ? ideal_restriction(fine, scaled) : adjoint_rows(p);
-  const SparseMatrix coarse = product(r, product(fine.a, p));
-  return {p, r, directed_ ? lumped(coarse) : coarse};
+  const Array is_coarse = window.extended(is_coarse_);
+  const WindowRows weights = interpolation(fine, scaled, is_coarse);
+
+  // The row of a coarse unknown has one entry, in its column of the next level.
+  const i64 count = coarse_.positions.size();
+  const DType dtype = coarse_.positions.dtype();
+  const auto kept = std::make_shared<Pattern>(is_coarse_.size(), count,
+                                              count_up(backend_of(is_coarse_), dtype, count),
+                                              coarse_.before.astype(dtype));
+  const WindowRows own = on_next_level(window, filled_with_ones(kept, DType::float32));
+  const WindowRows numbers = weights.columns->with_ghost_rows(own);
+  const Array columns =
+      gather(numbers.matrix.indices(), gather(numbers.matrix.indptr(), weights.matrix.indices()));
+  const WindowRows p(with_columns(weights.matrix, columns, numbers.matrix.cols()), numbers.columns);
+  const WindowRows reach = window.with_ghost_rows(p);
+  if (!directed_) return GalerkinProduct()(fine, p, reach, 1);
+
+  const WindowRows ideal = ideal_restriction(fine, scaled, is_coarse);
+  const LevelMap r{own.columns->with_all_rows(ideal.matrix), own.columns, ideal.columns};
+  const WindowRows ap =
+      r.columns->with_ghost_rows({product(fine.own.matrix, reach.matrix), reach.columns});
+  const auto [coarse, next] = r.rows->summed_at_owners({product(r.matrix, ap.matrix), ap.columns});
+  return {LevelMap::of(p), r, {next->own_rows(lumped(next->with_empty_ghosts(coarse))), next}};
 }
 
-double skewness(const SparseMatrix& a) {
+double skewness(const WindowRows& rows) {
   // Most matrices are Hermitian, and two products show that without a transposition.
-  Backend& on = backend_of(a.data());
-  const Array diagonal = abs(a.diagonal());
-  const Array roots = 1 / sqrt(diagonal + equal(diagonal, 0));
-  const Array weights = reshape(draws(on, 2 * a.rows()), {2, a.rows()}) * (2.0 / key_draws) - 1;
-  const Array probes = (weights * roots).astype(a.dtype());
-  const Array images = empty_like(probes);
-  for (const int i : {0, 1}) relax_into(images[i], {.a = rows_of(a), .x = span_of(probes[i])});
-  const Array defect = sum(probes[0] * images[1] - probes[1] * conjugated(images[0]));
-  const double noise = 10 * epsilon(a.dtype()) * std::sqrt(static_cast<double>(a.nnz()));
-  if (abs(defect).item<double>() <= noise) return 0;
+  const Window& window = *rows.columns;
+  const i64 n = rows.matrix.rows();
+  const DType dtype = rows.matrix.dtype();
+  const Array diagonal = abs(rows.diagonal());
+  const Array own_roots = 1 / sqrt(diagonal + equal(diagonal, 0));
+  const Array drawn = draws(backend_of(diagonal), 2 * n, window.extent().first);
+  const Array probes = ((reshape(drawn, {2, n}) * (2.0 / key_draws) - 1) * own_roots).astype(dtype);
+  const auto image = [&](int i) { return LevelMap::of(rows).times(probes[i]); };
+  const Array first = conjugated(image(0));
+  const Array defect = window.summed(sum(probes[0] * image(1) - probes[1] * first));
+  const auto entries = static_cast<double>(window.count(rows.matrix.nnz()));
+  if (abs(defect).item<double>() <= 10 * epsilon(dtype) * std::sqrt(entries)) return 0;
 
+  const SparseMatrix a = window.with_empty_ghosts(rows.matrix);
+  const Array roots = window.extended(own_roots);
   const Array sizes = where(on_diagonal(a), 0, abs(a.data()) * by_row(roots, a));
-  const Array couples = greater(row_maxima(a.with_values(sizes)), 0);
-  const SparseMatrix couplings = a.with_values(sizes * by_column(roots * couples, a));
-  const auto total = sum(couplings.data()).item<double>();
+  const Array weights = roots * greater(row_maxima(a.with_values(sizes)), 0);
+  window.fetch(weights);
+  const SparseMatrix couplings = a.with_values(sizes * by_column(weights, a));
+  const auto total = window.summed(sum(couplings.data())).item<double>();
   if (!(total > 0)) return 0;
-  return sum(abs((couplings - couplings.T()).data())).item<double>() / (2 * total);
+  const WindowRows gaps = window.summed_at_owners({couplings - couplings.T(), rows.columns});
+  return window.summed(sum(abs(gaps.matrix.data()))).item<double>() / (2 * total);
 }
 
 }  // namespace tercet::detail

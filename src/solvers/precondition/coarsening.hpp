@@ -64,25 +64,28 @@ class ClassicalCoarsening {
   /// With the same coarse unknowns, for a level whose values and perhaps pattern have changed.
   ClassicalCoarsening refreshed(const Splitting& fine, double strength) const;
 
-  double share() const;
-  bool directed() const { return directed_; }
-  /// A bool for each unknown.
+  double share() const { return share_; }
+  /// A bool for each own unknown.
   const Array& is_coarse() const { return is_coarse_; }
   LevelTransfer transfer(const Splitting& fine) const;
 
  private:
-  SparseMatrix interpolation(const SparseMatrix& scaled) const;
-  SparseMatrix ideal_restriction(const Splitting& fine, const SparseMatrix& scaled) const;
+  /// `scaled` is D⁻¹ A, and `is_coarse` has the ghosts. Both results have the fine level's columns.
+  WindowRows interpolation(const Splitting& fine, const SparseMatrix& scaled,
+                           const Array& is_coarse) const;
+  WindowRows ideal_restriction(const Splitting& fine, const SparseMatrix& scaled,
+                               const Array& is_coarse) const;
 
   bool directed_;
   /// A bool for each entry: whether its row depends strongly on its column.
   Array is_strong_;
   Array is_coarse_;
   Marks coarse_;
+  double share_;
 };
 
 /// How far the couplings of a CSR matrix differ in size from their opposites, from 0 for a
 /// Hermitian one to 1 for a triangle. Rows that only fix an unknown are left out. Waits.
-double skewness(const SparseMatrix& a);
+double skewness(const WindowRows& rows);
 
 }  // namespace tercet::detail

@@ -29,7 +29,7 @@ Smoother polynomial_smoother(const Splitting& fine, int degree, double bound) {
 /// Steps of Jacobi's method on the fine unknowns, and then one on the coarse ones, if any.
 Smoother directed_smoother(const Splitting& fine, int degree, const Array* is_coarse) {
   // A row whose diagonal entry is not dominant takes a shorter step.
-  const Array scale = fine.scale / maximum(fine.row_sums / 2, 1);
+  const Array scale = fine.window().own_part(fine.scale / maximum(fine.row_sums / 2, 1));
   std::vector<Array> scales(degree, is_coarse != nullptr ? where(*is_coarse, 0, scale) : scale);
   if (is_coarse != nullptr) scales.push_back(where(*is_coarse, scale, 0));
   return {fine.own, scales};
@@ -71,7 +71,7 @@ bool Hierarchy::add_level(Front& front) {
     return true;
   }
   const Splitting fine(multigrid_name, coarsest_, front.scale, front.block_size);
-  const bool directed = is_directed(fine.a, front.earlier);
+  const bool directed = is_directed(front);
   std::optional<Coarsening> coarsening = coarsen(fine, directed, front.earlier);
   if (coarsening && std::holds_alternative<Gathering>(*coarsening)) {
     add_gathering(front);
@@ -99,6 +99,7 @@ bool Hierarchy::add_level(Front& front) {
   levels_.push_back(
       {*coarsening, transfer.prolongator, transfer.restrictor, blocks, smoother, !directed});
   set_coarsest(transfer.coarse);
+  front.directed = directed;
   front.block_size = blocks.width;
   front.diagonal.coarsen(transfer);
   front.scale = front.diagonal.inverse_or_zero();
@@ -108,18 +109,16 @@ bool Hierarchy::add_level(Front& front) {
 void Hierarchy::add_gathering(Front& front) {
   const SparseMatrix& a = coarsest_.matrix;
   const std::shared_ptr<const Window> fewer = coarsest_.columns->gathered();
-  const SparseMatrix identity =
-      sparse::eye_array(a.rows(), fewer->size(), 0, {Format::csr, a.dtype(), a.device()});
+  const LevelMap identity = LevelMap::of(
+      {sparse::eye_array(a.rows(), fewer->size(), 0, {Format::csr, a.dtype(), a.device()}), fewer});
   levels_.push_back({.coarsening = Gathering{},
-                     .prolongator = {identity, fewer},
-                     .restrictor = adjoint_rows(identity),
+                     .prolongator = identity,
+                     .restrictor = identity.adjoint(),
                      .blocks = {},
                      .smoother = Smoother(coarsest_, {}),
                      .before = false,
                      .after = false});
-  const SparseMatrix awaited = without_entries(a, fewer->size() - a.rows(), fewer->total());
-  set_coarsest(
-      fewer->summed_at_owners(fewer->placed(sparse::vstack({coarsest_.numbered(), awaited}))));
+  set_coarsest(fewer->summed_at_owners(fewer->placed(fewer->with_all_rows(coarsest_.numbered()))));
   if (front.near_null) front.near_null = fewer->at_owners(*front.near_null);
   front.diagonal.move_to(*fewer);
   front.scale = fewer->at_owners(front.scale);
@@ -150,12 +149,13 @@ void Hierarchy::invert_coarsest(const Front& front) {
                    earlier != nullptr && earlier->factors_ ? &*earlier->factors_ : nullptr);
 }
 
-bool Hierarchy::is_directed(const SparseMatrix& a, const Hierarchy* earlier) const {
+bool Hierarchy::is_directed(const Front& front) const {
   if (options_.method != MultigridMethod::convection) return false;
-  if (earlier != nullptr && levels_.size() < earlier->levels_.size()) {
-    return std::get<ClassicalCoarsening>(earlier->levels_[levels_.size()].coarsening).directed();
+  if (front.earlier != nullptr && levels_.size() < front.earlier->levels_.size()) {
+    const Level& level = front.earlier->levels_[levels_.size()];
+    return level.before != level.after;
   }
-  return (!levels_.empty() && !levels_.back().before) || skewness(a) > most_diffusive;
+  return front.directed || skewness(coarsest_) > most_diffusive;
 }
 
 std::optional<Hierarchy::Coarsening> Hierarchy::coarsen(const Splitting& fine, bool directed,
@@ -175,7 +175,7 @@ std::optional<Hierarchy::Coarsening> Hierarchy::coarsen(const Splitting& fine, b
     if (way.share() == 0) return std::nullopt;
     if (way.share() <= most_coarse_share) return way;
     // An aggregate lies within one rank, so fewer ranks may do better.
-    if (fine.window().extent().ranks > 1) return Gathering{};
+    if (!classical && fine.window().extent().ranks > 1) return Gathering{};
     return std::nullopt;
   };
   if (classical) return if_worthwhile(ClassicalCoarsening(fine, options_.strength, directed));
@@ -191,16 +191,17 @@ bool Hierarchy::gathers(std::size_t depth) const {
 }
 
 std::vector<solvers::MultigridLevel> Hierarchy::describe() const {
-  const auto own_rows = [&](const WindowRows& a, i64 cols) {
-    return a.matrix.rows() > 0 ? a.numbered() : without_entries(a.matrix, 0, cols);
-  };
   std::vector<solvers::MultigridLevel> all;
+  const auto own_rows = [&](const SparseMatrix& a, const Window& columns, std::size_t depth) {
+    return a.rows() > 0 ? columns.numbered(a) : without_entries(a, 0, sizes_[depth].rows);
+  };
   for (std::size_t depth = 0; depth < sizes_.size(); ++depth) {
     if (gathers(depth)) continue;
-    all.push_back({own_rows(matrix(depth), sizes_[depth].rows), {}});
+    all.push_back({own_rows(matrix(depth).matrix, *matrix(depth).columns, depth), {}});
     if (depth + 1 == sizes_.size()) break;
-    all.back().prolongator = own_rows(
-        depth < levels_.size() ? levels_[depth].prolongator : coarsest_, sizes_[depth + 1].rows);
+    const LevelMap p =
+        depth < levels_.size() ? levels_[depth].prolongator : LevelMap::of(coarsest_);
+    all.back().prolongator = own_rows(p.matrix, *p.columns, depth + 1);
   }
   return all;
 }
@@ -220,8 +221,7 @@ Hierarchy Hierarchy::adjoint() const {
     level.smoother = level.smoother.adjoint();
     if (level.before == level.after) continue;  // the restrictor is the prolongator's adjoint
     std::swap(level.before, level.after);
-    level.restrictor =
-        adjoint_rows(std::exchange(level.prolongator, adjoint_rows(level.restrictor)).matrix);
+    level.restrictor = std::exchange(level.prolongator, level.restrictor.adjoint()).adjoint();
   }
   if (last_smoother_) result.last_smoother_ = last_smoother_->adjoint();
   if (inverse_) result.inverse_ = conjugated(inverse_->mT().copy());
@@ -247,7 +247,6 @@ void Hierarchy::cycle(std::size_t depth, const Array& b, const Array& x, bool fr
   const auto [fine, coarse] = level.blocks;
   const WindowRows& a = level.smoother.matrix();
   const Window& window = *a.columns;
-  const Window& next = *level.prolongator.columns;
   const auto vector = [&](i64 size) { return allocate(backend_of(b), b.dtype(), {size}); };
   // The iterates have room for their ghosts.
   Array current = window.size() == x.size() ? x : vector(window.size());
@@ -262,22 +261,11 @@ void Hierarchy::cycle(std::size_t depth, const Array& b, const Array& x, bool fr
     relax_into(residual,
                {.a = rows_of(a.matrix), .group = fine, .x = span_of(current), .b = span_of(b)});
   }
-  const Array coarse_b = vector(next.size());
-  const Array coarse_x = vector(next.size());
-  relax_into(coarse_b,
-             {.a = rows_of(level.restrictor), .group = coarse, .x = span_of(residual), .gain = -1});
-  next.add_to_owners(coarse_b);
-  cycle(depth + 1, next.own_part(coarse_b), next.own_part(coarse_x), true);
-  if (visits_twice(depth + 1)) {
-    cycle(depth + 1, next.own_part(coarse_b), next.own_part(coarse_x), false);
-  }
-  next.fetch(coarse_x);
-  const Array corrected = window.own_part(current);
-  relax_into(corrected, {.a = rows_of(level.prolongator.matrix),
-                         .group = fine,
-                         .x = span_of(coarse_x),
-                         .gain = -1,
-                         .y = is_zero ? Span{} : span_of(corrected)});
+  const Array coarse_b = level.restrictor.times(residual, coarse);
+  const Array coarse_x = vector(coarse_b.size());
+  cycle(depth + 1, coarse_b, coarse_x, true);
+  if (visits_twice(depth + 1)) cycle(depth + 1, coarse_b, coarse_x, false);
+  level.prolongator.add_product(coarse_x, fine, window.own_part(current), is_zero);
 
   if (level.after) level.smoother.smooth(b, current, spare, false);
   // An odd count of steps ends in the other array.

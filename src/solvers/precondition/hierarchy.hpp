@@ -43,9 +43,8 @@ class Hierarchy {
 
   struct Level {
     Coarsening coarsening;
-    WindowRows prolongator;
-    /// It has a row for each column of the prolongator.
-    SparseMatrix restrictor;
+    LevelMap prolongator;
+    LevelMap restrictor;
     /// Of the prolongator: the unknowns of a node on this level, and on the next.
     FullBlocks blocks;
     Smoother smoother;
@@ -67,6 +66,8 @@ class Hierarchy {
     LevelDiagonal diagonal;
     Array scale;
     const Hierarchy* earlier;
+    /// Whether convection dominates the level before it.
+    bool directed = false;
   };
 
   /// False if `coarsest_` stays the last.
@@ -80,8 +81,8 @@ class Hierarchy {
   /// Nothing if the level is the last.
   std::optional<Coarsening> coarsen(const Splitting& fine, bool directed,
                                     const Hierarchy* earlier) const;
-  /// Whether convection rules the next level, whose matrix is `a`.
-  bool is_directed(const SparseMatrix& a, const Hierarchy* earlier) const;
+  /// Whether convection dominates `coarsest_`.
+  bool is_directed(const Front& front) const;
   bool gathers(std::size_t depth) const;
   bool visits_twice(std::size_t depth) const;
 

@@ -40,12 +40,7 @@ void LevelDiagonal::coarsen(const LevelTransfer& transfer) {
     // Without cancellation each entry would be about 1.
     noise_ = full_like(abs(values_), rounding_errors * epsilon(values_.dtype()));
   } else {
-    const Array fine = noise_.astype(values_.dtype());
-    const Window& next = *transfer.prolongator.columns;
-    const Array sums = allocate(backend_of(fine), fine.dtype(), {next.size()});
-    relax_into(sums, {.a = rows_of(transfer.restrictor), .x = span_of(fine), .gain = -1});
-    next.add_to_owners(sums);
-    noise_ = abs(next.own_part(sums));
+    noise_ = abs(transfer.restrictor.times(noise_.astype(values_.dtype())));
   }
   negligible_ = less_equal(abs(values_), noise_);
 }

@@ -97,15 +97,21 @@ Array checked_near_null(const Array& given, const WindowRows& rows, i64 block_si
 
 /// Interpolating from two edges away would fill the levels of a network. One is told from a mesh by
 /// its hubs, or by how many more nodes lie within three edges than within two.
-bool is_mesh(const SparseMatrix& a) {
+bool is_mesh(const WindowRows& a) {
   constexpr i64 sampled_rows = 64;
   constexpr double most_growth = 3.75;
-  const Pattern& pattern = *Internals::pattern(a);
-  if (max(row_lengths(pattern)).item<i64>() > longest_ordinary_row(pattern)) return false;
-  const SparseMatrix near =
-      KeptProduct()(sparse::select(a, Slice{.step = a.rows() / sampled_rows | 1}), a);
-  const i64 further = KeptProduct()(near, a).nnz();
-  return static_cast<double>(further) <= most_growth * static_cast<double>(near.nnz());
+  const Window& window = *a.columns;
+  const Pattern& pattern = *Internals::pattern(a.matrix);
+  const bool has_hub = pattern.rows() > 0 && pattern.longest_row() > longest_ordinary_row(pattern);
+  if (window.count(has_hub ? 1 : 0) > 0) return false;
+  const auto widened = [&](const WindowRows& rows) {
+    const WindowRows reach = rows.columns->with_ghost_rows(a);
+    return WindowRows(KeptProduct()(rows.matrix, reach.matrix), reach.columns);
+  };
+  const Slice sample{.step = window.total() / sampled_rows | 1};
+  const WindowRows near = widened({sparse::select(a.matrix, sample), a.columns});
+  const auto further = static_cast<double>(window.count(widened(near).matrix.nnz()));
+  return further <= most_growth * static_cast<double>(window.count(near.matrix.nnz()));
 }
 
 /// Checked, and with nothing left to choose.
@@ -128,8 +134,8 @@ MultigridOptions completed(MultigridOptions options, const WindowRows& rows, i64
     options.near_null = tile(constants, {a.rows() / block_size, 1});
   }
   if (options.method == MultigridMethod::auto_) {
-    const bool flows = !window.shared() && !options.near_null && a.rows() > options.max_coarse &&
-                       skewness(a) > least_convection && is_mesh(a);
+    const bool flows = !options.near_null && window.total() > options.max_coarse &&
+                       skewness(rows) > least_convection && is_mesh(rows);
     options.method = flows ? MultigridMethod::convection : MultigridMethod::aggregation;
   }
   if (options.near_null && options.method != MultigridMethod::aggregation) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "tercet/elementwise.hpp"
 #include "tercet/sparse_operations.hpp"
 
 namespace tercet::detail {
@@ -35,6 +36,24 @@ std::optional<SparseMatrix> multiply_blocks(const SparseMatrix& a, FullBlocks a_
 }
 
 }  // namespace
+
+Array LevelMap::times(const Array& x, i64 group) const {
+  const Array reach = columns->extended(x);
+  const Array y = allocate(backend_of(x), x.dtype(), {rows->size()});
+  relax_into(y, {.a = rows_of(matrix), .group = group, .x = span_of(reach), .gain = -1});
+  rows->add_to_owners(y);
+  return rows->own_part(y);
+}
+
+void LevelMap::add_product(const Array& x, i64 group, const Array& y, bool from_zero) const {
+  if (rows->shared()) return y.assign(from_zero ? times(x, group) : y + times(x, group));
+  const Array reach = columns->extended(x);
+  relax_into(y, {.a = rows_of(matrix),
+                 .group = group,
+                 .x = span_of(reach),
+                 .gain = -1,
+                 .y = from_zero ? Span{} : span_of(y)});
+}
 
 SparseMatrix with_full_blocks(const SparseMatrix& a, i64 side) {
   if (a.nnz() == 0) return a;
@@ -84,11 +103,11 @@ SparseMatrix magnitudes_times(const SparseMatrix& a, FullBlocks a_blocks, const 
 // Each rank multiplies by its own rows of P, and the owners of the coarse rows sum those terms.
 LevelTransfer GalerkinProduct::operator()(const Splitting& fine, const WindowRows& p,
                                           const WindowRows& reach, i64 width) {
-  const SparseMatrix r = adjoint_rows(p.matrix);
+  const LevelMap r = LevelMap::of(p).adjoint();
   const SparseMatrix terms =
-      outer_(r, {width, fine.block_size},
+      outer_(r.matrix, {width, fine.block_size},
              inner_(fine.own.matrix, fine.blocks(), reach.matrix, width), width);
-  return {p, r, p.columns->summed_at_owners({terms, reach.columns})};
+  return {LevelMap::of(p), r, p.columns->summed_at_owners({terms, reach.columns})};
 }
 
 }  // namespace tercet::detail

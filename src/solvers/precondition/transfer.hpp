@@ -15,10 +15,28 @@ inline constexpr const char* multigrid_name = "multigrid";
 /// 4/3 is for the eigenvalue, which the bound may overstate.
 inline constexpr double prolongator_damping = 1.45;
 
+/// A map from the own unknowns of one level to those of another. Its matrix reads the ghosts of one
+/// window, and adds to those of the other.
+struct LevelMap {
+  SparseMatrix matrix;
+  std::shared_ptr<const Window> rows;
+  std::shared_ptr<const Window> columns;
+
+  /// One that has only own rows.
+  static LevelMap of(const WindowRows& a) {
+    return {a.matrix, Window::whole(a.matrix.rows()), a.columns};
+  }
+  LevelMap adjoint() const { return {adjoint_rows(matrix), columns, rows}; }
+
+  /// The product with `x`. The rows come in groups of this many that have the same columns.
+  Array times(const Array& x, i64 group = 1) const;
+  /// Adds that to `y`, which with `from_zero` is not read.
+  void add_product(const Array& x, i64 group, const Array& y, bool from_zero) const;
+};
+
 struct LevelTransfer {
-  WindowRows prolongator;
-  /// It has a row for each column of the prolongator.
-  SparseMatrix restrictor;
+  LevelMap prolongator;
+  LevelMap restrictor;
   WindowRows coarse;
   /// For a system: the next level's vectors, as many as it has unknowns at each node.
   std::optional<Array> near_null{};

@@ -8,6 +8,18 @@ namespace tercet::detail {
 
 namespace {
 
+/// With so many empty rows above and below.
+SparseMatrix padded(const SparseMatrix& a, i64 above, i64 below) {
+  if (above + below == 0) return a;
+  const auto repeated = [&](i64 offset, i64 times) {
+    return allocate_filled(backend_of(a.data()), a.index_dtype(), {times}, offset);
+  };
+  const Array offsets = concat({repeated(0, above), a.indptr(), repeated(a.nnz(), below)});
+  return Internals::sparse(
+      Format::csr, std::make_shared<Pattern>(offsets.size() - 1, a.cols(), a.indices(), offsets),
+      a.data());
+}
+
 Shape with_leading(const Array& x, i64 rows) {
   Shape shape = x.shape();
   shape[0] = rows;
@@ -43,14 +55,11 @@ SparseMatrix Window::own_rows(const SparseMatrix& a) const {
 }
 
 SparseMatrix Window::with_empty_ghosts(const SparseMatrix& a) const {
-  if (extent_.own == size()) return a;
-  const auto repeated = [&](i64 offset, i64 times) {
-    return allocate_filled(backend_of(a.data()), a.index_dtype(), {times}, offset);
-  };
-  const i64 after = size() - extent_.before - extent_.own;
-  const Array offsets = concat({repeated(0, extent_.before), a.indptr(), repeated(a.nnz(), after)});
-  return Internals::sparse(
-      Format::csr, std::make_shared<Pattern>(size(), a.cols(), a.indices(), offsets), a.data());
+  return padded(a, extent_.before, size() - extent_.before - extent_.own);
+}
+
+SparseMatrix Window::with_all_rows(const SparseMatrix& leading) const {
+  return padded(leading, 0, size() - leading.rows());
 }
 
 Array Window::extended(const Array& own) const {

@@ -56,13 +56,15 @@ class Window {
   i64 total() const { return extent_.total; }
   bool shared() const { return extent_.shared; }
 
-  // These four do not communicate.
+  // These five do not communicate.
   /// The own rows of an array that has a row for each place.
   Array own_part(const Array& x) const;
   /// The own rows of such a matrix. It shares their values. Waits.
   SparseMatrix own_rows(const SparseMatrix& a) const;
   /// The own rows with an empty row for each ghost, which puts the diagonal where kernels seek it.
   SparseMatrix with_empty_ghosts(const SparseMatrix& a) const;
+  /// From the rows of the first places, with an empty row for each other.
+  SparseMatrix with_all_rows(const SparseMatrix& leading) const;
   /// A matrix whose columns are the places, with those of all ranks instead.
   virtual SparseMatrix numbered(const SparseMatrix& a) const { return a; }
 
