@@ -36,14 +36,23 @@ class HostVector {
   /// For a file that promises nothing.
   explicit HostVector(DType dtype) : HostVector(dtype, i64{1} << 56, false) {}
 
+  /// For a share of the promised values, whose size is only guessed. It grows in small steps, since
+  /// a large one would take the memory of all.
+  static HostVector for_share(DType dtype, i64 promised, i64 guess) {
+    HostVector values(dtype, std::min(guess, promised), true);
+    values.promised_ = promised;
+    values.growth_in_halves_ = 3;
+    return values;
+  }
+
   i64 size() const { return size_; }
   Array values() const { return storage_.slice(0, {.stop = size_}); }
 
   /// Adds `count` values, within the promise, for the caller to set.
   Array extend(i64 count) {
     if (size_ + count > storage_.size()) {
-      const Array larger =
-          empty({std::min(promised_, growth * (size_ + count))}, {storage_.dtype(), host()});
+      const Array larger = empty({std::min(promised_, growth_in_halves_ * (size_ + count) / 2)},
+                                 {storage_.dtype(), host()});
       larger.slice(0, {.stop = size_}).assign(values());
       storage_ = larger;
       data_ = host_data<void>(storage_);
@@ -72,8 +81,7 @@ class HostVector {
 
  private:
   // Each value is copied a third of a time more, on average.
-  static constexpr i64 growth = 4;
-
+  i64 growth_in_halves_ = 8;
   Array storage_;
   void* data_ = host_data<void>(storage_);
   i64 promised_;

@@ -139,9 +139,15 @@ class BodyReader {
     const i64 most = header_.entries * (header_.symmetry == Symmetry::general ? 1 : 2);
     const bool narrow = std::max(header_.rows, header_.cols) <= std::numeric_limits<i32>::max();
     const DType index = narrow ? DType::int32 : DType::int64;
-    HostVector rows(index, most, keeps_all() && plausible());
-    HostVector cols(index, most, keeps_all() && plausible());
-    HostVector values(dtype_of<T>, most, keeps_all() && plausible());
+    const auto vector = [&](DType dtype) {
+      if (keeps_all()) return HostVector(dtype, most, plausible());
+      const double share = static_cast<double>(kept_.count) / static_cast<double>(header_.rows);
+      const auto guess = static_cast<i64>(share * static_cast<double>(most));
+      return HostVector::for_share(dtype, most, plausible() ? guess : 0);
+    };
+    HostVector rows = vector(index);
+    HostVector cols = vector(index);
+    HostVector values = vector(dtype_of<T>);
     read_pieces(values, &rows, &cols);
     try {
       return assemble({{kept_.count, header_.cols},
