@@ -149,7 +149,7 @@ def test_the_adjoint_and_a_refreshed_cycle(device, method):
 
     def work(comm):
         def applied(m, v):
-            return comm.all_gather(m @ own_rows(comm, v)).numpy()
+            return whole(m @ split(comm, v))
 
         m = linalg.multigrid(split(comm, a), method=method, max_coarse=3)
         assert_allclose(np.vdot(y, applied(m, x)), np.vdot(applied(m.H, y), x), rtol=1e-10)

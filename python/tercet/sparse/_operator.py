@@ -138,6 +138,8 @@ class LinearOperator:
 
     def dot(self, x: Any) -> Any:
         """The product with an array, which is an array, or with a number or an operator."""
+        if isinstance(x, dist.Vector):
+            return dist.Vector(x.comm, self.dot(x.local))
         if isinstance(x, Array) and x.ndim == 0 and x.dtype.kind in "fc":
             return _scaling(x, self).dot(self)
         if is_number(x):
