@@ -34,6 +34,8 @@ void run_cg(System& s, const Vector& p, const Vector& q) {
     if (!plain) s.x += alpha * p;
     s.record(sqrt(next));
 
+    // A preconditioner may cost most of an iteration, so the last one leaves it out.
+    if (!plain && !s.proceeds()) return;
     const Vector z = s.m(s.r, q);
     if (!plain) {
       next = real(dot(s.r, z));
@@ -42,7 +44,7 @@ void run_cg(System& s, const Vector& p, const Vector& q) {
     const Value beta = next / std::exchange(rho, next);
     if (plain) s.x += alpha * p;  // here it shares a read of p
     p.assign(z + beta * p);
-  } while (s.proceeds());
+  } while (!plain || s.proceeds());
 }
 
 /// Compares yᴴ (A x) with (A y)ᴴ x, for unit vectors x along `b` and y along A x.
