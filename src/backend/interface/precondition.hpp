@@ -84,6 +84,18 @@ struct FillBlockProduct {
   void on_cpu() const;
 };
 
+/// r a p in one step, if the device has a kernel for these operands. Gives whether it has.
+struct GalerkinRows {
+  SparseRows r{};
+  SparseRows a{};
+  SparseRows p{};
+  /// Room for the result, with so many entries and int32 indices. The job writes its offsets too.
+  FunctionRef<SparseRows(i64)> make_result;
+
+  bool on_cpu() const;
+  bool on_gpu(Gpu& /*on*/) const { return false; }
+};
+
 /// The couplings of a square matrix's unknowns; see `CouplingRows`. Both vectors are real.
 struct Couplings {
   SparseRows a{};

@@ -104,10 +104,18 @@ SparseMatrix magnitudes_times(const SparseMatrix& a, FullBlocks a_blocks, const 
 LevelTransfer GalerkinProduct::operator()(const Splitting& fine, const WindowRows& p,
                                           const WindowRows& reach, i64 width) {
   const LevelMap r = LevelMap::of(p).adjoint();
-  const SparseMatrix terms =
-      outer_(r.matrix, {width, fine.block_size},
-             inner_(fine.own.matrix, fine.blocks(), reach.matrix, width), width);
-  return {LevelMap::of(p), r, p.columns->summed_at_owners({terms, reach.columns})};
+  const SparseMatrix& a = fine.own.matrix;
+  std::optional<SparseMatrix> terms;
+  const auto make_result = [&](i64 nnz) {
+    const Array offsets = allocate(backend_of(a.data()), DType::int32, {r.matrix.rows() + 1});
+    return rows_of(terms.emplace(unfilled(r.matrix, reach.matrix.cols(), offsets, nnz)));
+  };
+  const GalerkinRows at_once{rows_of(r.matrix), rows_of(a), rows_of(reach.matrix), make_result};
+  if (fine.block_size * width > 1 || !backend_of(a.data()).run(at_once)) {
+    terms = outer_(r.matrix, {width, fine.block_size},
+                   inner_(a, fine.blocks(), reach.matrix, width), width);
+  }
+  return {LevelMap::of(p), r, p.columns->summed_at_owners({*terms, reach.columns})};
 }
 
 }  // namespace tercet::detail
