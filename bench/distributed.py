@@ -37,7 +37,7 @@ def poisson_rows(side: int, boxes: tuple[int, int, int], rank: int) -> sp.csr_ar
 
     own = np.unravel_index(rank, boxes)
     corner = np.array([[c[i]] for c, i in zip(cuts, own, strict=True)])
-    points = corner + np.indices(sizes[:, *own]).reshape(3, -1)
+    points = corner + np.indices([int(size[own]) for size in sizes]).reshape(3, -1)
     row = np.arange(points.shape[1])
     parts = [(row, numbers(points), 6.0)]
     for step in (*np.eye(3, dtype=int), *-np.eye(3, dtype=int)):

@@ -27,9 +27,7 @@ def arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("matrix", type=Path, help="Matrix Market, plain or gzipped, or SciPy's .npz")
     add("rhs", type=Path, nargs="?", help="b, as .npy or Matrix Market; ones by default")
-    add(
-        "-o", "--output", type=Path, metavar="FILE.npy", help="x, in the order of the file"
-    )
+    add("-o", "--output", type=Path, metavar="FILE.npy", help="x, in the order of the file")
     add("--method", choices=["cg", "minres", "gmres", "bicgstab"], default="cg")
     add("--preconditioner", choices=["multigrid", "jacobi", "ilu0", "none"], default="multigrid")
     add("--near-null", type=Path, metavar="FILE", help="for multigrid, such as the rigid motions")

@@ -44,7 +44,9 @@ def offsets_for(layout, n, ranks, unit=1):
     return [0, *(n // unit * ends // ends[-1] * unit)]
 
 
-def solved(device, ranks, a, *, layout="even", near_null=None, rtol=1e-8, solver=linalg.cg, **options):
+def solved(
+    device, ranks, a, *, layout="even", near_null=None, rtol=1e-8, solver=linalg.cg, **options
+):
     """The iterations, and each rank's multigrid."""
     b = a @ np.random.default_rng(0).random(a.shape[0]).astype(a.dtype)
     rows = dist.Partition(offsets_for(layout, len(b), ranks, options.get("block_size", 1)))
