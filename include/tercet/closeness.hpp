@@ -10,7 +10,9 @@
 namespace tercet {
 
 struct CloseOptions {
+  /// `a` is close to `b` if |a - b| ≤ atol + rtol |b|.
   double rtol = 1e-5;
+  /// The absolute tolerance, which decides near zero.
   double atol = 1e-8;
   /// Whether NaN is close to NaN.
   bool equal_nan = false;
@@ -24,9 +26,11 @@ TERCET_API bool allclose(Operand a, Operand b, const CloseOptions& options = {})
 TERCET_API bool array_equal(const Array& a, const Array& b, bool equal_nan = false);
 
 struct NanToNumOptions {
+  /// What replaces NaN.
   double nan = 0;
-  /// These default to the largest and the lowest finite values of the dtype.
+  /// What replaces infinity. Defaults to the largest finite value of the dtype.
   std::optional<double> posinf{};
+  /// What replaces minus infinity. Defaults to the lowest finite value.
   std::optional<double> neginf{};
 };
 

@@ -18,6 +18,7 @@ struct AxisOptions {
   /// The length of the transform, at least 1. The input is cut, or padded with zeros, to fit.
   std::optional<std::int64_t> n{};
   int axis = -1;
+  /// Which direction is divided by n.
   Norm norm = Norm::backward;
 };
 
@@ -26,11 +27,13 @@ struct AxesOptions {
   std::optional<Shape> s{};
   /// Distinct axes. If unset, the last `s->size()`, or all.
   std::optional<Axes> axes{};
+  /// Which direction is divided by n.
   Norm norm = Norm::backward;
 };
 
 /// X[k] = sum of x[j] exp(-2 pi i j k / n).
 TERCET_API Array fft(const Array& x, const AxisOptions& options = {});
+/// The inverse of `fft`.
 TERCET_API Array ifft(const Array& x, const AxisOptions& options = {});
 /// The first n / 2 + 1 terms of `fft` of a real array.
 TERCET_API Array rfft(const Array& x, const AxisOptions& options = {});
@@ -39,12 +42,16 @@ TERCET_API Array rfft(const Array& x, const AxisOptions& options = {});
 TERCET_API Array irfft(const Array& x, const AxisOptions& options = {});
 /// The real `fft` of a Hermitian signal, from its first half. Lengths are as in `irfft`.
 TERCET_API Array hfft(const Array& x, const AxisOptions& options = {});
+/// The inverse of `hfft`.
 TERCET_API Array ihfft(const Array& x, const AxisOptions& options = {});
 
+/// `fft` along several axes.
 TERCET_API Array fftn(const Array& x, const AxesOptions& options = {});
+/// The inverse of `fftn`.
 TERCET_API Array ifftn(const Array& x, const AxesOptions& options = {});
 /// `rfft` along the last of the axes, and `fft` along the others.
 TERCET_API Array rfftn(const Array& x, const AxesOptions& options = {});
+/// The inverse of `rfftn`.
 TERCET_API Array irfftn(const Array& x, const AxesOptions& options = {});
 
 // The same over the last two axes, unless `axes` is set.
@@ -56,8 +63,10 @@ TERCET_API Array irfft2(const Array& x, const AxesOptions& options = {});
 struct CosineOptions {
   /// 1, 2, 3 or 4.
   int type = 2;
+  /// The length of the transform. The input is cut, or padded with zeros, to fit.
   std::optional<std::int64_t> n{};
   int axis = -1;
+  /// Which direction is divided by n.
   Norm norm = Norm::backward;
   /// Weights the end points so that the matrix is a multiple of an orthogonal one. By default it
   /// does so for the norm `ortho`.
@@ -80,6 +89,7 @@ TERCET_API Array fftfreq(std::int64_t n, double d = 1, const ArrayOptions& optio
 TERCET_API Array rfftfreq(std::int64_t n, double d = 1, const ArrayOptions& options = {});
 /// A copy with frequency zero in the middle of each of `axes`, or of all.
 TERCET_API Array fftshift(const Array& x, const std::optional<Axes>& axes = {});
+/// The inverse of `fftshift`.
 TERCET_API Array ifftshift(const Array& x, const std::optional<Axes>& axes = {});
 
 /// Frees the tables that the plans of GPUs keep on their devices.

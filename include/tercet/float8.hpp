@@ -10,6 +10,7 @@
 
 namespace tercet {
 
+/// The formats of 8-bit floats, named for their bits of exponent and of fraction.
 enum class Float8 : std::uint8_t {
   /// Up to 448, with NaN and no infinity.
   e4m3,
@@ -26,7 +27,9 @@ TERCET_API Array from_float8(const Array& bits, Float8 format = Float8::e4m3,
                              DType dtype = DType::float32);
 
 struct Float8Options {
+  /// The format of `a`, if it is given as bits in a uint8 array.
   Float8 a_format = Float8::e4m3;
+  /// The same for `b`.
   Float8 b_format = Float8::e4m3;
   /// The product of the scales by which the operands were divided.
   double scale = 1;

@@ -30,8 +30,9 @@ struct DiffOptions {
   int axis = -1;
   /// How many times differences are taken.
   std::int64_t n = 1;
-  /// Joined to the array first. One without dimensions is broadcast.
+  /// Joined to the start of the array first. One without dimensions is broadcast.
   std::optional<Array> prepend{};
+  /// The same for the end of the array.
   std::optional<Array> append{};
 };
 
@@ -47,7 +48,9 @@ TERCET_API Array repeat(const Array& x, const Array& counts, std::optional<int> 
 enum class PadMode : std::uint8_t { constant, edge, reflect, symmetric, wrap };
 
 struct PadOptions {
+  /// Where the new elements come from.
   PadMode mode = PadMode::constant;
+  /// The new elements, under `PadMode::constant`.
   Scalar value = 0;
 };
 

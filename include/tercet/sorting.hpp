@@ -14,6 +14,7 @@ namespace tercet {
 
 struct SortOptions {
   int axis = -1;
+  /// Puts the largest first. The sort is still stable.
   bool descending = false;
 };
 
@@ -24,11 +25,14 @@ TERCET_API Array argsort(const Array& x, const SortOptions& options = {});
 
 struct TopkOptions {
   int axis = -1;
+  /// Takes the largest values, or else the smallest.
   bool largest = true;
 };
 
 struct TopkResult {
+  /// The k values, in order.
   Array values;
+  /// Their positions along the axis.
   Array indices;
 };
 
@@ -46,6 +50,7 @@ TERCET_API Array argmax(const Array& x, const ArgOptions& options = {});
 /// As `argmax`.
 TERCET_API Array argmin(const Array& x, const ArgOptions& options = {});
 
+/// The number of elements that are not zero.
 TERCET_API Array count_nonzero(const Array& x, const ReduceOptions& options = {});
 
 struct SearchsortedOptions {
@@ -66,14 +71,17 @@ struct UniqueResult {
   Array indices;
   /// In the shape of the array: where each of its elements is in `values`.
   Array inverse_indices;
+  /// How often each occurs.
   Array counts;
 };
 
+/// The `values` and `counts` of `UniqueResult`.
 struct UniqueCountsResult {
   Array values;
   Array counts;
 };
 
+/// The `values` and `inverse_indices` of `UniqueResult`.
 struct UniqueInverseResult {
   Array values;
   Array inverse_indices;

@@ -32,6 +32,7 @@ class Pointer {
   }
   /// None for `void`, `char` and other types that an array cannot hold.
   std::optional<DType> dtype() const { return dtype_; }
+  /// Whether it points to memory that may not be written.
   bool is_const() const { return is_const_; }
 
  private:
@@ -65,8 +66,10 @@ TERCET_API Array wrap(const Memory& memory, std::shared_ptr<void> owner = {});
 TERCET_API Strides contiguous_steps(const Shape& shape, Order order);
 
 struct WrapOptions {
+  /// The layout of the elements.
   Order order = Order::c;
   Device device{"cpu"};
+  /// Is released once no array and no queued work uses the memory.
   std::shared_ptr<void> owner{};
 };
 
