@@ -14,7 +14,12 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # An example after this line needs a GPU, another library or several ranks.
 FRAGMENT = "<!-- not run -->"
-# What the examples take as given.
+# A reader can paste the examples of these pages as they are.
+SELF_CONTAINED = """
+README algebra arrays autodiff direct fft files nonsymmetric numerics operations products providers
+python selection solvers spectral
+""".split()  # noqa: SIM905
+# What the examples of the other pages take as given.
 GIVEN = """
 import tercet as tc
 device = tc.best_device()
@@ -22,19 +27,11 @@ sparse = tc.io.load("a.mtx", device=device)
 dense, ones = sparse.toarray(), tc.ones(50, device=device)
 """
 GIVEN_ON_PAGE = {
-    "algebra.md": "a = kkt = dense; b = ones",
-    "direct.md": "a, b, v = sparse, ones, 2 * sparse.data",
     "eigensolvers.md": "a = stiffness = sparse; mass = preconditioner = None; x = dense[:, :3]",
-    "fft.md": "signals = k_space = dense; window = ones[:26]",
-    "nonsymmetric.md": "a = b = -dense",
     "preconditioners.md": "A, b, later = sparse, ones, 2 * sparse.data",
-    "products.md": "a = b = edges = frontier = graph = seen = sparse; consume = print",
-    "providers.md": "x = w = dense",
     "random.md": "rates, rows = ones, tc.arange(1000, device=device)",
     "scipy-linalg.md": "a = dense; b = ones",
-    "solvers.md": "b = d = ones; preconditioner = None",
     "sparse.md": "b = tc.ones(1000, device=device); weights = tc.ones((8, 1000), device=device)",
-    "spectral.md": "a = mass = x = dense; y = ones",
     "statistics.md": "a = b = tc.ones((4, 4, 4), device=device); v = x = y = ones[:4]",
     "supervision.md": "a = other = dense",
 }
@@ -81,7 +78,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 @pages_with("python")
 def test_python_examples_run(page, folder):
-    program = "\n".join([GIVEN, GIVEN_ON_PAGE.get(page.name, ""), *examples(page, "python")])
+    given = [] if page.stem in SELF_CONTAINED else [GIVEN, GIVEN_ON_PAGE.get(page.name, "")]
+    program = "\n".join([*given, *examples(page, "python")])
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=folder, capture_output=True, text=True
     )
