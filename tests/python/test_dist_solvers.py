@@ -194,6 +194,16 @@ def test_every_rank_gets_multigrids_error(device):
     on_ranks(device, 3, work)
 
 
+def test_every_rank_refuses_a_rectangle(device):
+    def work(comm):
+        a = split(comm, grid((5, 2))[:, 1:])  # whose part is square on all ranks but the first
+        for solve in (lambda: linalg.eigsh(a), lambda: linalg.cg(a, split(comm, np.ones(10)))):
+            with pytest.raises(tc.ArgumentError, match="must be square"):
+                solve()
+
+    on_ranks(device, 3, work)
+
+
 def agreed(found):
     for other in found[1:]:
         assert_array_equal(other[0], found[0][0])

@@ -85,7 +85,7 @@ void read_blocks(Input& input, const Header& header, FunctionRef<void(i64, const
 
 Array read_rows(Input& input, const RowChoice& choice) {
   const Header header = read_header(input, false);
-  if (header.shape.size() == 0) fail<FormatError>("{}: a number has no rows", input.name());
+  if (header.shape.empty()) fail<FormatError>("{}: a number has no rows", input.name());
   const i64 rows = header.shape[0];
   const KeptRows kept = choice(rows);
   Header part = header;

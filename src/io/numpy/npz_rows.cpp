@@ -121,7 +121,7 @@ class PartReader {
                          }));
     };
     if (!visit({"indices", "data"}, take_entries)) return std::nullopt;
-    const SparseMatrix a = build(format, lines.count * height, parts);
+    SparseMatrix a = build(format, lines.count * height, parts);
     if (height == 1) return a;
     const KeptRows within{kept_.first - first * height, kept_.count};
     return std::get<SparseMatrix>(keep_rows(a, [&](i64 /*rows*/) { return within; }));

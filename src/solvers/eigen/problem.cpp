@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "linalg/factorization.hpp"
+#include "solvers/krylov/problem.hpp"
 #include "sparse/formats/pattern.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/linalg.hpp"
@@ -21,6 +22,7 @@ constexpr int power_steps = 3;
 }  // namespace
 
 void require_square_operator(const char* name, const LinearOperator& a) {
+  krylov::require_square_parts(name, a);
   require_square(name, a.shape());
 }
 

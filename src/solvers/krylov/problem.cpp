@@ -39,6 +39,11 @@ void require_vector(std::string_view name, std::string_view role, const Array& x
   require_beside(name, role, x.device(), a);
 }
 
+void require_square_parts(std::string_view name, const LinearOperator& a) {
+  if (!a.distributed() || inferring() || total(a, a.rows() != a.cols() ? 1 : 0) == 0) return;
+  fail("{}: A must be square, and its columns must be split as its rows are", name);
+}
+
 void require_tolerance(std::string_view name, std::string_view option, double value) {
   if (!(value >= 0)) fail("{}: {} must be 0 or more, not {}", name, option, value);
 }
@@ -79,6 +84,7 @@ void gives_square_solution(OpContext& call, const LinearOperator& a, const Array
                            const solvers::SolveOptions& options,
                            const std::optional<LinearOperator>& second_preconditioner) {
   const char* name = call.name();
+  require_square_parts(name, a);
   if (a.rows() != a.cols()) {
     fail("{}: A must be square, not {}; lsqr and lsmr take any shape", name, a.shape());
   }

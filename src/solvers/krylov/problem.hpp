@@ -54,6 +54,8 @@ Problem pose(const OpContext& call, const LinearOperator& a, const Array& b,
 
 void require_vector(std::string_view name, std::string_view role, const Array& x, i64 length,
                     const LinearOperator& a);
+/// Throws ArgumentError on every rank of a distributed operator unless all its parts are square.
+void require_square_parts(std::string_view name, const LinearOperator& a);
 void require_tolerance(std::string_view name, std::string_view option, double value);
 void require_at_least(std::string_view name, std::string_view option, i64 value, i64 least);
 void require_adjoint(std::string_view name, std::string_view role, const LinearOperator& a);
