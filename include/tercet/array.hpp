@@ -100,10 +100,12 @@ class TERCET_API Array {
   /// The values as another type; this array itself if it has that type. Complex values do not
   /// become real (take `real` or `abs`), and floats become integers by truncation, saturating.
   Array astype(DType dtype) const;
-  /// The values on another device; this array itself if it is there. Waits for the transfer.
+  /// The values on another device; this array itself if it is there. Waits for the transfer,
+  /// unless the array is pinned; see `empty_pinned`.
   Array to_device(const Device& device) const;
 
-  /// Overwrites the elements with `source`, broadcast and cast. The two may overlap.
+  /// Overwrites the elements with `source`, broadcast and cast. The two may overlap, or be on
+  /// different devices, in which case it waits as `to_device` does.
   void assign(const Array& source) const;
   void fill(Scalar value) const;
 

@@ -56,6 +56,9 @@ class TERCET_API Event {
   bool done() const;
   /// Waits for the marked work; throws if it failed.
   void synchronize() const;
+  /// The milliseconds from this event to `end`, of the same device. Waits for both. CUDA's are
+  /// timed by the GPU, and WebGPU's by the host, to some 0.2 ms.
+  double elapsed_time(const Event& end) const;
 
  private:
   friend class Stream;

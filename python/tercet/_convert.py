@@ -134,6 +134,8 @@ def _import_dlpack(x: SupportsDLPack) -> Array:
 def as_numpy(x: Array, dtype: npt.DTypeLike | None, copy: bool | None) -> npt.NDArray[Any]:
     """NumPy's `__array__` protocol: an array on the CPU is shared unless `copy` is true."""
     numpy_dtype(x.dtype)
+    if x.is_managed and not x.device.isolated:
+        x = _core.host_view(x)
     if x.device.kind == "cpu" and not _dtypes.numpy_lacks(x.dtype):
         return np.array(np.from_dlpack(x), dtype=dtype, copy=copy)
     if copy is not None and not copy:

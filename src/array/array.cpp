@@ -7,6 +7,7 @@
 #include "array/fusion/chain.hpp"
 #include "array/slice.hpp"
 #include "array/storage.hpp"
+#include "array/transfer.hpp"
 #include "core/fail.hpp"
 #include "op/derivative.hpp"
 #include "op/observer.hpp"
@@ -24,11 +25,6 @@ const std::shared_ptr<Buffer>& empty_buffer() {
   static const auto* buffer = new std::shared_ptr<Buffer>(
       std::make_shared<Buffer>(backend_of(Device("cpu")).shared_from_this(), 0, 0, nullptr));
   return *buffer;
-}
-
-void* host_pointer(const Array& x) {
-  return reinterpret_cast<char*>(Internals::buffer(x)->address()) +
-         x.offset() * itemsize(x.dtype());
 }
 
 Array run_copy(const OpContext& call, const Array& x, Order order) {
@@ -52,29 +48,6 @@ Array run_astype(const OpContext& call, const Array& x, DType dtype) {
   return result;
 }
 
-Array run_transfer(const OpContext& call, const Array& x, const Device& device) {
-  Backend& from = backend_of(x);
-  Backend& to = call.on();
-  if (&from == &to) return x;
-  if (from.kind() != DeviceKind::cpu && to.kind() != DeviceKind::cpu) {
-    return x.to_device("cpu").to_device(device);
-  }
-  if (!x.is_contiguous()) {
-    return x.is_contiguous(Order::fortran) ? x.T().to_device(device).T()
-                                           : x.copy().to_device(device);
-  }
-  Array result = call.allocate();
-  if (x.size() == 0) return result;
-  const i64 bytes = x.size() * itemsize(x.dtype());
-  if (from.kind() == DeviceKind::cpu) {
-    to.upload(*Internals::buffer(result), 0, host_pointer(x), bytes);
-  } else {
-    from.download(*Internals::buffer(x), x.offset() * itemsize(x.dtype()), host_pointer(result),
-                  bytes);
-  }
-  return result;
-}
-
 const Primitive copy_op(
     "Array.copy", {.dtypes = takes::stored, .fusible = true}, like_first, run_copy,
     [](Samples& s) { s.matrix().mT().copy(); }, identity_derivative);
@@ -85,10 +58,7 @@ const Primitive astype_op(
       s.matrix().astype(s.dtype() == DType::complex64 ? DType::bool_ : DType::complex64);
     },
     identity_derivative);
-const Primitive to_device_op(
-    "Array.to_device", {.dtypes = takes::stored, .waits = true}, like_first, run_transfer,
-    [](Samples& s) { s.matrix().to_device("cpu"); }, identity_derivative);
-const Composite assign_op("Array.assign", {.dtypes = takes::stored, .promoted = {0, 0}},
+const Composite assign_op("Array.assign", {.dtypes = takes::stored, .promoted = {0, 0}, .any_device = true},
                           [](Samples& s) { s.matrix().assign(s.vector()); });
 const Composite fill_op("Array.fill", {.dtypes = takes::stored},
                         [](Samples& s) { s.matrix().fill(1); });
@@ -204,20 +174,22 @@ Array Array::astype(DType dtype) const {
   return dtype == dtype_ ? *this : apply(astype_op, *this, dtype);
 }
 
-Array Array::to_device(const Device& device) const { return apply(to_device_op, *this, device); }
-
-void Array::assign(const Array& source) const {
-  apply(assign_op, {*this, source}, [&] {
-    require_writable("assign", *this);
-    require_castable("assign", source.dtype_, dtype_);
-    Array values = safe_to_read(source, *this);
-    while (values.ndim() > ndim() && values.shape_[0] == 1) values = values[0];
-    if (try_broadcast(values.shape_, shape_) != shape_) {
-      fail("assign: cannot broadcast {} to {}", source.shape_, shape_);
+void detail::assign(const Array& target, const Array& source, Waiting waiting) {
+  apply(assign_op, {target, source}, [&] {
+    require_writable("assign", target);
+    require_castable("assign", source.dtype(), target.dtype());
+    const bool across = &owner_of(source) != &owner_of(target);
+    Array values = across ? source : safe_to_read(source, target);
+    while (values.ndim() > target.ndim() && values.shape()[0] == 1) values = values[0];
+    if (try_broadcast(values.shape(), target.shape()) != target.shape()) {
+      fail("assign: cannot broadcast {} to {}", source.shape(), target.shape());
     }
-    copy_into(broadcast_to(values, shape_), *this);
+    if (across) return assign_across(target, values, waiting);
+    copy_into(broadcast_to(values, target.shape()), target);
   });
 }
+
+void Array::assign(const Array& source) const { detail::assign(*this, source, Waiting::usual); }
 
 void Array::fill(Scalar value) const {
   apply(fill_op, {*this}, [&] {

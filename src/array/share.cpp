@@ -3,6 +3,7 @@
 #include "array/storage.hpp"
 #include "core/fail.hpp"
 #include "op/apply.hpp"
+#include "runtime/pinned.hpp"
 #include "runtime/recording.hpp"
 #include "tercet/interop/memory.hpp"
 
@@ -67,14 +68,15 @@ Memory share(const Array& x, const std::optional<Stream>& consumer) {
     if (consumer && consumer->device() != x.device()) {
       fail("share: the array is on {} and the stream on {}", on.name(), consumer->device().name());
     }
+    buffer.mark_shared();
     if (consumer) {
       on.order(buffer, Access::write, Internals::queue(*consumer));
     } else {
       on.finish(buffer);
     }
-    buffer.mark_shared();
     release_from_other_threads(x);
   });
+  PinnedMemory* pinned = PinnedMemory::of(*Internals::buffer(x));
   return {
       reinterpret_cast<void*>(Internals::buffer(x)->address() + x.offset() * itemsize(x.dtype())),
       x.dtype(),
@@ -82,7 +84,7 @@ Memory share(const Array& x, const std::optional<Stream>& consumer) {
       x.strides(),
       x.device(),
       x.read_only(),
-      Internals::buffer(x)};
+      pinned != nullptr ? pinned->lend(Internals::buffer(x)) : Internals::buffer(x)};
 }
 
 }  // namespace tercet::interop
@@ -99,6 +101,7 @@ void* Array::host_address(DType dtype, bool writes, bool contiguous) const {
   if (dtype != dtype_) fail("{}: the array holds {}, not {}", name, dtype_, dtype);
   if (writes && read_only_) fail("{}: the array is read-only; ask for a const type", name);
   if (contiguous && !is_contiguous()) fail("span: the array is not contiguous; take a copy()");
+  if (auto* pinned = detail::PinnedMemory::of(*buffer_)) pinned->lend_for_good();
   return interop::share(*this).data;
 }
 

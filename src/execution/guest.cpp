@@ -70,6 +70,7 @@ Memory hand_over(const Array& x) {
   note_use(x, "hand_over");
   const bool fits = is_sole_owner(x) && x.is_contiguous() && Layout(x).is_whole();
   const Array own = fits ? x : x.copy();
+  backend_of(own).leave_open(*Internals::buffer(own));
   return {.data = static_cast<void*>(first_byte(own)),
           .dtype = own.dtype(),
           .shape = own.shape(),

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "platform/system.hpp"
+#include "runtime/loans.hpp"
 
 namespace tercet::detail {
 
@@ -69,6 +70,7 @@ void Connection::lose(u64 generation, const std::string& cause) {
   ended = std::exchange(session_, nullptr);
   cause_ = cause;
   ++generation_;
+  revoke_loans(*this);
   if (listener_) listener_();
 }
 

@@ -46,13 +46,16 @@ MemoryPool::Shelf::iterator MemoryPool::choose(Shelf& shelf, const Queue* queue)
   // The last of a size came back last, so it is the most likely to be in a cache still.
   if (queue == nullptr) return std::prev(last);
   int looked = 0;
+  auto long_unused = last;
   for (auto at = last; at != shelf.begin() && looked < most_looks; ++looked) {
     if ((--at)->uses.free_for(queue)) return at;
+    if (!queue->has_rounds() && !at->uses.holds_up(queue)) long_unused = at;
   }
-  // A job that took another's block would wait for that job. While memory is ample, the pool
-  // grows instead, which it does only until each job that runs at once has its own.
+  if (long_unused != last) return long_unused;
+  // A job that took another's block would wait for that job, and a stage of a pipeline for the
+  // next. While memory is ample, the pool grows instead, which it does only until each has its own.
   const bool ample = stats_.in_use + stats_.cached + shelf.back().bytes <= limits_.capacity / 4;
-  return queue->has_rounds() && ample && looked < most_looks ? last : std::prev(last);
+  return ample && looked < most_looks ? last : std::prev(last);
 }
 
 Block MemoryPool::take(i64 bytes, u64 generation, const Queue* queue) {

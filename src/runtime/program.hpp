@@ -3,25 +3,33 @@
 // A kernel of the user's, as a back end sees it.
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/fail.hpp"
 #include "core/number.hpp"
 #include "tercet/dtype.hpp"
 
+namespace tercet::runtime {
+struct CompileOptions;
+}
+
 namespace tercet::detail {
 
 class Buffer;
 
 struct ProgramParameter {
-  enum class Kind : u8 { scalar, input, output };
+  /// Of a binary's parameter only the size may be known: it is then `untyped`, or `integral` if it
+  /// is known to be an integer or a pointer.
+  enum class Kind : u8 { scalar, input, output, untyped, integral };
 
   Kind kind = Kind::scalar;
   /// Unset for an array whose elements are of the source's own type, or of none.
   std::optional<DType> dtype{};
-  /// Of an element; 0 if any will do.
+  /// Of an element, or of a parameter without a type; 0 if any will do.
   i64 itemsize = 0;
 };
 
@@ -31,12 +39,16 @@ struct ProgramArgument {
   i64 offset = 0;
   i64 bytes = 0;
   Constant scalar{};
+  bool written = false;
 };
 
 struct ProgramGrid {
   std::array<i64, 3> groups{};
   std::optional<std::array<i64, 3>> threads{};
   i64 shared_bytes = 0;
+  // These two are only for a device that is a `ProgramLoader`.
+  bool cooperative = false;
+  std::array<i64, 3> cluster{1, 1, 1};
 };
 
 /// Throws ArgumentError if one of them is past its limit.
@@ -65,6 +77,28 @@ class Program {
   virtual i64 binding_alignment() const { return 0; }
   /// Takes arguments that fit the parameters. Throws ArgumentError for a grid that does not fit.
   virtual void launch(const ProgramGrid& grid, std::span<const ProgramArgument> arguments) = 0;
+  /// Where a scalar parameter lies in the bytes of a launch. By default the scalars are packed, as
+  /// the members of a struct.
+  virtual i64 scalar_offset(std::size_t parameter) const {
+    i64 end = 0;
+    for (const ProgramParameter& p : std::span(parameters()).first(parameter + 1)) {
+      if (p.kind == ProgramParameter::Kind::scalar) end = round_up(end, p.itemsize) + p.itemsize;
+    }
+    return end - parameters()[parameter].itemsize;
+  }
+};
+
+/// A device whose compiler takes options, and that loads what was compiled elsewhere.
+class ProgramLoader {
+ public:
+  virtual std::unique_ptr<Program> compile(const std::string& source, const std::string& name,
+                                           const runtime::CompileOptions& options) = 0;
+  virtual std::unique_ptr<Program> load(const std::string& binary, const std::string& name,
+                                        const std::optional<std::string>& signature) = 0;
+
+ protected:
+  ProgramLoader() = default;
+  ~ProgramLoader() = default;
 };
 
 }  // namespace tercet::detail

@@ -14,6 +14,8 @@ class Marker {
   virtual ~Marker() = default;
   virtual bool done() { return true; }
   virtual void synchronize() {}
+  /// Both are from `record_timed` on one device. Waits for them.
+  virtual double seconds_since(Marker& earlier);
 };
 
 /// What a `Stream` refers to. The defaults suit a device whose work is done when a call returns.
@@ -28,6 +30,10 @@ class Queue {
   virtual void synchronize() {}
   /// Stops using a foreign handle; `record` then marks the work queued before this call.
   virtual void detach() noexcept {}
+  /// A marker that notes when it is reached; by default, on the host's clock.
+  virtual std::shared_ptr<Marker> record_timed();
+  /// Whether it wraps another library's stream.
+  virtual bool is_foreign() const { return false; }
 
   /// Makes it the calling thread's, for good. That thread's work on it comes in rounds.
   void claim() { owner_ = std::this_thread::get_id(); }
@@ -48,23 +54,50 @@ class Queue {
 
 enum class Access : std::uint8_t { read, write };
 
+/// Work that one thread has put on a queue, from when it turned to that queue until it turned to
+/// another. To wait for a use of memory is to wait for the end of its stretch. Without that, a stage
+/// of a pipeline that reused a buffer would wait for all that the next stage has been given since.
+struct Stretch {
+  std::shared_ptr<Queue> queue;
+  /// They are numbered from 1 as they begin. One with 0 has no end, and so stands for all the work
+  /// on the queue: another thread or library may add to it.
+  std::uint64_t number = 0;
+  /// Set under the device's lock on uses.
+  std::shared_ptr<Marker> end{};
+
+  /// The calling thread's on a queue of `device`, which ends its last one on that device. Null if
+  /// the queue is foreign. The thread's earlier uses must have been launched.
+  static std::shared_ptr<Stretch> current(const void* device, const std::shared_ptr<Queue>& queue);
+};
+
 /// The queues that have touched a block of memory since it was last written. It stays with the
 /// block in the pool, so that the next owner's first write waits for the last owner's work.
 class Uses {
  public:
-  /// Makes `queue` wait for the uses on other queues that conflict with `access`, and notes it.
-  void order(const std::shared_ptr<Queue>& queue, Access access);
+  /// Makes `queue` wait for the uses on other queues that conflict with `access`, and notes it as
+  /// part of `stretch`, or without one of all the queue's work.
+  void order(const std::shared_ptr<Queue>& queue, Access access,
+             const std::shared_ptr<Stretch>& stretch);
   /// Whether a write on `queue` would wait for no other.
   bool free_for(const Queue* queue) const;
+  /// Whether it would wait for one of the last few stretches, and so keep it from overlapping.
+  bool holds_up(const Queue* queue) const;
   /// Markers after every use so far.
   std::vector<std::shared_ptr<Marker>> record() const;
 
  private:
   struct Use {
-    std::shared_ptr<Queue> queue;
+    std::shared_ptr<Stretch> stretch;
     std::uint64_t round = 0;
 
-    bool pending() const { return queue && round >= queue->finished_rounds_; }
+    const Queue* queue() const { return stretch ? stretch->queue.get() : nullptr; }
+    bool pending() const { return stretch && round >= stretch->queue->finished_rounds_; }
+    bool blocks(const Queue* other) const { return queue() != other && pending(); }
+    std::shared_ptr<Marker> end() const {
+      return stretch->end ? stretch->end : stretch->queue->record();
+    }
+    /// With a null `next`, the use has no end.
+    void move_to(const std::shared_ptr<Queue>& on, const std::shared_ptr<Stretch>& next);
   };
 
   Use writer_;

@@ -17,7 +17,7 @@ thread_local Recording* recording = nullptr;
 }  // namespace
 
 Recording::Recording(Runtime& runtime)
-    : runtime_(runtime.shared_from_this()), generation_(runtime.live_generation()) {}
+    : runtime_(runtime.shared_from_this()), generation_(runtime.live_generation()), steps_(std::make_shared<std::vector<Step>>()) {}
 
 Recording* Recording::active() { return recording; }
 
@@ -27,15 +27,41 @@ Recording* Recording::active_on(const Runtime& runtime) {
                     TracedCall::outermost(), runtime.name(), recording->runtime_->name());
 }
 
+Recording* Recording::enclosing() const {
+  Recording* outer = active_on(*runtime_);
+  if (outer != nullptr && !defers_checks()) {
+    fail<Unsupported>("a graph cannot be captured or replayed inside another library's capture");
+  }
+  return outer;
+}
+
+void Recording::conclude(Recording* outer) {
+  if (outer == nullptr) {
+    return watch_checks(*runtime_, [&](Buffer& buffer) { return buffers_.contains(&buffer); });
+  }
+  for (const auto& [buffer, held] : buffers_) outer->use(*buffer, held.access);
+  outer->append(*this);
+  outer->steps_->push_back({.operation = "graph", .inner = steps_});
+}
+
+void Recording::note(std::string_view kernel) {
+  steps_->push_back({TracedCall::outermost(), std::string(kernel)});
+}
+
+void Recording::set_argument(i64 /*command*/, i64 /*offset*/,
+                             std::span<const std::byte> /*bytes*/) {
+  fail<Error>("{} runs no kernels of the user's", runtime_->name());
+}
+
 void Recording::capture(FunctionRef<void()> work) {
-  if (recording != nullptr) fail<Unsupported>("a capture cannot begin inside another");
+  Recording* outer = enclosing();
   {
     const Unrecorded afterwards;
     recording = this;
     work();
   }
   finish();
-  watch_checks(*runtime_, [&](Buffer& buffer) { return buffers_.contains(&buffer); });
+  conclude(outer);
 }
 
 void Recording::use(Buffer& buffer, Access access) {
@@ -46,7 +72,7 @@ void Recording::use(Buffer& buffer, Access access) {
 }
 
 void Recording::replay() {
-  if (recording != nullptr) fail<Unsupported>("a graph cannot be replayed inside a capture");
+  Recording* outer = enclosing();
   runtime_->require_fresh("graph", generation_);
   runtime_->live_generation();  // a job that replays has used the device
   const LongLock lock(replay_mutex_);
@@ -60,8 +86,11 @@ void Recording::replay() {
     if (held.access == Access::write) buffer->count_write();
     runtime_->order(*buffer, held.access, queue);
   }
-  run(*queue);
-  watch_checks(*runtime_, [&](Buffer& buffer) { return buffers_.contains(&buffer); });
+  {
+    const Unrecorded as_a_whole;
+    run(*queue);
+  }
+  conclude(outer);
 }
 
 Unrecorded::Unrecorded() : paused_(std::exchange(recording, nullptr)) {}

@@ -7,6 +7,7 @@
 #include "runtime/faults.hpp"
 #include "runtime/foreign_capture.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/loans.hpp"
 #include "runtime/program.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
@@ -29,6 +30,7 @@ ForeignCapture::~ForeignCapture() { --foreign_captures; }
 
 Block Runtime::take_block(i64 bytes) {
   require_possible(bytes);
+  collect_loans(/*promptly=*/false);
   const Queue* queue = kind_ == DeviceKind::cuda ? current_queue().get() : nullptr;
   return pool_.take(bytes, live_generation(), queue);
 }
@@ -81,7 +83,15 @@ void Runtime::order(Buffer& buffer, Access access, const std::shared_ptr<Queue>&
   if (kind_ != DeviceKind::cuda) return;  // the others have one queue
   if (foreign_captures > 0) return;
   const std::scoped_lock lock(uses_mutex_);
-  buffer.block_.uses.order(queue, access);
+  const std::shared_ptr<Stretch> stretch = Stretch::current(this, queue);
+  // Another library's work on the memory may follow on this queue at any time.
+  buffer.block_.uses.order(queue, access, buffer.is_exposed() ? nullptr : stretch);
+}
+
+void Runtime::leave_open(Buffer& buffer) {
+  if (kind_ != DeviceKind::cuda || foreign_captures > 0) return;
+  const std::scoped_lock lock(uses_mutex_);
+  buffer.block_.uses.order(current_queue(), Access::write, nullptr);
 }
 
 void Runtime::finish(Buffer& buffer) {
@@ -110,6 +120,14 @@ Buffer::Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> conte
       bytes_(bytes),
       deferred_(std::move(contents)) {}
 
+Buffer::Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> guard, u64 address,
+               i64 bytes, bool foreign)
+    : runtime_(std::move(runtime)),
+      block_{.address = address, .generation = no_generation},
+      bytes_(bytes),
+      foreign_(foreign),
+      deferred_(std::move(guard)) {}
+
 void Buffer::compute_or_fail() {
   if (const std::shared_ptr<Deferred> contents = deferred_) return contents->compute(*this);
   runtime_->require_fresh("array", block_.generation);
@@ -132,14 +150,20 @@ Buffer::~Buffer() {
   if (shared_ || foreign_) {
     const Uninterrupted waiting;
     try {
-      if (shared_) runtime_->synchronize();
+      // Without pointers, only a loan can have shared it, and that waits for its own borrowers.
+      if (shared_ && runtime_->capabilities().pointers) runtime_->synchronize();
       if (foreign_) runtime_->finish(*this);
     } catch (const Error&) {
       return;  // the device is gone, and says so again at its next use
     }
   }
   // Borrowed memory is a block of no bytes.
-  if (block_.bytes > 0 && !foreign_) runtime_->pool().give_back(std::move(block_));
+  if (block_.bytes == 0 || foreign_) return;
+  if (owner_) {
+    static_cast<Loan*>(owner_.get())->hand_back(std::move(block_));
+  } else {
+    runtime_->pool().give_back(std::move(block_));
+  }
 }
 
 }  // namespace tercet::detail

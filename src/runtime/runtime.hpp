@@ -93,6 +93,8 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
 
   /// Orders work that is about to go on `queue` after the conflicting uses of the buffer.
   void order(Buffer& buffer, Access access, const std::shared_ptr<Queue>& queue);
+  /// Notes that another library uses the buffer on the current queue, from now until it is freed.
+  void leave_open(Buffer& buffer);
   /// Waits for the work queued on the buffer.
   void finish(Buffer& buffer);
 
@@ -129,7 +131,7 @@ class Runtime : public std::enable_shared_from_this<Runtime>, private MemorySour
 class Deferred {
  public:
   virtual ~Deferred() = default;
-  /// Calls `buffer.fill`, or throws.
+  /// Calls `buffer.fill`, or throws. A buffer's guard returns once the memory may be used.
   virtual void compute(Buffer& buffer) = 0;
 };
 
@@ -140,6 +142,10 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   Buffer(std::shared_ptr<Runtime> runtime, u64 address, i64 bytes, std::shared_ptr<void> owner);
   /// Without memory until its first use.
   Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> contents, i64 bytes);
+  /// Over memory that `guard` owns, and is asked about before each use. It counts as deferred for
+  /// good, so that what needs no values does not ask.
+  Buffer(std::shared_ptr<Runtime> runtime, std::shared_ptr<Deferred> guard, u64 address, i64 bytes,
+         bool foreign);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -156,7 +162,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   void require_fresh() {
     if (block_.generation != runtime_->generation()) compute_or_fail();
   }
-  /// Null once the buffer has memory.
+  /// Null once the buffer has memory, unless it has a guard.
   Deferred* deferred() const { return deferred_.get(); }
   /// Gives a deferred buffer its memory, and calls `write`. If that throws, it stays deferred.
   void fill(FunctionRef<void()> write);
@@ -179,6 +185,7 @@ class Buffer : public std::enable_shared_from_this<Buffer> {
   void end_tracking() { --trackers_; }
 
  private:
+  friend class Loan;
   friend class Runtime;
   void compute_or_fail();
 

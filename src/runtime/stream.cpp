@@ -1,5 +1,6 @@
 #include "tercet/stream.hpp"
 
+#include "core/fail.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/recording.hpp"
@@ -49,7 +50,7 @@ void Stream::synchronize() const {
 }
 
 Event::Event(const Stream& stream)
-    : device_(stream.device()), marker_(Internals::queue(stream)->record()) {}
+    : device_(stream.device()), marker_(Internals::queue(stream)->record_timed()) {}
 
 bool Event::done() const { return marker_->done(); }
 
@@ -58,6 +59,16 @@ void Event::synchronize() const {
   refuse_capture();
   marker_->synchronize();
   raise_faults(Internals::runtime(device_));
+}
+
+double Event::elapsed_time(const Event& end) const {
+  const TracedCall call("elapsed_time");
+  if (end.device_ != device_) {
+    fail("elapsed_time: the events are of {} and {}", device_.name(), end.device_.name());
+  }
+  synchronize();
+  end.synchronize();
+  return 1e3 * end.marker_->seconds_since(*marker_);
 }
 
 }  // namespace tercet

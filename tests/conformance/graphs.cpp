@@ -76,6 +76,21 @@ TEST(Graphs, OutliveAPlanThatTheyExecute) {
   EXPECT_TRUE(matches(square, scaled(product(values, values), 4)));
 }
 
+TEST(Graphs, NestAndTakeNewScalars) {
+  const Array total = zeros({10}, on_device(float32));
+  const Graph add(device(), {{1, float32}}, [&](const std::vector<Array>& by) { total += by[0]; });
+  const Graph twice(device(), [&] {
+    add.replay({10});
+    add.replay();
+  });
+  add.replay({100});
+  twice.replay();
+  add.replay();
+  EXPECT_TRUE(matches(total, Host({10}, 241)));
+  EXPECT_NE(twice.to_dot().find("cluster_1"), std::string::npos);
+  EXPECT_ERROR(ArgumentError, "has 1 scalars", add.replay({1, 2}));
+}
+
 TEST(Graphs, RefuseByNameWhatNeedsTheHost) {
   const Array a = eye(3, 3, on_device());
   const SparseMatrix s = sparse::from_dense(a);
@@ -86,9 +101,7 @@ TEST(Graphs, RefuseByNameWhatNeedsTheHost) {
   EXPECT_ERROR(Unsupported, "asarray cannot", capture([] { asarray({1.0}, {1}, on_device()); }));
   EXPECT_ERROR(Unsupported, "cannot be captured", capture([&] { a.to_vector<double>(); }));
   EXPECT_ERROR(Unsupported, "synchronize cannot", capture([] { synchronize(device()); }));
-  EXPECT_ERROR(Unsupported, "inside another", capture([&] { capture([] {}); }));
   const Graph nothing = capture([] {});
-  EXPECT_ERROR(Unsupported, "inside a capture", capture([&] { nothing.replay(); }));
   if (device().kind() != DeviceKind::cpu) {
     EXPECT_ERROR(Unsupported, "runs on cpu", capture([] { ones({1}, {float64, "cpu"}); }));
   }

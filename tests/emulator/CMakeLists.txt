@@ -1,6 +1,6 @@
 # A stand-in for the CUDA driver, NVRTC and NVIDIA's libraries. Tercet loads it as the real ones.
 add_library(cuda_emulator SHARED cublas.cpp cufft.cpp cusolver.cpp cusparse.cpp driver.cpp nvrtc.cpp
-  cudnn.cpp curand.cpp threads.cpp)
+  cudnn.cpp curand.cpp memory.cpp modules.cpp threads.cpp)
 tercet_configure(cuda_emulator)
 target_link_libraries(cuda_emulator PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(cuda_emulator PRIVATE

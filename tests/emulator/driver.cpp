@@ -1,64 +1,37 @@
 // The part of the CUDA driver API that Tercet calls, on host memory. A stream runs nothing until
 // something waits for it, so a missing dependency between streams gives a wrong result.
 
-#include <dlfcn.h>
-
 #include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <fstream>
 #include <functional>
-#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "architecture.hpp"
-#include "temporary_folder.hpp"
+#include "gpu.hpp"
 #include "threads.hpp"
+
+using namespace emulator;  // NOLINT(google-build-using-namespace): the rest must be global
 
 namespace {
 
-constexpr int invalid_value = 1;
-constexpr int out_of_memory = 2;
-constexpr int invalid_image = 200;
-constexpr int not_found = 500;
 constexpr int not_ready = 600;
 constexpr int launch_failed = 719;
 constexpr int cooperative_too_large = 720;
-constexpr int capture_unsupported = 900;
 constexpr int capture_isolation = 905;
 
-constexpr std::size_t memory_bytes = std::size_t{2} << 30;
+constexpr int cooperative = 2;
 constexpr int cluster_dimension = 4;
 constexpr unsigned multiprocessors = 4;
 constexpr unsigned shared_bytes = 99 << 10;
-
-struct Stream {
-  std::deque<std::function<void()>> work;
-  std::uint64_t queued = 0;
-
-  std::uint64_t finished() const { return queued - work.size(); }
-  void push(std::function<void()> command) {
-    work.push_back(std::move(command));
-    ++queued;
-  }
-  void run_until(std::uint64_t count) {
-    while (finished() < count) {
-      const auto command = std::move(work.front());
-      work.pop_front();
-      command();
-    }
-  }
-};
 
 struct Event {
   std::shared_ptr<Stream> stream;
@@ -94,6 +67,8 @@ struct Node {
   const emulator::Kernel* kernel;
   emulator::Shape shape;
   std::vector<char> argument;
+  /// In its graph.
+  std::size_t place = 0;
 
   Node(const emulator::Kernel* to_run, const emulator::Shape& in_shape, void** parameters)
       : kernel(to_run), shape(in_shape), argument(to_run->argument_bytes) {
@@ -109,83 +84,22 @@ struct Node {
 /// A chain.
 using Graph = std::deque<Node>;
 
-/// What a stream has been given between `cuStreamBeginCapture` and `cuStreamEndCapture`.
-struct Capture {
-  std::uint64_t stream = 0;
-  Graph* graph = nullptr;
-};
-
 struct UserObject {
   void* data;
   void (*destroy)(void*);
 };
 
-/// EMULATOR_GPUS lists what opening each GPU returns, as in "46 0". They are all the same one.
-std::vector<int> read_refusals() {
-  const char* listed = std::getenv("EMULATOR_GPUS");
-  std::istringstream codes(listed != nullptr ? listed : "0");
-  return {std::istream_iterator<int>(codes), {}};
-}
+Graph& captured_graph() { return *static_cast<Graph*>(gpu().capture.graph); }
 
-struct Gpu {
-  std::vector<int> refusals = read_refusals();
-  int contexts_asked = 0;
-  std::recursive_mutex mutex;
-  /// Once set, every call returns it, as after a real fault.
-  int fault = 0;
-  std::map<std::uint64_t, std::shared_ptr<Stream>> streams{{1, std::make_shared<Stream>()},
-                                                           {2, std::make_shared<Stream>()}};
-  std::uint64_t next_stream = 16;
-  std::map<std::uint64_t, std::pair<std::size_t, std::unique_ptr<emulator::GuardedMemory>>> memory;
-  std::size_t used = 0;
-  Capture capture;
-  std::multimap<const Graph*, std::unique_ptr<UserObject>> user_objects;
-};
-
-Gpu& gpu() {
-  static auto* state = new Gpu;
-  return *state;
+/// Under the GPU's mutex.
+std::multimap<const Graph*, std::unique_ptr<UserObject>>& user_objects() {
+  static auto* objects = new std::multimap<const Graph*, std::unique_ptr<UserObject>>;
+  return *objects;
 }
 
 void Node::operator()() const {
+  ++gpu().kernels_run;
   if (!emulator::run_kernel(kernel->entry, argument.data(), shape)) gpu().fault = launch_failed;
-}
-
-thread_local std::uint64_t current_context = 0;
-thread_local int capture_mode = 0;
-
-/// Whether a capture forbids this thread to allocate or to wait.
-bool is_held_back() {
-  constexpr int relaxed = 2;
-  return gpu().capture.graph != nullptr && capture_mode != relaxed;
-}
-
-/// Runs a call that needs a context, and gives its result or the GPU's fault.
-int guarded(const std::function<int()>& call) {
-  constexpr int invalid_context = 201;
-  const std::scoped_lock lock(gpu().mutex);
-  if (current_context == 0) return invalid_context;
-  const int result = gpu().fault == 0 ? call() : 0;
-  return gpu().fault != 0 ? gpu().fault : result;
-}
-
-int on_stream(std::uint64_t handle,
-              const std::function<void(const std::shared_ptr<Stream>&)>& call) {
-  constexpr int invalid_handle = 400;
-  return guarded([&] {
-    const auto found = gpu().streams.find(handle);
-    if (found == gpu().streams.end()) return invalid_handle;
-    call(found->second);
-    return 0;
-  });
-}
-
-int copy_after(std::uint64_t handle, void* to, const void* from, std::size_t bytes) {
-  if (handle == gpu().capture.stream) return capture_unsupported;
-  return on_stream(handle, [&](const auto& stream) {
-    stream->run_until(stream->queued);
-    std::memcpy(to, from, bytes);
-  });
 }
 
 int launch(const emulator::Kernel* kernel, const emulator::Shape& shape, std::uint64_t handle,
@@ -197,14 +111,8 @@ int launch(const emulator::Kernel* kernel, const emulator::Shape& shape, std::ui
   if (shape.together && shape.blocks > multiprocessors) return cooperative_too_large;
   return on_stream(handle, [&](const auto& stream) {
     if (handle != gpu().capture.stream) return stream->push(Node(kernel, shape, parameters));
-    gpu().capture.graph->emplace_back(kernel, shape, parameters);
+    captured_graph().emplace_back(kernel, shape, parameters);
   });
-}
-
-template <class T, class V>
-int answer(T* to, V value) {
-  *to = static_cast<T>(value);
-  return 0;
 }
 
 }  // namespace
@@ -220,6 +128,8 @@ void emulator_queue_fault(int code) {
 
 /// Not CUDA's: how often a GPU's context has been asked for.
 int emulator_contexts_asked() { return gpu().contexts_asked; }
+/// Not CUDA's: how many kernels have run.
+int emulator_kernels_run() { return gpu().kernels_run; }
 /// Not CUDA's: lets a busy GPU be opened.
 void emulator_release(int device) { gpu().refusals.at(device) = 0; }
 
@@ -236,7 +146,7 @@ int cuDevicePrimaryCtxRetain(std::uint64_t* context, int device) {
   const std::scoped_lock lock(gpu().mutex);
   ++gpu().contexts_asked;
   const int refusal = gpu().refusals.at(device);
-  return refusal != 0 ? refusal : answer(context, 1);
+  return refusal != 0 ? refusal : answer(context, device + 1);
 }
 
 int cuDeviceGetName(char* name, int room, int /*device*/) {
@@ -247,7 +157,7 @@ int cuDeviceGetName(char* name, int room, int /*device*/) {
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   if (attribute == 75) return answer(value, emulator::architecture() / 10);
   if (attribute == 76) return answer(value, emulator::architecture() % 10);
-  const std::map<int, unsigned> known = {{16, multiprocessors}, {97, shared_bytes}, {120, 1}};
+  const std::map<int, unsigned> known = {{16, multiprocessors}, {89, 1}, {97, shared_bytes}, {120, 1}};
   return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
 }
 
@@ -268,58 +178,6 @@ int cuCtxSynchronize() {
     for (const auto& [handle, stream] : gpu().streams) stream->run_until(stream->queued);
     return 0;
   });
-}
-
-int cuMemAlloc_v2(std::uint64_t* address, std::size_t bytes) {
-  return guarded([&] {
-    if (is_held_back()) return capture_unsupported;
-    if (gpu().used + bytes > memory_bytes) return out_of_memory;
-    auto memory = std::make_unique<emulator::GuardedMemory>(bytes);
-    memory->poison();
-    *address = reinterpret_cast<std::uint64_t>(memory->data());
-    gpu().used += bytes;
-    gpu().memory[*address] = {bytes, std::move(memory)};
-    return 0;
-  });
-}
-
-int cuMemAllocHost_v2(void** address, std::size_t bytes) {
-  static auto* pinned = new std::deque<emulator::GuardedMemory>;
-  return guarded([&] { return answer(address, pinned->emplace_back(bytes).data()); });
-}
-
-int cuMemFree_v2(std::uint64_t address) {
-  return guarded([&] {
-    const auto node = gpu().memory.extract(address);
-    if (node) gpu().used -= node.mapped().first;
-    return node ? 0 : invalid_value;
-  });
-}
-
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes, std::uint64_t stream) {
-  return copy_after(stream, to, from, bytes);
-}
-
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, std::uint64_t stream) {
-  return copy_after(stream, to, from, bytes);
-}
-
-/// An image is its size and then a shared library; see nvrtc.cpp.
-int cuModuleLoadData(void** module, const char* image) {
-  return guarded([&] {
-    std::uint64_t size = 0;
-    std::memcpy(&size, image, sizeof size);
-    const emulator::TemporaryFolder folder;
-    const std::string path = folder.path() / "kernel.so";
-    std::ofstream(path, std::ios::binary).write(image + sizeof size, static_cast<long>(size));
-    *module = dlopen(path.c_str(), RTLD_NOW);
-    return *module != nullptr ? 0 : invalid_image;
-  });
-}
-
-int cuModuleGetFunction(void** function, void* module, const char* name) {
-  *function = dlsym(module, (std::string(name) + "_emulated").c_str());
-  return *function != nullptr ? 0 : not_found;
 }
 
 int cuFuncGetAttribute(int* value, int /*attribute*/, void* /*function*/) {
@@ -345,8 +203,13 @@ int cuLaunchKernelEx(const LaunchConfig* config, const emulator::Kernel* kernel,
   emulator::Shape shape{config->blocks[0], config->threads[0], config->shared_bytes, false};
   for (unsigned i = 0; i < config->attribute_count; ++i) {
     const auto& [id, value] = config->attributes[i];
-    if (id != cluster_dimension && id != programmatic_serialization) return invalid_value;
-    if (id == cluster_dimension) shape.cluster = value[0];
+    if (id == cluster_dimension) {
+      shape.cluster = value[0];
+    } else if (id == cooperative) {
+      shape.together = value[0] != 0;
+    } else if (id != programmatic_serialization) {
+      return invalid_value;
+    }
   }
   return launch(kernel, shape, config->stream, parameters);
 }
@@ -426,17 +289,26 @@ int cuGraphAddKernelNode(Node** node, Graph* graph, Node* const* before, std::si
                          const KernelNode* given) {
   if (graph->empty() ? count != 0 : count != 1 || *before != &graph->back()) return invalid_value;
   const emulator::Shape shape{given->blocks[0], given->threads[0], given->shared_bytes, false};
-  return answer(node, &graph->emplace_back(given->kernel, shape, given->parameters));
+  graph->emplace_back(given->kernel, shape, given->parameters);
+  graph->back().place = graph->size() - 1;
+  return answer(node, &graph->back());
 }
 
 int cuGraphKernelNodeSetAttribute(Node* node, int attribute, const int* value) {
-  constexpr int cooperative = 2;
   if (attribute == cluster_dimension) return answer(&node->shape.cluster, *value);
   return attribute == cooperative ? answer(&node->shape.together, *value) : invalid_value;
 }
 
 int cuGraphInstantiateWithFlags(Graph** instance, const Graph* graph, std::uint64_t /*flags*/) {
   return answer(instance, new Graph(*graph));
+}
+
+int cuGraphExecKernelNodeSetParams(Graph* instance, const Node* node, const KernelNode* given) {
+  return guarded([&] {
+    if (node->place >= instance->size() || given->kernel != node->kernel) return invalid_value;
+    (*instance)[node->place].argument = Node(node->kernel, node->shape, given->parameters).argument;
+    return 0;
+  });
 }
 
 int cuGraphLaunch(const Graph* instance, std::uint64_t handle) {
@@ -472,13 +344,13 @@ int cuUserObjectCreate(UserObject** object, void* data, void (*destroy)(void*), 
 int cuGraphRetainUserObject(const Graph* graph, UserObject* object, unsigned /*count*/,
                             unsigned /*flags*/) {
   const std::scoped_lock lock(gpu().mutex);
-  gpu().user_objects.emplace(graph, object);
+  user_objects().emplace(graph, object);
   return 0;
 }
 
 int cuGraphDestroy(Graph* graph) {
   const std::scoped_lock lock(gpu().mutex);
-  while (const auto held = gpu().user_objects.extract(graph)) {
+  while (const auto held = user_objects().extract(graph)) {
     held.mapped()->destroy(held.mapped()->data);
   }
   delete graph;

@@ -3,15 +3,19 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <iomanip>
 #include <iterator>
 #include <string>
 #include <vector>
 
 #include "architecture.hpp"
+#include "ptx.hpp"
 #include "temporary_folder.hpp"
 
 namespace {
@@ -28,6 +32,14 @@ struct Program {
   std::string name{};
   std::string log{};
   std::string image{};
+  /// The real NVRTC's, if that has run.
+  std::string ptx{};
+
+  /// As if each plain function were extern "C".
+  const char* symbol() const {
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    return std::ranges::all_of(name, is_plain) ? name.c_str() : "user";
+  }
 };
 
 std::string read_file(const fs::path& path) {
@@ -57,18 +69,24 @@ bool compile_for_gpu(Program& program, int option_count, const char* const* opti
   call(nvrtc, "nvrtcGetProgramLogSize", real, &size);
   program.log.resize(size);
   call(nvrtc, "nvrtcGetProgramLog", real, program.log.data());
+  if (result == 0 && !program.name.empty() && call(nvrtc, "nvrtcGetPTXSize", real, &size) == 0) {
+    program.ptx.resize(size);
+    call(nvrtc, "nvrtcGetPTX", real, program.ptx.data());
+    program.ptx.resize(std::strlen(program.ptx.c_str()));
+  }
   call(nvrtc, "nvrtcDestroyProgram", &real);
   // Warnings fail too.
   return result == 0 && program.log.find("warning") == std::string::npos;
 }
 
 std::string host_text(const Program& program) {
-  const std::string exported =
-      R"(extern "C" [[gnu::visibility("default")]] const emulator::Kernel )";
+  const std::string visible = R"(extern "C" [[gnu::visibility("default")]] const emulator::)";
+  const std::string exported = visible + "Kernel ";
   if (!program.name.empty()) {
     return "#include \"" + (fs::path(PRELUDE).parent_path() / "user_kernels.hpp").string() +
-           "\"\n" + program.source + exported + "user_emulated = emulator::Spread<&" +
-           program.name + ">::describe();\n";
+           "\"\n" + program.source + "\n" + exported + program.symbol() + "_emulated = emulator::Spread<&" +
+           program.name + ">::describe();\n" + visible + "Sizes<decltype(&" + program.name + ")> " +
+           program.symbol() + "_sizes{};\n";
   }
   const std::size_t start = program.source.rfind("\ntercet_") + 1;
   const std::string name = program.source.substr(start, program.source.find('(', start) - start);
@@ -76,7 +94,7 @@ std::string host_text(const Program& program) {
          "_emulated = emulator::describe<tercet::detail::cuda::" + name + ">();\n";
 }
 
-bool compile_for_host(Program& program) {
+bool compile_for_host(Program& program, int option_count, const char* const* options) {
   const emulator::TemporaryFolder folder;
   for (std::size_t i = 0; i < program.paths.size(); ++i) {
     const fs::path path = folder.path() / program.paths[i];
@@ -84,6 +102,14 @@ bool compile_for_host(Program& program) {
     std::ofstream(path) << program.texts[i];
   }
   std::ofstream(folder.path() / "kernel.cpp") << host_text(program);
+  // The host compiler gets a user's macros and folders, but not NVIDIA's headers.
+  std::ofstream passed(folder.path() / "options");
+  for (const std::string option : std::vector(options, options + option_count)) {
+    const bool own_folder = option.starts_with("-I") && !option.ends_with("/cccl") &&
+                            !fs::exists(option.substr(2) + "/cuda_fp16.h");
+    if (option.starts_with("-D") || own_folder) passed << std::quoted(option) << '\n';
+  }
+  passed.close();
   // A misaligned access is a fault on a GPU, so it traps here.
   const std::string command =
       "cd '" + folder.path().string() +
@@ -91,7 +117,7 @@ bool compile_for_host(Program& program) {
       "' -std=c++20 -Og -fPIC -fvisibility=hidden -fwrapv -w -pipe"
       " -fno-strict-aliasing -fno-exceptions -fno-threadsafe-statics -fsanitize=alignment "
       "-fsanitize-undefined-trap-on-error"
-      " -shared -nostdlib -I. -include '" PRELUDE "' kernel.cpp -lgcc -lm -o kernel.so >log 2>&1";
+      " -shared -nostdlib -I. @options -include '" PRELUDE "' kernel.cpp -lgcc -lm -o kernel.so >log 2>&1";
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   program.log = read_file(folder.path() / "log");
   const std::string library = read_file(folder.path() / "kernel.so");
@@ -150,13 +176,13 @@ int nvrtcAddNameExpression(Program* program, const char* name) {
   return 0;
 }
 
-int nvrtcGetLoweredName(Program* /*program*/, const char* /*name*/, const char** lowered) {
-  *lowered = "user";
+int nvrtcGetLoweredName(Program* program, const char* /*name*/, const char** lowered) {
+  *lowered = program->symbol();
   return 0;
 }
 
 int nvrtcCompileProgram(Program* program, int count, const char* const* options) {
-  return compile_for_gpu(*program, count, options) && compile_for_host(*program)
+  return compile_for_gpu(*program, count, options) && compile_for_host(*program, count, options)
              ? 0
              : compilation_failed;
 }
@@ -169,6 +195,12 @@ int nvrtcGetCUBINSize(Program* program, std::size_t* size) {
   return give_size(program->image, size);
 }
 int nvrtcGetCUBIN(Program* program, char* image) { return give_text(program->image, image); }
+int nvrtcGetPTXSize(Program* program, std::size_t* size) {
+  return give_size(program->ptx + emulator::comment_for(program->image), size);
+}
+int nvrtcGetPTX(Program* program, char* text) {
+  return give_text(program->ptx + emulator::comment_for(program->image), text);
+}
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)

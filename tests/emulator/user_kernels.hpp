@@ -40,4 +40,13 @@ struct Spread<Function, void (*)(P...), I...> {
   }
 };
 
+/// The size of each parameter, and then 0.
+template <class Function>
+struct Sizes;
+
+template <class... P>
+struct Sizes<void (*)(P...)> {
+  char each[sizeof...(P) + 1] = {static_cast<char>(sizeof(P))..., 0};
+};
+
 }  // namespace emulator

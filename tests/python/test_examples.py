@@ -61,6 +61,10 @@ def test_a_half_precision_layer_is_rounded_once(run):
     assert error_in(run("pruned_layer", "--dtype", "float16")) < 2**-11
 
 
+def test_streamed_batches_come_back_in_order(run):
+    assert error_in(run("stream_batches", "--batches", 7, "--rows", 8, "--width", 16)) < 1e-5
+
+
 def accuracy_in(output):
     return float(re.search(r"accuracy on the other vertices (\S+)", output)[1])
 

@@ -8,6 +8,7 @@
 #include "tercet/options.hpp"
 #include "tercet/rearrange.hpp"
 #include "tercet/storage_order.hpp"
+#include "tercet/transfers.hpp"
 
 namespace tercet::python {
 
@@ -43,11 +44,14 @@ ArrayObject astype(AnyArray x, const Unconverted<"tercet.typing.DTypeLike">& dty
 }
 
 ArrayObject moved(AnyArray x, const Unconverted<"tercet.typing.DeviceLike">& device,
-                  const std::optional<Stream>& stream) {
+                  const std::optional<Stream>& stream, bool non_blocking) {
   if (device.object.is_none()) device.refuse("a Device or its name");
   std::optional<OptionScope> scope;
   if (stream) scope.emplace(Options{.stream = stream});
-  return converted(x, {}, convert<Device>(device), {});
+  const Device to = convert<Device>(device);
+  const Array& values = convert<Array>(x);
+  if (!non_blocking || to == values.device()) return converted(x, {}, to, {});
+  return nb::cast(without_gil([&] { return start_transfer(values, to); }));
 }
 
 Array reshaped(const Array& x, const Shape& shape, std::optional<bool> copy) {
@@ -144,8 +148,12 @@ void bind_manipulation(nb::handle m) {
       .property("real", [](const Array& x) { return without_gil([&] { return real(x); }); })
       .property("imag", [](const Array& x) { return without_gil([&] { return imag(x); }); })
       .def("astype(self, dtype, *, copy=True, device=None)", astype, astype_doc)
-      .def("to_device(self, device, *, stream=None)", moved,
-           "The values on another device; this array if it is there. Waits for the transfer.")
+      .def("to_device(self, device, *, stream=None, non_blocking=False)", moved,
+           R"(The values on another device; this array if it is there.
+
+Waits for the transfer, unless the array is from `empty_pinned`. With `non_blocking`, a copy to, from
+or between CUDA GPUs is only queued, and a result on the host is pinned. NumPy's views of a pinned
+array must then be left alone until the stream has finished the copy.)")
       .def("reshape(self, *shape, order='C')", reshaped_by_sizes,
            "As `tercet.reshape`; the sizes may also be given one by one.")
       .def("copy(self, order='C')", &Array::copy, "A new contiguous array with the same values.");

@@ -2,6 +2,7 @@
 
 #include "binding/class.hpp"
 #include "modules.hpp"
+#include "runtime/transfers.hpp"
 #include "tercet/options.hpp"
 
 namespace tercet::python {
@@ -34,8 +35,11 @@ Stream make_stream(const Device& device, const Unconverted<"int | None">& handle
 }
 
 Event make_event(MaybeStream given) {
-  const std::optional<Stream> stream = to_stream(given);
-  return without_gil([&] { return stream ? stream->record() : Stream::current().record(); });
+  std::optional<Stream> stream = to_stream(given);
+  return without_gil([&] {
+    if (!stream) stream = current_options().stream;
+    return (stream ? *stream : Stream::current()).record();
+  });
 }
 
 void open_scope(nb::handle owner, std::optional<Provider> provider, std::optional<int> threads,
@@ -80,12 +84,16 @@ void bind_streams(nb::handle m) {
         return nb::str("Stream('{}', handle={:#x})").format(self.device(), self.handle());
       });
 
-  Class<Event>(m, "Event", "Marks the work queued so far on a stream (the current one).")
+  Class<Event>(m, "Event", "Marks the work queued so far on a stream: by default the one that `with stream:` "
+               "has selected, else the default device's.")
       .init("(self, stream=None)", make_event)
       .property("device", &Event::device)
       .def("done(self)", &Event::done, "Whether the marked work has finished. Does not wait.")
       .def("synchronize(self)", &Event::synchronize,
-           "Waits for the marked work; raises if it failed.");
+           "Waits for the marked work; raises if it failed.")
+      .def("elapsed_time(self, end)", &Event::elapsed_time,
+           "The milliseconds from this event to `end`, of the same device. Waits for both.");
+  bind_transfers(m);
 
   def(m, "_open_scope(owner, provider, threads, stream, memory_limit, fallback)", open_scope);
   def(m, "_close_scope(owner)", close_options);

@@ -3,21 +3,30 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
+
+from tercet._core import Array
 from tercet._core import runtime as native
 from tercet._errors import ArgumentError, describe
 from tercet.typing import DeviceLike
 
 T = TypeVar("T")
+Number: TypeAlias = complex | np.number[Any] | np.bool | Array
 
 
 class Graph(Generic[T]):
-    """Runs `work()` once, and records what it queues on the device.
+    """Runs `work(*scalars, **named)` once, and records what it queues on the device.
 
     A replay runs the same kernels on the present contents of the same arrays, which the graph
-    keeps. Shapes and numbers are fixed. An operation that waits for the device, moves data to or
-    from the host, or runs on another device raises Unsupported with its name.
+    keeps. Shapes are fixed, and so are all numbers but those given here. Each of those reaches
+    `work` as an array without dimensions, which a `Kernel` takes for a number too. Its dtype is the
+    one that `asarray` gives, so pass `numpy.float32(0.1)` for single precision.
+
+    An operation that waits for the device, moves data to or from the host, or runs on another
+    device raises Unsupported with its name. A graph that is captured or replayed inside `work`
+    becomes part of this one.
 
     Attributes:
         result: What `work` returned. Each replay overwrites the arrays in it.
@@ -25,17 +34,45 @@ class Graph(Generic[T]):
 
     result: T
 
-    def __init__(self, device: DeviceLike | None, work: Callable[[], T]) -> None:
+    def __init__(
+        self, device: DeviceLike | None, work: Callable[..., T], *scalars: Number, **named: Number
+    ) -> None:
         if not callable(work):
             raise ArgumentError(f"work must be callable, not {describe(work)}")
+        self._positional, self._names = len(scalars), list(named)
+        values: list[Any] = [*scalars, *named.values()]
+        arrays: list[Array] = []
         results: list[T] = []
-        self._native = native._Graph(device, lambda: results.append(work()))
+
+        def call() -> None:
+            by_name = dict(zip(named, arrays[len(scalars) :], strict=True))
+            results.append(work(*arrays[: len(scalars)], **by_name))
+
+        dtypes = [getattr(value, "dtype", None) for value in values]
+        self._native = native._Graph(device, call, values, dtypes, arrays)
         (self.result,) = results
 
-    def replay(self) -> T:
-        """Queues the sequence and gives `result`. Raises StaleBuffer after a loss of the device."""
-        self._native.replay()
+    def replay(self, *scalars: Number, **named: Number) -> T:
+        """Queues the sequence and gives `result`. Raises StaleBuffer after a loss of the device.
+
+        New scalars are given as they were to the constructor. One that is left out keeps its value.
+        """
+        if len(scalars) > self._positional:
+            raise ArgumentError(
+                f"replay: the graph has {self._positional} scalars by position, not {len(scalars)}"
+            )
+        values: list[Any] = list(scalars)
+        if named:
+            if unknown := named.keys() - self._names:
+                raise ArgumentError(f"replay: the graph has no scalar named {min(unknown)!r}")
+            values += [None] * (self._positional - len(scalars))
+            values += map(named.get, self._names)
+        self._native.replay(values)
         return self.result
+
+    def to_dot(self) -> str:
+        """The sequence in Graphviz's DOT: a node for each kernel, a cluster for each inner graph."""
+        return self._native.to_dot()
 
     @property
     def size(self) -> int:

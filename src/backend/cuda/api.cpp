@@ -29,6 +29,11 @@ Api load() {
   Api loaded;
 #define TERCET_BIND(member, name, ...) library->bind(loaded.member, #name);
   TERCET_CUDA_FUNCTIONS(TERCET_BIND)
+  try {
+    library->bind(loaded.parameter_info, "cuFuncGetParamInfo");
+  } catch (const Unsupported&) {
+    loaded.parameter_info = nullptr;
+  }
   return loaded;
 }
 

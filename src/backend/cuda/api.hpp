@@ -17,8 +17,11 @@ inline constexpr Result out_of_memory = 2;
 inline constexpr Result device_unavailable = 46;
 inline constexpr Result no_device = 100;
 inline constexpr Result context_in_use = 216;
+inline constexpr Result not_found = 500;
 inline constexpr Result not_ready = 600;
 inline constexpr Result out_of_resources = 701;
+inline constexpr Result cooperative_too_large = 720;
+inline constexpr Result invalid_cluster_size = 912;
 
 /// CUDA_KERNEL_NODE_PARAMS_v1.
 struct KernelNode {
@@ -96,12 +99,30 @@ struct LaunchConfig {
   X(instantiate, cuGraphInstantiateWithFlags, Handle*, Handle, u64)                                \
   X(launch_graph, cuGraphLaunch, Handle, Handle)                                                   \
   X(destroy_instance, cuGraphExecDestroy, Handle)                                                  \
-  X(destroy_graph, cuGraphDestroy, Handle)
+  X(destroy_graph, cuGraphDestroy, Handle) \
+  X(update_node, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*) \
+  X(load_module_with, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**) \
+  X(unload_module, cuModuleUnload, Handle) \
+  X(pin, cuMemHostRegister_v2, u64, u64, unsigned) \
+  X(unpin, cuMemHostUnregister, u64) \
+  X(pointer_attributes, cuPointerGetAttributes, unsigned, int*, void**, u64) \
+  X(memory_info, cuMemGetInfo_v2, u64*, u64*) \
+  X(allocate_managed, cuMemAllocManaged, u64*, u64, unsigned) \
+  X(prefetch, cuMemPrefetchAsync, u64, u64, int, Handle) \
+  X(device_identity, cuDeviceGetUuid_v2, GpuIdentity*, int) \
+  X(block_key, cuIpcGetMemHandle, BlockKey*, u64) \
+  X(map, cuIpcOpenMemHandle_v2, u64*, BlockKey, unsigned) \
+  X(unmap, cuIpcCloseMemHandle, u64) \
+  X(can_access_peer, cuDeviceCanAccessPeer, int*, int, int) \
+  X(enable_peer, cuCtxEnablePeerAccess, Handle, unsigned) \
+  X(copy_peer, cuMemcpyPeerAsync, u64, Handle, u64, Handle, u64, Handle)
 
 struct Api {
 #define TERCET_DECLARE(member, name, ...) Result (*member)(__VA_ARGS__) = nullptr;
   TERCET_CUDA_FUNCTIONS(TERCET_DECLARE)
 #undef TERCET_DECLARE
+  /// cuFuncGetParamInfo; null before CUDA 12.4.
+  Result (*parameter_info)(Handle, u64, u64*, u64*) = nullptr;
 
   std::string describe(Result result) const;
   /// Throws the error that stands for the result, unless it is 0.
@@ -130,5 +151,12 @@ class Entered {
   Handle previous_ = 0;
   bool changed_ = false;
 };
+
+/// Calls a function of the driver in that context.
+template <class... Parameters, class... Args>
+Result call_in(Handle context, Result (*function)(Parameters...), Args... args) {
+  const Entered entered(context);
+  return function(static_cast<Parameters>(args)...);
+}
 
 }  // namespace tercet::detail::cuda

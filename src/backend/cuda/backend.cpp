@@ -9,6 +9,7 @@
 #include "backend/interface/registry.hpp"
 #include "core/fail.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/pinned.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -20,7 +21,11 @@ constexpr int first_tensor_architecture = 80;
 std::shared_ptr<Backend> open_here(int index, const Hardware& hardware) {
   auto made = std::make_shared<CudaBackend>(index, fmt::format("cuda:{}", index), hardware, false);
   made->connection().renew_with(
-      [&on = *made, index] { return std::make_shared<CudaSession>(on, open_driver(index)); });
+      [&on = *made, index] {
+        auto session = std::make_shared<CudaSession>(on, open_driver(index));
+        pin_with(on);
+        return session;
+      });
   made->connection().refuse(
       "CUDA needs a new process to use it again, which a Supervisor can give");
   return made;
@@ -104,22 +109,6 @@ void CudaBackend::release(const Block& block) noexcept {
   if (const auto owner = find_session<CudaSession>(connection(), block.generation)) {
     owner->command_quietly(&Driver::free, block.address);
   }
-}
-
-void CudaBackend::copy_from_host(Buffer& to, i64 offset, const void* from, i64 bytes) {
-  const auto now = session();
-  const std::shared_ptr<Queue>& queue = current_queue();
-  order(to, Access::write, queue);
-  now->command(&Driver::upload, stream_of(*queue, *now), to.address() + offset,
-               std::span(static_cast<const std::byte*>(from), bytes));
-}
-
-void CudaBackend::copy_to_host(Buffer& from, i64 offset, void* to, i64 bytes) {
-  const auto now = session();
-  const std::shared_ptr<Queue>& queue = current_queue();
-  order(from, Access::read, queue);
-  now->command(&Driver::download, stream_of(*queue, *now), from.address() + offset,
-               std::span(static_cast<std::byte*>(to), bytes));
 }
 
 std::shared_ptr<Queue> CudaBackend::new_queue() { return make_queue(*this); }

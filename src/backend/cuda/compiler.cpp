@@ -12,6 +12,7 @@
 #include "runtime/nvidia_libraries.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/tracer.hpp"
+#include "tercet/runtime/kernel.hpp"
 
 namespace tercet::detail::cuda {
 
@@ -35,6 +36,28 @@ std::vector<std::string> candidates(int driver_major) {
   return names;
 }
 
+/// The options that find NVIDIA's headers: those that came with this NVRTC, or else a toolkit's.
+std::vector<std::string> toolkit_includes(const std::filesystem::path& nvrtc) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> options;
+  const fs::path folder = nvrtc.parent_path();
+  for (const fs::path& root : {folder / "..", folder / "../../cuda_runtime",
+                               fs::path(environment("CUDA_HOME").value_or("/usr/local/cuda"))}) {
+    std::error_code error;
+    if (!root.is_absolute() || !fs::exists(root / "include/cuda_fp16.h", error)) continue;
+    options.push_back("-I" + (root / "include").string());
+    options.push_back("-I" + (root / "include/cccl").string());
+  }
+  return options;
+}
+
+bool has_option(const std::vector<std::string>& options,
+                std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(options, [&](const std::string& option) {
+    return std::ranges::any_of(starts, [&](auto start) { return option.starts_with(start); });
+  });
+}
+
 }  // namespace
 
 struct Compiler::Api {
@@ -55,8 +78,9 @@ struct Compiler::Api {
   int (*lowered_name)(Program, const char*, const char**) = nullptr;
   int major = 0;
   int minor = 0;
+  std::string file;
 
-  explicit Api(const SharedLibrary& library) {
+  explicit Api(const SharedLibrary& library) : file(library.name()) {
     library.bind(version, "nvrtcVersion");
     library.bind(architecture_count, "nvrtcGetNumSupportedArchs");
     library.bind(architectures, "nvrtcGetSupportedArchs");
@@ -129,27 +153,48 @@ std::string Compiler::compile(std::string_view path, const std::string& text,
     const std::string_view name = file.path;
     if (name == path || name.ends_with(".cuh") || name.ends_with(".hpp")) whole += file.text;
   }
-  return cached_kernel(whole, counters, [&] { return run(source, options, {}).image; });
+  return cached_kernel(whole, counters, [&] { return run(source, options, embedded_files(), {}).image; });
 }
 
 Compiler::Module Compiler::compile_user(const std::string& source, const std::string& kernel,
+                                        const runtime::CompileOptions& given,
                                         Counters& counters) const {
-  const std::string stored = cached_kernel(key(options_) + kernel + "\n" + source, counters, [&] {
-    const Module made = run(source, options_, kernel);
+  // The cache's key covers no file, so none beside the program may be found by chance.
+  std::vector<std::string> options = {"--no-source-include"};
+  if (!has_option(given.options, {"--std", "-std"})) options.push_back(options_[0]);
+  if (!has_option(given.options, {"--gpu-architecture", "-arch"})) options.push_back(options_[1]);
+  options.insert(options.end(), given.options.begin(), given.options.end());
+  for (std::string& option : toolkit_includes(api_->file)) options.push_back(std::move(option));
+
+  std::string whole = key(options) + kernel + "\n" + source;
+  std::vector<EmbeddedFile> headers;
+  for (const auto& [path, text] : given.headers) {
+    headers.push_back({path.c_str(), text.c_str()});
+    whole.append(1, '\0').append(path).append(1, '\0').append(text);
+  }
+  const auto build = [&] {
+    const Module made = run(source, options, headers, kernel);
     return made.symbol + "\n" + made.image;
-  });
+  };
+  const auto build_anew = [&] {
+    const Stopwatch::Lap lap(counters.compiling);
+    ++counters.kernels_compiled;
+    return build();
+  };
+  const bool reads_files =
+      has_option(given.options, {"-I", "--include-path", "-include", "--pre-include"});
+  const std::string stored = reads_files ? build_anew() : cached_kernel(whole, counters, build);
   const std::size_t end = stored.find('\n');
   return {stored.substr(0, end), stored.substr(end + 1)};
 }
 
 Compiler::Module Compiler::run(const std::string& source, const std::vector<std::string>& options,
+                               std::span<const EmbeddedFile> headers,
                                const std::string& kernel) const {
   const Traced traced("compile", "compile");
   std::vector<const char*> paths;
   std::vector<const char*> texts;
-  // A user's source sees no file, since the cache's key would not cover it.
-  for (const EmbeddedFile& file :
-       kernel.empty() ? embedded_files() : std::span<const EmbeddedFile>()) {
+  for (const EmbeddedFile& file : headers) {
     paths.push_back(file.path);
     texts.push_back(file.text);
   }

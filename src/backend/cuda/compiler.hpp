@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "backend/cuda/driver.hpp"
+#include "backend/interface/embedded.hpp"
+#include "runtime/program.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tercet::detail::cuda {
@@ -29,14 +31,14 @@ class Compiler {
   };
   /// The module for a user's source, in which `kernel` names a kernel. Throws CompileError.
   Module compile_user(const std::string& source, const std::string& kernel,
-                      Counters& counters) const;
+                      const runtime::CompileOptions& given, Counters& counters) const;
 
  private:
   struct Api;
 
   std::string key(const std::vector<std::string>& options) const;
   Module run(const std::string& source, const std::vector<std::string>& options,
-             const std::string& kernel) const;
+             std::span<const EmbeddedFile> headers, const std::string& kernel) const;
 
   std::shared_ptr<const Api> api_;
   /// For a user's source; ours takes one more.

@@ -1,9 +1,8 @@
 #include "backend/cuda/driver.hpp"
 
-#include <cstring>
-#include <mutex>
+#include <algorithm>
 
-#include "backend/cuda/api.hpp"
+#include "backend/cuda/memory_driver.hpp"
 #include "backend/vendor/cudnn.hpp"
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/curand.hpp"
@@ -24,7 +23,7 @@ enum Attribute : u8 {
 constexpr int static_shared_size = 1;
 constexpr int max_dynamic_shared_size = 8;
 constexpr int large_clusters_allowed = 14;
-constexpr int cooperative_node = 2;
+constexpr int cooperative_launch = 2;
 constexpr int cluster_dimension = 4;
 constexpr int programmatic_serialization = 6;
 // Every GPU with clusters takes this many blocks in one.
@@ -32,20 +31,10 @@ constexpr int portable_cluster_blocks = 8;
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_disable_timing = 2;
 
-// A count or a status comes back through pinned memory, which spares the driver's own staging.
-constexpr i64 landing_bytes = i64{256} << 10;
+constexpr int jit_error_log = 5;
+constexpr int jit_error_log_bytes = 6;
 
-int attribute(int device, Attribute which) {
-  int value = 0;
-  api().check(api().device_attribute(&value, which, device), "reading the GPU's properties");
-  return value;
-}
-
-int device_at(int index) {
-  int device = 0;
-  api().check(api().device(&device, index), "finding the GPU");
-  return device;
-}
+int attribute(int device, Attribute which) { return device_attribute(device, which); }
 
 int cluster_blocks_of(int device) {
   if (attribute(device, cluster_launch) == 0) return 1;
@@ -72,13 +61,16 @@ Hardware hardware_of(int device) {
           cluster_blocks_of(device)};
 }
 
-std::string_view advice_on_opening(Result result) {
-  if (result == out_of_memory) return "other processes hold its memory; nvidia-smi lists them";
-  if (result == device_unavailable || result == context_in_use) {
-    return "its compute mode is exclusive and another process has it, or is prohibited; see "
-           "nvidia-smi";
-  }
-  return "the driver cannot make a context on it; see nvidia-smi";
+/// Whether the driver has refused a module for what it holds.
+bool is_bad_module(Result result) {
+  constexpr std::array refusals = {1, 200, 209, 218, 221, 222, 223, 300, 302, 303};
+  return std::ranges::find(refusals, result) != refusals.end();
+}
+
+bool has_cluster(const Launch& launch) { return launch.cluster != std::array<u32, 3>{1, 1, 1}; }
+
+NodeAttribute cluster_of(const Launch& launch) {
+  return {{launch.cluster[0], launch.cluster[1], launch.cluster[2]}};
 }
 
 /// The address of each of a launch's arguments.
@@ -103,69 +95,69 @@ class ArgumentList {
 
 struct Graph {
   Handle graph = 0;
-  Handle last_node = 0;
+  std::vector<Handle> nodes{};
   Handle instance = 0;
 };
 
 Graph& graph_at(Handle handle) { return *reinterpret_cast<Graph*>(handle); }
 
-class NativeDriver final : public Driver {
+class NativeDriver final : public MemoryDriver {
  public:
-  explicit NativeDriver(int index) : device_(device_at(index)) {
-    const Result result = cu_.retain_context(&context_, device_);
-    if (result != 0) fail<Unsupported>("{}: {}", cu_.describe(result), advice_on_opening(result));
-    cu_.check(call(cu_.allocate_pinned, &landing_, landing_bytes), "opening the GPU");
-  }
+  explicit NativeDriver(int index) : MemoryDriver(index) {}
 
   Hardware hardware() override { return hardware_of(device_); }
 
-  u64 allocate(i64 bytes) override {
-    u64 address = 0;
-    const Result result = call(cu_.allocate, &address, bytes);
-    if (result == out_of_memory) return 0;
-    cu_.check(result, "allocating");
-    return address;
-  }
-
-  void free(u64 address) override {
-    synchronize();
-    cu_.check(call(cu_.free, address), "freeing memory");
-  }
-
-  void upload(Handle stream, u64 to, std::span<const std::byte> from) override {
-    cu_.check(call(cu_.upload, to, from.data(), from.size(), stream), "copying to the GPU");
-    synchronize_stream(stream);
-  }
-
-  void download(Handle stream, u64 from, std::span<std::byte> to) override {
-    std::unique_lock lock(landing_mutex_, std::defer_lock);
-    const bool lands = std::ssize(to) <= landing_bytes && lock.try_lock();
-    cu_.check(call(cu_.download, lands ? landing_ : to.data(), from, to.size(), stream),
-              "copying from the GPU");
-    synchronize_stream(stream);
-    if (lands) std::memcpy(to.data(), landing_, to.size());
-  }
-
   Handle load(const std::string& module, const std::string& name) override {
-    constexpr std::string_view doing = "loading a kernel";
     Handle loaded = 0;
     Handle kernel = 0;
-    int fixed = 0;
-    cu_.check(call(cu_.load_module, &loaded, module.data()), doing);
-    cu_.check(call(cu_.function, &kernel, loaded, name.c_str()), doing);
-    cu_.check(call(cu_.function_attribute, &fixed, static_shared_size, kernel), doing);
-    const int rest = attribute(device_, shared_memory_opt_in) - fixed;
-    cu_.check(call(cu_.set_function_attribute, kernel, max_dynamic_shared_size, rest), doing);
-    if (cluster_blocks_of(device_) > portable_cluster_blocks) {
-      cu_.check(call(cu_.set_function_attribute, kernel, large_clusters_allowed, 1), doing);
+    cu_.check(call(cu_.load_module, &loaded, module.data()), loading);
+    cu_.check(call(cu_.function, &kernel, loaded, name.c_str()), loading);
+    return with_most_room(kernel);
+  }
+
+  Handle try_load(const std::string& module, const std::string& name) override {
+    std::array<char, 8192> log{};
+    std::array<int, 2> options = {jit_error_log, jit_error_log_bytes};
+    std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    Handle loaded = 0;
+    Handle kernel = 0;
+    Result result = call(cu_.load_module_with, &loaded, module.data(), options.size(),
+                         options.data(), values.data());
+    if (result == 0) result = call(cu_.function, &kernel, loaded, name.c_str());
+    if (result != 0 && loaded != 0) call(cu_.unload_module, loaded);
+    if (result == not_found) {
+      fail("the binary has no kernel {}; one that is not extern \"C\" has a mangled name", name);
     }
-    return kernel;
+    if (is_bad_module(result)) {
+      throw CompileError("kernel " + name + " cannot be loaded",
+                         fmt::format("{}\n{}", cu_.describe(result), log.data()));
+    }
+    cu_.check(result, loading);
+    return with_most_room(kernel);
+  }
+
+  std::string parameter_sizes(Handle kernel) override {
+    if (cu_.parameter_info == nullptr) {
+      fail<Unsupported>("a driver before CUDA 12.4 cannot read a binary; give its `signature`");
+    }
+    for (std::string sizes;;) {
+      u64 offset = 0;
+      u64 size = 0;
+      const Result result = call(cu_.parameter_info, kernel, sizes.size(), &offset, &size);
+      if (result == invalid_value) return sizes;
+      cu_.check(result, loading);
+      sizes += static_cast<char>(lesser<u64>(size, 255));
+    }
   }
 
   void launch(const Launch& launch) override { cu_.check(start(launch), "launching a kernel"); }
 
   void try_launch(const Launch& launch) override {
     const Result result = start(launch);
+    if (result == cooperative_too_large) {
+      fail("a cooperative launch needs all of its groups on the GPU at once, and they do not fit");
+    }
+    if (result == invalid_cluster_size) fail("the GPU or the kernel refuses a cluster of this size");
     if (result == invalid_value || result == out_of_resources) {
       fail(
           "the GPU refused the launch, which may need more threads, registers or shared memory "
@@ -257,15 +249,24 @@ class NativeDriver final : public Driver {
     Graph& graph = graph_at(handle);
     ArgumentList arguments(l);
     const KernelNode node{l.kernel, l.blocks, l.threads, l.shared_bytes, arguments.get(), nullptr};
-    const Handle before = graph.last_node;
-    cu_.check(call(cu_.add_node, &graph.last_node, graph.graph, before != 0 ? &before : nullptr,
-                   before != 0 ? 1 : 0, &node),
+    const Handle* before = graph.nodes.empty() ? nullptr : &graph.nodes.back();
+    Handle added = 0;
+    cu_.check(call(cu_.add_node, &added, graph.graph, before, before != nullptr ? 1 : 0, &node),
               "extending a graph");
+    graph.nodes.push_back(added);
     const auto set = [&](int id, const NodeAttribute& value) {
-      cu_.check(call(cu_.set_node_attribute, graph.last_node, id, &value), "extending a graph");
+      cu_.check(call(cu_.set_node_attribute, added, id, &value), "extending a graph");
     };
-    if (l.cooperative) set(cooperative_node, {{1}});
-    if (l.cluster > 1) set(cluster_dimension, {{l.cluster, 1, 1}});
+    if (l.cooperative) set(cooperative_launch, {{1}});
+    if (has_cluster(l)) set(cluster_dimension, cluster_of(l));
+  }
+
+  void update_graph(Handle handle, i64 index, const Launch& l) override {
+    const Graph& graph = graph_at(handle);
+    ArgumentList arguments(l);
+    const KernelNode node{l.kernel, l.blocks, l.threads, l.shared_bytes, arguments.get(), nullptr};
+    cu_.check(call(cu_.update_node, graph.instance, graph.nodes.at(index), &node),
+              "changing a graph");
   }
 
   void finish_graph(Handle handle) override {
@@ -329,20 +330,30 @@ class NativeDriver final : public Driver {
   }
 
  private:
-  template <class... Parameters, class... Args>
-  Result call(Result (*function)(Parameters...), Args... args) const {
-    const Entered entered(context_);
-    return function(static_cast<Parameters>(args)...);
+  static constexpr std::string_view loading = "loading a kernel";
+
+  /// Lets the kernel have all the shared memory, and the largest clusters, that the GPU allows.
+  Handle with_most_room(Handle kernel) const {
+    int fixed = 0;
+    cu_.check(call(cu_.function_attribute, &fixed, static_shared_size, kernel), loading);
+    const int rest = attribute(device_, shared_memory_opt_in) - fixed;
+    cu_.check(call(cu_.set_function_attribute, kernel, max_dynamic_shared_size, rest), loading);
+    if (cluster_blocks_of(device_) > portable_cluster_blocks) {
+      cu_.check(call(cu_.set_function_attribute, kernel, large_clusters_allowed, 1), loading);
+    }
+    return kernel;
   }
 
   Result start(const Launch& l) const {
     ArgumentList arguments(l);
-    if (l.cluster > 1 || l.early) {
-      const std::array<LaunchAttribute, 2> attributes{
-          {{programmatic_serialization, {{l.early ? 1U : 0U}}},
-           {cluster_dimension, {{l.cluster, 1, 1}}}}};
+    if (has_cluster(l) || l.early) {
+      std::array<LaunchAttribute, 3> attributes{};
+      u32 count = 0;
+      if (l.early) attributes[count++] = {programmatic_serialization, {{1}}};
+      if (has_cluster(l)) attributes[count++] = {cluster_dimension, cluster_of(l)};
+      if (l.cooperative) attributes[count++] = {cooperative_launch, {{1}}};
       const LaunchConfig config{l.blocks, l.threads,         l.shared_bytes,
-                                l.stream, attributes.data(), l.cluster > 1 ? 2U : 1U};
+                                l.stream, attributes.data(), count};
       return call(cu_.launch_with, &config, l.kernel, arguments.get(), nullptr);
     }
     const auto [x, y, z] = l.blocks;
@@ -353,11 +364,6 @@ class NativeDriver final : public Driver {
                                 arguments.get(), nullptr);
   }
 
-  const Api& cu_ = api();
-  int device_;
-  Handle context_ = 0;
-  std::mutex landing_mutex_;
-  void* landing_ = nullptr;
   Cusparse cusparse_;
   Curand curand_;
   DenseLibraries dense_;

@@ -71,7 +71,7 @@ struct Launch {
   /// Whether all blocks must be resident at once.
   bool cooperative = false;
   /// The neighbouring blocks that run as one cluster.
-  u32 cluster = 1;
+  std::array<u32, 3> cluster{1, 1, 1};
   /// Whether it may start while the launch before still runs. In a graph it does not.
   bool early = false;
   std::span<const std::byte> arguments{};
@@ -83,6 +83,11 @@ struct Launch {
                     l.cluster, l.early, l.arguments, l.offsets);
   }
 };
+
+/// CUipcMemHandle.
+using BlockKey = std::array<u8, 64>;
+/// CUuuid.
+using GpuIdentity = std::array<u8, 16>;
 
 /// One GPU. Commands may come from any thread. A fault that ends the use of the GPU throws
 /// DeviceLost, from the command that meets it.
@@ -152,6 +157,34 @@ class Driver {
 
   // See `Curand`.
   virtual void run_random(const RandomCall& call) = 0;
+
+  /// As `load`, for a module from elsewhere. Throws CompileError if the GPU cannot load it, and
+  /// ArgumentError if it has no such kernel.
+  virtual Handle try_load(const std::string& module, const std::string& name) = 0;
+  /// The size of each parameter, up to 255. Throws Unsupported if the driver is too old to tell.
+  virtual std::string parameter_sizes(Handle kernel) = 0;
+  /// Gives a node of a finished graph other arguments, for the launches to come.
+  virtual void update_graph(Handle graph, i64 node, const Launch& launch) = 0;
+
+  /// Throws OutOfMemory for more than the GPU has free. `free` frees it.
+  virtual u64 allocate_managed(i64 bytes) = 0;
+  virtual bool is_managed(u64 address) = 0;
+  virtual void prefetch(Handle stream, u64 address, i64 bytes, bool to_host) = 0;
+
+  virtual GpuIdentity identity() = 0;
+  /// What lets another process `map` the result of `allocate`.
+  virtual BlockKey key_of(u64 address) = 0;
+  virtual u64 map(const BlockKey& key) = 0;
+  /// Waits for the work that may use the memory.
+  virtual void unmap(u64 address) = 0;
+
+  // These take the addresses of this process, so a worker's driver lacks them. None waits.
+  virtual void pin(u64 pages, i64 bytes);
+  virtual void unpin(u64 pages);
+  virtual void queue_upload(Handle stream, u64 to, const void* from, i64 bytes);
+  virtual void queue_download(Handle stream, u64 from, void* to, i64 bytes);
+  /// From the GPU with index `peer`: directly if the two are linked, else through the host.
+  virtual void queue_peer_copy(Handle stream, u64 to, int peer, u64 from, i64 bytes);
 };
 
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.

@@ -1,43 +1,39 @@
 #pragma once
 
+#include <vector>
+
 #include "backend/cuda/backend.hpp"
-#include "backend/cuda/queue.hpp"
 #include "runtime/recording.hpp"
 
 namespace tercet::detail::cuda {
 
 class CudaGraph final : public Recording {
  public:
-  explicit CudaGraph(CudaBackend& on) : Recording(on), graph_(command(&Driver::create_graph)) {}
-  ~CudaGraph() override {
-    if (const auto session = find_session<CudaSession>(runtime().connection(), generation())) {
-      session->command_quietly(&Driver::destroy_graph, graph_);
-    }
-  }
+  explicit CudaGraph(CudaBackend& on);
+  ~CudaGraph() override;
 
-  void add(const Launch& launch) {
-    command(&Driver::extend_graph, graph_, launch);
-    ++size_;
-  }
-  i64 size() const override { return size_; }
+  void add(std::string_view name, const Launch& launch);
+  i64 size() const override { return std::ssize(nodes_); }
+  void set_argument(i64 command, i64 offset, std::span<const std::byte> bytes) override;
 
  private:
-  template <class Result, class... Parameters, class... Args>
-  Result command(Result (Driver::*member)(Parameters...), const Args&... args) {
-    return session_of<CudaSession>(runtime().connection(), generation())->command(member, args...);
-  }
+  /// A launch with its own copy of what that points to.
+  struct Node {
+    Launch shape;
+    std::vector<std::byte> arguments;
+    std::vector<u32> offsets;
 
-  void finish() override { command(&Driver::finish_graph, graph_); }
+    Launch launch() const;
+  };
 
-  void run(Queue& queue) override {
-    const auto session = session_of<CudaSession>(runtime().connection(), generation());
-    const Handle stream = stream_of(queue, *session);
-    session->traced("graph", stream,
-                    [&] { session->command(&Driver::launch_graph, graph_, stream); });
-  }
+  std::shared_ptr<CudaSession> session() const;
+  void extend(const Launch& launch);
+  void finish() override;
+  void run(Queue& queue) override;
+  void append(const Recording& inner) override;
 
   Handle graph_;
-  i64 size_ = 0;
+  std::vector<Node> nodes_;
 };
 
 }  // namespace tercet::detail::cuda

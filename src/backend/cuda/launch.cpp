@@ -223,7 +223,7 @@ void launch_kernel(CudaBackend& on, CudaSession& session, const Launcher& launch
                   .threads = {static_cast<u32>(threads), 1, 1},
                   .shared_bytes = static_cast<u32>(run.shared_bytes),
                   .cooperative = run.cooperative,
-                  .cluster = run.cluster,
+                  .cluster = {run.cluster, 1, 1},
                   .early = run.early,
                   .arguments = args.bytes()});
 }

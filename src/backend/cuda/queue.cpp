@@ -8,10 +8,11 @@ namespace {
 
 class CudaMarker final : public Marker {
  public:
-  CudaMarker(const Connection& connection, CudaSession& session, Handle stream)
+  CudaMarker(const Connection& connection, CudaSession& session, Handle stream,
+             bool timed = false)
       : connection_(connection),
         generation_(session.generation()),
-        event_(session.command(&Driver::record, stream, false)) {}
+        event_(session.command(&Driver::record, stream, timed)) {}
   ~CudaMarker() override {
     if (const auto session = find_session<CudaSession>(connection_, generation_)) {
       session->command_quietly(&Driver::destroy_event, event_);
@@ -29,6 +30,10 @@ class CudaMarker final : public Marker {
   void synchronize() override {
     await_long_work(*this);
     session()->command(&Driver::synchronize_event, event_);
+  }
+  double seconds_since(Marker& earlier) override {
+    return session()->command(&Driver::seconds_between, static_cast<CudaMarker&>(earlier).event(),
+                              event_);
   }
 
  private:
@@ -76,6 +81,13 @@ class CudaQueue final : public Queue {
     if (!detached_) return std::make_shared<CudaMarker>(connection_, *session, target);
     return last_ ? last_ : std::make_shared<CudaMarker>(connection_, *session, default_stream);
   }
+
+  std::shared_ptr<Marker> record_timed() override {
+    const auto session = on_.session();
+    return std::make_shared<CudaMarker>(connection_, *session, stream(*session), true);
+  }
+
+  bool is_foreign() const override { return !owned_ && stream_ != default_stream; }
 
   void wait(Marker& marker) override {
     const auto session = on_.session();

@@ -6,6 +6,8 @@
 #include "backend/vendor/cufft.hpp"
 #include "backend/vendor/curand.hpp"
 #include "backend/vendor/dense_call.hpp"
+#include "core/interrupt.hpp"
+#include "runtime/thread_pool.hpp"
 #include "worker/protocol.hpp"
 
 namespace tercet::detail::cuda {
@@ -32,7 +34,28 @@ using Commands =
              Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
              Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
              Remote<&Driver::run_fourier, slow>, Remote<&Driver::run_random, slow>,
-             Remote<&Driver::describe, quick>>;
+             Remote<&Driver::describe, quick>, Remote<&Driver::try_load, slow>,
+             Remote<&Driver::parameter_sizes, quick>, Remote<&Driver::update_graph, quick>,
+             Remote<&Driver::allocate_managed, slow>, Remote<&Driver::is_managed, quick>,
+             Remote<&Driver::prefetch, slow>, Remote<&Driver::identity, quick>,
+             Remote<&Driver::key_of, quick>, Remote<&Driver::map, slow>,
+             Remote<&Driver::unmap, slow>>;
+
+/// As `in_pieces`, on a few threads, each of which has a slot and a thread of the worker.
+template <class Byte>
+void in_parallel_pieces(std::span<Byte> bytes, const auto& send) {
+  const i64 most_threads = std::getenv("X_REMOTE") ? std::atoi(std::getenv("X_REMOTE")) : 4;  // TEMPORARY
+  constexpr i64 least_share = sizeof(Slot::request);
+  const i64 total = std::ssize(bytes);
+  const i64 threads = std::clamp<i64>(total / least_share, 1, most_threads);
+  const i64 share = ceil_div(total, threads);
+  const Uninterrupted whole;
+  parallel_for(threads, [&](i64 i) {
+    const i64 first = i * share;
+    in_pieces(bytes.subspan(first, lesser(share, total - first)),
+              [&](i64 at, auto part) { send(first + at, part); });
+  });
+}
 
 class RemoteDriver final : public Driver {
  public:
@@ -42,10 +65,10 @@ class RemoteDriver final : public Driver {
   u64 allocate(i64 bytes) override { return send<&Driver::allocate>(bytes); }
   void free(u64 address) override { send<&Driver::free>(address); }
   void upload(Handle stream, u64 to, std::span<const std::byte> from) override {
-    in_pieces(from, [&](i64 at, auto part) { send<&Driver::upload>(stream, to + at, part); });
+    in_parallel_pieces(from, [&](i64 at, auto part) { send<&Driver::upload>(stream, to + at, part); });
   }
   void download(Handle stream, u64 from, std::span<std::byte> to) override {
-    in_pieces(to, [&](i64 at, auto part) { send<&Driver::download>(stream, from + at, part); });
+    in_parallel_pieces(to, [&](i64 at, auto part) { send<&Driver::download>(stream, from + at, part); });
   }
 
   Handle load(const std::string& module, const std::string& name) override {
@@ -95,6 +118,27 @@ class RemoteDriver final : public Driver {
   i64 run_dense(const DenseCall& call) override { return send<&Driver::run_dense>(call); }
   void load_fourier() override { send<&Driver::load_fourier>(); }
   i64 run_fourier(const FourierCall& call) override { return send<&Driver::run_fourier>(call); }
+
+  Handle try_load(const std::string& module, const std::string& name) override {
+    return send<&Driver::try_load>(module, name);
+  }
+  std::string parameter_sizes(Handle kernel) override {
+    return send<&Driver::parameter_sizes>(kernel);
+  }
+  void update_graph(Handle graph, i64 node, const Launch& launch) override {
+    send<&Driver::update_graph>(graph, node, launch);
+  }
+
+  u64 allocate_managed(i64 bytes) override { return send<&Driver::allocate_managed>(bytes); }
+  bool is_managed(u64 address) override { return send<&Driver::is_managed>(address); }
+  void prefetch(Handle stream, u64 address, i64 bytes, bool to_host) override {
+    send<&Driver::prefetch>(stream, address, bytes, to_host);
+  }
+
+  GpuIdentity identity() override { return send<&Driver::identity>(); }
+  BlockKey key_of(u64 address) override { return send<&Driver::key_of>(address); }
+  u64 map(const BlockKey& key) override { return send<&Driver::map>(key); }
+  void unmap(u64 address) override { send<&Driver::unmap>(address); }
 
  private:
   template <auto Member, class... Args>

@@ -58,7 +58,7 @@ void CudaSession::launch(std::string_view name, const Launch& launch, bool trust
   auto* graph = static_cast<CudaGraph*>(Recording::active_on(runtime_));
   traced(name, launch.stream,
          [&] { command(trusted ? &Driver::launch : &Driver::try_launch, launch); });
-  if (graph != nullptr) graph->add(launch);
+  if (graph != nullptr) graph->add(name, launch);
 }
 
 void CudaSession::traced(std::string_view name, Handle stream, FunctionRef<void()> queue) {

@@ -6,6 +6,8 @@
 #include "core/fail.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/loans.hpp"
+#include "runtime/pinned.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/traced_call.hpp"
@@ -147,10 +149,17 @@ void synchronize(const Device& device) {
   raise_faults(on);
 }
 
-MemoryStats memory_stats(const Device& device) { return Internals::runtime(device).pool().stats(); }
+MemoryStats memory_stats(const Device& device) {
+  collect_loans(/*promptly=*/true);
+  return Internals::runtime(device).pool().stats();
+}
 
 void reset_peak_memory(const Device& device) { Internals::runtime(device).pool().reset_peak(); }
 
-void empty_cache(const Device& device) { Internals::runtime(device).pool().empty_cache(); }
+void empty_cache(const Device& device) {
+  collect_loans(/*promptly=*/true);
+  Internals::runtime(device).pool().empty_cache();
+  if (device.kind() == DeviceKind::cpu) empty_pinned_cache();
+}
 
 }  // namespace tercet

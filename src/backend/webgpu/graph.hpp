@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ class WebgpuGraph final : public Recording {
                            {c.arguments.begin(), c.arguments.end()},
                            c.groups,
                            c.seconds});
+    note(name);
+  }
+  void set_argument(i64 command, i64 offset, std::span<const std::byte> bytes) override {
+    std::memcpy(&dispatches_[command].arguments[offset / sizeof(u32)], bytes.data(), bytes.size());
   }
   i64 size() const override { return std::ssize(dispatches_); }
 
@@ -38,6 +43,11 @@ class WebgpuGraph final : public Recording {
     for (const Dispatch& d : dispatches_) {
       session->dispatch(d.name, {d.pipeline, d.buffers, d.arguments, d.groups, d.seconds});
     }
+  }
+
+  void append(const Recording& inner) override {
+    const auto& more = static_cast<const WebgpuGraph&>(inner).dispatches_;
+    dispatches_.insert(dispatches_.end(), more.begin(), more.end());
   }
 
   std::vector<Dispatch> dispatches_;

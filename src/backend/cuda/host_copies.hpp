@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "backend/cuda/api.hpp"
+
+namespace tercet::detail::cuda {
+
+/// Copies between a GPU and any host memory, and waits for the stream.
+///
+/// A GPU reads and writes only pinned memory. The driver takes ordinary memory through a pinned
+/// buffer on one thread, which is several times slower than the bus. Here each of several threads
+/// has two such buffers, and fills or empties one while the GPU has the other.
+class HostCopies {
+ public:
+  explicit HostCopies(Handle context);
+
+  void upload(Handle stream, u64 to, std::span<const std::byte> from);
+  void download(Handle stream, u64 from, std::span<std::byte> to);
+
+ private:
+  struct Stage {
+    void* memory = nullptr;
+    /// Follows the GPU's last use of it.
+    Handle used = 0;
+  };
+  using Lane = std::array<Stage, 2>;
+  class Pieces;
+
+  /// Runs `work(lane, pieces)` on each thread. False if the copy is better left to the driver.
+  template <class Work>
+  bool in_lanes(Handle stream, std::span<const std::byte> host, const Work& work);
+  std::vector<Lane> take_lanes(i64 count);
+  void wait_for(Handle stream) const;
+
+  const Api& cu_ = api();
+  Handle context_;
+  std::mutex landing_mutex_;
+  void* landing_ = nullptr;
+  std::mutex lanes_mutex_;
+  std::vector<Lane> idle_lanes_;
+  i64 lanes_made_ = 0;
+};
+
+}  // namespace tercet::detail::cuda
