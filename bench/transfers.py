@@ -1,4 +1,4 @@
-"""Times uploads and downloads against CuPy's and PyTorch's, and a pipeline with and without overlap.
+"""Times uploads and downloads against CuPy's and PyTorch's, and a pipeline's overlap.
 
 python bench/transfers.py [--mib 4 32 256] [--peers cupy torch]
 """
@@ -32,7 +32,9 @@ def copies(report: Report, mib: int, peers: list[str]) -> None:
     for suite, ms, target, source in ("download", down, pinned, x), ("upload", up, x, pinned):
         best = timer.warm(partial(target.assign, source), BUDGET)
         note = f"pinned {best:.3f} ({values.nbytes / best / 1e6:.1f} GB/s), of whose rate"
-        report.compare(suite, f"{mib} MiB", ms, pinned=best, note=f"{note} {best / ms['tercet']:.0%}")
+        report.compare(
+            suite, f"{mib} MiB", ms, pinned=best, note=f"{note} {best / ms['tercet']:.0%}"
+        )
 
 
 def pipeline(report: Report, rows: int = 8192, width: int = 2048) -> None:

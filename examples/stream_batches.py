@@ -62,7 +62,9 @@ def main() -> None:
         rows = way(*arguments)
         print(f"{way.__name__}: {(time.perf_counter() - start) * 1e3:.1f} ms")
     want = np.tanh(batches[:, 0] @ weights)
-    print(f"relative error {np.linalg.norm(tc.stack(rows).numpy() - want) / np.linalg.norm(want):.1e}")
+    print(
+        f"relative error {np.linalg.norm(tc.stack(rows).numpy() - want) / np.linalg.norm(want):.1e}"
+    )
 
 
 if __name__ == "__main__":

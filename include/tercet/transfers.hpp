@@ -22,8 +22,8 @@ TERCET_API bool is_pinned(const Array& x);
 TERCET_API MemoryStats pinned_memory_stats();
 
 /// As `x.to_device(device)`, but a copy to, from or between CUDA GPUs of this process is only
-/// queued. A result on the host is pinned, and ordinary host memory is read before the call returns.
-/// A pointer to a pinned array must not be used until the stream has finished the copy.
+/// queued. A result on the host is pinned, and ordinary host memory is read before the call
+/// returns. A pointer to a pinned array must not be used until the stream has finished the copy.
 TERCET_API Array start_transfer(const Array& x, const Device& device);
 /// The same for `target.assign(source)`. It waits if the target is ordinary host memory.
 TERCET_API void start_assign(const Array& target, const Array& source);

@@ -58,7 +58,8 @@ const Primitive astype_op(
       s.matrix().astype(s.dtype() == DType::complex64 ? DType::bool_ : DType::complex64);
     },
     identity_derivative);
-const Composite assign_op("Array.assign", {.dtypes = takes::stored, .promoted = {0, 0}, .any_device = true},
+const Composite assign_op("Array.assign",
+                          {.dtypes = takes::stored, .promoted = {0, 0}, .any_device = true},
                           [](Samples& s) { s.matrix().assign(s.vector()); });
 const Composite fill_op("Array.fill", {.dtypes = takes::stored},
                         [](Samples& s) { s.matrix().fill(1); });

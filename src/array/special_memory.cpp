@@ -108,9 +108,9 @@ Array host_view(const Array& x) {
     refuse_capture();
     note_exposure(x);
     const std::shared_ptr<Buffer>& managed = Internals::buffer(x);
-    auto buffer = std::make_shared<Buffer>(
-        backend_of(Device("cpu")).shared_from_this(), std::make_shared<ManagedOnHost>(managed),
-        managed->address(), managed->bytes(), /*foreign=*/true);
+    auto buffer = std::make_shared<Buffer>(backend_of(Device("cpu")).shared_from_this(),
+                                           std::make_shared<ManagedOnHost>(managed),
+                                           managed->address(), managed->bytes(), /*foreign=*/true);
     return Internals::array(std::move(buffer), x.dtype(), x.shape(), x.strides(), x.offset(),
                             x.read_only());
   });

@@ -59,7 +59,8 @@ void copy_peers(const Bytes& from, const Bytes& to, Waiting waiting) {
     from.on.finish(from.buffer);
     raise_faults(from.on);
   }
-  DirectMemory::of(to.on)->queue_peer_copy(to.buffer, to.offset, from.buffer, from.offset, to.count);
+  DirectMemory::of(to.on)->queue_peer_copy(to.buffer, to.offset, from.buffer, from.offset,
+                                           to.count);
   if (waiting == Waiting::usual) to.on.current_queue()->synchronize();
 }
 
@@ -101,7 +102,8 @@ Array transferred(const OpContext& call, const Array& x, Waiting waiting) {
   }
   if (!x.is_contiguous() && x.is_contiguous(Order::fortran)) {
     const Device device = Internals::device(call.on().shared_from_this());
-    return (waiting == Waiting::usual ? x.T().to_device(device) : start_transfer(x.T(), device)).T();
+    return (waiting == Waiting::usual ? x.T().to_device(device) : start_transfer(x.T(), device))
+        .T();
   }
   const bool pins = waiting == Waiting::least && call.on().kind() == DeviceKind::cpu &&
                     is_local_cuda(owner_of(x));
@@ -138,10 +140,10 @@ void start_assign(const Array& target, const Array& source) {
 void detail::assign_across(const Array& target, const Array& source, Waiting waiting) {
   // A cast is the GPU's work, unless the target's device cannot hold the source's dtype.
   const bool downloads = owner_of(target).kind() == DeviceKind::cpu;
-  const Array values =
-      downloads && owner_of(source).holds(target.dtype()) ? source.astype(target.dtype())
-      : owner_of(target).holds(source.dtype())            ? source
-                                                          : source.astype(target.dtype());
+  const Array values = downloads && owner_of(source).holds(target.dtype())
+                           ? source.astype(target.dtype())
+                       : owner_of(target).holds(source.dtype()) ? source
+                                                                : source.astype(target.dtype());
   // An observer must see the write as operations, which it can differentiate.
   if (!observed() && values.dtype() == target.dtype() && values.size() == target.size()) {
     const bool by_rows = target.is_contiguous();

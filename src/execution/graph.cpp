@@ -42,7 +42,9 @@ void require_fit(std::size_t place, const Scalar& value, DType dtype) {
 
 }  // namespace
 
-GraphScalars* GraphScalars::active() { return Recording::active() != nullptr ? capturing : nullptr; }
+GraphScalars* GraphScalars::active() {
+  return Recording::active() != nullptr ? capturing : nullptr;
+}
 
 std::optional<std::size_t> GraphScalars::find(const Array& x) const {
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -107,7 +109,8 @@ void Graph::replay(const std::vector<std::optional<Scalar>>& scalars) const {
   }
   std::vector<Constant> arguments;
   arguments.reserve(own.uses.size());
-  for (const GraphScalars::Use& use : own.uses) arguments.push_back(use.convert(values[use.scalar]));
+  for (const GraphScalars::Use& use : own.uses)
+    arguments.push_back(use.convert(values[use.scalar]));
   own.values = values;
   // All are written, since a graph around this one may have written its own values since.
   for (std::size_t i = 0; i < values.size(); ++i) own.arrays[i].fill(values[i]);

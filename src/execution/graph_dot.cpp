@@ -23,8 +23,8 @@ class DotWriter {
   void add(const std::vector<Recording::Step>& steps, const std::string& indent) {
     for (const Recording::Step& step : steps) {
       if (step.inner) {
-        text_ += fmt::format("{0}subgraph cluster_{1} {{\n{0}  label=\"graph\";\n", indent,
-                             clusters_++);
+        text_ +=
+            fmt::format("{0}subgraph cluster_{1} {{\n{0}  label=\"graph\";\n", indent, clusters_++);
         add(*step.inner, indent + "  ");
         text_ += indent + "}\n";
         continue;

@@ -116,7 +116,7 @@ DirectMemory& memory_of(const char* operation, Runtime& on) {
 Device device_with(const MemoryKey& key, int likeliest) {
   const auto has_it = [&](int index) -> std::optional<Device> {
     try {
-      const Device device("cuda:" + std::to_string(index));
+      Device device("cuda:" + std::to_string(index));
       if (memory_of("open_handle", backend_of(device)).identity() == key.gpu) return device;
     } catch (const Unsupported&) {
       return std::nullopt;
@@ -176,7 +176,8 @@ SharedHandle share_handle(const Array& x) {
     DirectMemory& memory = memory_of("share_handle", on);
     if (!Loan::is_possible(*buffer)) {
       fail<Unsupported>(
-          "share_handle: the memory is managed, or is another library's or process's; share a copy");
+          "share_handle: the memory is managed, or is another library's or process's; share a "
+          "copy");
     }
     refuse_capture();
     note_exposure(x);

@@ -150,8 +150,8 @@ void check_and_launch(Program& program, const std::string& name, const Device& d
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::string which = fmt::format("kernel {}: argument {}", name, i + 1);
     const std::optional<std::size_t> variable = graph_scalar(parameters[i], arguments[i]);
-    const Scalar* number = variable ? &GraphScalars::active()->values[*variable]
-                                    : std::get_if<Scalar>(&arguments[i]);
+    const Scalar* number =
+        variable ? &GraphScalars::active()->values[*variable] : std::get_if<Scalar>(&arguments[i]);
     const ProgramParameter parameter = typed(which, parameters[i], arguments[i], number);
     if (parameter.kind != Kind::scalar) {
       arrays[i] = checked_array(which, arguments[i], parameter, device);
@@ -162,9 +162,8 @@ void check_and_launch(Program& program, const std::string& name, const Device& d
     if (!variable) continue;
     const auto convert = [which, declared = parameters[i],
                           dtype = std::get<Array>(arguments[i]).dtype()](const Scalar& value) {
-      const Scalar same_kind = is_floating(dtype) && !is_floating(value.dtype())
-                                   ? Scalar(value.value().real())
-                                   : value;
+      const Scalar same_kind =
+          is_floating(dtype) && !is_floating(value.dtype()) ? Scalar(value.value().real()) : value;
       return checked_scalar(which, &same_kind, typed(which, declared, value, &same_kind));
     };
     plain[i].scalar = convert(*number);

@@ -19,7 +19,8 @@ constexpr std::chrono::microseconds polling_period{100};
 
 class HostTimed final : public Marker {
  public:
-  explicit HostTimed(std::shared_ptr<Marker> marker) : marker_(std::move(marker)) {}
+  HostTimed(std::shared_ptr<void> device, std::shared_ptr<Marker> marker)
+      : device_(std::move(device)), marker_(std::move(marker)) {}
 
   bool done() override {
     if (!marker_->done()) return false;
@@ -46,6 +47,7 @@ class HostTimed final : public Marker {
     reached_.compare_exchange_strong(never, Clock::now());
   }
 
+  std::shared_ptr<void> device_;
   std::shared_ptr<Marker> marker_;
   std::atomic<Clock::time_point> reached_{};
 };
@@ -108,8 +110,8 @@ class Watcher {
 
 double Marker::seconds_since(Marker& /*earlier*/) { fail<Error>("this marker has no time"); }
 
-std::shared_ptr<Marker> Queue::record_timed() {
-  auto marker = std::make_shared<HostTimed>(record());
+std::shared_ptr<Marker> Queue::record_timed(std::shared_ptr<void> device) {
+  auto marker = std::make_shared<HostTimed>(std::move(device), record());
   if (!look_at(marker)) {
     static Watcher watcher;
     watcher.watch(marker);

@@ -30,8 +30,9 @@ class Queue {
   virtual void synchronize() {}
   /// Stops using a foreign handle; `record` then marks the work queued before this call.
   virtual void detach() noexcept {}
-  /// A marker that notes when it is reached; by default, on the host's clock.
-  virtual std::shared_ptr<Marker> record_timed();
+  /// A marker that notes when it is reached; by default, on the host's clock. A thread may then be
+  /// polling it, so it keeps `device`.
+  virtual std::shared_ptr<Marker> record_timed(std::shared_ptr<void> device);
   /// Whether it wraps another library's stream.
   virtual bool is_foreign() const { return false; }
 
@@ -55,8 +56,9 @@ class Queue {
 enum class Access : std::uint8_t { read, write };
 
 /// Work that one thread has put on a queue, from when it turned to that queue until it turned to
-/// another. To wait for a use of memory is to wait for the end of its stretch. Without that, a stage
-/// of a pipeline that reused a buffer would wait for all that the next stage has been given since.
+/// another. To wait for a use of memory is to wait for the end of its stretch. Without that, a
+/// stage of a pipeline that reused a buffer would wait for all that the next stage has been given
+/// since.
 struct Stretch {
   std::shared_ptr<Queue> queue;
   /// They are numbered from 1 as they begin. One with 0 has no end, and so stands for all the work

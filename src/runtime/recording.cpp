@@ -17,7 +17,9 @@ thread_local Recording* recording = nullptr;
 }  // namespace
 
 Recording::Recording(Runtime& runtime)
-    : runtime_(runtime.shared_from_this()), generation_(runtime.live_generation()), steps_(std::make_shared<std::vector<Step>>()) {}
+    : runtime_(runtime.shared_from_this()),
+      generation_(runtime.live_generation()),
+      steps_(std::make_shared<std::vector<Step>>()) {}
 
 Recording* Recording::active() { return recording; }
 

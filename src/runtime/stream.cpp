@@ -50,7 +50,9 @@ void Stream::synchronize() const {
 }
 
 Event::Event(const Stream& stream)
-    : device_(stream.device()), marker_(Internals::queue(stream)->record_timed()) {}
+    : device_(stream.device()),
+      marker_(
+          Internals::queue(stream)->record_timed(Internals::runtime(device_).shared_from_this())) {}
 
 bool Event::done() const { return marker_->done(); }
 

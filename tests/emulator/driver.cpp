@@ -157,7 +157,8 @@ int cuDeviceGetName(char* name, int room, int /*device*/) {
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   if (attribute == 75) return answer(value, emulator::architecture() / 10);
   if (attribute == 76) return answer(value, emulator::architecture() % 10);
-  const std::map<int, unsigned> known = {{16, multiprocessors}, {89, 1}, {97, shared_bytes}, {120, 1}};
+  const std::map<int, unsigned> known = {
+      {16, multiprocessors}, {89, 1}, {97, shared_bytes}, {120, 1}};
   return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value;
 }
 

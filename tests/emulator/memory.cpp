@@ -134,9 +134,8 @@ int cuMemPrefetchAsync(const void* first, std::size_t bytes, int /*device*/, std
   return guarded([&] {
     const Allocation* found = find(memory().allocations, first, bytes);
     if (found == nullptr || !found->managed) return invalid_value;
-    return on_stream(handle, [](const auto& stream) {
-      stream->push([] { ++memory().counts["prefetches"]; });
-    });
+    return on_stream(
+        handle, [](const auto& stream) { stream->push([] { ++memory().counts["prefetches"]; }); });
   });
 }
 

@@ -75,7 +75,7 @@ int cuFuncGetParamInfo(const void* function, std::size_t index, std::size_t* off
     const char* sizes = parameter_sizes()[function];
     if (sizes == nullptr || index >= std::strlen(sizes)) return invalid_value;
     *offset = 8 * index;
-    return answer(size, sizes[index]);
+    return answer(size, static_cast<unsigned char>(sizes[index]));
   });
 }
 

@@ -84,9 +84,9 @@ std::string host_text(const Program& program) {
   const std::string exported = visible + "Kernel ";
   if (!program.name.empty()) {
     return "#include \"" + (fs::path(PRELUDE).parent_path() / "user_kernels.hpp").string() +
-           "\"\n" + program.source + "\n" + exported + program.symbol() + "_emulated = emulator::Spread<&" +
-           program.name + ">::describe();\n" + visible + "Sizes<decltype(&" + program.name + ")> " +
-           program.symbol() + "_sizes{};\n";
+           "\"\n" + program.source + "\n" + exported + program.symbol() +
+           "_emulated = emulator::Spread<&" + program.name + ">::describe();\n" + visible +
+           "Sizes<decltype(&" + program.name + ")> " + program.symbol() + "_sizes{};\n";
   }
   const std::size_t start = program.source.rfind("\ntercet_") + 1;
   const std::string name = program.source.substr(start, program.source.find('(', start) - start);
@@ -117,7 +117,8 @@ bool compile_for_host(Program& program, int option_count, const char* const* opt
       "' -std=c++20 -Og -fPIC -fvisibility=hidden -fwrapv -w -pipe"
       " -fno-strict-aliasing -fno-exceptions -fno-threadsafe-statics -fsanitize=alignment "
       "-fsanitize-undefined-trap-on-error"
-      " -shared -nostdlib -I. @options -include '" PRELUDE "' kernel.cpp -lgcc -lm -o kernel.so >log 2>&1";
+      " -shared -nostdlib -I. @options -include '" PRELUDE
+      "' kernel.cpp -lgcc -lm -o kernel.so >log 2>&1";
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   program.log = read_file(folder.path() / "log");
   const std::string library = read_file(folder.path() / "kernel.so");

@@ -71,7 +71,7 @@ def test_options_and_headers_reach_the_compiler_and_its_cache(cuda):
         headers = {"my/step.h": f"#define STEP {step}"}
         Kernel(cuda, text, "put", options=options, headers=headers).launch(x, **ONE_WARP)
         assert x.tolist() == [start + step]
-    with pytest.raises(tc.CompileError, match="my/step.h"):
+    with pytest.raises(tc.CompileError, match="my/step"):
         Kernel(cuda, text, "put", options=options)
     for bad in {"options": "-DT"}, {"options": ["\0"]}, {"headers": [1]}, {"headers": {"a": 1}}:
         with pytest.raises(tc.ArgumentError, match=r"option|header"):
@@ -219,7 +219,11 @@ def check_scalars_by_value(device):
     text, grid = (SCALE, ONE_WARP) if device.kind == "cuda" else (SCALE_WGSL, {"groups": 1})
     kernel = Kernel(device, text, "scale")
     x, y = vectors(device)
-    work = lambda by, n: (y.fill(0), kernel.launch(x, y, by, n, **grid))
+
+    def work(by, n):
+        y.fill(0)
+        kernel.launch(x, y, by, n, **grid)
+
     graph = Graph(device, work, np.float32(2), 3)
     graph.replay(5, 2)
     first = y.copy()

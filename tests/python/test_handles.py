@@ -137,4 +137,6 @@ for broken in b"", sent[:-1], sent[:150] + bytes([sent[150] ^ 1]) + sent[151:], 
 
 def test_only_cuda_memory_is_shared(device):
     with pytest.raises(tc.Unsupported, match="only CUDA"):
-        tc.runtime.share_handle(tc.empty(3, dtype="int32", device="cpu" if device.kind == "cuda" else device))
+        tc.runtime.share_handle(
+            tc.empty(3, dtype="int32", device="cpu" if device.kind == "cuda" else device)
+        )

@@ -290,7 +290,7 @@ def test_a_managed_array_is_seen_by_its_device_and_by_the_host(device):
     del m
     assert float(tc.sum(host)) == 24
     tc.prefetch(tc.empty_managed(0, device=device))
-    with pytest.raises(tc.ArgumentError, match="must be a tercet.Array"):
+    with pytest.raises(tc.ArgumentError, match="must be a tercet"):
         tc.prefetch(np.ones(3), device)
     if device.kind == "cuda":
         for ordinary in tc.empty(3, device=device), tc.empty_pinned(3):

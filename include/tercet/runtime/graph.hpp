@@ -13,6 +13,7 @@ namespace tercet::runtime {
 
 /// A number that each replay of a graph can change.
 struct GraphScalar {
+  /// For the capture, and for replays until it is changed.
   Scalar value;
   /// Defaults to that of the value.
   std::optional<DType> dtype{};

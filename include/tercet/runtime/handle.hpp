@@ -16,14 +16,18 @@ class TERCET_API SharedHandle {
  public:
   /// Throws ArgumentError unless they are the result of `to_bytes`.
   static SharedHandle from_bytes(const std::string& bytes);
+  /// What another process needs to open it.
   std::string to_bytes() const;
 
+  /// Of the array.
   const Shape& shape() const;
+  /// Of the array.
   DType dtype() const;
 
  private:
   friend TERCET_API SharedHandle share_handle(const Array& x);
-  friend TERCET_API Array open_handle(const SharedHandle& handle, const std::optional<Device>& device);
+  friend TERCET_API Array open_handle(const SharedHandle& handle,
+                                      const std::optional<Device>& device);
   struct Contents;
   explicit SharedHandle(std::shared_ptr<const Contents> contents);
 

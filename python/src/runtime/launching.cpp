@@ -26,7 +26,8 @@ void launch(const Kernel& self, const std::vector<Object<"tercet.Array | complex
       arguments.emplace_back(to_scalar(argument, which + ", unless it is a tercet.Array,"));
     }
   }
-  without_gil([&] { self.launch({groups, threads, shared_bytes, cooperative, cluster}, arguments); });
+  without_gil(
+      [&] { self.launch({groups, threads, shared_bytes, cooperative, cluster}, arguments); });
 }
 
 Kernel compiled(const Device& device, const std::string& source, const std::string& name,
@@ -42,12 +43,13 @@ Kernel compiled(const Device& device, const std::string& source, const std::stri
   return without_gil([&] { return Kernel(device, source, name, given); });
 }
 
-using Binary = const Unconverted<"bytes | bytearray | memoryview | str | os.PathLike[str]">&;
+using Binary = const Unconverted<"tercet.typing.PathLike | bytearray | memoryview">&;
 
 std::string contents_of(Binary given) {
   nb::object data = nb::borrow(given.object);
   if (nb::isinstance<nb::str>(data)) return to_text(data, "binary");
-  if (nb::hasattr(data, "__fspath__")) data = from_python("pathlib", "Path")(data).attr("read_bytes")();
+  if (nb::hasattr(data, "__fspath__"))
+    data = from_python("pathlib", "Path")(data).attr("read_bytes")();
   if (PyObject_CheckBuffer(data.ptr()) == 0) given.refuse("bytes, the text of PTX, or a Path");
   const nb::bytes bytes(data);
   return {bytes.c_str(), bytes.size()};
@@ -91,9 +93,11 @@ CompileError with the compiler's log. For CUDA, `options` lists NVRTC's, such as
 `signature` lists its parameters, as in "float, const float*, float*", so that launches are checked
 as those of a source are. Without it a number goes as an integer or a float of its parameter's size,
 whichever it is: write 2.0 for a float.)")
-      .def("launch(self, *arguments, groups, threads=None, shared_bytes=0, cooperative=False, "
-           "cluster=None)", launch,
-           R"(Queues it on contiguous arrays and numbers, which are checked against its parameters.
+      .def(
+          "launch(self, *arguments, groups, threads=None, shared_bytes=0, cooperative=False, "
+          "cluster=None)",
+          launch,
+          R"(Queues it on contiguous arrays and numbers, which are checked against its parameters.
 
 `groups` counts CUDA's blocks or WebGPU's workgroups, in one to three dimensions. The rest is
 CUDA's alone. With `cooperative` all blocks run at once, and `cluster` counts those of a cluster.)")

@@ -84,7 +84,8 @@ void bind_streams(nb::handle m) {
         return nb::str("Stream('{}', handle={:#x})").format(self.device(), self.handle());
       });
 
-  Class<Event>(m, "Event", "Marks the work queued so far on a stream: by default the one that `with stream:` "
+  Class<Event>(m, "Event",
+               "Marks the work queued so far on a stream: by default the one that `with stream:` "
                "has selected, else the default device's.")
       .init("(self, stream=None)", make_event)
       .property("device", &Event::device)

@@ -93,11 +93,12 @@ On the CPU it is an ordinary array. Raises OutOfMemory for more than the card ha
 }
 
 void bind_handles(nb::handle m) {
-  Class<SharedHandle>(m, "SharedHandle",
-                      "Stands for a CUDA array in other processes. Send it as a pickle or as bytes.")
+  Class<SharedHandle>(
+      m, "SharedHandle",
+      "Stands for a CUDA array in other processes. Send it as a pickle or as bytes.")
       .init("(self, data)", handle_from)
-      .property("shape", &SharedHandle::shape)
-      .property("dtype", &SharedHandle::dtype)
+      .property("shape", &SharedHandle::shape, "That of the array.")
+      .property("dtype", &SharedHandle::dtype, "That of the array.")
       .def("__bytes__(self)", bytes_of)
       .def("__reduce__(self)",
            [](Instance<SharedHandle> self) {

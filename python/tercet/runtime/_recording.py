@@ -71,7 +71,7 @@ class Graph(Generic[T]):
         return self.result
 
     def to_dot(self) -> str:
-        """The sequence in Graphviz's DOT: a node for each kernel, a cluster for each inner graph."""
+        """The sequence in Graphviz's DOT: a node for each kernel, a cluster per inner graph."""
         return self._native.to_dot()
 
     @property

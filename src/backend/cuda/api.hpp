@@ -99,22 +99,22 @@ struct LaunchConfig {
   X(instantiate, cuGraphInstantiateWithFlags, Handle*, Handle, u64)                                \
   X(launch_graph, cuGraphLaunch, Handle, Handle)                                                   \
   X(destroy_instance, cuGraphExecDestroy, Handle)                                                  \
-  X(destroy_graph, cuGraphDestroy, Handle) \
-  X(update_node, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*) \
-  X(load_module_with, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**) \
-  X(unload_module, cuModuleUnload, Handle) \
-  X(pin, cuMemHostRegister_v2, u64, u64, unsigned) \
-  X(unpin, cuMemHostUnregister, u64) \
-  X(pointer_attributes, cuPointerGetAttributes, unsigned, int*, void**, u64) \
-  X(memory_info, cuMemGetInfo_v2, u64*, u64*) \
-  X(allocate_managed, cuMemAllocManaged, u64*, u64, unsigned) \
-  X(prefetch, cuMemPrefetchAsync, u64, u64, int, Handle) \
-  X(device_identity, cuDeviceGetUuid_v2, GpuIdentity*, int) \
-  X(block_key, cuIpcGetMemHandle, BlockKey*, u64) \
-  X(map, cuIpcOpenMemHandle_v2, u64*, BlockKey, unsigned) \
-  X(unmap, cuIpcCloseMemHandle, u64) \
-  X(can_access_peer, cuDeviceCanAccessPeer, int*, int, int) \
-  X(enable_peer, cuCtxEnablePeerAccess, Handle, unsigned) \
+  X(destroy_graph, cuGraphDestroy, Handle)                                                         \
+  X(update_node, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*)                \
+  X(load_module_with, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**)            \
+  X(unload_module, cuModuleUnload, Handle)                                                         \
+  X(pin, cuMemHostRegister_v2, u64, u64, unsigned)                                                 \
+  X(unpin, cuMemHostUnregister, u64)                                                               \
+  X(pointer_attributes, cuPointerGetAttributes, unsigned, int*, void**, u64)                       \
+  X(memory_info, cuMemGetInfo_v2, u64*, u64*)                                                      \
+  X(allocate_managed, cuMemAllocManaged, u64*, u64, unsigned)                                      \
+  X(prefetch, cuMemPrefetchAsync, u64, u64, int, Handle)                                           \
+  X(device_identity, cuDeviceGetUuid_v2, GpuIdentity*, int)                                        \
+  X(block_key, cuIpcGetMemHandle, BlockKey*, u64)                                                  \
+  X(map, cuIpcOpenMemHandle_v2, u64*, BlockKey, unsigned)                                          \
+  X(unmap, cuIpcCloseMemHandle, u64)                                                               \
+  X(can_access_peer, cuDeviceCanAccessPeer, int*, int, int)                                        \
+  X(enable_peer, cuCtxEnablePeerAccess, Handle, unsigned)                                          \
   X(copy_peer, cuMemcpyPeerAsync, u64, Handle, u64, Handle, u64, Handle)
 
 struct Api {

@@ -20,12 +20,11 @@ constexpr int first_tensor_architecture = 80;
 
 std::shared_ptr<Backend> open_here(int index, const Hardware& hardware) {
   auto made = std::make_shared<CudaBackend>(index, fmt::format("cuda:{}", index), hardware, false);
-  made->connection().renew_with(
-      [&on = *made, index] {
-        auto session = std::make_shared<CudaSession>(on, open_driver(index));
-        pin_with(on);
-        return session;
-      });
+  made->connection().renew_with([&on = *made, index] {
+    auto session = std::make_shared<CudaSession>(on, open_driver(index));
+    pin_with(on);
+    return session;
+  });
   made->connection().refuse(
       "CUDA needs a new process to use it again, which a Supervisor can give");
   return made;

@@ -153,7 +153,8 @@ std::string Compiler::compile(std::string_view path, const std::string& text,
     const std::string_view name = file.path;
     if (name == path || name.ends_with(".cuh") || name.ends_with(".hpp")) whole += file.text;
   }
-  return cached_kernel(whole, counters, [&] { return run(source, options, embedded_files(), {}).image; });
+  return cached_kernel(whole, counters,
+                       [&] { return run(source, options, embedded_files(), {}).image; });
 }
 
 Compiler::Module Compiler::compile_user(const std::string& source, const std::string& kernel,

@@ -157,7 +157,8 @@ class NativeDriver final : public MemoryDriver {
     if (result == cooperative_too_large) {
       fail("a cooperative launch needs all of its groups on the GPU at once, and they do not fit");
     }
-    if (result == invalid_cluster_size) fail("the GPU or the kernel refuses a cluster of this size");
+    if (result == invalid_cluster_size)
+      fail("the GPU or the kernel refuses a cluster of this size");
     if (result == invalid_value || result == out_of_resources) {
       fail(
           "the GPU refused the launch, which may need more threads, registers or shared memory "

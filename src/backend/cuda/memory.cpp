@@ -96,9 +96,8 @@ std::shared_ptr<Buffer> CudaBackend::allocate_managed(i64 bytes) {
 }
 
 bool CudaBackend::is_managed(Buffer& buffer) {
-  const auto now = session();
   buffer.require_fresh();
-  return now->command(&Driver::is_managed, buffer.address());
+  return session()->command(&Driver::is_managed, buffer.address());
 }
 
 void CudaBackend::prefetch(Buffer& managed, i64 offset, i64 bytes, bool to_host) {

@@ -1,5 +1,5 @@
-// A user's CUDA C++ or binary. The compiler itself tells the kernel's parameters: text after the source
-// turns their types into letters in a global variable, which is then found in the module.
+// A user's CUDA C++ or binary. The compiler itself tells the kernel's parameters: text after the
+// source turns their types into letters in a global variable, which is then found in the module.
 
 #include "runtime/program.hpp"
 
@@ -139,7 +139,8 @@ class CudaProgram final : public Program {
       const ProgramArgument& x = arguments[i];
       if (i > 0) offsets.push_back(scalar_offset(i));
       words[i] = x.buffer != nullptr ? x.buffer->address() + x.offset : x.scalar.as<u64>();
-      if (x.buffer != nullptr) on_.order(*x.buffer, x.written ? Access::write : Access::read, queue);
+      if (x.buffer != nullptr)
+        on_.order(*x.buffer, x.written ? Access::write : Access::read, queue);
     }
     session->launch(name_,
                     {.kernel = kernel(*session),

@@ -8,8 +8,7 @@ namespace {
 
 class CudaMarker final : public Marker {
  public:
-  CudaMarker(const Connection& connection, CudaSession& session, Handle stream,
-             bool timed = false)
+  CudaMarker(const Connection& connection, CudaSession& session, Handle stream, bool timed = false)
       : connection_(connection),
         generation_(session.generation()),
         event_(session.command(&Driver::record, stream, timed)) {}
@@ -82,7 +81,7 @@ class CudaQueue final : public Queue {
     return last_ ? last_ : std::make_shared<CudaMarker>(connection_, *session, default_stream);
   }
 
-  std::shared_ptr<Marker> record_timed() override {
+  std::shared_ptr<Marker> record_timed(std::shared_ptr<void> /*device*/) override {
     const auto session = on_.session();
     return std::make_shared<CudaMarker>(connection_, *session, stream(*session), true);
   }

@@ -15,36 +15,35 @@ namespace tercet::detail::cuda {
 namespace {
 
 using enum Pace;
-using Commands =
-    Protocol<Driver,  //
-             Remote<&Driver::hardware, quick>, Remote<&Driver::allocate, slow>,
-             Remote<&Driver::free, slow>, Remote<&Driver::upload, slow>,
-             Remote<&Driver::download, slow>, Remote<&Driver::load, slow>,
-             Remote<&Driver::launch, posted>, Remote<&Driver::try_launch, quick>,
-             Remote<&Driver::create_stream, quick>, Remote<&Driver::destroy_stream, posted>,
-             Remote<&Driver::synchronize_stream, slow>, Remote<&Driver::synchronize, slow>,
-             Remote<&Driver::record, quick>, Remote<&Driver::destroy_event, posted>,
-             Remote<&Driver::wait, posted>, Remote<&Driver::query, quick>,
-             Remote<&Driver::synchronize_event, slow>, Remote<&Driver::seconds_between, slow>,
-             Remote<&Driver::create_graph, quick>, Remote<&Driver::extend_graph, quick>,
-             Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
-             Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
-             Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
-             Remote<&Driver::load_layers, slow>, Remote<&Driver::run_layer, slow>,
-             Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
-             Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
-             Remote<&Driver::run_fourier, slow>, Remote<&Driver::run_random, slow>,
-             Remote<&Driver::describe, quick>, Remote<&Driver::try_load, slow>,
-             Remote<&Driver::parameter_sizes, quick>, Remote<&Driver::update_graph, quick>,
-             Remote<&Driver::allocate_managed, slow>, Remote<&Driver::is_managed, quick>,
-             Remote<&Driver::prefetch, slow>, Remote<&Driver::identity, quick>,
-             Remote<&Driver::key_of, quick>, Remote<&Driver::map, slow>,
-             Remote<&Driver::unmap, slow>>;
+using Commands = Protocol<
+    Driver,  //
+    Remote<&Driver::hardware, quick>, Remote<&Driver::allocate, slow>, Remote<&Driver::free, slow>,
+    Remote<&Driver::upload, slow>, Remote<&Driver::download, slow>, Remote<&Driver::load, slow>,
+    Remote<&Driver::launch, posted>, Remote<&Driver::try_launch, quick>,
+    Remote<&Driver::create_stream, quick>, Remote<&Driver::destroy_stream, posted>,
+    Remote<&Driver::synchronize_stream, slow>, Remote<&Driver::synchronize, slow>,
+    Remote<&Driver::record, quick>, Remote<&Driver::destroy_event, posted>,
+    Remote<&Driver::wait, posted>, Remote<&Driver::query, quick>,
+    Remote<&Driver::synchronize_event, slow>, Remote<&Driver::seconds_between, slow>,
+    Remote<&Driver::create_graph, quick>, Remote<&Driver::extend_graph, quick>,
+    Remote<&Driver::finish_graph, slow>, Remote<&Driver::launch_graph, posted>,
+    Remote<&Driver::destroy_graph, posted>, Remote<&Driver::load_sparse, slow>,
+    Remote<&Driver::begin_sparse, slow>, Remote<&Driver::step_sparse, slow>,
+    Remote<&Driver::load_layers, slow>, Remote<&Driver::run_layer, slow>,
+    Remote<&Driver::end_sparse, posted>, Remote<&Driver::load_dense, slow>,
+    Remote<&Driver::run_dense, slow>, Remote<&Driver::load_fourier, slow>,
+    Remote<&Driver::run_fourier, slow>, Remote<&Driver::run_random, slow>,
+    Remote<&Driver::describe, quick>, Remote<&Driver::try_load, slow>,
+    Remote<&Driver::parameter_sizes, quick>, Remote<&Driver::update_graph, quick>,
+    Remote<&Driver::allocate_managed, slow>, Remote<&Driver::is_managed, quick>,
+    Remote<&Driver::prefetch, slow>, Remote<&Driver::identity, quick>,
+    Remote<&Driver::key_of, quick>, Remote<&Driver::map, slow>, Remote<&Driver::unmap, slow>>;
 
 /// As `in_pieces`, on a few threads, each of which has a slot and a thread of the worker.
 template <class Byte>
 void in_parallel_pieces(std::span<Byte> bytes, const auto& send) {
-  const i64 most_threads = std::getenv("X_REMOTE") ? std::atoi(std::getenv("X_REMOTE")) : 4;  // TEMPORARY
+  const i64 most_threads =
+      std::getenv("X_REMOTE") ? std::atoi(std::getenv("X_REMOTE")) : 4;  // TEMPORARY
   constexpr i64 least_share = sizeof(Slot::request);
   const i64 total = std::ssize(bytes);
   const i64 threads = std::clamp<i64>(total / least_share, 1, most_threads);
@@ -65,10 +64,12 @@ class RemoteDriver final : public Driver {
   u64 allocate(i64 bytes) override { return send<&Driver::allocate>(bytes); }
   void free(u64 address) override { send<&Driver::free>(address); }
   void upload(Handle stream, u64 to, std::span<const std::byte> from) override {
-    in_parallel_pieces(from, [&](i64 at, auto part) { send<&Driver::upload>(stream, to + at, part); });
+    in_parallel_pieces(from,
+                       [&](i64 at, auto part) { send<&Driver::upload>(stream, to + at, part); });
   }
   void download(Handle stream, u64 from, std::span<std::byte> to) override {
-    in_parallel_pieces(to, [&](i64 at, auto part) { send<&Driver::download>(stream, from + at, part); });
+    in_parallel_pieces(
+        to, [&](i64 at, auto part) { send<&Driver::download>(stream, from + at, part); });
   }
 
   Handle load(const std::string& module, const std::string& name) override {
