@@ -53,6 +53,8 @@ struct Slot {
 struct Channel {
   /// The longest body of a request without a slot; a kernel's arguments take up to 4 KiB.
   static constexpr std::uint32_t longest_post = 16 << 10;
+  /// The most slots that one large transfer uses at once.
+  static constexpr int busy_slots = 8;
 
   /// Bytes put into the ring and taken from it, modulo 2^32.
   Signal written;

@@ -31,6 +31,10 @@ class Server {
   Server(Channel& channel, int parent);
 
   [[noreturn]] void run(std::span<const Handler> handlers, void* driver);
+  /// The memory of the slots that are used first, through which most bulk data passes.
+  std::span<const std::byte> busy_slots() const {
+    return std::as_bytes(std::span(channel_.slots).first(Channel::busy_slots));
+  }
   /// Tells the parent why, and ends the process.
   [[noreturn]] void quit(std::string_view why);
 

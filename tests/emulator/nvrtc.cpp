@@ -26,6 +26,7 @@ constexpr int compilation_failed = 6;
 
 struct Program {
   std::string source;
+  std::string file;
   std::vector<const char*> texts;
   std::vector<const char*> paths;
   /// Set for a user's kernel.
@@ -61,7 +62,7 @@ bool compile_for_gpu(Program& program, int option_count, const char* const* opti
     return false;
   }
   void* real = nullptr;
-  call(nvrtc, "nvrtcCreateProgram", &real, program.source.c_str(), "kernel.cu",
+  call(nvrtc, "nvrtcCreateProgram", &real, program.source.c_str(), program.file.c_str(),
        static_cast<int>(program.paths.size()), program.texts.data(), program.paths.data());
   if (!program.name.empty()) call(nvrtc, "nvrtcAddNameExpression", real, program.name.c_str());
   const int result = call(nvrtc, "nvrtcCompileProgram", real, option_count, options);
@@ -161,9 +162,9 @@ int nvrtcGetSupportedArchs(int* architectures) {
   return 0;
 }
 
-int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int count,
+int nvrtcCreateProgram(Program** program, const char* source, const char* file, int count,
                        const char* const* texts, const char* const* paths) {
-  *program = new Program{source, {texts, texts + count}, {paths, paths + count}};
+  *program = new Program{source, file, {texts, texts + count}, {paths, paths + count}};
   return 0;
 }
 

@@ -89,6 +89,21 @@ def test_a_header_in_a_folder_is_read_again(device, tmp_path):
         assert x.tolist() == [value]
 
 
+def test_nvidias_headers_are_found(device):
+    if device.kind != "cuda" or not os.path.exists("/usr/local/cuda/include/cooperative_groups.h"):
+        pytest.skip("needs CUDA and its toolkit")
+    text = """
+#ifdef __CUDACC_RTC__
+#include <cooperative_groups.h>
+#include <cuda_fp16.h>
+static_assert(sizeof(__half2) == 4);
+#endif
+__global__ void put(int* x) { x[0] = 1; }"""
+    x = tc.asarray(np.int32([0]), device=device)
+    Kernel(device, text, "put").launch(x, **ONE_WARP)
+    assert x.tolist() == [1]
+
+
 @pytest.mark.parametrize("form", ["PTX", "CUBIN"])
 def test_a_binary_is_launched_and_its_arguments_are_checked(cuda, binaries, form, tmp_path):
     x, y = vectors(cuda)

@@ -160,8 +160,7 @@ std::string Compiler::compile(std::string_view path, const std::string& text,
 Compiler::Module Compiler::compile_user(const std::string& source, const std::string& kernel,
                                         const runtime::CompileOptions& given,
                                         Counters& counters) const {
-  // The cache's key covers no file, so none beside the program may be found by chance.
-  std::vector<std::string> options = {"--no-source-include"};
+  std::vector<std::string> options;
   if (!has_option(given.options, {"--std", "-std"})) options.push_back(options_[0]);
   if (!has_option(given.options, {"--gpu-architecture", "-arch"})) options.push_back(options_[1]);
   options.insert(options.end(), given.options.begin(), given.options.end());
@@ -203,8 +202,11 @@ Compiler::Module Compiler::run(const std::string& source, const std::vector<std:
   flags.reserve(options.size());
   for (const std::string& option : options) flags.push_back(option.c_str());
 
+  // NVRTC also looks for headers beside the source. The cache's key would not cover one that a
+  // user's kernel found in the working folder.
+  const char* file = kernel.empty() ? "kernel.cu" : "/kernel.cu";
   Api::Program program = nullptr;
-  int result = api_->create(&program, source.c_str(), "kernel.cu", static_cast<int>(paths.size()),
+  int result = api_->create(&program, source.c_str(), file, static_cast<int>(paths.size()),
                             texts.data(), paths.data());
   if (result != 0) fail<Error>("NVRTC could not start a compilation (error {})", result);
   const std::unique_ptr<Api::Program, int (*)(Api::Program*)> owner(&program, api_->destroy);

@@ -103,7 +103,7 @@ Graph& graph_at(Handle handle) { return *reinterpret_cast<Graph*>(handle); }
 
 class NativeDriver final : public MemoryDriver {
  public:
-  explicit NativeDriver(int index) : MemoryDriver(index) {}
+  NativeDriver(int index, std::span<const std::byte> lasting) : MemoryDriver(index, lasting) {}
 
   Hardware hardware() override { return hardware_of(device_); }
 
@@ -389,6 +389,8 @@ std::vector<Hardware> find_hardware() {
   return found;
 }
 
-std::unique_ptr<Driver> open_driver(int index) { return std::make_unique<NativeDriver>(index); }
+std::unique_ptr<Driver> open_driver(int index, std::span<const std::byte> lasting) {
+  return std::make_unique<NativeDriver>(index, lasting);
+}
 
 }  // namespace tercet::detail::cuda

@@ -190,8 +190,9 @@ class Driver {
 /// The GPUs of this machine. Throws Unsupported, with the reason, if there is none.
 std::vector<Hardware> find_hardware();
 
-/// The driver for one of those, in this process, on its primary context.
-std::unique_ptr<Driver> open_driver(int index);
+/// The driver for one of those, in this process, on its primary context. `lasting` is host memory
+/// that outlives it, and that it may pin once a large copy uses it.
+std::unique_ptr<Driver> open_driver(int index, std::span<const std::byte> lasting = {});
 /// The driver of a worker's GPU.
 std::unique_ptr<Driver> connect_driver(std::shared_ptr<Worker> worker);
 

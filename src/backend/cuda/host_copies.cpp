@@ -1,7 +1,8 @@
 #include "backend/cuda/host_copies.hpp"
 
+#include <algorithm>
 #include <atomic>
-#include <cstdlib>
+#include <bit>
 #include <cstring>
 
 #include "core/interrupt.hpp"
@@ -11,30 +12,19 @@ namespace tercet::detail::cuda {
 
 namespace {
 
-i64 tuned(const char* name, i64 usual) {  // TEMPORARY
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atoll(text) : usual;
-}
-
 // A count or a status comes back through pinned memory, which spares the driver's own staging.
 constexpr i64 landing_bytes = i64{256} << 10;
 // A huge page, so that no two threads fault on the same one.
-constexpr i64 stage_bytes = i64{4} << 20;
-#define least_staged tuned("X_LEAST", 2 << 20)
+constexpr i64 stage_bytes = i64{2} << 20;
+// A shorter piece costs more in calls of the driver than another thread gains.
+constexpr i64 least_piece = i64{512} << 10;
+constexpr i64 least_staged = 4 * least_piece;
 // More threads than this gain nothing on the bus.
 constexpr i64 most_lanes = 16;
 
+constexpr i64 page_bytes = 4096;
 constexpr unsigned event_disable_timing = 2;
 constexpr int memory_type = 2;
-
-/// Whether the driver knows the memory, as it does what another library has pinned.
-bool is_known(const void* memory) {
-  int attribute = memory_type;
-  unsigned type = 0;
-  void* answer = &type;
-  return api().pointer_attributes(1, &attribute, &answer, reinterpret_cast<u64>(memory)) == 0 &&
-         type != 0;
-}
 
 }  // namespace
 
@@ -64,12 +54,27 @@ class HostCopies::Pieces {
   std::atomic<i64> next_;
 };
 
-HostCopies::HostCopies(Handle context) : context_(context) {
+HostCopies::HostCopies(Handle context, std::span<const std::byte> lasting)
+    : context_(context), lasting_(lasting) {
   cu_.check(call_in(context_, cu_.allocate_pinned, &landing_, landing_bytes), "opening the GPU");
 }
 
 void HostCopies::wait_for(Handle stream) const {
   cu_.check(call_in(context_, cu_.synchronize_stream, stream), "waiting for a stream");
+}
+
+bool HostCopies::is_reachable(std::span<const std::byte> host) {
+  const Entered entered(context_);
+  const auto address = reinterpret_cast<u64>(host.data());
+  if (const auto first = reinterpret_cast<u64>(lasting_.data());
+      address - first < lasting_.size()) {
+    // If the system refuses, these copies are staged like any others.
+    std::call_once(lasting_pinned_, [&] { cu_.pin(first, lasting_.size(), 0); });
+  }
+  int attribute = memory_type;
+  unsigned type = 0;
+  void* answer = &type;
+  return cu_.pointer_attributes(1, &attribute, &answer, address) == 0 && type != 0;
 }
 
 std::vector<HostCopies::Lane> HostCopies::take_lanes(i64 count) {
@@ -97,10 +102,10 @@ template <class Work>
 bool HostCopies::in_lanes(Handle stream, std::span<const std::byte> host, const Work& work) {
   const i64 bytes = std::ssize(host);
   if (bytes < least_staged) return false;
-  if (const Entered entered(context_); is_known(host.data())) return false;
-  const i64 threads = lesser<i64>(parallel_width(), tuned("X_LANES", most_lanes));
+  if (is_reachable(host)) return false;
+  const i64 threads = lesser<i64>(parallel_width(), most_lanes);
   const i64 length = std::clamp<i64>(std::bit_floor(static_cast<u64>(bytes / (2 * threads))),
-                                     tuned("X_MIN", 512 << 10), tuned("X_PIECE", 2 << 20));
+                                     least_piece, stage_bytes);
   // The threads would only spin through the work that is queued.
   wait_for(stream);
   const std::vector<Lane> lanes = take_lanes(lesser(threads, bytes / length));
@@ -158,9 +163,7 @@ void HostCopies::download(Handle stream, u64 from, std::span<std::byte> to) {
     for (int turn = 0; piece.bytes > 0; ++turn) {
       const Stage& stage = lane[turn % 2];
       // A fresh destination takes its page faults here, while the piece is on its way.
-      if (tuned("X_TOUCH", 1) != 0) {
-        for (i64 at = 0; at < piece.bytes; at += 4096) to[piece.offset + at] = {};
-      }
+      for (i64 at = 0; at < piece.bytes; at += page_bytes) to[piece.offset + at] = {};
       cu_.check(cu_.synchronize_event(stage.used), doing);
       const Pieces::Piece next = request(lane[1 - turn % 2]);
       std::memcpy(&to[piece.offset], stage.memory, piece.bytes);

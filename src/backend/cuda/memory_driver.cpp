@@ -61,8 +61,8 @@ void Driver::queue_peer_copy(Handle /*stream*/, u64 /*to*/, int /*peer*/, u64 /*
   fail_in_worker();
 }
 
-MemoryDriver::MemoryDriver(int index)
-    : device_(device_at(index)), context_(primary_context(device_)), copies_(context_) {}
+MemoryDriver::MemoryDriver(int index, std::span<const std::byte> lasting)
+    : device_(device_at(index)), context_(primary_context(device_)), copies_(context_, lasting) {}
 
 u64 MemoryDriver::allocate(i64 bytes) {
   u64 address = 0;

@@ -31,8 +31,8 @@ class MemoryDriver : public Driver {
   void queue_peer_copy(Handle stream, u64 to, int peer, u64 from, i64 bytes) override;
 
  protected:
-  /// Opens the primary context of the GPU with that index.
-  explicit MemoryDriver(int index);
+  /// Opens the primary context of the GPU with that index; see `open_driver`.
+  MemoryDriver(int index, std::span<const std::byte> lasting);
 
   template <class... Parameters, class... Args>
   Result call(Result (*function)(Parameters...), Args... args) const {

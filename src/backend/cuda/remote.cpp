@@ -42,11 +42,9 @@ using Commands = Protocol<
 /// As `in_pieces`, on a few threads, each of which has a slot and a thread of the worker.
 template <class Byte>
 void in_parallel_pieces(std::span<Byte> bytes, const auto& send) {
-  const i64 most_threads =
-      std::getenv("X_REMOTE") ? std::atoi(std::getenv("X_REMOTE")) : 4;  // TEMPORARY
   constexpr i64 least_share = sizeof(Slot::request);
   const i64 total = std::ssize(bytes);
-  const i64 threads = std::clamp<i64>(total / least_share, 1, most_threads);
+  const i64 threads = std::clamp<i64>(total / least_share, 1, Channel::busy_slots);
   const i64 share = ceil_div(total, threads);
   const Uninterrupted whole;
   parallel_for(threads, [&](i64 i) {
@@ -158,7 +156,7 @@ std::unique_ptr<Driver> connect_driver(std::shared_ptr<Worker> worker) {
 
 void serve(Server& server, int index) {
   require_index("cuda", index, std::ssize(find_hardware()));
-  Commands::serve(server, *open_driver(index));
+  Commands::serve(server, *open_driver(index, server.busy_slots()));
 }
 
 }  // namespace tercet::detail::cuda
