@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from operator import add, matmul, methodcaller, mul, sub
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tercet import _convert, _dtypes
-from tercet._convert import is_number, is_scipy_sparse, unboxed
-from tercet._core import Array, Device, SparseMatrix, sparse
+from tercet._convert import is_number, is_scipy_sparse, rounded_dtype, unboxed
+from tercet._core import Array, Device, SparseMatrix, dist, sparse
 from tercet._core.sparse.linalg import _Operator, _place_objects_of
 from tercet._dtypes import DType, as_dtype
-from tercet._errors import ArgumentError, Unsupported, describe
+from tercet._errors import ArgumentError, NotDefined, Unsupported, describe
 from tercet._recipes import Recipe, copy_by_recipe, reduce_by_recipe, remember
 from tercet.typing import ArrayLike, DeviceLike, DTypeLike, OperatorLike
 
@@ -25,9 +26,9 @@ _PRODUCTS = ("matvec", "matmat", "rmatvec", "rmatmat")
 class LinearOperator:
     """A linear map, with SciPy's interface: make one from functions, or subclass it.
 
-    A subclass calls `super().__init__(dtype, shape)` and defines `_matvec` or `_matmat`. Each
-    function gets an array of Tercet's on `device`, which it must not change, and returns anything
-    that `asarray` takes.
+    A subclass calls `super().__init__(dtype, shape)` and defines `_matvec` or `_matmat`, and for
+    an adjoint `_rmatvec`, `_rmatmat` or `_adjoint`. Each function gets an array of Tercet's on
+    `device`, which it must not change, and returns anything that `asarray` takes.
 
     Args:
         shape: (rows, cols).
@@ -69,9 +70,14 @@ class LinearOperator:
         self.dtype: DType = _dtypes.float32
         self.shape: tuple[int, int] = shape
         self.shape = self._compile().shape
-        self.dtype = self._probe() if dtype is None else as_dtype(dtype)
+        self.dtype = self._probe() if dtype is None else as_dtype(rounded_dtype(dtype))
         self.dtype = self._compile().dtype
         self._widens = dtype is None
+
+    @cached_property
+    def device(self) -> Device:
+        """The default one, for a subclass that only sets its `shape` and `dtype`."""
+        return Device()
 
     def _probe(self) -> DType:
         name = "_matvec" if hasattr(self, "_matvec") else "_matmat"
@@ -98,9 +104,21 @@ class LinearOperator:
         """As the library takes it, for one product or solve."""
         # Made anew each time: kept, it would close a cycle that the collector cannot see.
         matvec, matmat, rmatvec, rmatmat = (getattr(self, f"_{name}", None) for name in _PRODUCTS)
+        if rmatvec is None and rmatmat is None and hasattr(self, "_adjoint"):
+            rmatvec = rmatmat = self._apply_adjoint
         return _Operator(
             self.shape, self.dtype, self.device, self._widens, matvec, matmat, rmatvec, rmatmat
         )
+
+    def _apply_adjoint(self: Any, x: Array) -> Any:
+        return self._adjoint().dot(x)
+
+    def _compile_adjoint(self) -> _Operator:
+        compiled = self._compile()
+        try:
+            return compiled.adjoint()
+        except ArgumentError as error:
+            raise NotDefined(str(error)) from None
 
     def matvec(self, x: ArrayLike) -> Array:
         """`A @ x` for `x` of shape (cols,) or (cols, 1)."""
@@ -108,7 +126,7 @@ class LinearOperator:
 
     def rmatvec(self, x: ArrayLike) -> Array:
         """`A.H @ x` for `x` of shape (rows,) or (rows, 1)."""
-        return self._compile().adjoint().matvec(x)
+        return self._compile_adjoint().matvec(x)
 
     def matmat(self, X: ArrayLike) -> Array:
         """`A @ X` for `X` of shape (cols, k)."""
@@ -116,11 +134,11 @@ class LinearOperator:
 
     def rmatmat(self, X: ArrayLike) -> Array:
         """`A.H @ X` for `X` of shape (rows, k)."""
-        return self._compile().adjoint().matmat(X)
+        return self._compile_adjoint().matmat(X)
 
     def adjoint(self) -> "LinearOperator":
         """The conjugate transpose."""
-        return Derived(lambda: self._compile().adjoint(), methodcaller("adjoint"), self)
+        return Derived(self._compile_adjoint, methodcaller("adjoint"), self)
 
     def transpose(self) -> "LinearOperator":
         """The transpose."""
@@ -138,6 +156,8 @@ class LinearOperator:
 
     def dot(self, x: Any) -> Any:
         """The product with an array, which is an array, or with a number or an operator."""
+        if isinstance(x, dist.Vector):
+            return dist.Vector(x.comm, self.dot(x.local))
         if isinstance(x, Array) and x.ndim == 0 and x.dtype.kind in "fc":
             return _scaling(x, self).dot(self)
         if is_number(x):
@@ -216,19 +236,21 @@ class Fixed(Derived):
 
 
 def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> LinearOperator:
-    """An operator from a dense or sparse matrix, or from any object with `shape` and `matvec`.
+    """An operator from a dense, sparse or distributed matrix, or from an object with `matvec`.
 
     It follows later writes to a matrix of Tercet's, unless `device` moves that. The functions of an
     object that is not Tercet's, such as an operator of SciPy's, get NumPy arrays, which on a GPU
     means two transfers for each product.
     """
+    if isinstance(A, dist.Matrix):
+        A = A.as_operator()
     given: Any = A
     if isinstance(A, LinearOperator):
         if device is not None and Device(device) != A.device:
             raise ArgumentError(f"an operator on {A.device} cannot be moved to {Device(device)}")
         return A
     if isinstance(A, SparseMatrix) or not hasattr(A, "matvec"):
-        convert = sparse.asarray if _is_operator(A) else _convert.asarray
+        convert = sparse.asarray if _is_operator(A) else _convert.operand
         stays = isinstance(A, Array | SparseMatrix) and (
             device is None or Device(device) == A.device
         )
@@ -243,7 +265,7 @@ def aslinearoperator(A: OperatorLike, *, device: DeviceLike | None = None) -> Li
 
 def as_operator(obj: OperatorLike, device: Device) -> LinearOperator:
     """An operand as an operator. One from the host goes to `device`."""
-    placed = isinstance(obj, Array | SparseMatrix | LinearOperator)
+    placed = isinstance(obj, Array | SparseMatrix | LinearOperator | dist.Matrix)
     return aslinearoperator(obj, device=None if placed else device)
 
 
@@ -258,7 +280,7 @@ def _scaling(factor: Array, a: LinearOperator) -> LinearOperator:
 
 
 def _is_operator(x: object) -> bool:
-    return isinstance(x, SparseMatrix) or is_scipy_sparse(x) or hasattr(x, "matvec")
+    return isinstance(x, SparseMatrix | dist.Matrix) or is_scipy_sparse(x) or hasattr(x, "matvec")
 
 
 def _on_host(function: Function | None) -> Function | None:
