@@ -78,7 +78,7 @@ class TERCET_API Transport {
   /// `all_reduce` in log2(size) steps, where MPI's that does not wait may take twice as many. Does
   /// nothing and gives false if the data is so long that bandwidth counts.
   bool all_reduce_by(const Wire& wire, void* data, int count, DType dtype, Reduction op);
-  /// Whether a reduction of this size should be one that blocks, which MPI does several times as
+  /// Whether a reduction or broadcast of this size should block, which MPI does several times as
   /// fast. If so, all ranks have now come to it, and the heartbeat notices one that dies in it.
   bool meet_to_block(std::int64_t bytes);
 

@@ -57,25 +57,25 @@ class Transport:
 
     def all_reduce(self, data: memoryview, dtype: str, op: int, blocks: bool) -> None:
         own = [data, self._types[dtype]]
-        self._reduce_by("allreduce", blocks, self._mpi.IN_PLACE, own, self._ops[op])
+        self._run_either("allreduce", blocks, self._mpi.IN_PLACE, own, self._ops[op])
 
     def reduce(self, data: memoryview, dtype: str, op: int, blocks: bool, root: int) -> None:
         own = [data, self._types[dtype]]
         buffers = (self._mpi.IN_PLACE, own) if root == self.rank else (own, None)
-        self._reduce_by("reduce", blocks, *buffers, self._ops[op], root)
+        self._run_either("reduce", blocks, *buffers, self._ops[op], root)
 
     def reduce_scatter(
         self, terms: memoryview, own: memoryview, dtype: str, op: int, blocks: bool
     ) -> None:
         kind = self._types[dtype]
-        self._reduce_by("reduce_scatter_block", blocks, [terms, kind], [own, kind], self._ops[op])
+        self._run_either("reduce_scatter_block", blocks, [terms, kind], [own, kind], self._ops[op])
 
-    def _reduce_by(self, name: str, blocks: bool, *arguments: Any) -> None:
+    def _run_either(self, name: str, blocks: bool, *arguments: Any) -> None:
         request = getattr(self._comm, name.capitalize() if blocks else f"I{name}")(*arguments)
         self._requests = [] if blocks else [request]
 
-    def broadcast(self, data: memoryview, root: int) -> None:
-        self._requests = [self._comm.Ibcast(data, root)]
+    def broadcast(self, data: memoryview, root: int, blocks: bool) -> None:
+        self._run_either("bcast", blocks, data, root)
 
     def all_gather(self, own: memoryview, result: memoryview) -> None:
         self._requests = [self._comm.Iallgather(own, result)]

@@ -60,21 +60,21 @@ class MpiTransport final : public Transport {
   void all_reduce(void* data, int count, DType dtype, Reduction op) override {
     if (all_reduce_by(wire_, data, count, dtype, op)) return;
     const std::int64_t bytes = count * itemsize(dtype);
-    reduce_by(MPI_Allreduce, MPI_Iallreduce, bytes, MPI_IN_PLACE, data, count, type_of(dtype),
-              op_of(op));
+    run_either(MPI_Allreduce, MPI_Iallreduce, bytes, MPI_IN_PLACE, data, count, type_of(dtype),
+               op_of(op));
   }
   void reduce(void* data, int count, DType dtype, Reduction op, int root) override {
     const bool is_root = root == rank_;
-    reduce_by(MPI_Reduce, MPI_Ireduce, count * itemsize(dtype), is_root ? MPI_IN_PLACE : data,
-              is_root ? data : nullptr, count, type_of(dtype), op_of(op), root);
+    run_either(MPI_Reduce, MPI_Ireduce, count * itemsize(dtype), is_root ? MPI_IN_PLACE : data,
+               is_root ? data : nullptr, count, type_of(dtype), op_of(op), root);
   }
   void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) override {
-    reduce_by(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block,
-              std::int64_t{size_} * count * itemsize(dtype), from, to, count, type_of(dtype),
-              op_of(op));
+    run_either(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block,
+               std::int64_t{size_} * count * itemsize(dtype), from, to, count, type_of(dtype),
+               op_of(op));
   }
   void broadcast(void* data, int bytes, int root) override {
-    complete(MPI_Ibcast(data, bytes, MPI_BYTE, root, comm_, &request_), bytes);
+    run_either(MPI_Bcast, MPI_Ibcast, bytes, data, bytes, MPI_BYTE, root);
   }
   void all_gather(void* from, void* to, int bytes) override {
     complete(MPI_Iallgather(from, bytes, MPI_BYTE, to, bytes, MPI_BYTE, comm_, &request_),
@@ -179,8 +179,8 @@ class MpiTransport final : public Transport {
   }
 
   template <class Blocking, class Starting, class... Arguments>
-  void reduce_by(Blocking* blocking, Starting* starting, std::int64_t bytes,
-                 Arguments... arguments) {
+  void run_either(Blocking* blocking, Starting* starting, std::int64_t bytes,
+                  Arguments... arguments) {
     if (meet_to_block(bytes)) return check(blocking(arguments..., comm_));
     complete(starting(arguments..., comm_, &request_), bytes);
   }

@@ -113,7 +113,8 @@ class PythonTransport final : public dist::Transport {
     });
   }
   void broadcast(void* data, int bytes, int root) override {
-    run(bytes, [&] { method("broadcast")(view(data, bytes), root); });
+    const bool blocks = meet_to_block(bytes);
+    run(bytes, [&] { method("broadcast")(view(data, bytes), root, blocks); });
   }
   void all_gather(void* from, void* to, int bytes) override {
     const std::int64_t total = std::int64_t{size_} * bytes;
