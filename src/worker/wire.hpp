@@ -46,7 +46,8 @@ class Writer {
     } else if constexpr (std::same_as<T, std::string> || ConstSpan<T>) {
       const auto bytes = std::as_bytes(std::span(value));
       put(value.size());
-      std::ranges::copy(bytes, take(bytes.size()));
+      // GCC 12's `ranges::copy` would move these a byte at a time.
+      std::copy_n(bytes.data(), bytes.size(), take(bytes.size()));
     } else {
       static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>);
       std::memcpy(take(sizeof value), &value, sizeof value);

@@ -348,3 +348,28 @@ def test_an_event_is_timed_when_it_is_reached_not_when_it_is_asked(device, put):
     start = stream.record()
     time.sleep(0.5)
     assert start.elapsed_time(stream.record()) > 100
+
+
+def test_any_mix_of_streams_gives_the_results_of_one(emulate):
+    program = """
+rng = np.random.default_rng(0)
+streams = [tc.Stream.current("cuda"), *(tc.Stream("cuda") for _ in range(3))]
+want = [np.float32([i, 1]) for i in range(7)]
+got = [pinned(v) if i < 2 else tc.asarray(v, device="cuda") for i, v in enumerate(want)]
+for step in range(3000):
+    to, a, b = rng.integers(0, 7), *rng.integers(2, 7, 2)
+    a = rng.integers(0, 7) if to >= 2 and step % 3 == 0 else a
+    with streams[rng.integers(4)]:
+        if to < 2 or a < 2:
+            got[to][...], want[to] = got[a], want[a]
+        elif step % 2:
+            got[to], want[to] = (got[a] + got[b] + 1) % 97, (want[a] + want[b] + 1) % 97
+        else:
+            got[to] += got[a]
+            want[to] = want[to] + want[a]
+        if step % 50 == 0:
+            assert got[to].tolist() == want[to].tolist()
+same = [x.tolist() for x in got] == [x.tolist() for x in want]
+print(same, tc.memory_stats("cuda").cached < 9000)
+"""
+    assert emulate(program) == ["True", "True"]
