@@ -43,7 +43,21 @@ struct HistogramResult {
 TERCET_API HistogramResult histogram(const Array& x, const HistogramOptions& options = {});
 
 /// What a quantile between two values is, by NumPy's names.
-enum class QuantileMethod : std::uint8_t { linear, lower, higher, nearest, midpoint };
+enum class QuantileMethod : std::uint8_t {
+  linear,
+  lower,
+  higher,
+  nearest,
+  midpoint,
+  inverted_cdf,
+  averaged_inverted_cdf,
+  closest_observation,
+  interpolated_inverted_cdf,
+  hazen,
+  weibull,
+  median_unbiased,
+  normal_unbiased,
+};
 
 struct QuantileOptions {
   std::optional<Axes> axis{};
@@ -67,6 +81,8 @@ struct ShapeOptions {
   bool keepdims = false;
   /// Takes the sample's own moments, rather than correcting them for its size.
   bool bias = true;
+  /// Leaves NaNs out, rather than passing them on.
+  bool omit_nan = false;
 };
 
 /// The third central moment over the cube of the standard deviation. NaN for equal values, or none.
@@ -80,9 +96,10 @@ struct ModeResult {
   Array count;
 };
 
-/// The least of the most frequent values, among which all NaNs count as one. Over no values it is
-/// NaN, with a count of 0.
-TERCET_API ModeResult mode(const Array& x, const ReduceOptions& options = {.axis = Axes{0}});
+/// The least of the most frequent values, among which all NaNs count as one unless they are left
+/// out. Over no values it is NaN, with a count of 0.
+TERCET_API ModeResult mode(const Array& x, const ReduceOptions& options = {.axis = Axes{0}},
+                           bool omit_nan = false);
 
 struct CovOptions {
   /// More variables, with as many observations.

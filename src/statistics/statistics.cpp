@@ -168,7 +168,35 @@ void bound(const Array& x, MapOp op, const Array& limit) {
 }
 
 bool interpolates(QuantileMethod method) {
-  return method == QuantileMethod::linear || method == QuantileMethod::midpoint;
+  using enum QuantileMethod;
+  return method != lower && method != higher && method != nearest && method != inverted_cdf &&
+         method != closest_observation;
+}
+
+/// Where among `n` sorted values the quantile `q` lies, counted from 0; perhaps past either end.
+double place_of(QuantileMethod method, double q, double n) {
+  // Hyndman and Fan's family of plotting positions.
+  const auto plotted = [&](double alpha, double beta) {
+    return n * q + (alpha + q * (1 - alpha - beta)) - 1;
+  };
+  const double even = q * (n - 1);
+  const double rank = q * n;
+  switch (method) {
+    case QuantileMethod::linear: return even;
+    case QuantileMethod::lower: return std::floor(even);
+    case QuantileMethod::higher: return std::ceil(even);
+    case QuantileMethod::nearest: return std::nearbyint(even);
+    case QuantileMethod::midpoint: return (std::floor(even) + std::ceil(even)) / 2;
+    case QuantileMethod::inverted_cdf: return std::ceil(rank) - 1;
+    case QuantileMethod::averaged_inverted_cdf: return (std::floor(rank) + std::ceil(rank) - 1) / 2;
+    case QuantileMethod::closest_observation: return std::nearbyint(rank) - 1;
+    case QuantileMethod::interpolated_inverted_cdf: return plotted(0, 1);
+    case QuantileMethod::hazen: return plotted(0.5, 0.5);
+    case QuantileMethod::weibull: return plotted(0, 0);
+    case QuantileMethod::median_unbiased: return plotted(1.0 / 3, 1.0 / 3);
+    case QuantileMethod::normal_unbiased: return plotted(3.0 / 8, 3.0 / 8);
+  }
+  fail("quantile: there is no method {}", static_cast<int>(method));
 }
 
 const Primitive bincount_op(
@@ -255,14 +283,12 @@ Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptio
     std::vector<double> shares;
     for (const double fraction : q) {
       if (!(fraction >= 0 && fraction <= 1)) fail("quantile: {} is not in [0, 1]", fraction);
-      double place = fraction * static_cast<double>(size - 1);
-      if (method == QuantileMethod::higher) place = std::ceil(place);
-      if (method == QuantileMethod::nearest) place = std::nearbyint(place);
+      const auto n = static_cast<double>(size);
+      const double place = std::clamp(place_of(method, fraction, n), 0.0, n - 1);
       below.push_back(static_cast<i64>(place));
       above.push_back(static_cast<i64>(std::ceil(place)));
       // No share is 0, which would make NaN of an infinity.
-      const bool halves = method == QuantileMethod::midpoint || below.back() == above.back();
-      shares.push_back(halves ? 0.5 : place - std::floor(place));
+      shares.push_back(below.back() == above.back() ? 0.5 : place - std::floor(place));
     }
     // An upload waits for the device, so both come before the sort.
     below.insert(below.end(), above.begin(), above.end());

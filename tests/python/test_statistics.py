@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.spatial
 import scipy.special
+import scipy.stats
 
 import tercet as tc
 
@@ -142,3 +143,37 @@ def test_polynomials_match_numpy(put, random, assert_close):
 def test_bad_arguments_are_refused(put, call):
     with pytest.raises(tc.ArgumentError):
         call(put(np.ones((2, 3), "float32")))
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ],
+)
+@pytest.mark.parametrize("size", [1, 4, 5, 10])
+def test_quantiles_by_hyndman_and_fans_methods(method, size, put, random, assert_close):
+    x, q = random((size, 3), "float32"), np.arange(0, 101, 2.5)
+    want = np.percentile(x.astype(float), q, 0, method=method).astype("float32")
+    assert_close(tc.percentile(put(x), q, 0, method=method), want)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("bias", [True, False])
+def test_nans_can_be_left_out_of_a_sample(bias, put, random):
+    x = np.round(3 * random((9, 10), "float32"))
+    x[np.triu_indices(9, 1, 10)] = np.nan  # from all nine values of a column to none
+    for name in ("skew", "kurtosis"):
+        want = getattr(scipy.stats, name)(x.astype(float), bias=bias, nan_policy="omit")
+        found = getattr(tc, name)(put(x + 1e6), bias=bias, nan_policy="omit")
+        np.testing.assert_allclose(found.numpy(), want, atol=1e-4)
+    want = scipy.stats.mode(x, nan_policy="omit")
+    for got, wanted in zip(tc.mode(put(x), nan_policy="omit"), want, strict=True):
+        np.testing.assert_array_equal(got.numpy(), wanted)

@@ -12,21 +12,30 @@ namespace tercet::python {
 
 namespace {
 enum class Form : std::uint8_t { either, matrix, vector };
-enum class NanPolicy : std::uint8_t { propagate, raise };
+enum class NanPolicy : std::uint8_t { propagate, raise, omit };
 }  // namespace
 
 template <>
 inline const Words<Form> words<Form> = {
     {"no", Form::either}, {"tomatrix", Form::matrix}, {"tovector", Form::vector}};
 template <>
-inline const Words<NanPolicy> words<NanPolicy> = {{"propagate", NanPolicy::propagate},
-                                                  {"raise", NanPolicy::raise}};
+inline const Words<NanPolicy> words<NanPolicy> = {
+    {"propagate", NanPolicy::propagate}, {"raise", NanPolicy::raise}, {"omit", NanPolicy::omit}};
 template <>
-inline const Words<QuantileMethod> words<QuantileMethod> = {{"linear", QuantileMethod::linear},
-                                                            {"lower", QuantileMethod::lower},
-                                                            {"higher", QuantileMethod::higher},
-                                                            {"nearest", QuantileMethod::nearest},
-                                                            {"midpoint", QuantileMethod::midpoint}};
+inline const Words<QuantileMethod> words<QuantileMethod> = {
+    {"linear", QuantileMethod::linear},
+    {"lower", QuantileMethod::lower},
+    {"higher", QuantileMethod::higher},
+    {"nearest", QuantileMethod::nearest},
+    {"midpoint", QuantileMethod::midpoint},
+    {"inverted_cdf", QuantileMethod::inverted_cdf},
+    {"averaged_inverted_cdf", QuantileMethod::averaged_inverted_cdf},
+    {"closest_observation", QuantileMethod::closest_observation},
+    {"interpolated_inverted_cdf", QuantileMethod::interpolated_inverted_cdf},
+    {"hazen", QuantileMethod::hazen},
+    {"weibull", QuantileMethod::weibull},
+    {"median_unbiased", QuantileMethod::median_unbiased},
+    {"normal_unbiased", QuantileMethod::normal_unbiased}};
 template <>
 inline const Words<Metric> words<Metric> = {
     {"euclidean", Metric::euclidean},     {"sqeuclidean", Metric::sqeuclidean},
@@ -101,21 +110,22 @@ void bind_statistics(nb::handle m) {
   def(
       m, "skew(x, /, axis=0, bias=True, nan_policy='propagate', *, keepdims=False)",
       [](const Array& x, MaybeAxes axis, bool bias, NanPolicy policy, bool keepdims) {
-        return skew(screened(x, policy), {axis, keepdims, bias});
+        return skew(screened(x, policy), {axis, keepdims, bias, policy == NanPolicy::omit});
       },
       "The sample's skewness. NaN for equal values.");
   def(
       m,
       "kurtosis(x, /, axis=0, fisher=True, bias=True, nan_policy='propagate', *, keepdims=False)",
       [](const Array& x, MaybeAxes axis, bool fisher, bool bias, NanPolicy policy, bool keepdims) {
-        return kurtosis(screened(x, policy), {axis, keepdims, bias}, fisher);
+        return kurtosis(screened(x, policy), {axis, keepdims, bias, policy == NanPolicy::omit},
+                        fisher);
       },
       "The sample's kurtosis; with `fisher`, less 3. NaN for equal values.");
   def_result<ModeResult, &ModeResult::mode, &ModeResult::count>(m, "ModeResult(mode, count)");
   def(
       m, "mode(x, /, axis=0, nan_policy='propagate', keepdims=False)",
       [](const Array& x, MaybeAxes axis, NanPolicy policy, bool keepdims) {
-        return mode(screened(x, policy), {axis, keepdims});
+        return mode(screened(x, policy), {axis, keepdims}, policy == NanPolicy::omit);
       },
       "The least of the most frequent values, and how often it occurs.");
   def(
