@@ -63,6 +63,15 @@ struct IterationOptions {
   std::vector<Array> factors{};
   /// For `Start::random`, and for the columns of a CP factor past the size of its mode.
   std::uint64_t seed = 0;
+  /// The core or the weights that go with `factors`. They give the first values of missing entries.
+  std::optional<Array> core{};
+  /// The modes whose `factors` stay as they are.
+  Axes fixed_modes{};
+  /// Broadcasts to the tensor, and is zero or false where an entry is missing. Those may be NaN.
+  /// Each sweep puts the last approximation there, and errors are of the other entries.
+  std::optional<Array> mask{};
+  /// Whether it has also converged once the error rises.
+  bool stops_on_rise = false;
 };
 
 struct Progress {
@@ -79,9 +88,17 @@ struct CpResult : CpTensor, Progress {};
 TERCET_API TuckerResult tucker(const Array& x, const Shape& rank,
                                const IterationOptions& options = {});
 
-/// The CP decomposition of a tensor with two modes or more, by alternating least squares. With
-/// `normalize_factors` the columns have length 1; otherwise the weights are 1.
+struct CpOptions {
+  /// Gives the columns length 1; otherwise the weights are 1.
+  bool normalize_factors = false;
+  /// The factors' squared norms times this are added to the squared residual that is minimized.
+  double l2_reg = 0;
+  /// Tries a longer step after every other sweep, which helps where they make slow progress.
+  bool linesearch = false;
+};
+
+/// The CP decomposition of a tensor with two modes or more, by alternating least squares.
 TERCET_API CpResult parafac(const Array& x, std::int64_t rank, const IterationOptions& options = {},
-                            bool normalize_factors = false);
+                            const CpOptions& form = {});
 
 }  // namespace tercet::tensor

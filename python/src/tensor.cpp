@@ -15,12 +15,14 @@ inline const Words<Start> words<Start> = {{"svd", Start::svd}, {"random", Start:
 namespace {
 
 using Arrays = const std::vector<Array>&;
+using MaybeArray = const std::optional<Array>&;
 using Count = std::int64_t;
 /// The core or the weights, the factors, whether it converged, and the errors.
 using Iterated = std::tuple<Array, std::vector<Array>, bool, std::vector<double>>;
 
-IterationOptions iterating(Count most, double tol, Start init, Arrays factors, Count seed) {
-  return {most, tol, init, factors, static_cast<std::uint64_t>(seed)};
+IterationOptions iterating(Count most, double tol, Start init, Arrays factors, MaybeArray core,
+                           Count seed, const Axes& fixed, MaybeArray mask) {
+  return {most, tol, init, factors, static_cast<std::uint64_t>(seed), core, fixed, mask};
 }
 
 }  // namespace
@@ -48,17 +50,22 @@ void bind_tensor(nb::handle m) {
     return std::tuple(found.core, found.factors);
   });
   def(m, "_tensor_train(tensor, rank)", tensor_train);
-  def(m, "_tucker(tensor, rank, n_iter_max, tol, init, factors, random_state)",
+  def(m, "_tucker(tensor, rank, n_iter_max, tol, init, factors, core, random_state, fixed, mask)",
       [](const Array& x, const Shape& rank, Count most, double tol, Start init, Arrays factors,
-         Count seed) {
-        const TuckerResult found = tucker(x, rank, iterating(most, tol, init, factors, seed));
+         MaybeArray core, Count seed, const Axes& fixed, MaybeArray mask) {
+        const TuckerResult found =
+            tucker(x, rank, iterating(most, tol, init, factors, core, seed, fixed, mask));
         return Iterated(found.core, found.factors, found.converged, found.errors);
       });
-  def(m, "_parafac(tensor, rank, n_iter_max, tol, init, factors, random_state, normalize_factors)",
-      [](const Array& x, Count rank, Count most, double tol, Start init, Arrays factors, Count seed,
-         bool normalize) {
-        const CpResult found =
-            parafac(x, rank, iterating(most, tol, init, factors, seed), normalize);
+  def(m,
+      "_parafac(tensor, rank, n_iter_max, tol, init, factors, weights, random_state, fixed, mask, "
+      "stops_on_rise, normalize_factors, l2_reg, linesearch)",
+      [](const Array& x, Count rank, Count most, double tol, Start init, Arrays factors,
+         MaybeArray weights, Count seed, const Axes& fixed, MaybeArray mask, bool stops_on_rise,
+         bool normalize, double l2_reg, bool linesearch) {
+        IterationOptions options = iterating(most, tol, init, factors, weights, seed, fixed, mask);
+        options.stops_on_rise = stops_on_rise;
+        const CpResult found = parafac(x, rank, options, {normalize, l2_reg, linesearch});
         return Iterated(found.weights, found.factors, found.converged, found.errors);
       });
 }

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "array/axes.hpp"
+#include "autodiff/rules.hpp"
 #include "core/fail.hpp"
 #include "op/observer.hpp"
 #include "runtime/settings.hpp"
@@ -15,6 +17,7 @@
 #include "tercet/matmul.hpp"
 #include "tercet/random.hpp"
 #include "tercet/rearrange.hpp"
+#include "tercet/reduction.hpp"
 #include "tercet/sorting.hpp"
 #include "tercet/spectral.hpp"
 
@@ -33,6 +36,9 @@ constexpr double least_kept_share = 1e-4;
 constexpr double least_dropped_errors = 1e4;
 // The roundings by which the squared norm of a projection may be off.
 constexpr double explained_roundings = 8;
+
+// Singular values this many roundings of the largest apart count as equal.
+constexpr double tie_roundings = 16;
 
 double norm_of(const Array& x) {
   const Unobserved unobserved;
@@ -74,29 +80,65 @@ Array vectors_of_tall(const Array& a, i64 count) {
   return linalg::qr(image).Q;
 }
 
+/// The leading vectors have no derivative if rounding decides which of them are kept.
+void require_gap(const Array& a, i64 count) {
+  if (inferring() || count == a.shape()[0] || !is_differentiated(a)) return;
+  const Unobserved unobserved;
+  std::vector<double> values = linalg::svdvals(a).to_vector<double>();
+  values.resize(a.shape()[0]);
+  if (values[count - 1] - values[count] > tie_roundings * epsilon(a.dtype()) * values[0]) return;
+  fail<Unsupported>(
+      "{}: has no derivative here, since singular values {} and {} of an unfolding are equal; "
+      "choose a rank that keeps both or neither",
+      TracedCall::outermost(), count, count + 1);
+}
+
 }  // namespace
 
-Target::Target(const char* operation, const Array& x, int least_modes) {
+Target::Target(const char* operation, const Array& x, int least_modes,
+               const std::optional<Array>& mask) {
   if (x.ndim() < least_modes || x.size() == 0) {
     fail("{}: needs a tensor with values and at least {} modes, not shape {}", operation,
          least_modes, x.shape());
   }
   values = contiguous(x.astype(promote(Promotion::to_full_floats, x.dtype())));
+  if (mask) {
+    if (try_broadcast(mask->shape(), x.shape()) != x.shape()) {
+      fail("{}: a mask of shape {} does not broadcast to {}", operation, mask->shape(), x.shape());
+    }
+    known = broadcast_to(not_equal(*mask, 0), x.shape());
+    if (!inferring() && any(*known & not_equal(*mask, 1)).item<bool>()) {
+      fail("{}: a mask holds only zeros and ones", operation);
+    }
+    values = where(*known, values, 0);
+  }
   norm = norm_of(values);
-  if (norm == 0 || (norm >= 1 / safe_norm && norm <= safe_norm)) return;
   if (!std::isfinite(norm)) {
     throw LinAlgError(fmt::format("{}: the tensor or its norm is not finite", operation), 0, -1);
   }
-  // Both it and its inverse must be normal numbers.
-  const int limit = real_dtype(values.dtype()) == DType::float32 ? 126 : 1022;
-  scale = std::ldexp(1.0, std::clamp(-std::ilogb(norm), -limit, limit));
-  values = values * scale;
-  norm = norm_of(values);
+  if (norm != 0 && (norm < 1 / safe_norm || norm > safe_norm)) {
+    // Both it and its inverse must be normal numbers.
+    const int limit = real_dtype(values.dtype()) == DType::float32 ? 126 : 1022;
+    scale = std::ldexp(1.0, std::clamp(-std::ilogb(norm), -limit, limit));
+    values = values * scale;
+    norm = norm_of(values);
+  }
+  if (known) fill(sum(values) / maximum(sum(*known), 1).astype(values.dtype()));
+}
+
+// NOLINTNEXTLINE(bugprone-unchecked-optional-access): the caller has a mask
+void Target::fill(const Array& approximation) { values = where(*known, values, approximation); }
+
+double Target::error_of(const Array& approximation) const {
+  const Unobserved unobserved;
+  const Array residual = approximation - values;
+  return norm_of(known ? where(*known, residual, 0) : residual) / norm;
 }
 
 Array Target::unscaled(const Array& x) const { return scale == 1 ? x : x * (1 / scale); }
 
 Array leading_vectors(const Array& a, i64 count) {
+  require_gap(a, count);
   const Array u = (a.shape()[0] <= a.shape()[1] ? vectors_of_wide : vectors_of_tall)(a, count);
   const Array largest = take_along_trusted(u, argmax(abs(u), {0, /*keepdims=*/true}), 0);
   return contiguous(u * conjugated(sign(largest)));
@@ -131,16 +173,29 @@ std::vector<Array> given_factors(const char* operation, const Target& target, co
   return factors;
 }
 
-Monitor::Monitor(const char* operation, const Target& target, const IterationOptions& options,
+std::vector<bool> fixed_modes_of(const char* operation, int modes,
+                                 const IterationOptions& options) {
+  std::vector<bool> fixed(modes);
+  for (const i64 mode : options.fixed_modes) fixed[normalize_axis(operation, mode, modes)] = true;
+  if (!options.fixed_modes.empty() && options.factors.empty()) {
+    fail("{}: fixed modes need the factors of an init", operation);
+  }
+  return fixed;
+}
+
+Monitor::Monitor(const char* operation, Target& target, const IterationOptions& options,
                  double default_tol)
-    : target_(target), most_(options.max_iterations), tol_(options.tol.value_or(default_tol)) {
-  if (most_ < 1) fail("{}: needs at least one iteration, not {}", operation, most_);
+    : operation_(operation),
+      target_(target),
+      options_(options),
+      tol_(options.tol.value_or(default_tol)) {
+  if (options.max_iterations < 1) {
+    fail("{}: needs at least one iteration, not {}", operation, options.max_iterations);
+  }
   if (!(tol_ >= 0)) fail("{}: tol is {}; it cannot be negative", operation, tol_);
 }
 
-bool Monitor::goes_on() const {
-  return !progress_.converged && std::ssize(progress_.errors) < most_;
-}
+bool Monitor::goes_on() const { return !progress_.converged && sweeps() < options_.max_iterations; }
 
 void Monitor::note(FunctionRef<Array()> explained, FunctionRef<Array()> approximation) {
   std::vector<double>& errors = progress_.errors;
@@ -148,27 +203,47 @@ void Monitor::note(FunctionRef<Array()> explained, FunctionRef<Array()> approxim
     progress_ = {true, {0}};
     return;
   }
+  const std::optional<Array> filling =
+      target_.known ? std::optional(approximation()) : std::nullopt;
+  if (filling) target_.fill(*filling);
   const Unobserved unobserved;
   const double eps = epsilon(target_.values.dtype());
   const double before = errors.empty() ? std::numeric_limits<double>::infinity() : errors.back();
   // How far the two errors whose difference is judged may be off.
   double doubt = 0;
   double error = 0;
-  if (!subtracts_) {
+  if (!subtracts_ && !filling) {
     const double share = explained().item<double>() / (target_.norm * target_.norm);
     error = std::sqrt(larger(1 - share, eps));
     doubt = explained_roundings * eps / error;
     const bool hides_change = tol_ > 0 && doubt > tol_ / 4 && std::abs(before - error) < 4 * doubt;
     subtracts_ = hides_change || doubt > error / 100;
   }
-  if (subtracts_) {
-    const Array residual = approximation();
-    residual -= target_.values;
-    error = norm_of(residual) / target_.norm;
-  }
+  if (subtracts_ || filling) error = target_.error_of(filling ? *filling : approximation());
   errors.push_back(error);
-  const double least = larger(tol_, 2 * eps);
-  progress_.converged = tol_ > 0 && (error <= 8 * eps || std::abs(before - error) + doubt < least);
+  const double change = options_.stops_on_rise ? before - error : std::abs(before - error);
+  progress_.converged = tol_ > 0 && (error <= 8 * eps || change + doubt < larger(tol_, 2 * eps));
+}
+
+bool Monitor::improves(const Array& approximation) {
+  const double error = target_.error_of(approximation);
+  if (!(error < progress_.errors.back())) return false;
+  progress_.errors.back() = error;
+  if (target_.known) target_.fill(approximation);
+  return true;
+}
+
+const Progress& Monitor::finish(const Array& result) const {
+  // The derivative starts from zero even if the factors start from the answer, so it needs the
+  // sweeps that such a start spares them.
+  if (progress_.converged && !options_.factors.empty() && !inferring() &&
+      is_differentiated(result)) {
+    fail<Unsupported>(
+        "{}: from given factors it stops before its derivative has converged; pass tol=0 and the "
+        "count of sweeps to differentiate, or start from 'svd'",
+        operation_);
+  }
+  return progress_;
 }
 
 }  // namespace tercet::tensor

@@ -29,13 +29,22 @@ int balanced_cut(std::span<const Array> factors);
 /// A tensor in its working dtype, contiguous, and scaled so that squares of it are safe.
 struct Target {
   /// Throws unless it is finite, and has values and at least `least_modes`.
-  Target(const char* operation, const Array& x, int least_modes);
+  /// What `mask` hides starts as the mean of the rest.
+  Target(const char* operation, const Array& x, int least_modes,
+         const std::optional<Array>& mask = {});
+
+  /// Takes the missing values from an approximation of `values`. There must be a mask.
+  void fill(const Array& approximation);
+  /// The norm of the residual of such an approximation over `norm`, without the missing values.
+  double error_of(const Array& approximation) const;
 
   /// Gives something of the size of `values` that of the tensor.
   Array unscaled(const Array& x) const;
 
   Array values;
-  /// Of `values`.
+  /// Bool, and absent if all are known.
+  std::optional<Array> known;
+  /// Of the known `values`.
   double norm = 1;
   /// The power of 2 by which the tensor was multiplied.
   double scale = 1;
@@ -48,25 +57,33 @@ Array leading_vectors(const Array& a, std::int64_t count);
 /// The factors that `options` give, or random ones for `Start::random`; else none.
 std::vector<Array> given_factors(const char* operation, const Target& target, const Shape& rank,
                                  const IterationOptions& options);
+/// Whether each mode is among the `fixed_modes`.
+std::vector<bool> fixed_modes_of(const char* operation, int modes, const IterationOptions& options);
 /// Uniform in [0, 1), and the same on every device.
 Array random_factor(const Array& like, const Shape& shape, std::uint64_t seed, int mode);
 
 /// Follows the error of an iteration, and says when to stop.
 class Monitor {
  public:
-  Monitor(const char* operation, const Target& target, const IterationOptions& options,
+  Monitor(const char* operation, Target& target, const IterationOptions& options,
           double default_tol);
 
   bool goes_on() const;
-  /// Comes after a sweep, which left an orthogonal projection of the tensor. `explained` is the
-  /// squared norm of that, which tells the error cheaply but only to half the digits. Where more
-  /// are needed, it takes the difference from what `approximation` gives.
+  /// Comes after a sweep, and fills the missing values. `explained` is the squared norm of the
+  /// tensor less that of the residual, which tells the error cheaply but only to half the digits.
+  /// Where more are needed, it takes the difference from what `approximation` gives.
   void note(detail::FunctionRef<Array()> explained, detail::FunctionRef<Array()> approximation);
-  const Progress& progress() const { return progress_; }
+  /// The same for a guess that may take the place of the last sweep's result. Gives whether it
+  /// does.
+  bool improves(const Array& approximation);
+  std::int64_t sweeps() const { return std::ssize(progress_.errors); }
+  /// Throws if `result` is being differentiated, and the sweeps cannot give its derivative.
+  const Progress& finish(const Array& result) const;
 
  private:
-  const Target& target_;
-  std::int64_t most_;
+  const char* operation_;
+  Target& target_;
+  const IterationOptions& options_;
   double tol_;
   bool subtracts_ = false;
   Progress progress_{};

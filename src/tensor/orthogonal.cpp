@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "tensor/fitting.hpp"
+#include "tercet/algebra.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
@@ -51,18 +52,20 @@ std::vector<Array> truncated_in_turn(Array x, const Shape& ranks) {
 
 /// Improves the factors from `first` up to `last`, given the tensor projected on all the others,
 /// and gives the core. Each half of the modes shares the projections on the other half.
-Array sweep(const Array& x, std::vector<Array>& factors, int first, int last) {
+Array sweep(const Array& x, std::vector<Array>& factors, const std::vector<bool>& fixed, int first,
+            int last) {
   if (last - first == 1) {
-    factors[first] = leading_vectors(unfold(x, first), factors[first].shape()[1]);
+    if (!fixed[first])
+      factors[first] = leading_vectors(unfold(x, first), factors[first].shape()[1]);
     return last == x.ndim() ? projected(x, factors[first], first) : Array();
   }
   const int middle = (first + last) / 2;
   Array part = x;
   for (int d = last - 1; d >= middle; --d) part = projected(part, factors[d], d);
-  sweep(part, factors, first, middle);
+  sweep(part, factors, fixed, first, middle);
   part = x;
   for (int d = first; d < middle; ++d) part = projected(part, factors[d], d);
-  return sweep(part, factors, middle, last);
+  return sweep(part, factors, fixed, middle, last);
 }
 
 /// Its unfoldings have singular values that lie well apart.
@@ -93,20 +96,33 @@ TuckerTensor hosvd(const Array& x, const std::optional<Shape>& rank) {
 }
 
 TuckerResult tucker(const Array& x, const Shape& rank, const IterationOptions& options) {
-  return apply(tucker_op, {x, options.factors}, [&] {
-    const Target target("tucker", x, 1);
+  return apply(tucker_op, {x, options.factors, options.core, options.mask}, [&] {
+    Target target("tucker", x, 1, options.mask);
     const Shape ranks = checked_ranks("tucker", x.shape(), rank);
+    const std::vector<bool> fixed = fixed_modes_of("tucker", x.ndim(), options);
     Monitor monitor("tucker", target, options, 1e-4);
-    TuckerTensor found{{}, given_factors("tucker", target, ranks, options)};
+    const std::vector<Array> given = given_factors("tucker", target, ranks, options);
+    if (target.known && options.core) {
+      target.fill(tucker_to_tensor({options.core->astype(target.values.dtype()), given}) *
+                  target.scale);
+    }
+    TuckerTensor found{{}, given};
     for (Array& factor : found.factors) factor = linalg::qr(factor).Q;
     if (found.factors.empty()) found.factors = truncated_in_turn(target.values, ranks);
     while (monitor.goes_on()) {
-      found.core = sweep(target.values, found.factors, 0, x.ndim());
+      found.core = sweep(target.values, found.factors, fixed, 0, x.ndim());
       monitor.note([&] { return square(linalg::vector_norm(found.core)); },
                    [&] { return tucker_to_tensor(found); });
     }
     found.core = target.unscaled(found.core);
-    return TuckerResult{found, monitor.progress()};
+    for (int d = 0; d < x.ndim(); ++d) {
+      if (!fixed[d]) continue;
+      // The sweeps worked with an orthonormal basis of its columns.
+      found.core =
+          mode_dot(found.core, linalg::inv(matmul(adjoint(found.factors[d]), given[d])), d);
+      found.factors[d] = given[d].copy();
+    }
+    return TuckerResult{found, monitor.finish(found.core)};
   });
 }
 

@@ -182,3 +182,86 @@ def test_einsum_follows_the_operands_layouts(subscripts, shapes, order, put, ran
     operands = [random(shape) for shape in shapes]
     placed = [put(x) if order == "C" else put(x.T.copy()).T for x in operands]
     assert_close(tc.einsum(subscripts, *placed), np.einsum(subscripts, *operands))
+
+
+DECOMPOSITIONS = pytest.mark.parametrize("decompose", [tensor.tucker, tensor.parafac])
+
+
+@DECOMPOSITIONS
+def test_missing_entries_are_completed_whatever_they_hold(decompose, put, random):
+    x = 1e20 * low_rank(random, (7, 8, 6), 2)
+    known = random(x.shape) > -1
+    given = put(np.where(known, x, np.nan))
+    found = decompose(given, 2, mask=known, n_iter_max=300, tol=1e-9)
+    assert found.converged
+    assert error(found.to_tensor(), x) < 1e-6
+    assert decompose(given, 2, mask=known * 1.0, init=found, n_iter_max=1).errors[0] < 1e-6
+    for mask in (known[:2], known * 0.5):
+        with pytest.raises(tc.ArgumentError, match="mask"):
+            decompose(put(x), 2, mask=mask)
+
+
+@pytest.mark.parametrize("fixed", [[0], [1, -1]])
+def test_fixed_factors_stay_and_the_others_fit_them(fixed, put, random):
+    factors = [put(random((size, 2), "complex128")) for size in (5, 6, 4)]
+    x = tensor.cp_to_tensor((None, factors))
+    start = [f if d in np.mod(fixed, 3) else f + 0.3 for d, f in enumerate(factors)]
+    for found in (
+        tensor.parafac(x, 2, init=(None, start), fixed_modes=fixed, tol=1e-12),
+        tensor.tucker(x, 2, fixed, init=(None, start)),
+    ):
+        assert error(found.to_tensor(), x.numpy()) < 1e-9
+        for d in fixed:
+            np.testing.assert_array_equal(found.factors[d].numpy(), factors[d].numpy())
+    with pytest.raises(tc.ArgumentError, match="need the factors"):
+        tensor.parafac(x, 2, fixed_modes=fixed)
+
+
+@pytest.mark.parametrize("scale", [1, 1e30])
+def test_parafac_with_a_penalty_ends_where_the_gradient_vanishes(scale, put, random):
+    x, penalty = scale * low_rank(random, (5, 6, 4), 2), 0.3 * scale ** (4 / 3)
+    found = tensor.parafac(put(x), 2, 300, l2_reg=penalty, tol=1e-13)
+    a, b, c = (factor.numpy() for factor in found.factors)
+    pull = np.einsum("ijk,ir,kr->jr", x - found.to_tensor().numpy(), a, c)
+    np.testing.assert_allclose(pull, penalty * b, rtol=1e-5)
+
+
+def test_a_line_search_saves_sweeps(put, random):
+    factors = [put(random((size, 3)) + 2 * random((size, 1))) for size in (7, 8, 6)]
+    x = tensor.cp_to_tensor((None, factors))
+    plain, searched = (tensor.parafac(x, 3, 60, linesearch=each) for each in (False, True))
+    assert searched.errors[-1] < plain.errors[-1] / 2
+    assert searched.errors[-1] == pytest.approx(error(searched.to_tensor(), x.numpy()), rel=0.02)
+
+
+def test_a_fractional_rank_is_a_share_of_the_size(put, random, capsys):
+    x = put(random((10, 12, 8)))
+    assert tensor.tucker(x, 0.3, n_iter_max=1, svd="randomized_svd").rank == (5, 6, 4)
+    assert tensor.parafac(x, "same", 1, verbose=True).rank == 32
+    assert "stopped after 1 iterations" in capsys.readouterr().out
+    assert tensor.tensor_train(x, 0.3).rank == (1, 4, 4, 1)
+    for rank in (-0.5, np.nan, "half"):
+        with pytest.raises(tc.ArgumentError):
+            tensor.tucker(x, rank)
+
+
+@DECOMPOSITIONS
+def test_the_derivative_of_an_iteration_is_that_of_its_limit_or_refused(decompose, put, random):
+    x = low_rank(random, (4, 5, 3), 2) + 0.01 * random((4, 5, 3))
+    step = 1e-5 * random(x.shape)
+
+    def fitted(x, **options):
+        return decompose(x, 2, **{"n_iter_max": 300, "tol": 1e-14} | options).to_tensor()
+
+    want = (fitted(put(x + step)) - fitted(put(x - step))).numpy() / 2
+    assert error(tc.autodiff.jvp(fitted, (put(x),), (put(step),))[1], want) < 1e-3
+    start = decompose(put(x), 2)
+    with pytest.raises(tc.Unsupported, match="before its derivative has converged"):
+        tc.autodiff.grad(lambda x: fitted(x, init=start).sum())(put(x))
+
+
+@pytest.mark.parametrize("decompose", [tensor.hosvd, tensor.tucker, tensor.tensor_train])
+def test_a_rank_that_splits_equal_singular_values_has_no_derivative(decompose, put, random):
+    x = put(low_rank(random, (4, 5, 3), 1))
+    with pytest.raises(tc.Unsupported, match="singular values 2 and 3 of an unfolding are equal"):
+        tc.autodiff.grad(lambda x: decompose(x, 2).to_tensor().sum())(x)
