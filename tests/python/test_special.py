@@ -198,3 +198,11 @@ def test_angle_and_complex_exp2_are_numpys(put):
         tc.angle(put(z.real), deg=True).numpy(), [0, 180, 180, 0, 0], rtol=1e-6
     )
     np.testing.assert_allclose(tc.exp2(put(z)).numpy(), 2 ** z.astype(complex), rtol=1e-6)
+
+
+def test_hyp2f1_diverges_at_one_with_the_sign_of_its_limit(put):
+    a, b, c = (
+        put(x, "float32") for x in ([0.5, -0.5, -1.5, -0.5], [1, 3, 3, 1], [-0.5, 1, 1, -0.5])
+    )
+    near = tc.special.hyp2f1(a, b, c, 0.9999).numpy()
+    np.testing.assert_array_equal(tc.special.hyp2f1(a, b, c, 1).numpy(), near * np.inf)

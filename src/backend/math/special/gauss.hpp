@@ -177,8 +177,12 @@ inline Estimate<R> gauss(Parameters<R> p, Twofold<R> x, R enough) {
   Form<R> second = transformed(direct, true, x.high > 0, logarithm);
   second.usable = second.usable && !at_pole && y != 0;
   const R s = twofold_difference(twofold_difference(twofold(p.c), first.p.a), first.p.b).high;
-  if (!terminates && ((y < 0 && !second.usable) || (y == 0 && s <= 0))) {
-    return exactly(unbounded<R>());
+  if (!terminates && y < 0 && !second.usable) return exactly(unbounded<R>());
+  if (!terminates && y == 0 && s <= 0) {
+    // The late terms all have the sign of Γ(c) / (Γ(a) Γ(b)).
+    const R flips =
+        floor(lesser(p.a.high, R(0))) + floor(lesser(p.b.high, R(0))) + floor(lesser(p.c, R(0)));
+    return exactly(alternating(flips) * unbounded<R>());
   }
   if (y < 0) first.usable = terminates;
 
