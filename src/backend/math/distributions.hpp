@@ -313,7 +313,8 @@ class Counts {
     R squeeze;
   };
 
-  /// P(k + 1) / P(k) is (top - k step) / (k + 1).
+  /// P(k + 1) / P(k) is (top - k step) / (k + 1). Both sides of the comparison are kept times k!,
+  /// which spares the division.
   TERCET_INLINE R invert(R rest) const {
     const R top = mean_ / (1 - p_);
     const R step = p_ / (1 - p_);
@@ -322,8 +323,8 @@ class Counts {
     R probability = first_;
     for (int k = 0; k <= last; ++k) {
       if (rest < probability) return static_cast<R>(k);
-      rest -= probability;
-      probability *= (top - static_cast<R>(k) * step) / static_cast<R>(k + 1);
+      rest = (rest - probability) * static_cast<R>(k + 1);
+      probability *= top - static_cast<R>(k) * step;
     }
     return -1;
   }

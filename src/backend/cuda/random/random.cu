@@ -83,6 +83,35 @@ TERCET_INLINE void draw_unit(const auto& args, Substream& blocks, i64 index) {
   }
 }
 
+/// A thread owns `args.held` counts, a block's width apart. A lane that accepts one goes on to its
+/// next and does not wait for the others, and it keeps the setup while the parameters stay.
+template <Distribution L, class T>
+TERCET_INLINE void draw_counts(const auto& args, Engine engine, PhiloxStream stream) {
+  i64 index = block_id() * args.held * block_threads + thread_id();
+  const i64 end = lesser(args.units, (block_id() + 1) * args.held * block_threads);
+  if (index >= end) return;
+  const auto parameters = [&] {
+    const ParameterPlaces places = parameter_places(args.plan, index);
+    return sampling::Pair<T>{at<T>(args.a)[places.a], at<T>(args.b)[places.b]};
+  };
+  sampling::Pair<T> own = parameters();
+  sampling::Counts<L, T> counts(own.u, own.v);
+  sampling::Source<T> source{{engine, stream, index}};
+  for (;;) {
+    const T k = counts.attempt(source.next());
+    if (k >= 0) {
+      at<T>(args.out)[index] = stretched(k, args);
+      index += block_threads;
+      if (index >= end) return;
+      source = {{engine, stream, index}};
+      if (const sampling::Pair<T> next = parameters(); next.u != own.u || next.v != own.v) {
+        own = next;
+        counts = {own.u, own.v};
+      }
+    }
+  }
+}
+
 template <class T, int Law, int Bits>
 TERCET_INLINE void draw(const auto& args) {
   constexpr auto law = static_cast<Distribution>(Law);
@@ -90,8 +119,12 @@ TERCET_INLINE void draw(const auto& args) {
   constexpr int run = substream_units(law, engine);
   Substream blocks{engine, args.plan.stream, grid_thread_id()};
   if (args.seed.size > 0) blocks.stream.seed = *at<u64>(args.seed);
-  for (int i = 0; i < run && blocks.number * run + i < args.units; ++i) {
-    draw_unit<law, T>(args, blocks, blocks.number * run + i);
+  if constexpr (law >= Distribution::poisson) {
+    draw_counts<law, T>(args, engine, blocks.stream);
+  } else {
+    for (int i = 0; i < run && blocks.number * run + i < args.units; ++i) {
+      draw_unit<law, T>(args, blocks, blocks.number * run + i);
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 #include "backend/interface/random.hpp"
+#include <algorithm>
 #include <cstddef>
 #include "backend/gpu/launcher.hpp"
 
@@ -6,6 +7,9 @@ namespace tercet::detail {
 
 // random.wgsl reads the plan by its words.
 static_assert(offsetof(DrawPlan, low) == 24 && offsetof(DrawPlan, loops) == 48);
+
+// The attempts of this many counts in a row differ little among a warp's lanes.
+constexpr i64 most_held_counts = 16;
 
 void Draw::on_gpu(Gpu& on) const {
   // In the orders of `Distribution` and of `Engine`.
@@ -36,7 +40,12 @@ void Draw::on_gpu(Gpu& on) const {
       .value("units", units())
       .thread_work(run * function_steps(like, out.dtype));
   if (is_floating(out.dtype)) launcher.real("scale", scale).real("shift", shift);
-  launcher.run_threads(ceil_div(units(), run));
+  const bool holds_counts = on.traits().warps && distribution >= Distribution::poisson;
+  const i64 held = holds_counts
+                       ? std::clamp<i64>(units() / (2 * on.traits().busy_groups() * group_threads),
+                                         1, most_held_counts)
+                       : 1;
+  launcher.value("held", held).run_threads(ceil_div(units(), run * held));
 }
 
 void DrawAndDrop::on_gpu(Gpu& on) const {
