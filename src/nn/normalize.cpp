@@ -1,9 +1,12 @@
 #include "nn/normalize.hpp"
 
+#include <cmath>
+
 #include "autodiff/rules.hpp"
 #include "elementwise/rules.hpp"
 #include "nn/operands.hpp"
 #include "nn/vendor.hpp"
+#include "op/observer.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
 #include "tercet/moments.hpp"
@@ -44,6 +47,14 @@ struct Centered {
     rest = mean(values, over_sets);
     values = values - rest;
   }
+
+  /// A constant for each set, by which its values and the root of `eps` are divided so that their
+  /// squares stay in range.
+  Array scale(double eps) const {
+    const Unobserved unobserved;
+    const Array most = maximum(max(abs(values), over_sets), std::sqrt(eps));
+    return where(equal(most, 0), 1, most);
+  }
 };
 
 Array scale_and_shift(const Array& standard, const NormLayout& layout, const Array* weights,
@@ -61,15 +72,17 @@ ops::Values define(const NormForm& form, const ops::Values& operands) {
   x = x.astype(promote(Promotion::to_floats, x.dtype()));
   const Array* added = array_at(operands, residual);
   if (added != nullptr) x = x + added->astype(x.dtype());
-  const auto inverse = [&](const Array& variance) { return 1 / sqrt(variance + form.eps); };
   Array standard;
   if (const Array* center = array_at(operands, given_mean)) {
     const Array values = by_sets(widened(x), layout);
     const auto column = [&](const Array& v) { return expand_dims(v.astype(values.dtype()), 1); };
-    standard = (values - column(*center)) * inverse(column(*array_at(operands, given_variance)));
+    standard =
+        (values - column(*center)) / sqrt(column(*array_at(operands, given_variance)) + form.eps);
   } else {
-    const Array values = Centered(x, layout).values;
-    standard = values * inverse(mean(square(values), over_sets));
+    const Centered centered(x, layout);
+    const Array scale = centered.scale(form.eps);
+    const Array values = centered.values / scale;
+    standard = values / sqrt(mean(square(values), over_sets) + square(std::sqrt(form.eps) / scale));
   }
   const Array y =
       scale_and_shift(standard, layout, array_at(operands, weight), array_at(operands, bias));
@@ -80,23 +93,47 @@ ops::Values define(const NormForm& form, const ops::Values& operands) {
 
 /// cuDNN standardizes the sets as the channels of a batch. They are centered first, since it keeps
 /// a mean in one number.
-Array by_vendor(const Array& x, const Maybe& weights, const Maybe& biases, const NormForm& form) {
+Array standard_by_vendor(const Array& values, const Array& spread, const NormForm& form) {
   const NormLayout& layout = form.layout;
-  const Centered centered(x, layout);
-  const Array& values = centered.values;
-  const Array spread = sqrt(mean(square(values), over_sets));
-  const Array inverse = 1 / sqrt(square(spread) + form.eps);
-  form.statistics.assign(concat({centered.rough, centered.rest, inverse, spread}, 2)[0]);
-
+  // Where eps does not count, the values get a size whose squares are safe.
+  const Array safe =
+      where(greater(spread, 0x1p30 * std::sqrt(form.eps)), values / spread * 0x1p40, values);
   const auto length = static_cast<int>(layout.length);
   const ConvShape shape{{{}, {length, length}}, layout.outer, 1, layout.sets, layout.sets};
-  const Array identity = allocate_filled(backend_of(x), values.dtype(), {2, layout.sets}, 0);
+  const Array identity = allocate_filled(backend_of(values), values.dtype(), {2, layout.sets}, 0);
   identity[0].fill(1);
-  const Maybe standard = try_vendor({LayerRoutine::standardize, values.dtype(), shape}, "",
-                                    values.shape(), values, identity, form.eps);
-  const Array y = scale_and_shift(standard.value(), layout, weights ? &*weights : nullptr,
+  return try_vendor({LayerRoutine::standardize, values.dtype(), shape}, "", values.shape(), safe,
+                    identity, form.eps)
+      .value();
+}
+
+/// The primitive with its statistics, but without its kernel.
+Array in_steps(const Array& x, const Maybe& weights, const Maybe& biases, const NormForm& form) {
+  const Centered centered(x, form.layout);
+  const Array& values = centered.values;
+  const Array scale = centered.scale(0);
+  const Array spread = sqrt(mean(square(values / scale), over_sets)) * scale;
+  const Array inverse = 1 / hypot(spread, std::sqrt(form.eps));
+  form.statistics.fill(0);
+  const auto note = [&](Statistic which, const Array& found) {
+    form.statistics.select(1, which).assign(reshape(found, {form.layout.sets}));
+  };
+  if (form.layout.centered) {
+    note(rough_mean, centered.rough);
+    note(rest_of_mean, centered.rest);
+  }
+  note(inverse_deviation, inverse);
+  note(deviation, spread);
+  const Array standard =
+      vendor_is_demanded() ? standard_by_vendor(values, spread, form) : values * inverse;
+  const Array y = scale_and_shift(standard, form.layout, weights ? &*weights : nullptr,
                                   biases ? &*biases : nullptr);
   return reshape(y, x.shape());
+}
+
+/// Whether `eps` is too small to hide the squares that underflow in the kernels.
+bool shows_underflow(double eps, DType dtype) {
+  return eps < (dtype == DType::float64 ? 1e-290 : 1e-30);
 }
 
 /// The kernels take parameters that are all of the dtype of the values, or else all wide.
@@ -116,14 +153,14 @@ std::vector<Array> run_normalize(const OpContext& call, const Array& x, const Ma
                                  const Maybe& variance, const NormForm& form) {
   Backend& on = call.on();
   const DType dtype = layer_dtype(on, call.dtype());
-  const bool vendors = vendor_is_demanded() && !center;
+  const bool steps = !center && (vendor_is_demanded() || shows_underflow(form.eps, dtype));
   // The sum is rounded to its dtype before it is normalized, whoever adds.
-  const bool fuses = added && dtype == call.dtype() && !vendors;
+  const bool fuses = added && dtype == call.dtype() && !steps;
   const Array values = added && !fuses ? x.astype(call.dtype()) + added->astype(call.dtype()) : x;
   const Array total = fuses ? call.allocate(1) : values;
   Array out = allocate(on, dtype, x.shape());
-  if (x.size() > 0 && vendors) {
-    out = by_vendor(values.astype(call.dtype()), weights, biases, form);
+  if (x.size() > 0 && steps) {
+    out = in_steps(values.astype(call.dtype()), weights, biases, form);
   } else if (x.size() > 0) {
     const DType parameters = parameter_dtype(dtype, weights, biases);
     on.run(Normalize{form.layout, form.eps, Packed(values, dtype).span(),
