@@ -21,13 +21,14 @@ def passes(d: "Draw", name: str, layer: Layer, dtype: Any, *shapes: Any) -> Iter
     """The backward pass gives every gradient."""
     from inputs.calls import Case, label  # here, since that module imports this one
 
-    # The first call, which is not timed, runs the forward pass and keeps it here.
+    # The first call, which is not timed, runs the forward pass and keeps it here. The cotangent is
+    # small, so that its sum over a channel fits a half type.
     taped: dict[str, Any] = {}
 
     def backward(lib: Any, *operands: Any) -> Any:
         if lib.name not in taped:
             value, pull = lib.xp.autodiff.vjp(lambda *xs: layer(lib.xp.nn, *xs), *operands)
-            taped[lib.name] = pull, lib.xp.cos(value)
+            taped[lib.name] = pull, lib.xp.cos(value) / 16
         pull, cotangent = taped[lib.name]
         return pull(cotangent)
 
@@ -35,7 +36,7 @@ def passes(d: "Draw", name: str, layer: Layer, dtype: Any, *shapes: Any) -> Iter
         if lib.name not in taped:
             leaves = [x.requires_grad_() for x in operands]
             value = layer(lib.xp.nn.functional, *leaves)
-            taped[lib.name] = value, leaves, value.detach().cos()
+            taped[lib.name] = value, leaves, value.detach().cos() / 16
         return lib.xp.autograd.grad(*taped[lib.name], retain_graph=True)
 
     operands = [d.dense(*shape, dtype=dtype) for shape in shapes]

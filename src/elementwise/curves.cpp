@@ -6,6 +6,7 @@
 #include "array/storage.hpp"
 #include "elementwise/rules.hpp"
 #include "op/apply.hpp"
+#include "op/observer.hpp"
 #include "tercet/manipulation.hpp"
 #include "tercet/math.hpp"
 #include "tercet/rearrange.hpp"
@@ -76,7 +77,15 @@ std::optional<Array> through_x(const ops::Invocation& call, const Array& given) 
   CurveForm form = option_of<CurveForm>(call);
   const Array& x = *array_at(call.operands, 0);
   const Array* factor = array_at(call.operands, 1);
-  const Array weights = factor != nullptr ? given * *factor : given;
+  if (factor != nullptr && !form.slope && !observed()) {
+    Backend& on = backend_of(x);
+    const Array out = allocate(on, layer_dtype(on, array_at(call.results, 0)->dtype()), x.shape());
+    form.slope = true;
+    write_curve(form, x, given, out, *factor);
+    return out;
+  }
+  // The product may be too large for a half type, even where the slope is 0.
+  const Array weights = factor != nullptr ? widened(given) * *factor : given;
   if (!std::exchange(form.slope, true)) return apply_curve(form, x, weights);
   const std::optional<Array> bend = bend_of(form, x);
   return bend ? std::optional(weights * *bend) : std::nullopt;
@@ -116,18 +125,23 @@ DType layer_dtype(const Backend& on, DType dtype) {
 }
 
 void write_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor,
-                 const Array& out) {
+                 const Array& out, const std::optional<Array>& second) {
   if (out.size() == 0) return;
   const Array values = with_long_runs(x.astype(out.dtype()));
-  const Array factors = factor ? with_long_runs(factor->astype(out.dtype())) : values;
-  const i64 cols =
-      std::min({contiguous_tail(values), contiguous_tail(factors), contiguous_tail(out)});
+  const auto prepared = [&](const std::optional<Array>& each) {
+    return each ? with_long_runs(each->astype(out.dtype())) : values;
+  };
+  const Array factors = prepared(factor);
+  const Array seconds = prepared(second);
+  const i64 cols = std::min({contiguous_tail(values), contiguous_tail(factors),
+                             contiguous_tail(seconds), contiguous_tail(out)});
   const Shape shape{out.size() / cols, cols};
   const Array rows = reshape(values, shape);
   const Array factor_rows = factor ? reshape(factors, shape) : rows;
-  backend_of(out).run(Activate{form, matrices_of(rows),
-                               factor ? matrices_of(factor_rows) : Matrices{},
-                               matrices_of(reshape_view(out, shape))});
+  const Array second_rows = second ? reshape(seconds, shape) : rows;
+  backend_of(out).run(Activate{
+      form, matrices_of(rows), factor ? matrices_of(factor_rows) : Matrices{},
+      matrices_of(reshape_view(out, shape)), second ? matrices_of(second_rows) : Matrices{}});
 }
 
 Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor) {

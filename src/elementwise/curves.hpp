@@ -20,8 +20,8 @@ Array apply_curve(const CurveForm& form, const Array& x, const std::optional<Arr
 inline constexpr i64 shortest_curve_run = 16;
 
 /// The same into `out`, whose dtype is a `layer_dtype`, and whose contiguous runs are evenly
-/// spaced. No observer sees it.
+/// spaced. `second` is a further factor. No observer sees it.
 void write_curve(const CurveForm& form, const Array& x, const std::optional<Array>& factor,
-                 const Array& out);
+                 const Array& out, const std::optional<Array>& second = {});
 
 }  // namespace tercet::detail

@@ -93,14 +93,13 @@ ops::Values pull_halves(const ops::Invocation& call, const ops::Values& cotangen
   const Curve curve = option_of<Curve>(call);
   const Halves own(x, axis);
   if (observed() || g.size() < shortest_curve_run * element_count(g.shape().first(axis))) {
-    return {concat(
-        {apply_curve({curve}, own.gate, g), apply_curve({curve, true}, own.gate, g * own.value)},
-        axis)};
+    const Array through_gate = apply_curve({curve, true}, own.gate, widened(g) * own.value);
+    return {concat({apply_curve({curve}, own.gate, g), through_gate.astype(g.dtype())}, axis)};
   }
   const Array gradient = allocate(backend_of(g), layer_dtype(backend_of(g), g.dtype()), x.shape());
   const Halves halves(gradient, axis);
   write_curve({curve}, own.gate, g, halves.value);
-  write_curve({curve, true}, own.gate, g * own.value, halves.gate);
+  write_curve({curve, true}, own.gate, g, halves.gate, own.value);
   return {gradient};
 }
 

@@ -44,20 +44,18 @@ std::optional<Array> by_vendor(const OpContext& call, LayerRoutine routine, cons
 /// Whether it is the weight times each image, in rows that are long enough for a product's kernel.
 bool is_product(const ConvShape& s, const Array& out) {
   constexpr i64 least_pixels = 128;
-  const auto copies = [](const WindowAxis& a) {
-    return a.size == 1 && a.stride == 1 && a.padding == 0 && a.in == a.out;
-  };
-  // A half type's product would transpose the images too.
-  return copies(s.windows.y) && copies(s.windows.x) && s.groups == 1 && out.is_contiguous() &&
-         s.windows.outputs() >= least_pixels && out.dtype() == wide_dtype(out.dtype());
+  return s.is_pointwise() && s.has_plain_planes(out.dtype()) && out.is_contiguous() &&
+         s.windows.outputs() >= least_pixels;
 }
 
-/// `x` and `bias` are contiguous, and `weight` is `by_groups`. None is empty.
-void convolve_into(const ConvShape& s, const Span& x, const Array& weight, const Span& bias,
-                   const Array& out) {
+/// `x` is contiguous, and `weight` is `by_groups`. None is empty.
+void convolve_into(const ConvShape& s, const Span& x, const Array& weight,
+                   const std::optional<Array>& bias, const Array& out) {
   Backend& on = backend_of(out);
   const Tensor w = tensor_of(weight);
-  if (!is_product(s, out)) return on.run(Convolve{s, x, w, bias, tensor_of(out)});
+  if (!is_product(s, out)) {
+    return on.run(Convolve{s, x, w, Packed(bias, out.dtype()).span(), tensor_of(out)});
+  }
   const auto matrices = [&](const auto& of, i64 rows, i64 cols, const Strides& steps) {
     return Matrices{of.buffer, of.offset, of.dtype, s.batch, rows,
                     cols,      steps[0],  steps[1], steps[2]};
@@ -66,7 +64,8 @@ void convolve_into(const ConvShape& s, const Span& x, const Array& weight, const
   Gemm gemm{matrices(w, s.outputs, s.inputs, {0, w.strides[1], w.strides[2]}),
             matrices(x, s.inputs, pixels, {s.inputs * pixels, pixels, 1}),
             matrices(span_of(out), s.outputs, pixels, {s.outputs * pixels, pixels, 1})};
-  if (bias.present()) gemm.bias = matrices(bias, s.outputs, pixels, {0, 1, 0});
+  const Packed added(bias, wide_dtype(out.dtype()));
+  if (bias) gemm.bias = matrices(added.span(), s.outputs, pixels, {0, 1, 0});
   on.run(gemm);
 }
 
@@ -82,8 +81,7 @@ Array run_convolve(const OpContext& call, const Array& x, const Array& weight,
   if (const auto y = by_vendor(call, LayerRoutine::convolve, s, x, weight)) return with_bias(*y);
   const DType dtype = layer_dtype(call.on(), call.dtype());
   const Array out = allocate(call.on(), dtype, call.shape());
-  convolve_into(s, Packed(x, dtype).span(), by_groups(weight.astype(dtype), s),
-                Packed(bias, dtype).span(), out);
+  convolve_into(s, Packed(x, dtype).span(), by_groups(weight.astype(dtype), s), bias, out);
   return out.astype(call.dtype());
 }
 

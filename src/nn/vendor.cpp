@@ -12,12 +12,20 @@ namespace tercet::detail {
 
 namespace {
 
-/// Whether `auto` gives it to cuDNN, by times on an H100. Those are convolutions, but not the
-/// depthwise ones, nor the pointwise ones for which cuDNN's repeatable algorithms are slower.
-bool vendor_gains(const LayerProblem& problem) {
+/// Whether `auto` gives it to cuDNN. Those are convolutions, but not the depthwise ones, nor the
+/// pointwise ones for which cuDNN's repeatable algorithms are slower. On Hopper they are only the
+/// large ones of a half type.
+bool vendor_gains(Backend& on, const LayerProblem& problem) {
   constexpr i64 few_channels = 32;
+  // From this many multiply-adds on, cuDNN's quicker kernel repays its time on the host.
+  constexpr double large_work = 0x1p35;
   const ConvShape& s = problem.shape;
   if (problem.routine > LayerRoutine::weight_gradient || s.inputs == 1) return false;
+  if (on.run(ConvolvesOnTensorCores{})) {
+    const double work = static_cast<double>(s.pixels()) * static_cast<double>(s.depth()) *
+                        static_cast<double>(s.groups * s.outputs);
+    return itemsize(problem.dtype) == 2 && s.inputs >= few_channels && work >= large_work;
+  }
   if (s.windows.taps() > 1 || problem.dtype == DType::float64) return true;
   if (itemsize(problem.dtype) == 2) return s.inputs >= few_channels;
   return s.inputs < few_channels && problem.routine == LayerRoutine::convolve;
@@ -56,7 +64,7 @@ std::optional<Array> try_vendor(const LayerProblem& problem, std::string_view be
     fail<Unsupported>("{}: {}; use the provider native or auto", TracedCall::outermost(), obstacle);
   }
   if (settings().provider == Provider::native || on.kind() != DeviceKind::cuda || !beyond.empty() ||
-      !vendor_gains(problem) || Recording::active() != nullptr || !layer_obstacle(on).empty()) {
+      !vendor_gains(on, problem) || Recording::active() != nullptr || !layer_obstacle(on).empty()) {
     return std::nullopt;
   }
   try {

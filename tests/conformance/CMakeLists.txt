@@ -41,7 +41,7 @@ endforeach()
 
 # The products, which take other kernels on Hopper.
 add_test(NAME conformance.cuda.hopper COMMAND tercet_conformance --gtest_brief=1
-  --gtest_filter=Matmul.*:HalfProduct.*:Linear.*:ThinOnGpu.*Products*:TensorCores.*)
+  --gtest_filter=Matmul.*:HalfProduct.*:Linear.*:ThinOnGpu.*Products*:TensorCores.*:Attention.*:*Layers.Convolve/native)
 set(environment ${emulated} EMULATOR_HOPPER=1 TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
                 TERCET_TEST_SMALL=1)
 set_tests_properties(conformance.cuda.hopper PROPERTIES ENVIRONMENT "${environment}")

@@ -183,8 +183,29 @@ def test_rms_norm(real, agree):
 def test_a_large_mean_or_size_costs_a_normalization_no_digits(name, provider, agree, random):
     call, shape, *parameters = NORMS[name]
     agree(call, 1e6 + random(shape), *parameters)
-    if provider == "native":
-        agree(call, 1e25 * random(shape), *parameters, gradients=False)
+    agree(call, 1e25 * random(shape), *parameters, gradients=False)
+
+
+@pytest.mark.parametrize("name", few(["layer_norm", "rms_norm"], 1))
+@pytest.mark.parametrize(("size", "eps"), [(1e-30, 0), (1e25, 1e-5)])
+def test_a_normalization_and_its_derivatives_take_any_scale(name, size, eps, agree, put, random):
+    def call(m, x):
+        return getattr(m, name)(x, (40,), eps=eps)
+
+    x, step = size * random((2, 3, 40), "float32")
+    agree(call, x, gradients=eps == 0)
+    wide = (torch.tensor(each).double() for each in (x, step))
+    want = torch.autograd.functional.jvp(lambda x: call(F, x), *wide)[1]
+    found = tc.autodiff.jvp(lambda x: call(nn, x), (put(x),), (put(step),))[1]
+    np.testing.assert_allclose(found.numpy(), want.numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize("width", [2, 400])
+def test_the_gradient_of_a_gate_does_not_overflow_a_half_type(width, put):
+    x = put(np.repeat(np.float16([[6e4, -12]]), width, 1))
+    for gate in (nn.glu, lambda x: nn.gated(x[:, width:], x[:, :width], "sigmoid")):
+        found = tc.autodiff.vjp(gate, x)[1](put(np.full((1, width), 8, np.float16)))[0]
+        np.testing.assert_allclose(found.numpy()[0, -1], 8 * 6e4 * np.exp(-12), rtol=2e-3)
 
 
 @pytest.mark.parametrize("name", few(["layer_norm", "rms_norm"], 1))
@@ -224,6 +245,8 @@ CONVOLUTIONS = [
     ((3, 70, 12, 12), (130, 70, 3, 3), {"padding": 1, "stride": 2}),
     ((2, 3, 40, 37), (20, 3, 7, 7), {"padding": 3, "stride": 2}),
     ((2, 9, 12, 12), (7, 9, 1, 1), {}),
+    ((3, 24, 24, 24), (40, 24, 1, 1), {}),
+    ((2, 3, 20, 20), (64, 3, 7, 7), {"padding": 3, "stride": 2}),
     ((2, 9, 7, 7), (7, 9, 1, 1), {"stride": 2}),
     ((6, 9, 10), (8, 6, 3, 3), {"padding": (4, 0), "stride": 2, "dilation": 2}),
     ((2, 19, 70, 45), (38, 1, 5, 3), {"padding": 2, "dilation": (1, 2), "groups": 19}),
@@ -313,6 +336,7 @@ ATTENTIONS = [
     ((2, 1, 2, 3, 6, 8), (2, 1, 1, 7, 8), (3, 7, 8), {}),
     ((4, 1, 32), (4, 300, 32), (4, 300, 32), {}),
     ((6, 300), (9, 300), (9, 200), {}),
+    ((34, 520, 8), (34, 515, 8), (34, 515, 8), {"is_causal": True}),
 ]
 
 

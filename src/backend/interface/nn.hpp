@@ -19,12 +19,14 @@ struct CurveForm {
   double threshold = 0;
 };
 
-/// `out` = form(`x`), times `factor` if that is present. Each is one matrix with contiguous rows.
+/// `out` = form(`x`), times `factor` and then `second` if those are present. Each is one matrix
+/// with contiguous rows.
 struct Activate {
   CurveForm form{};
   Matrices x{};
   Matrices factor{};
   Matrices out{};
+  Matrices second{};
 
   void on_cpu() const;
   void on_gpu(Gpu& on) const;
@@ -154,6 +156,24 @@ struct ConvShape {
   /// The terms of an output's sum, and the outputs of a channel.
   i64 depth() const { return inputs * windows.taps(); }
   i64 pixels() const { return batch * windows.outputs(); }
+
+  /// Whether it is the weight times each image.
+  bool is_pointwise() const {
+    const auto copies = [](const WindowAxis& a) {
+      return a.size == 1 && a.stride == 1 && a.padding == 0 && a.in == a.out;
+    };
+    return copies(windows.y) && copies(windows.x) && groups == 1;
+  }
+  /// Whether a product's kernel reads the planes where they lie. It would copy those of a half type
+  /// that do not start on 16 bytes.
+  bool has_plain_planes(DType dtype) const {
+    return itemsize(dtype) > 2 || windows.outputs() % 8 == 0;
+  }
+};
+
+/// Whether the device's `Convolve` takes the tensor cores' quickest path for every dtype.
+struct ConvolvesOnTensorCores {
+  bool on_gpu(Gpu& on) const;
 };
 
 /// Correlates `x` [batch, groups, inputs, y, x] with `weight` [groups, outputs, inputs, y, x] into

@@ -129,6 +129,7 @@ void activate(const Activate& job) {
   const Piece<R> piece = piece_for<R>(job.form);
   const Matrix<R> x = matrix<R>(job.x, 0);
   const Matrix<R> factor = matrix<R>(job.factor, 0);
+  const Matrix<R> second = matrix<R>(job.second, 0);
   const Matrix<R> out = matrix<R>(job.out, 0);
   parallel_ranges(x.rows * x.cols, 0.5, [&](i64 begin, i64 end) {
     while (begin < end) {
@@ -136,6 +137,11 @@ void activate(const Activate& job) {
       const i64 j = begin % x.cols;
       const i64 count = std::min({end - begin, x.cols - j, piece_length});
       piece(job.form, &x(i, j), job.factor.present() ? &factor(i, j) : nullptr, &out(i, j), count);
+      if (job.second.present()) {
+        each_vector<R>(count, [to = &out(i, j), by = &second(i, j)](auto part) {
+          part.store(part.load(to) * part.load(by), to);
+        });
+      }
       begin += count;
     }
   });

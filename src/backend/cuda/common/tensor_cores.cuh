@@ -29,11 +29,12 @@ template <class T>
 using TensorSum = typename TensorSumOf<T>::Type;
 
 /// Starts a copy of 4, 8 or 16 bytes to shared memory. Those past the first `bytes` become zeros.
-template <class T>
+/// `Again` keeps a copy of 16 in the first cache, where the shorter ones always stay.
+template <bool Again = false, class T>
 TERCET_INLINE void start_copy(T* to, const T* from, u32 bytes) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const auto place = static_cast<u32>(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(T) == 16) {
+  if constexpr (sizeof(T) == 16 && !Again) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from),
                  "r"(bytes));
   } else {

@@ -127,7 +127,7 @@ TERCET_INLINE void gemm_boxes(const auto& args) {
       if (emptied != nullptr && lane_id() == 0) emptied->arrive();
     };
     each_tile([&](const Block& block) {
-      float sums[128] = {};
+      float sums[32][4] = {};
       PhaseBarrier* in_use = nullptr;
 #pragma unroll 1
       for (int k = 0; k < depth; k += boxed_depth, ring.advance()) {
@@ -151,7 +151,7 @@ TERCET_INLINE void gemm_boxes(const auto& args) {
 #pragma unroll
       for (int r = 0; r < 16; ++r) {
 #pragma unroll
-        for (int e = 0; e < 8; ++e) runs[r][e] = sums[r / 2 * 16 + e / 2 * 4 + r % 2 * 2 + e % 2];
+        for (int e = 0; e < 8; ++e) runs[r][e] = sums[r / 2 * 4 + e / 2][r % 2 * 2 + e % 2];
         gather_runs(runs[r]);
       }
       const int row = 16 * (warp_id() - team / warp_size) + lane_id() / 4;

@@ -83,7 +83,7 @@ TERCET_INLINE R curve_at(R x, R factor, R parameter, R threshold) {
   }
 }
 
-template <class T, int Kind, bool Slope, int Width>
+template <class T, int Kind, bool Slope, int Width, bool Second>
 TERCET_INLINE void activate(const auto& args) {
   using R = Compute<T>;
   using Run = Line<T, Width>;
@@ -94,6 +94,7 @@ TERCET_INLINE void activate(const auto& args) {
   const i64 size = args.x.rows * args.x.cols;
   Run values[activation_runs];
   Run factors[activation_runs] = {};
+  Run seconds[activation_runs];
   Run* places[activation_runs];
 #pragma unroll
   for (int r = 0; r < activation_runs; ++r) {
@@ -104,6 +105,7 @@ TERCET_INLINE void activate(const auto& args) {
     };
     values[r] = *place(args.x);
     if (scaled) factors[r] = *place(args.factor);
+    if constexpr (Second) seconds[r] = *place(args.second);
     places[r] = place(args.out);
   }
 #pragma unroll
@@ -111,9 +113,11 @@ TERCET_INLINE void activate(const auto& args) {
     if (position(r) >= size) return;
 #pragma unroll
     for (int e = 0; e < Width; ++e) {
-      values[r][e] = narrow<T>(curve_at<Curve{Kind}, Slope>(
+      R value = curve_at<Curve{Kind}, Slope>(
           widen(values[r][e]), scaled ? widen(factors[r][e]) : R(1), static_cast<R>(args.parameter),
-          static_cast<R>(args.threshold)));
+          static_cast<R>(args.threshold));
+      if constexpr (Second) value *= widen(seconds[r][e]);
+      values[r][e] = narrow<T>(value);
     }
     *places[r] = values[r];
   }

@@ -52,26 +52,41 @@ struct HeadRows {
   int rows;
   int cols;
 
-  /// Starts to copy `Count` rows from `first`, with zeros past the last row and the last column.
-  template <int Count, int Depth, bool Aligned>
-  TERCET_INLINE void start(T* to, int first) const {
+  /// Starts to copy the rows from `first` on, with zeros past the last row and the last column.
+  template <int Threads, bool Aligned, int Count, int Depth>
+  TERCET_INLINE void start(Sheet<T, Count, Depth> to, int first) const {
     constexpr int unit = Aligned ? run_length<T> : 1;
-    constexpr int copies = Count * Depth / unit;
+    constexpr int step = Threads / (Depth / unit);
     constexpr int unrolled = Aligned ? 16 : 2;
+    const int own = thread_id() / (Depth / unit);
+    const int j = thread_id() % (Depth / unit) * unit;
+    if (Threads % (Depth / unit) != 0 && own >= step) return;
+    const int left = j < cols ? rows - first - own : 0;
+    const T* from = data + (first + own) * stride + j;
 #pragma unroll unrolled
-    for (int done = 0; done < copies; done += layer_threads) {
-      const int e = done + thread_id();
-      const int i = e / (Depth / unit);
-      const int j = e % (Depth / unit) * unit;
-      if (copies % layer_threads != 0 && e >= copies) break;
-      const bool inside = first + i < rows && j < cols;
-      T* own = to + i * pitch_of<T>(Depth) + j;
+    for (int i = 0; i < Count; i += step, from += step * stride) {
+      if (Count % step != 0 && i + own >= Count) break;
       if constexpr (Aligned) {
-        start_run(own, data, (first + i) * stride + j, inside);
+        start_run(step % 8 == 0 ? to.from_row(i)(own, j) : to(i + own, j), from, i < left);
       } else {
-        *own = inside ? data[(first + i) * stride + j] : T{};
+        to(i + own, j) = i < left ? *from : T{};
       }
     }
+  }
+};
+
+/// A block's head, and its rank among that head's blocks, of which the first have the most work
+/// under a causal mask. The heads that the cache holds together take each rank in turn.
+struct Share {
+  u32 head;
+  int rank;
+
+  TERCET_INLINE Share(const auto& args, u32 blocks) {
+    const auto together = static_cast<u32>(args.together);
+    const u32 first = blockIdx.x / (together * blocks) * together;
+    const u32 count = lesser(together, static_cast<u32>(args.heads) - first);
+    head = first + (blockIdx.x - first * blocks) % count;
+    rank = static_cast<int>((blockIdx.x - first * blocks) / count);
   }
 };
 
@@ -83,11 +98,11 @@ class Head {
   TERCET_INLINE Head(const Args& args, u32 own) : number(own), args_(args) {}
 
   TERCET_INLINE HeadRows<T> queries() const {
-    return rows_of(args_.query, args_.queries, args_.depth);
+    return head_rows(args_.query, args_.queries, args_.depth);
   }
-  TERCET_INLINE HeadRows<T> keys() const { return rows_of(args_.key, args_.keys, args_.depth); }
+  TERCET_INLINE HeadRows<T> keys() const { return head_rows(args_.key, args_.keys, args_.depth); }
   TERCET_INLINE HeadRows<T> values() const {
-    return rows_of(args_.value, args_.keys, args_.value_depth);
+    return head_rows(args_.value, args_.keys, args_.value_depth);
   }
 
   /// Turns a warp's products into scores. Its rows start at `top` and its columns at `left`; they
@@ -128,7 +143,7 @@ class Head {
       const int j = e % N * 8 + lane_id() % 4 * 2;
       if (i >= rows || j >= cols) continue;
       const R* own = sums[h / 2][e % N] + h % 2 * 2;
-      const Line<T, 2> pair{{narrow<T>(own[0] * factor(h)), narrow<T>(own[1] * factor(h))}};
+      const Line<T, 2> pair = narrow_pair<T>(own[0] * factor(h), own[1] * factor(h));
       T* to = at<T>(out) + (i64{number} * rows + i) * cols + j;
       if (cols % 2 == 0) {
         *reinterpret_cast<Line<T, 2>*>(to) = pair;
@@ -147,7 +162,7 @@ class Head {
     return rest / args_.middle * x.strides[0] + rest % args_.middle * x.strides[1] +
            number % args_.inner * x.strides[2];
   }
-  TERCET_INLINE HeadRows<T> rows_of(const TensorArg& x, int rows, int cols) const {
+  TERCET_INLINE HeadRows<T> head_rows(const TensorArg& x, int rows, int cols) const {
     return {at<T>(x.data) + offset_of(x), x.strides[3], rows, cols};
   }
 
@@ -160,24 +175,32 @@ TERCET_INLINE Head<T, Mask, Args> head_of(const Args& args, u32 number) {
 }
 
 /// `statistics` gets each query's shift, and the reciprocal of its total.
-template <class T, int Depth, int Rows, int Passing, bool Aligned, int Mask>
+template <class T, int How, int Depth, int Warps, int Rows, int Passing, int Stages, bool Aligned,
+          int Mask>
 TERCET_INLINE void attend(const auto& args) {
   using R = Compute<T>;
-  constexpr int M = Rows / 64;
-  constexpr int pitch = pitch_of<T>(Depth);
-  // The late queries come first, since a causal mask gives them the most work.
-  const auto blocks = static_cast<u32>((args.queries + Rows - 1) / Rows);
-  const auto head = head_of<T, Mask>(args, blockIdx.x / blocks);
-  const auto first = static_cast<int>(blocks - 1 - blockIdx.x % blocks) * Rows;
-  const int top = first + warp_id() * 16 * M;
+  using Owned = Sheet<T, Rows, Depth>;
+  using Slice = Sheet<T, Passing, Depth>;
+  constexpr Multiplier way{How};
+  constexpr int M = Rows / (16 * Warps);
+  constexpr int threads = Warps * warp_size;
+  // So many rows multiply together.
+  constexpr int team = way == Multiplier::warpgroups ? 64 : 16 * M;
+  const int blocks = (args.queries + Rows - 1) / Rows;
+  const Share share(args, blocks);
+  const auto head = head_of<T, Mask>(args, share.head);
+  const int first = (blocks - 1 - share.rank) * Rows;
+  const int own_row = uniform_warp_id() * 16 * M;
+  const int top = first + own_row;
+  const int team_top = first + own_row / team * team;
   const int seen = args.causal ? lesser(args.keys, first + Rows) : args.keys;
-  T* const queries = reinterpret_cast<T*>(shared_memory());
+  const Owned queries{sheet_memory<T>()};
   const auto passing = [&](int stage, int which) {
-    return queries + (Rows + (2 * stage + which) * Passing) * pitch;
+    return Slice{queries.data + Owned::size + (2 * stage + which) * Slice::size};
   };
   const HeadRows<T> keys = head.keys();
   const HeadRows<T> values = head.values();
-  head.queries().template start<Rows, Depth, Aligned>(queries, first);
+  head.queries().template start<threads, Aligned>(queries, first);
 
   R sums[M][Depth / 8][4] = {};
   // A thread has parts of 2 M rows.
@@ -187,17 +210,19 @@ TERCET_INLINE void attend(const auto& args) {
   for (int h = 0; h < 2 * M; ++h) largest[h] = hidden_score<R>();
   // A query that has seen no key yet takes no shift.
   const auto shift_for = [](R most) { return most == hidden_score<R>() ? 0 : most; };
-  each_slice<2>(
+  each_slice<way, Stages>(
       (seen + Passing - 1) / Passing,
       [&](int slice, int stage) {
-        keys.template start<Passing, Depth, Aligned>(passing(stage, 0), slice * Passing);
-        values.template start<Passing, Depth, Aligned>(passing(stage, 1), slice * Passing);
+        keys.template start<threads, Aligned>(passing(stage, 0), slice * Passing);
+        values.template start<threads, Aligned>(passing(stage, 1), slice * Passing);
       },
-      [&](int slice, int stage) {
-        if (top >= args.queries || (args.causal && slice * Passing >= top + 16 * M)) return;
+      [&](int slice, int stage, const auto& refill) {
+        if (team_top >= args.queries || (args.causal && slice * Passing >= team_top + team)) {
+          return refill();
+        }
         R scores[M][Passing / 8][4] = {};
-        multiply_tiles<Depth, false, pitch, pitch>(scores, queries + (top - first) * pitch,
-                                                   passing(stage, 0));
+        multiply_tiles<way, Depth>(scores, rows_of(queries, own_row), rows_of(passing(stage, 0)),
+                                   refill);
         head.template score<false>(scores, top, slice * Passing);
 #pragma unroll
         for (int h = 0; h < 2 * M; ++h) {
@@ -208,10 +233,13 @@ TERCET_INLINE void attend(const auto& args) {
           const R kept = weight_of<Mask>(largest[h] - shift);
           largest[h] = most;
           totals[h] *= kept;
-          each_in_row(scores, h, [&](R& x) { totals[h] += x = weight_of<Mask>(x - shift); });
+          each_in_row(scores, h, [&](R& x) { x = weight_of<Mask>(x - shift); });
           each_in_row(sums, h, [&](R& x) { x *= kept; });
         }
-        multiply_sums<pitch>(sums, scores, passing(stage, 1));
+        multiply_sums<way>(sums, scores, columns_of(passing(stage, 1)), [&] {
+#pragma unroll
+          for (int h = 0; h < 2 * M; ++h) each_in_row(scores, h, [&](R x) { totals[h] += x; });
+        });
       });
 
 #pragma unroll
@@ -229,17 +257,24 @@ TERCET_INLINE void attend(const auto& args) {
 
 /// A query comes with its cotangent, and a key with its value. The block owns the one kind of pair,
 /// and the other passes.
-template <class T, int Depth, int Rows, int Passing, bool Aligned, int Mask, bool OwnsKeys>
+template <class T, int How, int Depth, int Warps, int Rows, int Passing, int Stages, bool Aligned,
+          int Mask, bool OwnsKeys>
 TERCET_INLINE void attend_back(const auto& args) {
   using R = Compute<T>;
-  constexpr int pitch = pitch_of<T>(Depth);
-  static_assert(Rows == 64);
+  using Owned = Sheet<T, Rows, Depth>;
+  using Slice = Sheet<T, Passing, Depth>;
+  constexpr Multiplier way{How};
+  constexpr int threads = Warps * warp_size;
+  constexpr int team = way == Multiplier::warpgroups ? 64 : 16;
+  static_assert(Rows == 16 * Warps);
   const int count = OwnsKeys ? args.keys : args.queries;
-  const auto blocks = static_cast<u32>((count + Rows - 1) / Rows);
-  const auto head = head_of<T, Mask>(args, blockIdx.x / blocks);
-  const auto first =
-      static_cast<int>(OwnsKeys ? blockIdx.x % blocks : blocks - 1 - blockIdx.x % blocks) * Rows;
-  const int top = first + warp_id() * 16;
+  const int blocks = (count + Rows - 1) / Rows;
+  const Share share(args, blocks);
+  const auto head = head_of<T, Mask>(args, share.head);
+  const int first = (OwnsKeys ? share.rank : blocks - 1 - share.rank) * Rows;
+  const int own_row = uniform_warp_id() * 16;
+  const int top = first + own_row;
+  const int team_top = first + own_row / team * team;
   const int begin = OwnsKeys && args.causal ? first : 0;
   const int end = OwnsKeys      ? args.queries
                   : args.causal ? lesser(args.keys, first + Rows)
@@ -248,45 +283,84 @@ TERCET_INLINE void attend_back(const auto& args) {
   const HeadRows<T> given{at<T>(args.given) + first_query * args.value_depth, args.value_depth,
                           args.queries, args.value_depth};
   const HeadRows<T> pairs[2][2] = {{head.queries(), given}, {head.keys(), head.values()}};
-  T* const owned = reinterpret_cast<T*>(shared_memory());
+  T* const memory = sheet_memory<T>();
+  const Owned owned[2] = {{memory}, {memory + Owned::size}};
   const auto passing = [&](int stage, int which) {
-    return owned + (2 * Rows + (2 * stage + which) * Passing) * pitch;
+    return Slice{memory + 2 * Owned::size + (2 * stage + which) * Slice::size};
   };
-  pairs[OwnsKeys][0].template start<Rows, Depth, Aligned>(owned, first);
-  pairs[OwnsKeys][1].template start<Rows, Depth, Aligned>(owned + Rows * pitch, first);
+  pairs[OwnsKeys][0].template start<threads, Aligned>(owned[0], first);
+  pairs[OwnsKeys][1].template start<threads, Aligned>(owned[1], first);
+
+  // A query's statistics and its dot pass with it, or stay in the registers of its owners.
+  const auto* statistics = at<Line<R, 2>>(args.statistics) + first_query;
+  const R* dots = at<R>(args.dots) + first_query;
+  auto* passing_statistics = reinterpret_cast<Line<R, 2>*>(passing(Stages, 0).data);
+  R* passing_dots = reinterpret_cast<R*>(passing_statistics + Stages * Passing);
+  Line<R, 2> own_statistics[2];
+  R own_dots[2];
+  if constexpr (!OwnsKeys) {
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      const int query = lesser(top + 8 * h + lane_id() / 4, args.queries - 1);
+      own_statistics[h] = statistics[query];
+      own_dots[h] = dots[query];
+    }
+  }
 
   R gradient[1][Depth / 8][4] = {};
   R value_gradient[1][OwnsKeys ? Depth / 8 : 1][4] = {};
-  each_slice<2>(
+  each_slice<way, Stages>(
       (larger(end - begin, 0) + Passing - 1) / Passing,
       [&](int slice, int stage) {
-        pairs[!OwnsKeys][0].template start<Passing, Depth, Aligned>(passing(stage, 0),
-                                                                    begin + slice * Passing);
-        pairs[!OwnsKeys][1].template start<Passing, Depth, Aligned>(passing(stage, 1),
-                                                                    begin + slice * Passing);
-      },
-      [&](int slice, int stage) {
-        if (top >= count) return;
         const int left = begin + slice * Passing;
-        const auto query_at = [&](int i, int j) {
-          return first_query + lesser(OwnsKeys ? left + j : top + i, args.queries - 1);
-        };
-        const T* own = owned + (top - first) * pitch;
+        pairs[!OwnsKeys][0].template start<threads, Aligned>(passing(stage, 0), left);
+        pairs[!OwnsKeys][1].template start<threads, Aligned>(passing(stage, 1), left);
+        if (OwnsKeys && thread_id() < Passing) {
+          const int query = lesser(left + thread_id(), args.queries - 1);
+          const int place = stage * Passing + thread_id();
+          start_copy(passing_statistics + place, statistics + query, 2 * sizeof(R));
+          start_copy(passing_dots + place, dots + query, sizeof(R));
+        }
+      },
+      [&](int slice, int stage, const auto& refill) {
+        const int left = begin + slice * Passing;
+        const bool hidden = OwnsKeys ? team_top >= left + Passing : left >= team_top + team;
+        if (team_top >= count || (args.causal && hidden)) return refill();
+        const int pair = stage * Passing + lane_id() % 4 * 2;
         R weights[1][Passing / 8][4] = {};
-        multiply_tiles<Depth, false, pitch, pitch>(weights, own, passing(stage, 0));
-        head.template score<OwnsKeys>(weights, top, left);
-        each_sum(weights, [&](int i, int j, R& x) {
-          const Line<R, 2> found = at<Line<R, 2>>(args.statistics)[query_at(i, j)];
-          x = weight_of<Mask>(x - found[0]) * found[1];
-        });
-        if constexpr (OwnsKeys) multiply_sums<pitch>(value_gradient, weights, passing(stage, 1));
-
-        R changes[1][Passing / 8][4];
-        each_sum(changes, [&](int i, int j, R& x) { x = -at<R>(args.dots)[query_at(i, j)]; });
-        multiply_tiles<Depth, false, pitch, pitch>(changes, own + Rows * pitch, passing(stage, 1));
+        R changes[1][Passing / 8][4] = {};
+        const auto weigh = [&] {
+          head.template score<OwnsKeys>(weights, top, left);
 #pragma unroll
-        for (int e = 0; e < Passing / 2; ++e) changes[0][e / 4][e % 4] *= weights[0][e / 4][e % 4];
-        multiply_sums<pitch>(gradient, changes, passing(stage, 0));
+          for (int e = 0; e < Passing / 2; ++e) {
+            const Line<R, 2> found = OwnsKeys ? reinterpret_cast<const Line<Line<R, 2>, 2>&>(
+                                                    passing_statistics[pair + e / 4 * 8])[e % 2]
+                                              : own_statistics[e % 4 / 2];
+            R& x = weights[0][e / 4][e % 4];
+            x = weight_of<Mask>(x - found[0]) * found[1];
+          }
+        };
+        const auto pass_softmax = [&] {
+#pragma unroll
+          for (int e = 0; e < Passing / 2; ++e) {
+            const R dot =
+                OwnsKeys
+                    ? reinterpret_cast<const Line<R, 2>&>(passing_dots[pair + e / 4 * 8])[e % 2]
+                    : own_dots[e % 4 / 2];
+            R& x = changes[0][e / 4][e % 4];
+            x = (x - dot) * weights[0][e / 4][e % 4];
+          }
+        };
+        multiply_tiles<way, Depth>(weights, rows_of(owned[0], own_row), rows_of(passing(stage, 0)),
+                                   refill);
+        multiply_tiles<way, Depth>(changes, rows_of(owned[1], own_row), rows_of(passing(stage, 1)),
+                                   weigh);
+        if constexpr (OwnsKeys) {
+          multiply_sums<way>(value_gradient, weights, columns_of(passing(stage, 1)), pass_softmax);
+        } else {
+          pass_softmax();
+        }
+        multiply_sums<way>(gradient, changes, columns_of(passing(stage, 0)), [] {});
       });
 
   // A block whose keys no query sees has not waited for its copies.

@@ -1,6 +1,5 @@
 // Convolution as a product whose windows are gathered into shared memory. The operands first get
-// their channels last, so that each copy is 16 bytes of one pixel, or zeros in the padding. Four
-// warps own a tile, two by two.
+// their channels last, so that each copy is 16 bytes of one pixel, or zeros in the padding.
 
 #include "backend/cuda/nn/fragments.cuh"
 #include "backend/cuda/nn/windows.cuh"
@@ -46,6 +45,47 @@ TERCET_INLINE void channels_last(const auto& args) {
     *reinterpret_cast<Run<T>*>(out + i64{e / runs} * args.padded + e % runs * run) = values;
   }
 }
+
+/// The same for few pixels or few channels, which would leave a square empty. A thread owns a run.
+template <class T>
+TERCET_INLINE void channels_last_by_runs(const auto& args) {
+  constexpr int run = run_length<T>;
+  if (grid_thread_id() >= args.runs) return;
+  const Spot spot(grid_thread_id(), 1, args.padded / run, args.pixels);
+  const auto image = static_cast<u32>(spot.plane);
+  const i64* steps = args.x.strides;
+  const T* from = at<T>(args.x.data) + image / args.inner * steps[0] +
+                  image % args.inner * steps[1] + spot.x / args.cols * steps[3] +
+                  spot.x % args.cols * steps[4];
+  Run<T> values;
+#pragma unroll
+  for (int i = 0; i < run; ++i) {
+    const int c = spot.y * run + i;
+    values[i] = c < args.channels ? from[c * steps[2]] : T{};
+  }
+  at<Run<T>>(args.out)[(spot.plane * args.pixels + spot.x) * (args.padded / run) + spot.y] = values;
+}
+
+template <class T, Multiplier Way>
+struct TileSum {
+  using Type = Compute<T>;
+};
+template <class T>
+struct TileSum<T, Multiplier::doubles> {
+  using Type = double;
+};
+
+/// A warp's part of its block's tile.
+template <class T, Multiplier Way, int Height, int Width>
+struct WarpTile {
+  using Sum = typename TileSum<T, Way>::Type;
+  static constexpr int down = Way == Multiplier::warpgroups ? Height / 16 : 2;
+  static constexpr int across = convolution_threads(Way) / warp_size / down;
+
+  Sum sums[Height / down / 16][Width / across / 8][4] = {};
+  int top = uniform_warp_id() % down * (Height / down);
+  int left = uniform_warp_id() / down % across * (Width / across);
+};
 
 /// A block's group and tile. Blocks that run together share their columns.
 struct ConvBlock {
@@ -93,20 +133,27 @@ struct Reach {
   }
 };
 
-/// Output channels are the rows, and pixels the columns.
-template <class T, int Height, int Width, int Stages>
+/// Output channels are the rows, and pixels the columns. `Stored` neighbouring pixels are stored at
+/// once. With `Overlapping` windows, the first cache keeps the pixels.
+template <class T, int How, int Height, int Width, int Stages, int Stored, bool Overlapping>
 TERCET_INLINE void convolve(const auto& args) {
   using R = Compute<T>;
+  constexpr Multiplier way{How};
+  constexpr int threads = convolution_threads(way);
   constexpr int slice = forward_slice_bytes / sizeof(T);
-  constexpr int pitch = pitch_of<T>(slice);
   constexpr int per_row = slice / run_length<T>;
-  constexpr int rows_at_once = layer_threads / per_row;
+  constexpr int rows_at_once = threads / per_row;
+  using Weights = Sheet<T, Height, slice>;
+  using Pixels = Sheet<T, Width, slice>;
+  constexpr int stage_size = Weights::size + Pixels::size;
   const Windows w = windows_of(args);
   const i64 pixels = args.batch * w.outputs();
   const auto depth = static_cast<int>(w.taps() * args.padded);
   const ConvBlock block(args, pixels, Height, Width);
   const auto channels = static_cast<int>(args.outputs - block.top);
-  T* const memory = reinterpret_cast<T*>(shared_memory());
+  T* const memory = sheet_memory<T>();
+  const auto weights_at = [&](int stage) { return Weights{memory + stage * stage_size}; };
+  const auto pixels_at = [&](int stage) { return Pixels{weights_at(stage).data + Weights::size}; };
 
   // A thread copies one run of each of its rows. Past the last pixel, it repeats that one.
   const int own_row = thread_id() / per_row;
@@ -118,44 +165,46 @@ TERCET_INLINE void convolve(const auto& args) {
                      w.x.out);
     corners[i] = Reach::of_pixel(args, w, pixel, block.group);
   }
-  const T* weights = at<T>(args.weight) + (block.group * args.outputs + block.top) * depth;
+  const T* weights =
+      at<T>(args.weight) + (block.group * args.outputs + block.top + own_row) * depth;
 
-  R sums[Height / 32][Width / 16][4] = {};
-  const int warp_top = warp_id() / 2 * (Height / 2);
-  const int warp_left = warp_id() % 2 * (Width / 2);
-  each_slice<Stages>((depth + slice - 1) / slice,
-                     [&](int number, int stage) {
-                       const int k = number * slice + own_depth;
-                       T* to = memory + (stage * (Height + Width) + own_row) * pitch + own_depth;
+  WarpTile<T, way, Height, Width> tile;
+  each_slice<way, Stages>(
+      (depth + slice - 1) / slice,
+      [&](int number, int stage) {
+        const int k = number * slice + own_depth;
 #pragma unroll
-                       for (int i = 0; i < Height; i += rows_at_once, to += rows_at_once * pitch) {
-                         start_run(to, weights, i64{i + own_row} * depth + k,
-                                   k < depth && i + own_row < channels);
-                       }
-                       const Reach tap = Reach::of_depth(args, w, k);
+        for (int i = 0; i < Height; i += rows_at_once) {
+          start_run(weights_at(stage).from_row(i)(own_row, own_depth), weights + i64{i} * depth + k,
+                    k < depth && i + own_row < channels);
+        }
+        const Reach tap = Reach::of_depth(args, w, k);
+        const T* from = at<T>(args.x) + tap.offset;
 #pragma unroll
-                       for (int i = 0; i < Width / rows_at_once; ++i, to += rows_at_once * pitch) {
-                         start_run(to, at<T>(args.x), corners[i].offset + tap.offset,
-                                   k < depth && corners[i].is_inside_with(tap, w));
-                       }
-                     },
-                     [&](int /*number*/, int stage) {
-                       const T* own = memory + stage * (Height + Width) * pitch;
-                       multiply_tiles<slice, false, pitch, pitch>(
-                           sums, own + warp_top * pitch, own + (Height + warp_left) * pitch);
-                     });
+        for (int i = 0; i < Width / rows_at_once; ++i) {
+          start_run<Overlapping>(pixels_at(stage).from_row(i * rows_at_once)(own_row, own_depth),
+                                 from + corners[i].offset,
+                                 k < depth && corners[i].is_inside_with(tap, w));
+        }
+      },
+      [&](int /*number*/, int stage, const auto& refill) {
+        multiply_tiles<way, slice>(tile.sums, rows_of(weights_at(stage), tile.top),
+                                   rows_of(pixels_at(stage), tile.left), refill);
+      });
 
   // The tile passes through shared memory, so that neighbouring threads store neighbouring pixels.
   constexpr int tile_pitch = Width + 8;
-  static_assert(Height * tile_pitch <= Stages * (Height + Width) * pitch);
+  static_assert(Height * tile_pitch <= Stages * stage_size);
   const T* biases = at<T>(args.bias) + block.group * args.outputs + block.top;
   __syncthreads();
-  each_sum(sums, [&](int i, int j, R sum) {
-    if (args.bias != 0) sum += widen(biases[lesser(warp_top + i, channels - 1)]);
-    memory[(warp_top + i) * tile_pitch + warp_left + j] = narrow<T>(sum);
+  each_pair(tile.sums, [&](int i, int j, R first, R second) {
+    const R bias = args.bias != 0 ? widen(biases[lesser(tile.top + i, channels - 1)]) : 0;
+    reinterpret_cast<Line<T, 2>&>(memory[(tile.top + i) * tile_pitch + tile.left + j]) =
+        narrow_pair<T>(first + bias, second + bias);
   });
   __syncthreads();
-  const int col = thread_id() % Width;
+  constexpr int per_line = Width / Stored;
+  const int col = thread_id() % per_line * Stored;
   if (block.left + col >= pixels) return;
   const Spot pixel(block.left + col, 1, w.y.out, w.x.out);
   const i64* steps = args.out.strides;
@@ -163,21 +212,23 @@ TERCET_INLINE void convolve(const auto& args) {
            (block.group * args.outputs + block.top) * steps[1] + pixel.y * steps[2] +
            pixel.x * steps[3];
 #pragma unroll 8
-  for (int i = thread_id() / Width; i < lesser(Height, channels); i += layer_threads / Width) {
-    out[i * steps[1]] = memory[i * tile_pitch + col];
+  for (int i = thread_id() / per_line; i < lesser(Height, channels); i += threads / per_line) {
+    reinterpret_cast<Line<T, Stored>&>(out[i * steps[1]]) =
+        reinterpret_cast<const Line<T, Stored>&>(memory[i * tile_pitch + col]);
   }
 }
 
 /// Output channels are the rows, the depths of `convolve` the columns, and the sum is over a split
-/// of the pixels.
-template <class T, int Height, int Width>
+/// of the pixels. The shares keep that order of the depths.
+template <class T, int How, int Height, int Width, int Stages, bool Overlapping>
 TERCET_INLINE void weight_gradient(const auto& args) {
   using R = Compute<T>;
+  constexpr Multiplier way{How};
   constexpr int slice = gradient_slice_bytes / sizeof(T);
-  constexpr int left_pitch = pitch_of<T>(Height);
-  constexpr int right_pitch = pitch_of<T>(Width);
+  using Given = Sheet<T, slice, Height>;
+  using Taps = Sheet<T, slice, Width>;
   // The threads of a pixel copy so many of its values at once.
-  constexpr int per_pixel = layer_threads / slice;
+  constexpr int per_pixel = convolution_threads(way) / slice;
   constexpr int step = per_pixel * run_length<T>;
   const Windows w = windows_of(args);
   const auto cols = static_cast<int>(w.taps() * args.padded);
@@ -185,7 +236,11 @@ TERCET_INLINE void weight_gradient(const auto& args) {
   const auto left = static_cast<int>(block.left);
   const i64 first = block.split * args.split_length;
   const i64 end = lesser(first + args.split_length, args.batch * w.outputs());
-  T* const memory = reinterpret_cast<T*>(shared_memory());
+  T* const memory = sheet_memory<T>();
+  const auto given_at = [&](int stage) {
+    return Given{memory + stage * (Given::size + Taps::size)};
+  };
+  const auto taps_at = [&](int stage) { return Taps{given_at(stage).data + Given::size}; };
 
   const int own_pixel = thread_id() / per_pixel;
   const int own_col = thread_id() % per_pixel * run_length<T>;
@@ -195,48 +250,43 @@ TERCET_INLINE void weight_gradient(const auto& args) {
     taps[j] = Reach::of_depth(args, w, lesser(left + j * step + own_col, cols - run_length<T>));
   }
 
-  R sums[Height / 32][Width / 16][4] = {};
-  const int warp_top = warp_id() / 2 * (Height / 2);
-  const int warp_left = warp_id() % 2 * (Width / 2);
-  const auto stage_at = [&](int stage) {
-    return memory + stage * slice * (left_pitch + right_pitch);
-  };
-  each_slice<gradient_stages>(
+  // The slices start in order, so a thread's pixel moves on without a division.
+  Spot pixel(first + own_pixel, 1, w.y.out, w.x.out);
+  const Spot jump(slice, 1, w.y.out, w.x.out);
+  WarpTile<T, way, Height, Width> tile;
+  each_slice<way, Stages>(
       static_cast<int>(ceil_div(end - first, slice)),
       [&](int number, int stage) {
-        const i64 position = first + number * slice + own_pixel;
-        const Spot pixel(position, 1, w.y.out, w.x.out);
+        const bool inside = number * slice + own_pixel < static_cast<int>(end - first);
         const i64 row = (pixel.plane * args.group_count + block.group) * w.outputs() +
                         (pixel.y * w.x.out + pixel.x);
-        T* to = stage_at(stage) + own_pixel * left_pitch + own_col;
+        const T* from = at<T>(args.given) + row * args.padded_outputs + block.top + own_col;
 #pragma unroll
         for (int i = 0; i < Height; i += step) {
-          const int k = block.top + i + own_col;
-          start_run(to + i, at<T>(args.given), row * args.padded_outputs + k,
-                    position < end && k < args.padded_outputs);
+          start_run(given_at(stage)(own_pixel, i + own_col), from + i,
+                    inside && block.top + i + own_col < args.padded_outputs);
         }
         const Reach corner = Reach::of_pixel(args, w, pixel, block.group);
-        to = stage_at(stage) + slice * left_pitch + own_pixel * right_pitch + own_col;
 #pragma unroll
         for (int j = 0; j < Width / step; ++j) {
-          start_run(to + j * step, at<T>(args.x), corner.offset + taps[j].offset,
-                    position < end && corner.is_inside_with(taps[j], w));
+          start_run<Overlapping>(taps_at(stage)(own_pixel, j * step + own_col),
+                                 at<T>(args.x) + corner.offset + taps[j].offset,
+                                 inside && corner.is_inside_with(taps[j], w));
         }
+        pixel.advance(jump, w.y.out, w.x.out);
       },
-      [&](int /*number*/, int stage) {
-        multiply_tiles<slice, true, left_pitch, right_pitch>(
-            sums, stage_at(stage) + warp_top, stage_at(stage) + slice * left_pitch + warp_left);
+      [&](int /*number*/, int stage, const auto& refill) {
+        multiply_tiles<way, slice>(tile.sums, columns_of(given_at(stage), tile.top),
+                                   columns_of(taps_at(stage), tile.left), refill);
       });
 
-  const i64 depths = args.inputs * w.taps();
   R* shares = at<R>(args.shares) +
-              ((block.split * args.group_count + block.group) * args.outputs + block.top) * depths;
-  each_sum(sums, [&](int i, int j, R sum) {
-    const auto col = static_cast<u32>(left + warp_left + j);
-    const u32 c = col % args.padded;
-    if (block.top + warp_top + i < args.outputs && col < static_cast<u32>(cols) &&
-        c < args.inputs) {
-      shares[(warp_top + i) * depths + c * w.taps() + col / args.padded] = sum;
+              ((block.split * args.group_count + block.group) * args.outputs + block.top) * cols;
+  each_pair(tile.sums, [&](int i, int j, R first_sum, R second_sum) {
+    const int col = left + tile.left + j;
+    if (block.top + tile.top + i < args.outputs && col < cols) {
+      reinterpret_cast<Line<R, 2>&>(shares[i64{tile.top + i} * cols + col]) = {
+          {first_sum, second_sum}};
     }
   });
 }

@@ -5,36 +5,39 @@
 
 namespace tercet::detail::cuda {
 
-template <class T, int... Sizes>
+/// A thread owns a spot in all the outputs of a group.
+template <class T, int Outputs, int... Sizes>
 TERCET_INLINE void depthwise(const auto& args) {
   using R = Compute<T>;
   using Fixed = FixedWindows<Sizes...>;
   const Fixed w(args);
   const Spot spot(grid_thread_id(), Fixed::rows, w.y.out, w.x.out);
   if (spot.plane >= args.planes) return;
-  const i64 image = spot.plane / (args.group_count * args.outputs);
-  const auto channel = static_cast<u32>(spot.plane - image * (args.group_count * args.outputs));
-  const u32 group = args.outputs == 1 ? channel : channel / static_cast<u32>(args.outputs);
+  const i64 group = spot.plane % args.group_count;
   const i64* steps = args.weight.strides;
-  const T* weights =
-      at<T>(args.weight.data) + group * steps[0] + (channel - group * args.outputs) * steps[1];
-  const T* plane = at<T>(args.x) + (image * args.group_count + group) * args.inputs * w.inputs();
+  const T* weights = at<T>(args.weight.data) + group * steps[0];
+  const T* plane = at<T>(args.x) + spot.plane * args.inputs * w.inputs();
   const auto y_step = static_cast<int>(steps[3]);
   const auto x_step = static_cast<int>(steps[4]);
-  R sums[Fixed::rows] = {};
+  R sums[Outputs][Fixed::rows] = {};
 #pragma unroll 1
   for (int c = 0; c < args.inputs; ++c, plane += w.inputs(), weights += steps[2]) {
     w.each_tap(plane, spot, R(0), [&](int r, int tap, R value, int /*index*/) {
-      sums[r] += value * widen(weights[tap / w.x.size * y_step + tap % w.x.size * x_step]);
+      const T* own = weights + (tap / w.x.size * y_step + tap % w.x.size * x_step);
+#pragma unroll
+      for (int k = 0; k < Outputs; ++k) sums[k][r] += value * widen(own[k * steps[1]]);
     });
   }
-  const R bias = args.bias != 0 ? widen(at<T>(args.bias)[channel]) : 0;
   const i64* out_steps = args.out.strides;
-  T* out = at<T>(args.out.data) + spot.plane * out_steps[1] + spot.y * out_steps[2] +
-           spot.x * out_steps[3];
 #pragma unroll
-  for (int r = 0; r < Fixed::rows; ++r) {
-    if (spot.y + r < w.y.out) out[r * out_steps[2]] = narrow<T>(sums[r] + bias);
+  for (int k = 0; k < Outputs; ++k) {
+    const R bias = args.bias != 0 ? widen(at<T>(args.bias)[group * Outputs + k]) : 0;
+    T* out = at<T>(args.out.data) + (spot.plane * Outputs + k) * out_steps[1] +
+             spot.y * out_steps[2] + spot.x * out_steps[3];
+#pragma unroll
+    for (int r = 0; r < Fixed::rows; ++r, out += out_steps[2]) {
+      if (spot.y + r < w.y.out) *out = narrow<T>(sums[k][r] + bias);
+    }
   }
 }
 
@@ -61,7 +64,7 @@ TERCET_INLINE void depthwise_gradient(const auto& args) {
     R own[Fixed::rows];
 #pragma unroll
     for (int r = 0; r < Fixed::rows; ++r) {
-      own[r] = spot.y + r < w.y.out ? widen(given[(spot.y + r) * w.x.out]) : 0;
+      own[r] = widen(spot.y + r < w.y.out ? given[(spot.y + r) * w.x.out] : T{});
     }
     if constexpr (AllTaps) {
       w.each_tap(plane, spot, R(0), [&](int r, int tap, R value, int /*index*/) {

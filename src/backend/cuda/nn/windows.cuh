@@ -26,6 +26,15 @@ struct Spot {
     y = static_cast<int>(inside / width) * rows;
     x = static_cast<int>(inside % width);
   }
+
+  /// Adds the number of another spot of single rows.
+  TERCET_INLINE void advance(const Spot& by, int height, int width) {
+    x += by.x;
+    y += by.y + int{x >= width};
+    plane += by.plane + int{y >= height};
+    if (x >= width) x -= width;
+    if (y >= height) y -= height;
+  }
 };
 
 template <int Rows, int YSize, int YStride, int YDilation, int XSize, int XStride, int XDilation>
@@ -50,9 +59,12 @@ struct FixedWindows : Windows {
     constexpr int spanned = (Rows - 1) * YStride + YSize;
     constexpr int unrolled_rows = spanned * XSize <= 256 ? spanned : 1;
     constexpr int unrolled_columns = XSize <= 64 ? XSize : 8;
+    const T padding = narrow<T>(outside);
 #pragma unroll unrolled_rows
     for (int i = 0; i < spanned; ++i) {
       const int row = y.first(spot.y) + i * YDilation;
+      // It may wrap around, but only for a row that is not read.
+      const T* line = plane + static_cast<int>(static_cast<u32>(row) * x.in + x.first(spot.x));
 #pragma unroll unrolled_columns
       for (int kx = 0; kx < XSize; ++kx) {
         const int col = x.first(spot.x) + kx * XDilation;
@@ -60,8 +72,7 @@ struct FixedWindows : Windows {
                             static_cast<u32>(col) < static_cast<u32>(x.in);
         const int index = inside ? row * x.in + col : -1;
         // A conversion under the condition would put each load in a branch of its own.
-        const Compute<T> loaded = widen(inside ? plane[index] : T{});
-        const Compute<T> value = inside ? loaded : outside;
+        const Compute<T> value = widen(inside ? line[kx * XDilation] : padding);
 #pragma unroll
         for (int r = 0; r < Rows; ++r) {
           const int ky = i - r * YStride;

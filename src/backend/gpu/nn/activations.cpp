@@ -12,18 +12,21 @@ void Activate::on_gpu(Gpu& on) const {
                        : form.curve == Curve::gelu     ? MapOp::erfc
                                                        : MapOp::exp;
   const auto row_of = [](const Matrices& m) { return Span{m.buffer, m.offset, m.dtype, m.cols}; };
-  const i64 strides = x.rows > 1 ? x.row_stride | factor.row_stride | out.row_stride : 0;
-  const int width =
-      run_width(on, out.dtype, {x.cols, strides}, {row_of(x), row_of(factor), row_of(out)});
+  const i64 strides =
+      x.rows > 1 ? x.row_stride | factor.row_stride | second.row_stride | out.row_stride : 0;
+  const int width = run_width(on, out.dtype, {x.cols, strides},
+                              {row_of(x), row_of(factor), row_of(second), row_of(out)});
   const i64 size = x.rows * x.cols;
   Launcher(on, "nn/activations", "activate", out.dtype)
       .parameter("KIND", static_cast<i64>(form.curve))
       .parameter("SLOPE", form.slope)
       .parameter("WIDTH", width)
+      .parameter("SECOND", second.present())
       .define(names[static_cast<std::size_t>(form.curve)])
       .define("OP", needed)
       .read("x", x)
       .read("factor", factor)
+      .read("second", second)
       .write("out", out)
       .real("parameter", form.parameter)
       .real("threshold", form.threshold)

@@ -11,6 +11,11 @@ int run_width(const Gpu& on, DType dtype, std::initializer_list<i64> counts,
   return 1 << std::countr_zero(bits);
 }
 
+Multiplier multiplier_for(const Gpu& on, DType dtype) {
+  if (itemsize(dtype) == 2) return on.traits().boxes ? Multiplier::warpgroups : Multiplier::warps;
+  return on.traits().quick_doubles ? Multiplier::doubles : Multiplier::warps;
+}
+
 Launcher& pass_windows(Launcher& kernel, const Windows& windows) {
   const auto& [y, x] = windows;
   return kernel.value("y_in", y.in)

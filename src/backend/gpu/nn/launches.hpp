@@ -15,6 +15,9 @@ namespace tercet::detail {
 int run_width(const Gpu& on, DType dtype, std::initializer_list<i64> counts,
               std::initializer_list<Span> spans);
 
+/// The quickest that the device has for this dtype.
+Multiplier multiplier_for(const Gpu& on, DType dtype);
+
 /// Gives a kernel each member of both axes, as `y_in`, `x_stride` and so on.
 Launcher& pass_windows(Launcher& kernel, const Windows& windows);
 

@@ -68,5 +68,8 @@ fn run() {
   value *= factor_at(0, i, j);
 #end
 #end
+#if second
+  value *= second_at(0, i, j);
+#end
   out_put(0, i, j, value);
 }
