@@ -55,8 +55,11 @@ Status run_guarded(int argc, const char* const* argv) {
 }  // namespace tercet::cli
 
 int main(int argc, char** argv) {
-  tercet::cli::prepare_process();
-  const int status = tercet::cli::run_guarded(argc, argv);
+  const std::vector<std::string> words = tercet::cli::prepare_process(argc, argv);
+  std::vector<const char*> pointers;
+  pointers.reserve(words.size());
+  for (const std::string& word : words) pointers.push_back(word.c_str());
+  const int status = tercet::cli::run_guarded(static_cast<int>(words.size()), pointers.data());
   tercet::cli::end_if_interrupted();
   return status;
 }

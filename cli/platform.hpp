@@ -10,8 +10,8 @@
 
 namespace tercet::cli {
 
-/// Sets the signals and the environment that every command wants.
-void prepare_process();
+/// Sets the signals and the environment that every command wants. Gives `main`'s words in UTF-8.
+std::vector<std::string> prepare_process(int count, char** words);
 
 /// The columns of the terminal at standard error, or 0 if it does not say; nothing without one.
 std::optional<int> terminal_width();

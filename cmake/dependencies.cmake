@@ -64,7 +64,7 @@ endif()
 find_package(hwy 1.0 QUIET)
 if(NOT TARGET hwy::hwy) # 1.0.7
   tercet_fetch(hwy google/highway ba0900a4957b929390ab73827235557959234fea hwy hwy::hwy
-    HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+    HWY_ENABLE_EXAMPLES HWY_ENABLE_TESTS)
   add_library(hwy::hwy_contrib ALIAS hwy_contrib) # the vectorized sort
 endif()
 
@@ -99,8 +99,5 @@ if(TERCET_BUILD_CLI)
   find_package(CLI11 2.1 QUIET)
   if(NOT TARGET CLI11::CLI11) # 2.5.0
     tercet_fetch(cli11 CLIUtils/CLI11 4160d259d961cd393fd8d67590a8c7d210207348 CLI11 CLI11::CLI11)
-    if(CMAKE_FIND_PACKAGE_REDIRECTS_DIR) # lets a later find_package(CLI11) succeed
-      file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/cli11-config.cmake)
-    endif()
   endif()
 endif()

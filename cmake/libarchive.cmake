@@ -17,7 +17,6 @@ if(TERCET_LIBARCHIVE AND TERCET_LIBARCHIVE_INCLUDE_DIR)
   endif()
   add_library(tercet_libarchive STATIC IMPORTED GLOBAL)
   set_target_properties(tercet_libarchive PROPERTIES IMPORTED_LOCATION ${copy}
-    INTERFACE_INCLUDE_DIRECTORIES ${TERCET_LIBARCHIVE_INCLUDE_DIR}
     INTERFACE_LINK_LIBRARIES ZLIB::ZLIB)
 else() # 3.8.9
   set(unused ACL BZip2 CAT CNG CPIO EXPAT ICONV INSTALL LIBB2 LIBXML2 LZ4 LZMA OPENSSL PCREPOSIX
@@ -26,4 +25,5 @@ else() # 3.8.9
   tercet_fetch(libarchive libarchive/libarchive 27cbc7827172698143e440801fc0ba39ccb4f1f5
     archive_static tercet_libarchive ${unused})
   target_link_libraries(archive_static ZLIB::ZLIB)
+  set(TERCET_LIBARCHIVE_INCLUDE_DIR ${FETCHCONTENT_BASE_DIR}/libarchive-src/libarchive)
 endif()

@@ -69,5 +69,13 @@ else() # 5.1.0
     ${source}/src/libmetis/*.c ${source}/src/GKlib/error.c ${source}/src/GKlib/mcore.c
     ${source}/src/GKlib/memory.c ${source}/src/GKlib/random.c ${source}/src/GKlib/timers.c
     ${source}/src/GKlib/util.c)
-  target_compile_definitions(tercet_metis PRIVATE LINUX NDEBUG NDEBUG2)
+  target_compile_definitions(tercet_metis PRIVATE NDEBUG NDEBUG2 $<$<PLATFORM_ID:Linux>:LINUX>)
+  if(WIN32)
+    # It includes these and does not need them. Windows' `rand` has too few bits for it.
+    foreach(header IN ITEMS regex.h sys/resource.h)
+      file(CONFIGURE OUTPUT ${TERCET_METIS_INCLUDE_DIR}/stubs/${header} CONTENT "")
+    endforeach()
+    target_include_directories(tercet_metis PRIVATE ${TERCET_METIS_INCLUDE_DIR}/stubs)
+    target_compile_definitions(tercet_metis PRIVATE USE_GKRAND)
+  endif()
 endif()

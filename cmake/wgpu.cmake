@@ -57,8 +57,8 @@ else()
   tercet_find_wgpu()
 endif()
 
-if(TERCET_WGPU_INCLUDE_DIR)
-  find_file(TERCET_WGPU_LIBRARY libwgpu_native-release.so
-    PATHS ${TERCET_WGPU_INCLUDE_DIR} NO_DEFAULT_PATH
+if(TERCET_WGPU_INCLUDE_DIR AND NOT CMAKE_CROSSCOMPILING)
+  find_file(TERCET_WGPU_LIBRARY NAMES libwgpu_native-release.so libwgpu_native-release.dylib wgpu_native-release.dll
+    PATHS ${TERCET_WGPU_INCLUDE_DIR} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
     DOC "A wgpu-native library to try at run time, or to copy into a wheel")
 endif()

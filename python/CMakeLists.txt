@@ -23,6 +23,8 @@ nanobind_add_module(tercet_python STABLE_ABI NB_DOMAIN tercet NB_SUPPRESS_WARNIN
 tercet_configure(tercet_python)
 # Under nanobind's -Os, copying an Array is a large part of a small operation.
 set_property(SOURCE src/array/elementwise.cpp src/binding/function.cpp PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE src/array/elementwise.cpp src/binding/function.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+tercet_precompile(tercet_python [["binding/class.hpp"]])
 target_include_directories(tercet_python PRIVATE src)
 target_link_libraries(tercet_python PRIVATE tercet::tercet)
 # A RUNPATH would hide the interpreter's RPATH, by which a conda environment supplies its own C++

@@ -1,4 +1,12 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(WIN32)
+  set(other_systems posix|linux|darwin)
+elseif(APPLE)
+  set(other_systems linux|windows)
+else()
+  set(other_systems darwin|windows)
+endif()
+list(FILTER sources EXCLUDE REGEX "/src/platform/(${other_systems})/")
 
 # GPU kernels are compiled at run time, from text that the library carries.
 set(kernel_patterns core/number.hpp backend/math/*.hpp)
@@ -19,21 +27,54 @@ add_custom_command(
   COMMENT "Embedding the GPU kernels"
   VERBATIM)
 
+set_property(SOURCE io/archive/read.cpp
+  PROPERTY COMPILE_OPTIONS -I${TERCET_LIBARCHIVE_INCLUDE_DIR} -DLIBARCHIVE_STATIC)
+
+# Only this file may include Eigen, which is slow to compile.
+set_property(SOURCE solvers/eigen/schur.cpp
+  PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
+
+set(ordering_includes ${TERCET_SUITESPARSE_INCLUDE_DIRS} ${TERCET_METIS_INCLUDE_DIR})
+list(TRANSFORM ordering_includes PREPEND -I)
+set_property(SOURCE solvers/direct/order/libraries.cpp
+  PROPERTY COMPILE_OPTIONS ${ordering_includes})
+
+set_property(SOURCE backend/cpu/fourier/fourier.cpp
+  PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR})
+
+if(TERCET_WGPU_LIBRARY AND NOT SKBUILD) # pip's build environment does not last
+  set_property(SOURCE backend/webgpu/native/library.cpp
+    PROPERTY COMPILE_DEFINITIONS TERCET_WGPU_LIBRARY="${TERCET_WGPU_LIBRARY}")
+endif()
+
 set(core ${sources})
 list(FILTER core EXCLUDE REGEX "/src/worker/[a-z_]+.cpp$|/src/backend/(absent|cuda|webgpu|vendor)/|/serve.cpp$")
+# Only the CPU's kernels and the readers' inner loops repay the time that -O3 takes.
+set(hot_files "/backend/cpu/|/io/(matrix_market|table)/read")
+set(hot ${core})
+list(FILTER hot INCLUDE REGEX ${hot_files})
+list(FILTER core EXCLUDE REGEX ${hot_files})
+tercet_unite(hot)
+tercet_unite(core)
+set_property(SOURCE ${hot} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # LAPACK stays, since the CPU's routines for general matrices are written on it.
-add_library(tercet SHARED ${core} backend/vendor/lapack.cpp ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+add_library(tercet SHARED ${hot} ${core} backend/vendor/lapack.cpp ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 add_library(tercet::tercet ALIAS tercet)
 tercet_configure(tercet)
 set_target_properties(tercet PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-# Neither a static dependency nor an instance of a standard template is exported.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(tercet PRIVATE LINKER:--version-script=${exports})
-# Its calls of its own public functions are then direct, and can be inlined.
-target_link_options(tercet PRIVATE LINKER:-Bsymbolic-functions)
-target_compile_options(tercet PRIVATE -fno-semantic-interposition)
-set_target_properties(tercet PROPERTIES LINK_DEPENDS ${exports})
+if(WIN32)
+  # GCC cannot align Windows' stack beyond 16 bytes, and yet spills wider vectors with aligned moves.
+  target_compile_options(tercet PRIVATE -DTERCET_EXPORTS -Wa,-mbig-obj,-muse-unaligned-vector-move)
+elseif(NOT APPLE)
+  # Neither a static dependency nor an instance of a standard template is exported.
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(tercet PRIVATE LINKER:--version-script=${exports})
+  # Its calls of its own public functions are then direct, and can be inlined.
+  target_link_options(tercet PRIVATE LINKER:-Bsymbolic-functions)
+  target_compile_options(tercet PRIVATE -fno-semantic-interposition)
+  set_target_properties(tercet PROPERTIES LINK_DEPENDS ${exports})
+endif()
 
 target_include_directories(tercet
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -44,42 +85,21 @@ target_link_libraries(tercet PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib tercet_l
 
 # Integers wrap, as NumPy's do. Multiply-adds are fused only where the source says so, so that the
 # bits of a result do not depend on how the compiler split a loop.
-target_compile_options(tercet PRIVATE -fwrapv -ffp-contract=off -fno-math-errno)
+target_compile_options(tercet PRIVATE -fwrapv -ffp-contract=off -fno-math-errno
+  $<$<CONFIG:Release>:-O2>)
+# GCC takes a file that a unit includes for a header, where it would warn of a private type's use.
+target_compile_options(tercet PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 target_compile_definitions(tercet PRIVATE
   TERCET_VERSION="${PROJECT_VERSION}"
   # One target for each vector width; the others would add build time and no speed.
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
-# Only the CPU's kernels and the readers' inner loops repay the time that -O3 takes.
-set(glue ${sources})
-list(FILTER glue EXCLUDE REGEX "/backend/cpu/|/io/(matrix_market|table)/read")
-set_property(SOURCE ${glue} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-
-# Parsing these is half of the time of most files. A compiler cache saves more, and they defeat it.
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-  target_precompile_headers(tercet PRIVATE <algorithm> <atomic> <chrono> <complex>
-    <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <ranges> <fmt/format.h>)
-endif()
-
-# Only this file may include Eigen, which is slow to compile.
-set_property(SOURCE solvers/eigen/schur.cpp
-  APPEND PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
-
-set(ordering_includes ${TERCET_SUITESPARSE_INCLUDE_DIRS} ${TERCET_METIS_INCLUDE_DIR})
-list(TRANSFORM ordering_includes PREPEND -I)
-set_property(SOURCE solvers/direct/order/libraries.cpp
-  APPEND PROPERTY COMPILE_OPTIONS ${ordering_includes})
-
-set_property(SOURCE backend/cpu/fourier/fourier.cpp
-  PROPERTY COMPILE_OPTIONS -isystem${TERCET_POCKETFFT_INCLUDE_DIR})
+tercet_precompile(tercet <algorithm> <atomic> <chrono> <complex> <condition_variable> <filesystem>
+  <functional> <map> <memory> <mutex> <ranges> <fmt/format.h> [["op/apply.hpp"]])
 
 target_include_directories(tercet SYSTEM PRIVATE ${TERCET_FAST_FLOAT_INCLUDE_DIR}
   ${TERCET_JSON_INCLUDE_DIR} ${TERCET_UTFCPP_INCLUDE_DIR} ${TERCET_XXHASH_INCLUDE_DIR})
-if(TERCET_WGPU_LIBRARY AND NOT SKBUILD) # pip's build environment does not last
-  set_property(SOURCE backend/webgpu/native/library.cpp
-    PROPERTY COMPILE_DEFINITIONS TERCET_WGPU_LIBRARY="${TERCET_WGPU_LIBRARY}")
-endif()
 
 # A part that can be left out is an object library, tercet_<name>_objects. Without it, the library
 # has backend/absent/<name>.cpp, which tells why the part cannot be used.
@@ -89,7 +109,9 @@ function(tercet_add_part name wanted)
     return()
   endif()
   set(part tercet_${name}_objects)
-  add_library(${part} OBJECT ${ARGN})
+  set(${name} ${ARGN})
+  tercet_unite(${name})
+  add_library(${part} OBJECT ${${name}})
   set_target_properties(${part} PROPERTIES POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   tercet_configure(${part})
@@ -121,6 +143,9 @@ foreach(gpu IN ITEMS cuda webgpu)
 endforeach()
 file(GLOB nvidia_sources backend/vendor/*.cpp)
 list(FILTER nvidia_sources EXCLUDE REGEX "/lapack.cpp$")
+
+# Each has macros of its own, and a library's own names.
+set_property(SOURCE ${nvidia_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 tercet_add_part(cuda ${TERCET_WITH_CUDA} ${cuda_sources})
 tercet_add_part(nvidia ${TERCET_WITH_NVIDIA_LIBRARIES} ${nvidia_sources})

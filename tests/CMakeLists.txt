@@ -1,4 +1,7 @@
-find_package(GTest REQUIRED)
+find_package(GTest QUIET)
+if(NOT TARGET GTest::gtest) # 1.12.1
+  tercet_fetch(googletest google/googletest release-1.12.1 gtest GTest::gtest INSTALL_GTEST)
+endif()
 
 # The environment in which CUDA is emulated: NVRTC compiles each kernel, and the emulator runs it.
 # What is compiled is kept in the build tree.
@@ -10,10 +13,14 @@ set(emulated TERCET_CUDA_DRIVER=${emulator} TERCET_NVRTC=${emulator} EMULATOR_NV
              TERCET_CUFFT=${emulator}
              TERCET_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 
-add_subdirectory(emulator)
 add_subdirectory(conformance)
+add_subdirectory(io)
+if(TERCET_PORTABLE_TESTS)
+  return()
+endif()
+
+add_subdirectory(emulator)
 add_subdirectory(dist)
 add_subdirectory(fuzz)
-add_subdirectory(io)
 add_subdirectory(platform)
 add_subdirectory(supervision)

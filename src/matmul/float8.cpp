@@ -75,7 +75,7 @@ Array decode(const OpContext& /*call*/, const Array& bits, Float8 format, DType 
   return values.dtype() == dtype ? values.copy() : values.astype(dtype);
 }
 
-void product_shape(OpContext& call, const Array& a, const Array& b, const Float8Options& options) {
+void float8_product_shape(OpContext& call, const Array& a, const Array& b, const Float8Options& options) {
   const char* name = call.name();
   require_alike(name, a, b);
   if (a.ndim() != 2 || b.ndim() != 2) {
@@ -123,7 +123,7 @@ const Primitive from_float8_op("from_float8",
                                decoded_shape, decode, [](Samples& s) { from_float8(s.matrix()); });
 const Primitive matmul_float8_op(
     "matmul_float8", {.dtypes = takes_bytes, .promoted = {0, 0}, .no_derivative = of_bits},
-    product_shape, run_product, [](Samples& s) { matmul_float8(s.matrix(3, 4), s.matrix(4, 2)); });
+    float8_product_shape, run_product, [](Samples& s) { matmul_float8(s.matrix(3, 4), s.matrix(4, 2)); });
 
 }  // namespace
 

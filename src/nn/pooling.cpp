@@ -132,9 +132,9 @@ constexpr Derivative unpool_derivative{
     },
     {.operands = 0b10, .results = 0}};
 
-constexpr Facts real{.dtypes = takes::real_floats, .promoted = {0, 0}};
-const Primitive pool_op("pool", real, pool_shape, run_pool, nullptr, pool_derivative);
-const Primitive unpool_op("unpool", real, unpool_shape, run_unpool, nullptr, unpool_derivative);
+constexpr Facts pooling_step{.dtypes = takes::real_floats, .promoted = {0, 0}};
+const Primitive pool_op("pool", pooling_step, pool_shape, run_pool, nullptr, pool_derivative);
+const Primitive unpool_op("unpool", pooling_step, unpool_shape, run_unpool, nullptr, unpool_derivative);
 
 /// The rules of a maximum need its indices, so it finds them whenever it is observed.
 std::vector<Array> pool(const Array& x, const PoolForm& form, bool indices) {
@@ -162,18 +162,18 @@ Windows checked_windows(const char* name, const Shape& x, const Shape& kernel,
   return make_windows(name, sizes);
 }
 
-constexpr Facts layer{.dtypes = takes::real_floats, .vendor = Vendor::layers};
+constexpr Facts pooling_layer{.dtypes = takes::real_floats, .vendor = Vendor::layers};
 
 /// Its values lie so far apart that a difference moves no maximum.
 Array distinct_planes(Samples& s) { return s.array({1, 2, 3, 4}, -100, 100); }
 
-const Composite max_pool_op("nn.max_pool2d", layer, [](Samples& s) {
+const Composite max_pool_op("nn.max_pool2d", pooling_layer, [](Samples& s) {
   max_pool2d(distinct_planes(s), {2, 3}, {.stride = {1, 2}, .padding = {1}});
 });
-const Composite with_indices_op("nn.max_pool2d_with_indices", layer, [](Samples& s) {
+const Composite with_indices_op("nn.max_pool2d_with_indices", pooling_layer, [](Samples& s) {
   max_pool2d_with_indices(distinct_planes(s), {2});
 });
-const Composite avg_pool_op("nn.avg_pool2d", layer, [](Samples& s) {
+const Composite avg_pool_op("nn.avg_pool2d", pooling_layer, [](Samples& s) {
   avg_pool2d(s.array({2, 2, 5, 4}), {3}, {.stride = {2}, .padding = {1}});
   avg_pool2d(s.array({2, 3, 3}), {3});
 });

@@ -1,21 +1,14 @@
+// Replacing files whole. Opening, reading and writing are in each system's own folder.
+
 #include "platform/files.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <charconv>
-#include <cstdio>
 #include <system_error>
-#include <thread>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "platform/access.hpp"
+#include "platform/file_steps.hpp"
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 
@@ -23,106 +16,25 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// Linux's own limit on a chain of symbolic links.
-constexpr int most_links = 40;
-// No signal cuts short a call that waits for the disk, so each has about this much to do.
-constexpr i64 step_bytes = i64{16} << 20;
-
-/// Throws FileError: "a.mtx: cannot open: No such file or directory".
-[[noreturn]] void fail_file(const fs::path& path, const char* action, int code = errno) {
-  throw FileError(
-      fmt::format("{}: cannot {}: {}", path.string(), action, std::system_category().message(code)),
-      code);
+/// False, with `errno` set, on failure.
+bool rename_file(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::rename(from, to, error);
+  if (error) errno = error.default_error_condition().value();
+  return !error;
 }
 
-fs::path folder_of(const fs::path& path) {
-  return path.has_parent_path() ? path.parent_path() : fs::path(".");
-}
-
-std::optional<int> descriptor_named(const fs::path& path) {
-  std::error_code absent;
-  if (!fs::equivalent(folder_of(path), "/dev/fd", absent)) return std::nullopt;
-  const std::string digits = path.filename().string();
-  const char* end = digits.data() + digits.size();
-  int number = 0;
-  const auto parsed = std::from_chars(digits.data(), end, number);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
-}
-
-/// The name by which a file that has none can be linked.
-std::string name_of(const Descriptor& file) {
-  return fmt::format("/proc/self/fd/{}", file.number());
-}
-
-/// Returns once a stream can be read or written, has ended, or has failed.
-void wait_for(const Descriptor& stream, short event) {
-  pollfd wanted{.fd = stream.number(), .events = event, .revents = 0};
-  for (;; poll_interrupt_now()) {
-    const int ready = ::poll(&wanted, 1, static_cast<int>(wait_slice.count()));
-    if (ready > 0 || (ready < 0 && errno != EINTR)) return;
-  }
-}
-
-bool is_pipe(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_fifo(path, absent);
-}
-
-Descriptor open_input(const fs::path& path) {
-  // A socket cannot be opened by name.
-  if (path == "/dev/stdin") return Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
-  // The wait for a pipe's writer is left to the first read.
-  return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | (is_pipe(path) ? O_NONBLOCK : 0)));
+void remove_file(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove(path, ignored);
 }
 
 }  // namespace
 
-InputFile::InputFile(const fs::path& path) : path_(path), file_(open_input(path)) {
-  struct stat status = {};
-  if (!file_.is_open() || ::fstat(file_.number(), &status) != 0) fail_file(path, "open");
-  may_wait_ = !S_ISREG(status.st_mode);
-  if (!may_wait_) left_ = status.st_size - ::lseek(file_.number(), 0, SEEK_CUR);
-}
-
-i64 InputFile::read_some(char* bytes, i64 count) {
-  for (;; poll_interrupt_now()) {
-    if (may_wait_) wait_for(file_, POLLIN);
-    const i64 got = ::read(file_.number(), bytes, std::min(count, step_bytes));
-    if (got >= 0) {
-      left_ -= got;
-      return got;
-    }
-    if (errno != EINTR && errno != EAGAIN) fail_file(path_, "read");
-  }
-}
-
-Destination::Destination(const fs::path& path) : name(path), target(path) {
-  for (int links = 0;; ++links) {
-    descriptor = descriptor_named(target);
-    if (descriptor) {
-      if (::fcntl(*descriptor, F_GETFD) < 0) fail_file(name, "write");
-      is_stream = true;
-      return;
-    }
-    std::error_code not_a_link;
-    const fs::path next = fs::read_symlink(target, not_a_link);
-    if (not_a_link) break;
-    if (links == most_links) fail_file(name, "write", ELOOP);
-    target = folder_of(target) / next;
-  }
-
-  struct stat status = {};
-  if (::stat(name.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) fail_file(name, "write", EISDIR);
-    if (::access(name.c_str(), W_OK) != 0) fail_file(name, "write");
-    is_stream = !S_ISREG(status.st_mode);
-  } else if (errno != ENOENT) {
-    fail_file(name, "write");
-  }
-  const fs::path folder = folder_of(target);
-  if (!is_stream && ::access(folder.c_str(), W_OK | X_OK) != 0) {
-    fail_file(name, "create a file in its folder");
-  }
+void fail_file(const fs::path& path, const char* action, int code) {
+  throw FileError(
+      fmt::format("{}: cannot {}: {}", path.string(), action, std::generic_category().message(code)),
+      code);
 }
 
 bool Destination::replaces_same_file(const Destination& other) const {
@@ -131,98 +43,27 @@ bool Destination::replaces_same_file(const Destination& other) const {
          fs::equivalent(folder_of(target), folder_of(other.target), absent);
 }
 
-HiddenName::HiddenName(const fs::path& folder, FunctionRef<bool(const char*)> create) {
+HiddenName::HiddenName(const fs::path& folder, FunctionRef<bool(const fs::path&)> create) {
   static std::atomic<u64> serial = 0;
   do {
-    path_ = folder / fmt::format(".tercet-{}-{}.tmp", ::getpid(), serial++);
-    if (create(path_.c_str())) return;
+    path_ = folder / fmt::format(".tercet-{}-{}.tmp", process_id(), serial++);
+    if (create(path_)) return;
   } while (errno == EEXIST);
   path_.clear();
 }
 
 HiddenName::~HiddenName() {
-  if (!empty()) ::unlink(path_.c_str());
+  if (!empty()) remove_file(path_);
 }
 
 bool HiddenName::move_to(const fs::path& target) {
-  if (std::rename(path_.c_str(), target.c_str()) != 0) return false;
+  if (!rename_file(path_, target)) return false;
   release();
   return true;
 }
 
 OutputFile::OutputFile(Destination destination) : destination_(std::move(destination)) {
   destination_.is_stream ? open_stream() : create_temporary();
-}
-
-void OutputFile::open_stream() {
-  const fs::path& name = destination_.name;
-  if (destination_.descriptor) {
-    // A duplicate shares the descriptor's position, which a second `open` would not.
-    file_ = Descriptor(::fcntl(*destination_.descriptor, F_DUPFD_CLOEXEC, 0));
-    if (!file_.is_open()) fail_file(name, "open");
-    return;
-  }
-  const bool pipe = is_pipe(name);
-  for (;; poll_interrupt_now()) {
-    file_ = Descriptor(::open(name.c_str(), O_WRONLY | O_CLOEXEC | (pipe ? O_NONBLOCK : 0)));
-    if (file_.is_open()) return;
-    const bool awaits_reader = pipe && errno == ENXIO;
-    if (!awaits_reader) fail_file(name, "open");
-    std::this_thread::sleep_for(wait_slice);
-  }
-}
-
-void OutputFile::create_temporary() {
-  const fs::path folder = folder_of(destination_.target);
-  const bool has_predecessor = ::access(destination_.target.c_str(), F_OK) == 0;
-  // The successor of a private file is never open to others.
-  const mode_t mode = has_predecessor ? 0600 : 0666;
-  file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
-  if (!file_.is_open() || ::access(name_of(file_).c_str(), F_OK) != 0) {
-    file_.close();
-    temporary_ = HiddenName(folder, [&](const char* name) {
-      file_ = Descriptor(::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-      return file_.is_open();
-    });
-    if (temporary_.empty()) fail_file(destination_.name, "create a file in its folder");
-  }
-  if (has_predecessor && !inherit_access(file_, destination_.target)) {
-    fail_file(destination_.name, "keep its permissions");
-  }
-}
-
-void OutputFile::write(std::string_view bytes) {
-  poll_interrupt();
-  while (!bytes.empty()) {
-    if (destination_.is_stream) wait_for(file_, POLLOUT);
-    const i64 written =
-        ::write(file_.number(), bytes.data(), std::min<i64>(std::ssize(bytes), step_bytes));
-    if (written < 0 && errno != EINTR && errno != EAGAIN) fail_file(destination_.name, "write");
-    if (written > 0) bytes.remove_prefix(written);
-    if (!destination_.is_stream && written > 0) pace_disk(written);
-    // A signal may have cut the write short.
-    if (!bytes.empty()) poll_interrupt_now();
-  }
-}
-
-/// Keeps the disk within two steps of the writer, so that `finish` has little left to wait for.
-void OutputFile::pace_disk(i64 written) {
-  unpaced_bytes_ += written;
-  if (unpaced_bytes_ < step_bytes) return;
-  unpaced_bytes_ = 0;
-  constexpr unsigned await_last_and_start_next =
-      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
-  // A failure of the disk is reported only once, so `fsync` would not repeat it.
-  if (::sync_file_range(file_.number(), 0, 0, await_last_and_start_next) != 0 &&
-      (errno == EIO || errno == ENOSPC || errno == EDQUOT)) {
-    fail_file(destination_.name, "write");
-  }
-}
-
-void OutputFile::finish() {
-  const bool done =
-      destination_.is_stream ? file_.close() : ::fsync(file_.number()) == 0 || errno == EINVAL;
-  if (!done) fail_file(destination_.name, "write");
 }
 
 void OutputFile::commit(std::vector<OutputFile> files) {
@@ -237,21 +78,12 @@ void OutputFile::commit(std::vector<OutputFile> files) {
   }
 }
 
-void OutputFile::name_temporary() {
-  if (temporary_.empty()) {
-    temporary_ = HiddenName(folder_of(destination_.target), [&](const char* name) {
-      return ::linkat(AT_FDCWD, name_of(file_).c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-    });
-    if (temporary_.empty()) fail_file(destination_.name, "create a file in its folder");
-  }
-  if (!file_.close()) fail_file(destination_.name, "write");
-}
-
 void OutputFile::replace(bool undoable) {
   const fs::path& target = destination_.target;
   if (undoable) {
-    previous_ = HiddenName(folder_of(target), [&](const char* name) {
-      if (::access(name, F_OK) != 0) return std::rename(target.c_str(), name) == 0;
+    previous_ = HiddenName(folder_of(target), [&](const fs::path& name) {
+      std::error_code absent;
+      if (!fs::exists(name, absent)) return rename_file(target, name);
       errno = EEXIST;
       return false;
     });
@@ -263,7 +95,7 @@ void OutputFile::replace(bool undoable) {
 
 void OutputFile::undo() {
   if (previous_.empty()) {
-    if (replaced_) ::unlink(destination_.target.c_str());
+    if (replaced_) remove_file(destination_.target);
   } else if (!previous_.move_to(destination_.target)) {
     previous_.release();  // better hidden than lost
   }

@@ -53,7 +53,7 @@ class HiddenName {
   HiddenName() = default;
   /// Calls `create` with new names until it gives true, or fails with an `errno` other than EEXIST,
   /// which leaves this empty.
-  HiddenName(const std::filesystem::path& folder, FunctionRef<bool(const char*)> create);
+  HiddenName(const std::filesystem::path& folder, FunctionRef<bool(const std::filesystem::path&)> create);
   HiddenName(HiddenName&& other) noexcept { path_.swap(other.path_); }
   HiddenName& operator=(HiddenName&& other) noexcept {
     path_.swap(other.path_);

@@ -1,11 +1,11 @@
 #include "platform/fork.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <memory>
 #include <thread>
 #include <vector>
+
+#include "platform/system.hpp"
 
 namespace tercet::detail {
 
@@ -51,7 +51,10 @@ void begin_child() {
 }
 
 // At load time, since a fork that has begun leaves out the handlers that are added later.
-[[maybe_unused]] const int handlers = pthread_atfork(lock_all, unlock_all, begin_child);
+[[maybe_unused]] const bool handled = [] {
+around_forks(lock_all, unlock_all, begin_child);
+return true;
+}();
 
 }  // namespace
 
@@ -61,6 +64,11 @@ void hold_across_fork(std::mutex& mutex) {
 }
 
 std::mutex& brief_mutex() { return locks().brief; }
+
+std::string refusal_after_fork(const std::string& what) {
+  return what +
+         " does not work in a forked child once the parent has used it; spawn the process instead";
+}
 
 LongLock::LongLock(std::mutex& mutex) : mutex_(mutex) {
   {

@@ -11,6 +11,9 @@ namespace tercet::detail {
 const std::filesystem::path& library_path();
 inline std::filesystem::path library_directory() { return library_path().parent_path(); }
 
+/// The name of a shared library's file on this system: "libz.so" for "z" on Linux.
+std::string library_file(const std::string& name);
+
 /// The files of the shared libraries that the process has loaded.
 std::vector<std::string> loaded_libraries();
 
@@ -33,6 +36,7 @@ class SharedLibrary {
  private:
   SharedLibrary(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
   void* find(const char* symbol) const;
+  void* address_of(const char* symbol) const;
 
   void* handle_;
   std::string name_;

@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "core/hash.hpp"
+#include "platform/system.hpp"
 #include "runtime/settings.hpp"
 
 namespace tercet::detail {
@@ -42,8 +43,8 @@ bool store(const fs::path& path, const std::string& key, const std::string& kern
 fs::path kernel_cache_directory() {
   if (const auto chosen = environment("TERCET_CACHE_DIR")) return *chosen;
   if (const auto caches = environment("XDG_CACHE_HOME")) return fs::path(*caches) / "tercet";
-  if (const auto home = environment("HOME")) return fs::path(*home) / ".cache" / "tercet";
-  return {};
+  const fs::path caches = user_cache_directory();
+  return caches.empty() ? caches : caches / "tercet";
 }
 
 std::string cached_kernel(const std::string& key, Counters& counters,

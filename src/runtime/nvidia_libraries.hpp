@@ -13,7 +13,7 @@ namespace tercet::detail {
 inline std::vector<std::string> nvidia_library_paths(const std::string& file,
                                                      const std::string& wheel) {
   const auto beside = [&](const char* up) {
-    return library_directory() / up / "nvidia" / wheel / "lib" / file;
+    return (library_directory() / up / "nvidia" / wheel / "lib" / file).string();
   };
   return {beside(".."), beside("../.."), file,
           environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + file};

@@ -120,7 +120,7 @@ Values push_scatter(const Invocation& call, const Values& tangents) {
 }
 
 /// Rows that fall into groups.
-struct Groups {
+struct Membership {
   Array ids;
   i64 count;
 
@@ -128,7 +128,7 @@ struct Groups {
   Array sums(const Array& of_rows) const { return sum_at(of_rows, ids, count); }
 };
 
-Groups segments_of(const Invocation& call) {
+Membership segments_of(const Invocation& call) {
   return {indices_of(call).astype(DType::int64), first(call.results).shape()[0]};
 }
 
@@ -148,7 +148,7 @@ struct Winners {
     counts = maximum(segments.sums(marks.astype(sum_dtype(x.dtype()))), 1);
   }
 
-  Groups segments;
+  Membership segments;
   Array marks;
   Array counts;
 };
@@ -202,7 +202,7 @@ struct Equals {
     counts = found.counts.astype(real_dtype(sum_dtype(x.dtype())));
   }
 
-  Groups groups;
+  Membership groups;
   Array counts;
 };
 

@@ -121,7 +121,7 @@ void gives_reduced(OpContext& call, const SparseMatrix& a, const std::optional<A
   call.gives(reduced_shape(a.shape(), axes_of(call, axis), keepdims), dtype);
 }
 
-void sum_shape(OpContext& call, const SparseMatrix& a, const ReduceOptions& options) {
+void total_shape(OpContext& call, const SparseMatrix& a, const ReduceOptions& options) {
   gives_reduced(call, a, options.axis, options.keepdims,
                 is_floating(a.dtype()) ? a.dtype() : sum_dtype(a.dtype()));
 }
@@ -180,7 +180,7 @@ void sample_reduction(Samples& s) {
   function(s.sparse(5, 6), {.axis = Axes{0}, .keepdims = true});
 }
 
-const Primitive sum_op("SparseMatrix.sum", {.aliases = "sparse_sum"}, sum_shape, run_sum,
+const Primitive sum_op("SparseMatrix.sum", {.aliases = "sparse_sum"}, total_shape, run_sum,
                        sample_reduction<sparse::sum>, sparse_rules::sum);
 const Primitive mean_op("SparseMatrix.mean", {.dtypes = takes::floats}, mean_shape, run_mean,
                         sample_reduction<sparse::mean>, sparse_rules::mean);

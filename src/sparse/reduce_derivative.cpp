@@ -56,13 +56,13 @@ class Groups {
 Groups groups_of(const Invocation& call) { return {call, option_of<ReduceOptions>(call).axis}; }
 
 /// In a dtype that holds a count, or its reciprocal.
-Array widened(const Array& x) { return x.astype(result_type(x.dtype(), DType::float32)); }
+Array at_least_single(const Array& x) { return x.astype(result_type(x.dtype(), DType::float32)); }
 
 template <bool averages>
-Values pull_sum(const Invocation& call, const Values& cotangents) {
+Values pull_total(const Invocation& call, const Values& cotangents) {
   const Groups groups = groups_of(call);
   const Array& g = *array_at(cotangents, 0);
-  return groups.gradient(groups.spread(averages ? widened(g) / groups.length() : g));
+  return groups.gradient(groups.spread(averages ? at_least_single(g) / groups.length() : g));
 }
 
 template <auto function>
@@ -74,7 +74,7 @@ Values push_sum(const Invocation& call, const Values& tangents) {
 Array shares(const Groups& groups) {
   const Unobserved unobserved;
   const Array values = entries_of(groups.matrix()).data();
-  const Array extremes = widened(groups.result());
+  const Array extremes = at_least_single(groups.result());
   const Array hits = logical_or(equal(values, groups.spread(extremes)), isnan(values));
   const Array weights = hits.astype(extremes.dtype());
   const Array missing =
@@ -115,7 +115,7 @@ Values define_norm(const Invocation& call, const Values& operands) {
   const double ord = *options.ord;
   if (ord == 0) return {ops::Value()};
   const SparseMatrix entries = entries_of(a);
-  const SparseMatrix sizes = on_pattern(entries, abs(widened(entries.data())));
+  const SparseMatrix sizes = on_pattern(entries, abs(at_least_single(entries.data())));
   if (groups.axes().size() == 1) {
     const auto join = ord == 1 ? sparse::sum : ord > 0 ? sparse::max : sparse::min;
     return {join(sizes, {groups.axes(), options.keepdims})};
@@ -143,8 +143,8 @@ Values push_norm(const Invocation& call, const Values& tangents) {
 
 }  // namespace
 
-const Derivative sparse_rules::sum{pull_sum<false>, push_sum<sparse::sum>, reads::nothing};
-const Derivative sparse_rules::mean{pull_sum<true>, push_sum<sparse::mean>, reads::nothing};
+const Derivative sparse_rules::sum{pull_total<false>, push_sum<sparse::sum>, reads::nothing};
+const Derivative sparse_rules::mean{pull_total<true>, push_sum<sparse::mean>, reads::nothing};
 const Derivative sparse_rules::extreme{pull_extreme, push_extreme};
 const Derivative sparse_rules::norm{pull_norm, push_norm};
 

@@ -7,8 +7,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/support\\.cpp$")
 add_executable(tercet_conformance ${sources})
 tercet_configure(tercet_conformance)
-target_compile_options(tercet_conformance PRIVATE -O1)
+target_compile_options(tercet_conformance PRIVATE -O1 $<$<BOOL:${WIN32}>:-Wa,-mbig-obj>)
 target_link_libraries(tercet_conformance PRIVATE tercet_test_support fmt::fmt)
+tercet_precompile(tercet_conformance support.hpp)
 
 set_property(SOURCE eigen.cpp PROPERTY COMPILE_OPTIONS -isystem${TERCET_EIGEN_INCLUDE_DIR})
 
@@ -30,6 +31,16 @@ foreach(isa IN LISTS instruction_sets)
   set_tests_properties(conformance.cpu.${isa} PROPERTIES
     ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()
+
+# WebGPU on the best adapter, which without a GPU is Mesa's software one. That is slow, so the
+# floating types take turns.
+set(on_webgpu TERCET_TEST_DEVICE=webgpu TERCET_TEST_REQUIRE_DEVICE=1)
+add_test(NAME conformance.webgpu COMMAND tercet_conformance --gtest_brief=1)
+set_tests_properties(conformance.webgpu PROPERTIES ENVIRONMENT "${on_webgpu};TERCET_TEST_ROTATE=0")
+
+if(TERCET_PORTABLE_TESTS)
+  return()
+endif()
 
 # The CUDA kernels, emulated. Compiling takes most of the time, so the list is cut in two.
 foreach(shard 0 1)
@@ -87,13 +98,7 @@ set_tests_properties(conformance.cuda.vendor.dense.emulated PROPERTIES
 add_test(NAME conformance.cuda COMMAND tercet_conformance --gtest_brief=1)
 set_tests_properties(conformance.cuda PROPERTIES ENVIRONMENT TERCET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
 
-# WebGPU on the best adapter, which without a GPU is Mesa's software one: with all that it offers,
-# and then through a worker with WebGPU's default limits. That adapter is slow, so
-# the floating types take turns.
-add_test(NAME conformance.webgpu COMMAND tercet_conformance --gtest_brief=1)
+# WebGPU again, through a worker and with its default limits.
 add_test(NAME conformance.webgpu.defaults COMMAND tercet_conformance --gtest_brief=1)
-set_tests_properties(conformance.webgpu conformance.webgpu.defaults PROPERTIES
-  ENVIRONMENT "TERCET_TEST_DEVICE=webgpu;TERCET_TEST_REQUIRE_DEVICE=1")
-set_property(TEST conformance.webgpu APPEND PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=0)
-set_property(TEST conformance.webgpu.defaults APPEND
-  PROPERTY ENVIRONMENT TERCET_TEST_ROTATE=1 TERCET_TEST_ISOLATED=1 TERCET_WEBGPU_DISABLE=limits)
+set(environment ${on_webgpu} TERCET_TEST_ROTATE=1 TERCET_TEST_ISOLATED=1 TERCET_WEBGPU_DISABLE=limits)
+set_tests_properties(conformance.webgpu.defaults PROPERTIES ENVIRONMENT "${environment}")

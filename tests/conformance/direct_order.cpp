@@ -141,11 +141,13 @@ TEST_F(Orderings, TheDefaultDissectsMeshesButNotNetworks) {
 TEST_F(Orderings, MetisRepeatsOnManyThreadsAndLeavesTheProgramAlone) {
   const SparseMatrix a = matrix_of(box(30, 30, 1));
   const auto order = [&] { return integers(spcholesky(a, {.ordering = Ordering::metis}).perm()); };
+#ifndef _WIN32
   struct sigaction own{};
   struct sigaction before{};
   own.sa_handler = [](int /*signal*/) {};
   own.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &own, &before);
+#endif
   std::srand(7);
   const int next = std::rand();
   std::srand(7);
@@ -159,10 +161,12 @@ TEST_F(Orderings, MetisRepeatsOnManyThreadsAndLeavesTheProgramAlone) {
   for (const Sizes& each : found) EXPECT_EQ(each, order());
 
   EXPECT_EQ(std::rand(), next);
+#ifndef _WIN32
   struct sigaction after{};
   sigaction(SIGTERM, &before, &after);
   EXPECT_EQ(after.sa_handler, own.sa_handler);
   EXPECT_EQ(after.sa_flags & (SA_RESTART | SA_RESETHAND), SA_RESTART);
+#endif
 }
 
 }  // namespace

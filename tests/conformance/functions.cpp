@@ -142,7 +142,7 @@ TEST(Functions, ShiftAndRaiseIntegers) {
   EXPECT_ERROR(ArgumentError, "negative powers", pow(x, -1));
   EXPECT_ERROR(ArgumentError, "float64", x & 1.5);
   if (small()) return;
-  EXPECT_EQ(integers(bitwise_left_shift(x, n)), (Sizes{-10, -5 * (1L << 40), 0, 3L << 39, 0}));
+  EXPECT_EQ(integers(bitwise_left_shift(x, n)), (Sizes{-10, -5 * (i64{1} << 40), 0, i64{3} << 39, 0}));
   EXPECT_EQ(integers(~x ^ (x | 8)), (Sizes{-1, -1, -1, -9, -1}));
   EXPECT_EQ(integers(logical_xor(x, n - 1)), (Sizes{1, 0, 0, 0, 0}));
 }

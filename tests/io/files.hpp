@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,13 +23,17 @@ namespace fs = std::filesystem;
 using Reals = std::vector<double>;
 using Complexes = std::vector<std::complex<double>>;
 
+inline constexpr std::string_view five_text = "%%MatrixMarket matrix array real general\n1 1\n5\n";
+
+inline Array five() { return asarray({5.0}, {1, 1}); }
+
 /// Gives each test a folder of its own.
 class Files : public testing::Test {
  protected:
   void SetUp() override {
-    std::string name = (fs::temp_directory_path() / "tercet-io-XXXXXX").string();
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder_ = name;
+    do {
+      folder_ = fs::temp_directory_path() / ("tercet-io-" + std::to_string(std::random_device()()));
+    } while (!fs::create_directory(folder_));
   }
   void TearDown() override { fs::remove_all(folder_); }
 

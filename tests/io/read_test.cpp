@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -51,7 +48,7 @@ class Read : public Files {
     return throws<FormatError>(part, [&] { io::load(file(content)); });
   }
   std::string gzipped(std::string_view content) const {
-    gzFile packed = gzopen(at("packed").c_str(), "wb1");
+    gzFile packed = gzopen(at("packed").string().c_str(), "wb1");
     gzwrite(packed, content.data(), content.size());
     gzclose(packed);
     return content_of(at("packed"));
@@ -269,19 +266,6 @@ TEST_F(Read, ADtypeThatCannotHoldTheValuesIsRefused) {
 TEST_F(Read, AnUnreadableFileIsAFileError) {
   EXPECT_TRUE(throws<FileError>("none.mtx: cannot open", [&] { io::load(at("none.mtx")); }));
   EXPECT_TRUE(throws<FileError>("cannot read", [&] { io::load(at(".")); }));
-}
-
-TEST_F(Read, AWaitForAPipeCanBeInterrupted) {
-  ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
-  const auto load = [&] {
-    const Deadline deadline;
-    io::load(at("pipe"));
-  };
-  EXPECT_THROW(load(), Cancelled);
-  const int writer = open(at("pipe").c_str(), O_RDWR);
-  ASSERT_EQ(write(writer, "1,2\n", 4), 4);
-  EXPECT_THROW(load(), Cancelled);
-  close(writer);
 }
 
 TEST_F(Read, RealMatricesHaveTheirPublishedSizes) {

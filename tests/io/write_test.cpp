@@ -1,11 +1,5 @@
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <bit>
 #include <cmath>
-#include <csignal>
 #include <cstdint>
 #include <limits>
 #include <random>
@@ -14,10 +8,6 @@
 
 namespace tercet::test {
 namespace {
-
-constexpr std::string_view five_text = "%%MatrixMarket matrix array real general\n1 1\n5\n";
-
-Array five() { return asarray({5.0}, {1, 1}); }
 
 std::vector<std::uint64_t> bits_of(const Array& x) {
   std::vector<std::uint64_t> bits;
@@ -101,22 +91,6 @@ TEST_F(Write, WhatAFormatCannotHoldIsRefusedAndNothingIsLeft) {
   EXPECT_EQ(file_count(), 0);
 }
 
-TEST_F(Write, AFailedWriteLeavesTheOldFileWhole) {
-  const fs::path path = file("old");
-  const Array x = ones({100, 100});
-  rlimit before{};
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
-  const rlimit small{1000, before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
-  const auto failed = throws<FileError>("a.mtx: cannot write", [&] { io::save(path, x); });
-  setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_TRUE(failed);
-  EXPECT_EQ(content_of(path), "old");
-  EXPECT_EQ(file_count(), 1);
-}
-
 TEST_F(Write, AnInterruptedWriteLeavesTheOldFileAndNothingElse) {
   const fs::path path = file("old", "a.npy");
   const Array x = ones({10});
@@ -124,19 +98,6 @@ TEST_F(Write, AnInterruptedWriteLeavesTheOldFileAndNothingElse) {
   EXPECT_THROW(io::save(path, x), Cancelled);
   EXPECT_EQ(content_of(path), "old");
   EXPECT_EQ(file_count(), 1);
-}
-
-TEST_F(Write, AWaitForAPipeCanBeInterrupted) {
-  ASSERT_EQ(mkfifo(at("pipe.npy").c_str(), 0600), 0);
-  const Array x = ones({1 << 18});
-  const auto save = [&] {
-    const Deadline deadline;
-    io::save(at("pipe.npy"), x);
-  };
-  EXPECT_THROW(save(), Cancelled);
-  const int reader = open(at("pipe.npy").c_str(), O_RDONLY | O_NONBLOCK);
-  EXPECT_THROW(save(), Cancelled);
-  close(reader);
 }
 
 TEST_F(Write, ASetReplacesItsFilesOnlyOnCommit) {
@@ -164,42 +125,16 @@ TEST_F(Write, ASetThatFailsOnItsLastFilePutsTheOthersBack) {
   EXPECT_EQ(file_count(), 2);
 }
 
-TEST_F(Write, ASetRefusesTwoNamesOfOneFile) {
-  fs::create_symlink("./a.mtx", at("link.mtx"));
+TEST_F(Write, NamesMayBeInAnyScript) {
+  EXPECT_EQ(round_trip(five(), "données-行列.mtx").item<double>(), 5);
+  EXPECT_EQ(fs::directory_iterator(at("."))->path().filename().u8string(), u8"données-行列.mtx");
+}
+
+TEST_F(Write, ASetRefusesTwoSpellingsOfOneName) {
+  file("old");
   io::FileSet files;
   files.save(at("a.mtx"), five());
-  EXPECT_TRUE(throws<ArgumentError>("are one file", [&] { files.save(at("link.mtx"), five()); }));
-}
-
-TEST_F(Write, LinksAreFollowedAndPermissionsKept) {
-  const auto private_file = fs::perms::owner_read | fs::perms::owner_write;
-  fs::permissions(file("old", "target"), private_file);
-  fs::create_symlink("target", at("link.mtx"));
-  io::save(at("link.mtx"), five());
-  EXPECT_TRUE(fs::is_symlink(at("link.mtx")));
-  EXPECT_EQ(content_of(at("target")), five_text);
-  EXPECT_EQ(fs::status(at("target")).permissions(), private_file);
-
-  fs::create_symlink("loop.mtx", at("loop.mtx"));
-  EXPECT_THROW(io::save(at("loop.mtx"), five()), FileError);
-}
-
-TEST_F(Write, APipeIsWrittenDirectly) {
-  ASSERT_EQ(mkfifo(at("pipe").c_str(), 0600), 0);
-  const int reader = open(at("pipe").c_str(), O_RDONLY | O_NONBLOCK);
-  io::save(at("pipe"), five());
-  std::string text(100, '\0');
-  text.resize(read(reader, text.data(), text.size()));
-  close(reader);
-  EXPECT_EQ(text, five_text);
-  EXPECT_TRUE(fs::is_fifo(at("pipe")));
-}
-
-TEST_F(Write, ADescriptorIsWrittenAtItsPosition) {
-  const int log = open(file("first\n", "log").c_str(), O_WRONLY | O_APPEND);
-  io::save("/dev/fd/" + std::to_string(log), five());
-  close(log);
-  EXPECT_EQ(content_of(at("log")), "first\n" + std::string(five_text));
+  EXPECT_TRUE(throws<ArgumentError>("are one file", [&] { files.save(at("./a.mtx"), five()); }));
 }
 
 }  // namespace

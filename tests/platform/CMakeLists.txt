@@ -1,6 +1,6 @@
 # The library does not export this code, so the tests compile it themselves.
 add_executable(tercet_platform_tests control_groups.cpp fork.cpp)
-foreach(name control_groups fork static_guards system)
+foreach(name control_groups fork linux/static_guards linux/system posix/system)
   target_sources(tercet_platform_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/platform/${name}.cpp)
 endforeach()
 tercet_configure(tercet_platform_tests)

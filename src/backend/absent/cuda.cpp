@@ -11,7 +11,7 @@ namespace tercet::detail::cuda {
 namespace {
 
 constexpr const char* reason =
-    "Tercet was built without CUDA; configure it with -DTERCET_WITH_CUDA=ON";
+    "Tercet was built without CUDA, which needs Linux and -DTERCET_WITH_CUDA=ON";
 
 }  // namespace
 

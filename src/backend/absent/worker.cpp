@@ -12,8 +12,8 @@ namespace {
 
 [[noreturn]] void refuse() {
   throw Unsupported(
-      "Tercet was built without its worker; make `isolated` false, or configure it with "
-      "-DTERCET_WITH_WORKER=ON");
+      "Tercet was built without its worker, which needs Linux and -DTERCET_WITH_WORKER=ON; "
+      "make `isolated` false");
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "backend/interface/qr_tree.hpp"
 
+#include "core/none.hpp"
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -9,7 +11,6 @@ namespace tercet::detail {
 
 namespace {
 
-constexpr i32 none = QrTree::none;
 
 struct Task {
   i32 stage = 0;

@@ -12,7 +12,7 @@ namespace tercet::detail::webgpu {
 
 namespace {
 
-using Tokens = std::span<const std::string_view>;
+using Words = std::span<const std::string_view>;
 using Kind = ProgramParameter::Kind;
 
 /// The length of the comment that starts the text, or 0. Block comments nest.
@@ -45,21 +45,21 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
 }
 
 /// The tokens after the first `word`.
-Tokens following(Tokens tokens, std::string_view word) {
+Words following(Words tokens, std::string_view word) {
   const auto found = std::ranges::find(tokens, word);
-  return found == tokens.end() ? Tokens() : Tokens(found + 1, tokens.end());
+  return found == tokens.end() ? Words() : Words(found + 1, tokens.end());
 }
 
-Tokens until(Tokens tokens, std::string_view word) {
+Words until(Words tokens, std::string_view word) {
   return {tokens.begin(), std::ranges::find(tokens, word)};
 }
 
-bool has(Tokens tokens, std::string_view word) {
+bool has(Words tokens, std::string_view word) {
   return std::ranges::find(tokens, word) != tokens.end();
 }
 
 /// The tokens after the parentheses that start them, if any do.
-Tokens past_parentheses(Tokens tokens) {
+Words past_parentheses(Words tokens) {
   int depth = 0;
   while (!tokens.empty() && (depth > 0 || tokens[0] == "(")) {
     depth += tokens[0] == "(" ? 1 : tokens[0] == ")" ? -1 : 0;
@@ -77,7 +77,7 @@ class Module {
     for (auto at = start; at != tokens_.end(); ++at) {
       depth += *at == "{" ? 1 : *at == "}" ? -1 : 0;
       if (depth != 0 || (*at != ";" && *at != "}")) continue;
-      declare(Tokens(start, at));
+      declare(Words(start, at));
       start = at + 1;
     }
   }
@@ -87,13 +87,13 @@ class Module {
   }
 
   /// By binding number.
-  const std::multimap<int, Tokens>& bindings() const { return bindings_; }
+  const std::multimap<int, Words>& bindings() const { return bindings_; }
 
   /// The token that holds a binding's number.
-  static std::string_view number_of(Tokens declaration) { return argument(declaration, "binding"); }
+  static std::string_view number_of(Words declaration) { return argument(declaration, "binding"); }
 
-  void add_parameters(Tokens declaration, std::vector<ProgramParameter>& parameters) const {
-    const Tokens space = until(following(declaration, "var"), ":");
+  void add_parameters(Words declaration, std::vector<ProgramParameter>& parameters) const {
+    const Words space = until(following(declaration, "var"), ":");
     const std::string type = spelled(following(declaration, ":"));
     if (has(space, "uniform")) return add_scalars(type, parameters);
     const std::string_view opening = "array<";
@@ -110,7 +110,7 @@ class Module {
         {has(space, "read_write") ? Kind::output : Kind::input, dtype, itemsize(*dtype)});
   }
 
-  static std::optional<int> number(Tokens declaration, std::string_view attribute) {
+  static std::optional<int> number(Words declaration, std::string_view attribute) {
     std::string_view text = argument(declaration, attribute);
     if (text.ends_with('u') || text.ends_with('i')) text.remove_suffix(1);
     int value = 0;
@@ -120,12 +120,12 @@ class Module {
 
  private:
   /// The single token in an attribute's parentheses, or nothing.
-  static std::string_view argument(Tokens declaration, std::string_view attribute) {
-    const Tokens inside = until(following(following(declaration, attribute), "("), ")");
+  static std::string_view argument(Words declaration, std::string_view attribute) {
+    const Words inside = until(following(following(declaration, attribute), "("), ")");
     return inside.size() == 1 ? inside[0] : std::string_view();
   }
 
-  void declare(Tokens declaration) {
+  void declare(Words declaration) {
     if (declaration.size() < 3) return;
     if (declaration[0] == "alias") {
       aliases_[declaration[1]] = following(declaration, "=");
@@ -137,7 +137,7 @@ class Module {
   }
 
   /// A type without spaces and aliases.
-  std::string spelled(Tokens type) const {
+  std::string spelled(Words type) const {
     // Real aliases nest a few deep; those that form a cycle would go on for ever.
     constexpr int most_steps = 256;
     std::string text;
@@ -174,15 +174,15 @@ class Module {
     const auto found = structs_.find(type);
     if (found == structs_.end()) return add(type);
     if (has(found->second, "@")) fail("the members of the uniform {} have attributes", type);
-    for (Tokens rest = found->second; !rest.empty(); rest = following(rest, ",")) {
+    for (Words rest = found->second; !rest.empty(); rest = following(rest, ",")) {
       add(spelled(following(until(rest, ","), ":")));
     }
   }
 
   std::vector<std::string_view> tokens_;
-  std::multimap<int, Tokens> bindings_;
-  std::map<std::string_view, Tokens> aliases_;
-  std::map<std::string_view, Tokens> structs_;
+  std::multimap<int, Words> bindings_;
+  std::map<std::string_view, Words> aliases_;
+  std::map<std::string_view, Words> structs_;
 };
 
 }  // namespace
@@ -215,12 +215,12 @@ ShaderInterface read_interface(const std::string& source) {
 std::string with_loop_check(const std::string& source, std::string_view entry, int binding) {
   const std::vector<std::string_view> tokens = tokens_of(source);
   const std::array<std::string_view, 3> opening = {"fn", entry, "("};
-  const Tokens rest(std::ranges::search(tokens, opening).end(), tokens.end());
+  const Words rest(std::ranges::search(tokens, opening).end(), tokens.end());
 
   // The body may return anywhere, so it becomes a function with the same parameters.
   std::string parameters;
   std::string arguments;
-  for (Tokens left = until(rest, "{"); !left.empty();) {
+  for (Words left = until(rest, "{"); !left.empty();) {
     if (left[0] == "@") {
       left = past_parentheses(left.subspan(2));
       continue;

@@ -8,7 +8,6 @@ namespace tercet::detail::table {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 
 std::string_view without_parentheses(std::string_view cell) {
   return cell.starts_with('(') && cell.ends_with(')') ? cell.substr(1, cell.size() - 2) : cell;

@@ -9,7 +9,6 @@ namespace tercet::detail::table {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 
 /// In lower case, each followed by one space.
 std::string words_of(std::string_view line) {

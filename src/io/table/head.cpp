@@ -6,7 +6,6 @@ namespace tercet::detail::table {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 
 /// Whether the cells from `first` on are 0, 1, 2 and so on, as pandas names columns without names.
 bool counts_columns(const Row& row, i64 first) {

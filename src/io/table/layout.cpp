@@ -11,7 +11,6 @@ namespace tercet::detail::table {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 // Room for a long preamble of comments.
 constexpr i64 sampled_lines = 10000;
 // The spelling of numbers is told from this many cells, or from this many rows if they are long.

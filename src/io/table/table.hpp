@@ -12,6 +12,8 @@
 
 namespace tercet::detail::table {
 
+inline constexpr auto npos = std::string_view::npos;
+
 /// What a comment such as "# Nodes: 5 Edges: 9" declares.
 struct GraphSize {
   i64 nodes = 0;

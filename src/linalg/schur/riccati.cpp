@@ -235,21 +235,21 @@ void sample_riccati(Samples& s) {
   solve(a, b, q, hermitian_part(s.positive_definite({2, 2}) / 1.0), {});
 }
 
-const Composite continuous_op("linalg.solve_continuous_are", general_facts,
+const Composite continuous_are_op("linalg.solve_continuous_are", general_facts,
                               sample_riccati<solve_continuous_are>);
-const Composite discrete_op("linalg.solve_discrete_are", general_facts,
+const Composite discrete_are_op("linalg.solve_discrete_are", general_facts,
                             sample_riccati<solve_discrete_are>);
 
 }  // namespace
 
 Array solve_continuous_are(const Array& a, const Array& b, const Array& q, const Array& r,
                            const RiccatiOptions& options) {
-  return solve_riccati(continuous_op, /*discrete=*/false, a, b, q, r, options);
+  return solve_riccati(continuous_are_op, /*discrete=*/false, a, b, q, r, options);
 }
 
 Array solve_discrete_are(const Array& a, const Array& b, const Array& q, const Array& r,
                          const RiccatiOptions& options) {
-  return solve_riccati(discrete_op, /*discrete=*/true, a, b, q, r, options);
+  return solve_riccati(discrete_are_op, /*discrete=*/true, a, b, q, r, options);
 }
 
 }  // namespace tercet::linalg

@@ -43,7 +43,7 @@ constexpr Facts basis_facts = [] {
 const Composite null_space_op("linalg.null_space", basis_facts,
                               [](Samples& s) { null_space(s.regular({2, 3})); });
 const Composite orth_op("linalg.orth", basis_facts, [](Samples& s) { orth(s.regular({4, 3})); });
-const Composite pinv_op("linalg.pinv_with_rank", svd_facts,
+const Composite pinv_rank_op("linalg.pinv_with_rank", svd_facts,
                         [](Samples& s) { pinv_with_rank(s.regular({2, 4, 3}), {.atol = 1e-3}); });
 const Composite pinvh_op(
     "linalg.pinvh", {.dtypes = takes::full_floats, .vendor = DenseRoutine::eigh, .waits = true},
@@ -73,7 +73,7 @@ Array orth(const Array& a, std::optional<double> rcond) {
 }
 
 PinvResult pinv_with_rank(const Array& a, const RankTolerances& tolerances, bool hermitian) {
-  return apply(pinv_op, {a}, [&]() -> PinvResult {
+  return apply(pinv_rank_op, {a}, [&]() -> PinvResult {
     const auto [cut, rank] = [&] {
       const Unobserved unobserved;
       const Array s = svdvals(a, {.hermitian = hermitian});

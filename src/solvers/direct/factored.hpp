@@ -10,6 +10,8 @@
 
 namespace tercet::detail::direct {
 
+inline bool is_single(DType dtype) { return real_dtype(dtype) == DType::float32; }
+
 /// The factors of one matrix. Those of a batch count as the factors of a block-diagonal matrix.
 class Solver : public std::enable_shared_from_this<Solver> {
  public:

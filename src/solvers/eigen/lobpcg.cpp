@@ -27,12 +27,12 @@ inline void list_arrays(Operands& list, const LobpcgOptions& x) {
 
 namespace {
 
-constexpr const char* name = "lobpcg";
+constexpr const char* lobpcg_name = "lobpcg";
 
 // In units of eps: a direction whose squared length falls below this in a Gram matrix is noise.
 constexpr double noise = 100;
 // A pass of Gram-Schmidt that keeps this much of every squared length needs no other.
-constexpr double enough_kept = 0.25;
+constexpr double block_enough_kept = 0.25;
 constexpr int most_passes = 4;
 // Products that are only updated keep the rounding of the largest that they ever were, so they are
 // taken anew once they have shrunk by this factor.
@@ -82,7 +82,7 @@ class Iteration {
         k_(width(x)),
         eps_(epsilon(dtype)),
         product_eps_(larger(product_epsilon(a, dtype), product_epsilon(options.b, dtype))),
-        a_norm_(estimate_norm(name, a_)),
+        a_norm_(estimate_norm(lobpcg_name, a_)),
         s_(empty({a.rows(), 3 * k_}, {dtype, a.device()})),
         as_(empty(s_.shape(), {dtype, a.device()})),
         bs_(options.b ? empty(s_.shape(), {dtype, a.device()}) : s_) {
@@ -91,7 +91,7 @@ class Iteration {
     if (options.constraints) constraints_ = orthonormalize(options.constraints->astype(dtype));
     append(x.astype(dtype));
     if (size_ < k_) {
-      fail("{}: the {} columns of X must be independent{}, but their rank is {}", name, k_,
+      fail("{}: the {} columns of X must be independent{}, but their rank is {}", lobpcg_name, k_,
            constraints_ ? " of each other and of Y" : "", size_);
     }
   }
@@ -99,7 +99,7 @@ class Iteration {
   LobpcgResult run() {
     rayleigh_ritz({});
     while (true) {
-      check_interrupt(name, options_.hooks);
+      check_interrupt(lobpcg_name, options_.hooks);
       if (shrunk()) refresh();
       measure();
       const bool spent = result_.iterations == options_.maxiter;
@@ -149,17 +149,17 @@ class Iteration {
       if (size_ > 0) outside({columns(s_, 0, size_), columns(bs_, 0, size_)});
       const Array g = small(gram(w, times_b(w)));
       const Array after = real(linalg::diagonal(g));
-      require_finite(name, sum(after).item<double>());
+      require_finite(lobpcg_name, sum(after).item<double>());
       const Array alive = greater(abs(after), abs(before) * (noise * eps_ * noise * eps_));
       const Array scales = alive / sqrt(abs(after) + equal(after, 0));
       const auto [values, vectors] = linalg::eigh(g * scales * expand_dims(scales, 1));
       const std::vector<double> squares = values.to_vector<double>();
       if (squares[0] < -std::sqrt(eps_)) {
-        throw LinAlgError(fmt::format("{}: B is not positive definite", name), 0, 1);
+        throw LinAlgError(fmt::format("{}: B is not positive definite", lobpcg_name), 0, 1);
       }
       const Slice kept{std::ranges::upper_bound(squares, noise * eps_) - squares.begin()};
       const bool settled =
-          squares[0] > enough_kept && all(greater(after, before * enough_kept)).item<bool>();
+          squares[0] > block_enough_kept && all(greater(after, before * block_enough_kept)).item<bool>();
       w = combine(w, vectors.slice(1, kept) * expand_dims(scales, 1) / sqrt(values.slice(0, kept)));
       if (settled) return {w, times_b(w)};
       before = ones({width(w)}, {.device = "cpu"});
@@ -184,7 +184,7 @@ class Iteration {
   void rayleigh_ritz(const std::vector<i64>& moving) {
     const Array s = columns(s_, 0, size_);
     const Array projected = small(gram(s, columns(as_, 0, size_)));
-    require_finite(name, length(projected));
+    require_finite(lobpcg_name, length(projected));
     // Solving with the Gram matrix too keeps rounding from wearing down the orthogonality.
     const Array metric = small(gram(s, columns(bs_, 0, size_)));
     const auto [values, vectors] =
@@ -315,7 +315,7 @@ class Iteration {
 
 DType join_block(std::string_view what, const Array& x, const LinearOperator& a, DType dtype) {
   if (x.ndim() != 2 || x.shape()[0] != a.rows() || x.device() != a.device()) {
-    fail("{}: {} must be [{}, k] on {}, not {} on {}", name, what, a.rows(), a.device().name(),
+    fail("{}: {} must be [{}, k] on {}, not {} on {}", lobpcg_name, what, a.rows(), a.device().name(),
          x.shape(), x.device().name());
   }
   return join(x, dtype);
@@ -323,16 +323,16 @@ DType join_block(std::string_view what, const Array& x, const LinearOperator& a,
 
 void lobpcg_shape(OpContext& call, const LinearOperator& a, const Array& x,
                   const LobpcgOptions& options) {
-  require_square_operator(name, a);
+  require_square_operator(lobpcg_name, a);
   DType dtype = join_block("X", x, a, a.dtype());
   if (options.constraints) dtype = join_block("Y", *options.constraints, a, dtype);
-  dtype = join(name, "B", options.b, a, dtype);
-  dtype = join(name, "M", options.preconditioner, a, dtype);
+  dtype = join(lobpcg_name, "B", options.b, a, dtype);
+  dtype = join(lobpcg_name, "M", options.preconditioner, a, dtype);
   if (width(x) < 1 || width(x) > a.rows()) {
-    fail("{}: X must have from 1 to {} columns, not {}", name, a.rows(), width(x));
+    fail("{}: X must have from 1 to {} columns, not {}", lobpcg_name, a.rows(), width(x));
   }
   if (options.maxiter < 0 || !(options.tol.value_or(0) >= 0)) {
-    fail("{}: maxiter and tol must not be negative", name);
+    fail("{}: maxiter and tol must not be negative", lobpcg_name);
   }
   call.gives({width(x)}, real_dtype(dtype));
   call.gives(x.shape(), dtype);
@@ -341,13 +341,13 @@ void lobpcg_shape(OpContext& call, const LinearOperator& a, const Array& x,
 LobpcgResult run_lobpcg(const OpContext& call, const LinearOperator& a, const Array& x,
                         const LobpcgOptions& options) {
   const auto witness = witness_of(call, a, options.b);
-  require_hermitian(name, "A", a, 0);
-  if (options.b) require_hermitian(name, "B", *options.b, 0);
+  require_hermitian(lobpcg_name, "A", a, 0);
+  if (options.b) require_hermitian(lobpcg_name, "B", *options.b, 0);
   const InnerSolves inner;
   LobpcgResult found = Iteration(a, x, options, call.result_dtype(1)).run();
   if (!witness) return found;
   Finished finished{.witness = *witness,
-                    .name = name,
+                    .name = lobpcg_name,
                     .residual_norms = found.residual_norms,
                     .constrained = options.constraints && options.constraints->size() > 0,
                     .converged = found.converged};

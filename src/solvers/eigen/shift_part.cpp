@@ -17,12 +17,12 @@ using namespace detail::eigen;
 
 namespace {
 
-constexpr const char* name = "eigs";
+constexpr const char* eigs_name = "eigs";
 
 void require_real_constant(const LinearOperator& a) {
-  if (is_complex(a.dtype())) fail("{}: a part of the inverse (OPpart) needs real operators", name);
+  if (is_complex(a.dtype())) fail("{}: a part of the inverse (OPpart) needs real operators", eigs_name);
   const Array* values = a.sparse() != nullptr ? &a.sparse()->data() : a.dense();
-  if (values != nullptr) implicit::require_constant(name, "OPpart has no rule", *values);
+  if (values != nullptr) implicit::require_constant(eigs_name, "OPpart has no rule", *values);
 }
 
 /// Replaces the eigenvalues with the Rayleigh quotients of A and M.
@@ -34,12 +34,12 @@ Eigenpairs with_quotients(Eigenpairs pairs, const LinearOperator& a,
   const Array mx = m ? m->apply(x) : x;
   pairs.eigenvalues = column_products(mx, ax) / column_products(mx, mx);
   pairs.residual_norms = column_lengths(ax - mx * pairs.eigenvalues);
-  const double allowed = std::sqrt(larger(tol, epsilon(x.dtype()))) * estimate_norm(name, a);
+  const double allowed = std::sqrt(larger(tol, epsilon(x.dtype()))) * estimate_norm(eigs_name, a);
   for (const double residual : pairs.residual_norms) {
     if (residual <= allowed) continue;
     throw LinAlgError(fmt::format("{}: this part of the inverse does not tell two eigenvalues "
                                   "apart; move sigma, or leave out OPpart",
-                                  name),
+                                  eigs_name),
                       0, 1);
   }
   return pairs;
@@ -49,26 +49,26 @@ Eigenpairs with_quotients(Eigenpairs pairs, const LinearOperator& a,
 
 Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options, const Pencil& pencil,
                 ShiftPart part) {
-  require_square_operator(name, a);
+  require_square_operator(eigs_name, a);
   require_real_constant(a);
   if (pencil.m) require_real_constant(*pencil.m);
   const Number sigma = pencil.sigma.value_or(0);
   if (!pencil.sigma || (part == ShiftPart::imaginary && sigma.imag() == 0)) {
-    fail("{}: OPpart needs sigma, and the imaginary part a complex one", name);
+    fail("{}: OPpart needs sigma, and the imaginary part a complex one", eigs_name);
   }
   if (sigma.imag() == 0) return eigs(a, options, pencil);
   if (!std::isfinite(std::abs(sigma)) || pencil.m_inverse || pencil.mode != ShiftMode::normal) {
-    fail("{}: OPpart needs a finite sigma, and takes no Minv or mode", name);
+    fail("{}: OPpart needs a finite sigma, and takes no Minv or mode", eigs_name);
   }
 
-  const DType dtype = join(name, "M", pencil.m, a, a.dtype());
+  const DType dtype = join(eigs_name, "M", pencil.m, a, a.dtype());
   const DType wide = result_type(dtype, DType::complex64);
-  join(name, "OPinv", pencil.shifted_inverse, a, wide);
+  join(eigs_name, "OPinv", pencil.shifted_inverse, a, wide);
   const LinearOperator inverse = [&] {
     if (pencil.shifted_inverse) return prepared(*pencil.shifted_inverse, wide);
     const auto m = pencil.m ? std::optional(prepared(*pencil.m, wide)) : std::nullopt;
-    const double radius = estimate_norm(name, a) / (m ? estimate_norm(name, *m) : 1);
-    return invert_shifted(name, prepared(a, wide), m, sigma, radius).inverse;
+    const double radius = estimate_norm(eigs_name, a) / (m ? estimate_norm(eigs_name, *m) : 1);
+    return invert_shifted(eigs_name, prepared(a, wide), m, sigma, radius).inverse;
   }();
   const LinearOperator op = from_product(prepared(a, dtype), [&](const Array& x, const Array& y) {
     const Array whole = inverse.apply(pencil.m ? pencil.m->apply(x) : x);

@@ -26,7 +26,7 @@ constexpr i64 solve_effort = 4;
 // The second solve for a vector removes the rounding of the first, whose step may be long.
 constexpr int solves = 2;
 // A step that keeps less than this of a unit vector shows that it was not near a null vector.
-constexpr double enough_kept = 0.5;
+constexpr double near_null_kept = 0.5;
 
 Array column(const Array& x, i64 j) { return x.mT()[j]; }
 
@@ -160,7 +160,7 @@ class Judge {
     for (; rank_ > 0 && lost_in_squaring(rank_ - 1); s_[--rank_] = 0) {
       const Array v = column(v_, rank_ - 1).copy();
       descend(a, v, a.apply(v));
-      if (!(length(v) > enough_kept)) break;
+      if (!(length(v) > near_null_kept)) break;
       orthonormalize(v, v_.slice(1, {rank_}));
       if (!nearly_null(a, v, null_noise * ritz_.accuracy.eps)) break;
       column(v_, rank_ - 1).assign(v);
@@ -197,7 +197,7 @@ class Judge {
         descend(adjoint, u, adjoint.apply(u));
         orthonormalize(u, u_.slice(1, {0, j}));
       }
-      found[j] = length(u) > enough_kept && nearly_null(adjoint, u, std::sqrt(ritz_.accuracy.eps));
+      found[j] = length(u) > near_null_kept && nearly_null(adjoint, u, std::sqrt(ritz_.accuracy.eps));
     }
     return found;
   }

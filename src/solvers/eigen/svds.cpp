@@ -20,14 +20,14 @@ inline void list_arrays(Operands& list, const SingularTriplets& x) { list.add(x.
 
 namespace {
 
-constexpr const char* name = "svds";
+constexpr const char* svds_name = "svds";
 
 Tall make_tall(const LinearOperator& a) {
   const LinearOperator adjoint = prepared(a.adjoint(), a.dtype());
   Tall tall = a.rows() < a.cols() ? Tall{adjoint, a} : Tall{a, adjoint};
   const Array probe = RandomVectors().next(tall.forward.cols(), a.dtype(), a.device());
   const double size = length(tall.forward.apply(probe / length(probe)));
-  require_finite(name, size);
+  require_finite(svds_name, size);
   tall.unit = 1 / unit_scale(size);
   return tall;
 }
@@ -45,10 +45,10 @@ LinearOperator gram(const Tall& a) {
 
 void svds_shape(OpContext& call, const LinearOperator& a, const KrylovOptions& options) {
   if (options.which != Which::largest_magnitude && options.which != Which::smallest_magnitude) {
-    fail("{}: which must be LM or SM", name);
+    fail("{}: which must be LM or SM", svds_name);
   }
-  if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", name);
-  require_options(name, options, lesser(a.rows(), a.cols()), a.device());
+  if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", svds_name);
+  require_options(svds_name, options, lesser(a.rows(), a.cols()), a.device());
   const DType dtype = join(options.v0, a.dtype());
   call.gives({a.rows(), options.k}, dtype);
   call.gives({options.k}, real_dtype(dtype));
@@ -64,12 +64,12 @@ SingularTriplets run_svds(const OpContext& call, const LinearOperator& a,
 
   Triplets t;
   const KrylovProblem problem{
-      .name = name,
+      .name = svds_name,
       .op = gram(tall),
       .eps = product_epsilon(a, dtype),
       .hermitian = true,
       .judge = [&](const RitzPairs& ritz) { return judge_triplets(tall, ritz, options, t); }};
-  require_hermitian(name, "rmatvec times matvec", problem.op,
+  require_hermitian(svds_name, "rmatvec times matvec", problem.op,
                     larger(options.tol, std::sqrt(problem.eps)));
   const KrylovOutcome outcome = krylov_schur(problem, options);
 
@@ -82,7 +82,7 @@ SingularTriplets run_svds(const OpContext& call, const LinearOperator& a,
   SingularTriplets triplets{
       wide ? found.eigenvectors : u, found.eigenvalues, adjoint(wide ? u : found.eigenvectors),
       found.residual_norms,          found.iterations,  found.products};
-  if (witness) keep_triplets(call, {*witness, name, found.residual_norms, options.tol}, triplets);
+  if (witness) keep_triplets(call, {*witness, svds_name, found.residual_norms, options.tol}, triplets);
   return triplets;
 }
 

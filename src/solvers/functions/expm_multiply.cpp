@@ -28,7 +28,7 @@ namespace {
 
 using Number = std::complex<double>;
 
-constexpr const char* name = "expm_multiply";
+constexpr const char* expm_name = "expm_multiply";
 
 // The largest norm for which 5, 10, 15, ... terms reach each precision, from the paper. The terms
 // can be exp(norm) times their sum, so single precision cannot afford the rest of its row.
@@ -90,7 +90,7 @@ class Exponential {
     const Unobserved unobserved;
     sizes_ = {onenormest(a_).norm.item<double>()};
     if (!std::isfinite(sizes_[0])) {
-      throw LinAlgError(fmt::format("{}: A holds NaN or infinity, or overflows", name), 0, -1);
+      throw LinAlgError(fmt::format("{}: A holds NaN or infinity, or overflows", expm_name), 0, -1);
     }
     if (sizes_[0] * extent > least_refined) measure_powers();
   }
@@ -153,7 +153,7 @@ class Exponential {
       }
     }
     if (best.steps == 0) {
-      fail("{}: the norm of t A is {:.3g}, which would take too many products", name,
+      fail("{}: the norm of t A is {:.3g}, which would take too many products", expm_name,
            std::abs(t) * sizes_[0]);
     }
     return best;
@@ -229,20 +229,20 @@ const Composite expm_multiply_op("sparse.linalg.expm_multiply",
                                  });
 
 void require_times(const Times& times) {
-  krylov::require_at_least(name, "num", times.num, 0);
+  krylov::require_at_least(expm_name, "num", times.num, 0);
   if (std::isfinite(times.stop - times.start)) return;
-  fail("{}: start and stop must be finite, not {} and {}", name, times.start, times.stop);
+  fail("{}: start and stop must be finite, not {} and {}", expm_name, times.start, times.stop);
 }
 
 }  // namespace
 
 Array expm_multiply(const LinearOperator& a, const Array& b, const ExpmMultiplyOptions& options) {
   return apply(expm_multiply_op, {a, b}, [&] {
-    require_square(name, a.shape());
-    require_sides(name, a.shape(), b, a.cols());
-    if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", name);
+    require_square(expm_name, a.shape());
+    require_sides(expm_name, a.shape(), b, a.cols());
+    if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", expm_name);
     if (a.device() != b.device()) {
-      fail("{}: A is on {}, but B is on {}", name, a.device().name(), b.device().name());
+      fail("{}: A is on {}, but B is on {}", expm_name, a.device().name(), b.device().name());
     }
     const Times times = options.times.value_or(Times{1, 1, 1});
     require_times(times);

@@ -30,7 +30,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* name = "onenormest";
+constexpr const char* onenormest_name = "onenormest";
 
 Array column_norms(const Array& x) { return sum(abs(x), {.axis = Axes{0}}); }
 
@@ -90,7 +90,7 @@ i64 largest_column(const LinearOperator& a, const OnenormestOptions& options) {
     return column_norms(a.apply(eye(a.cols(), a.cols(), {a.dtype(), a.device()})));
   }();
   if (norms.size() > 0) return argmax(norms).item<i64>();
-  krylov::require_adjoint(name, "A", a);
+  krylov::require_adjoint(onenormest_name, "A", a);
   return search_columns(a, options.t, options.itmax);
 }
 
@@ -102,10 +102,10 @@ const Composite onenormest_op("sparse.linalg.onenormest",
 
 OnenormEstimate onenormest(const LinearOperator& a, const OnenormestOptions& options) {
   return apply(onenormest_op, {a}, [&] {
-    require_square(name, a.shape());
-    krylov::require_at_least(name, "t", options.t, 1);
-    krylov::require_at_least(name, "itmax", options.itmax, 2);
-    if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", name);
+    require_square(onenormest_name, a.shape());
+    krylov::require_at_least(onenormest_name, "t", options.t, 1);
+    krylov::require_at_least(onenormest_name, "itmax", options.itmax, 2);
+    if (a.distributed()) fail<Unsupported>("{}: takes no distributed operator", onenormest_name);
     const Array v = zeros({a.cols()}, {a.dtype(), a.device()});
     if (a.cols() > 0) v[largest_column(a, options)].fill(1);
     const Array w = a.apply(v);

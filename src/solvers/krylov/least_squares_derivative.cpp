@@ -24,7 +24,7 @@ namespace {
 // Without a limit from the caller, a rule's solve may take this many steps for each row and column.
 constexpr double steps_per_line = 5;
 
-struct Finished {
+struct FinishedFit {
   implicit::Witness witness;
   LeastSquaresMethod method;
   const char* name;
@@ -42,7 +42,7 @@ class FinishedSolve {
  public:
   explicit FinishedSolve(const ops::Invocation& call)
       : call_(call),
-        finished_(saved_of<Finished>(call)),
+        finished_(saved_of<FinishedFit>(call)),
         options_(option_of<LeastSquaresOptions>(call)),
         operators_(call, finished_.witness),
         a_(operators_.a()),
@@ -154,7 +154,7 @@ class FinishedSolve {
   }
 
   const ops::Invocation& call_;
-  const Finished& finished_;
+  const FinishedFit& finished_;
   const LeastSquaresOptions& options_;
   implicit::CallOperators operators_;
   LinearOperator a_;
@@ -167,7 +167,7 @@ class FinishedSolve {
 
 LeastSquaresResult Memo::keep(LeastSquaresResult found, LeastSquaresMethod method) const {
   if (witness_) {
-    call_.save(Finished{*witness_, method, call_.name(), is_solved(found), found.status,
+    call_.save(FinishedFit{*witness_, method, call_.name(), is_solved(found), found.status,
                         found.iterations});
   }
   return found;

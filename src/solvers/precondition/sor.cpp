@@ -17,15 +17,15 @@ using namespace detail::krylov;
 
 namespace {
 
-constexpr const char* name = "sor";
+constexpr const char* sor_name = "sor";
 
 /// With E = D / ω, the factors are I + L E⁻¹ and E + U. A forward sweep has no U, a backward one no
 /// L, and a symmetric one divides the second factor by 2 - ω.
 IncompleteFactors make_sweep(const OpContext& /*call*/, const SparseMatrix& a, double omega,
                              Sweep sweep) {
-  if (!(omega > 0 && omega < 2)) fail("{}: omega must lie between 0 and 2, not {}", name, omega);
-  SparseMatrix rows = finite_rows(name, a);
-  const Array inverse = inverse_diagonal(name, rows.diagonal()) * omega;
+  if (!(omega > 0 && omega < 2)) fail("{}: omega must lie between 0 and 2, not {}", sor_name, omega);
+  SparseMatrix rows = finite_rows(sor_name, a);
+  const Array inverse = inverse_diagonal(sor_name, rows.diagonal()) * omega;
   if (sweep == Sweep::forward) rows = sparse::tril(rows);
   if (sweep == Sweep::backward) rows = sparse::triu(rows);
   const Array row = rows.row();
@@ -35,7 +35,7 @@ IncompleteFactors make_sweep(const OpContext& /*call*/, const SparseMatrix& a, d
   const SparseMatrix packed =
       rows.with_values(where(greater(row, column), values * gather(inverse, column),
                              sweep == Sweep::symmetric ? upper / (2 - omega) : upper));
-  require_finite_entries(name, packed, "row {} overflows");
+  require_finite_entries(sor_name, packed, "row {} overflows");
   return PackedFactors{packed,
                        {packed, {.lower = true, .unit_diagonal = true}},
                        {packed, {.lower = false}},
@@ -71,7 +71,7 @@ SolveResult solve_by_sweeps(const OpContext& call, const LinearOperator& a, cons
 }
 
 const Primitive iteration_op("sparse.linalg.sor_solve",
-                             {.label = name,
+                             {.label = sor_name,
                               .dtypes = krylov_facts.dtypes,
                               .promoted = krylov_facts.promoted,
                               .waits = true,
@@ -90,7 +90,7 @@ IncompleteFactors sor(const SparseMatrix& a, const SorOptions& method) {
 
 SolveResult sor(const SparseMatrix& a, const Array& b, const SolveOptions& options,
                 const SorOptions& method) {
-  if (options.preconditioner) fail("{}: takes no preconditioner", name);
+  if (options.preconditioner) fail("{}: takes no preconditioner", sor_name);
   SolveOptions with_sweep = options;
   with_sweep.preconditioner =
       sor(a, SorOptions{method.omega, method.sweep.value_or(Sweep::forward)});

@@ -20,7 +20,7 @@ using namespace detail;
 
 namespace {
 
-constexpr const char* name = "spilu";
+constexpr const char* spilu_name = "spilu";
 // About what one update of an entry takes, in nanoseconds.
 constexpr double entry_cost = 5;
 
@@ -54,7 +54,7 @@ class Elimination {
       scales_[a_.rows[p]] = larger(scales_[a_.rows[p]], size_of(a_.values[p]));
     }
     for (i64 row = 0; row < n_; ++row) {
-      if (scales_[row] == 0) fail_at_row(name, "the matrix is singular: row {} is zero", row);
+      if (scales_[row] == 0) fail_at_row(spilu_name, "the matrix is singular: row {} is zero", row);
       scales_[row] = unit_scale(scales_[row]);
     }
   }
@@ -150,7 +150,7 @@ class Elimination {
       }
     }
     if (!std::ranges::all_of(kept_, [](const Entry& x) { return std::isfinite(x.size); })) {
-      fail_at_row(name, "the factors overflow in column {}", column, false);
+      fail_at_row(spilu_name, "the factors overflow in column {}", column, false);
     }
   }
 
@@ -159,11 +159,11 @@ class Elimination {
     for (const i64 row : free_rows_) {
       const double size = size_of(work_[row]);
       if (!std::isfinite(size))
-        fail_at_row(name, "the factors overflow in column {}", column, false);
+        fail_at_row(spilu_name, "the factors overflow in column {}", column, false);
       if (size > best.size) best = {row, work_[row], size};
     }
     if (best.size == 0) {
-      fail_at_row(name,
+      fail_at_row(spilu_name,
                   "column {} has no pivot but zero: the matrix is singular, or needs a smaller "
                   "drop_tol or a larger fill_factor",
                   column);
@@ -209,12 +209,12 @@ class Elimination {
 void require_options(const SpiluOptions& options) {
   const auto require_share = [](std::string_view option, double value) {
     if (value >= 0 && value <= 1) return;
-    fail("{}: {} must be from 0 to 1, not {}", name, option, value);
+    fail("{}: {} must be from 0 to 1, not {}", spilu_name, option, value);
   };
   require_share("drop_tol", options.drop_tol);
   require_share("diag_pivot_thresh", options.diag_pivot_thresh);
   if (!(options.fill_factor >= 1)) {
-    fail("{}: fill_factor must be at least 1, not {}", name, options.fill_factor);
+    fail("{}: fill_factor must be at least 1, not {}", spilu_name, options.fill_factor);
   }
 }
 
@@ -246,8 +246,8 @@ IncompleteFactors factor(const SparseMatrix& a, const SpiluOptions& options,
   for (const i64 column : order.to_vector<i64>()) elimination.eliminate(column);
 
   const SparseMatrix packed = elimination.finish(a);
-  require_finite_entries(name, packed, "row {} of the factors overflows");
-  refuse_rows(name, "the pivot of row {} of the factors underflows", equal(packed.diagonal(), 0));
+  require_finite_entries(spilu_name, packed, "row {} of the factors overflows");
+  refuse_rows(spilu_name, "the pivot of row {} of the factors underflows", equal(packed.diagonal(), 0));
   const ArrayOptions as_indices{packed.index_dtype(), a.device()};
   const PackedFactors::Permutations permutations{
       asarray(elimination.pivot_rows(), {a.rows()}, as_indices),
@@ -268,7 +268,7 @@ void spilu_shape(OpContext& call, const SparseMatrix& a, const SpiluOptions& opt
 
 IncompleteFactors run_spilu(const OpContext& /*call*/, const SparseMatrix& a,
                             const SpiluOptions& options) {
-  const SparseMatrix rows = finite_rows(name, a);
+  const SparseMatrix rows = finite_rows(spilu_name, a);
   const implicit::Origin origin(a.data());
   return is_complex(a.dtype()) ? factor<std::complex<double>>(rows, options, origin)
                                : factor<double>(rows, options, origin);

@@ -222,7 +222,7 @@ const Primitive csr_view_op("sparse.Compressed24.csr_view",
                              .no_derivative = "it only shows the memory of its operand"},
                             csr_view_shape, view_as_csr);
 const Composite tocsr_op("sparse.Compressed24.tocsr", [](Samples& s) { sample_matrix(s).tocsr(); });
-const Composite toarray_op("sparse.Compressed24.toarray", {.vendor = Vendor::sparse_without_halves},
+const Composite decompress_op("sparse.Compressed24.toarray", {.vendor = Vendor::sparse_without_halves},
                            [](Samples& s) { sample_matrix(s).toarray(); });
 
 /// The matrix as CSR, on the same values. Only the derivative rules use it.
@@ -282,7 +282,7 @@ SparseMatrix Compressed24::tocsr() const {
 }
 
 Array Compressed24::toarray(const ToArrayOptions& options) const {
-  return apply(toarray_op, {values_}, [&] { return csr_view().toarray(options); });
+  return apply(decompress_op, {values_}, [&] { return csr_view().toarray(options); });
 }
 
 Array prune_2_4(const Array& x) { return apply(prune_op, x); }

@@ -114,6 +114,7 @@ MapKernel plain_kernel(MapOp op, DType dtype) {
   switch (op) {
     TERCET_PRIVATE_MAPS(TERCET_LIST_KERNEL)
     TERCET_ARITHMETIC_MAPS(TERCET_LIST_KERNEL)
+#undef TERCET_LIST_KERNEL
     default: break;
   }
   if (group_of(op) == MapGroup::special) return special_kernel(op, dtype);

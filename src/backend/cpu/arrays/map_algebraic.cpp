@@ -8,6 +8,7 @@ MapKernel algebraic_kernel(MapOp op, DType dtype) {
   case MapOp::name: return map_kernel<name##_map, true>(dtype);
   switch (op) {
     TERCET_ALGEBRAIC_MAPS(TERCET_LIST_KERNEL)
+#undef TERCET_LIST_KERNEL
     default: return nullptr;
   }
 }

@@ -39,6 +39,7 @@ MapKernel special_kernel(MapOp op, DType dtype) {
   case MapOp::name: return map_kernel<OnHost<name##_map>, false>(dtype);
   switch (op) {
     TERCET_SPECIAL_MAPS(TERCET_LIST_KERNEL)
+#undef TERCET_LIST_KERNEL
     default: return nullptr;
   }
 }

@@ -8,6 +8,7 @@ MapKernel transcendental_kernel(MapOp op, DType dtype) {
   case MapOp::name: return map_kernel<name##_map, false>(dtype);
   switch (op) {
     TERCET_TRANSCENDENTAL_MAPS(TERCET_LIST_KERNEL)
+#undef TERCET_LIST_KERNEL
     default: return nullptr;
   }
 }

@@ -242,6 +242,7 @@ void Reduce::on_cpu() const {
   dispatch(in.dtype, [&]<class T>() {
 #define TERCET_LIST_KERNEL(name, ...) reduce_as<name##_reduction, T>,
     constexpr void (*table[])(const Reduce&) = {TERCET_REDUCTIONS(TERCET_LIST_KERNEL)};
+#undef TERCET_LIST_KERNEL
     table[static_cast<int>(op)](*this);
   });
 }

@@ -17,7 +17,7 @@ using namespace cpu;
 
 namespace {
 
-constexpr i64 side = cpu_qr_panel;
+constexpr i64 panel_width = cpu_qr_panel;
 // Up to this many right-hand sides are quicker one at a time than as a block.
 constexpr i64 most_vectors = 2;
 // A stage is left to one thread if factoring it took fewer nanoseconds than this.
@@ -94,7 +94,7 @@ class Factors {
 
   void reflect(std::span<const i32> fronts, bool adjoint, const Sides<T>& x) const {
     const i64 rows = most_of(tree_, fronts, &QrFront::rows);
-    const Scratch<T> block(rows * (x.stride + (x.stride > 1 ? side : 0)));
+    const Scratch<T> block(rows * (x.stride + (x.stride > 1 ? panel_width : 0)));
     for (i64 turn = 0; turn < std::ssize(fronts); ++turn) {
       const QrFront& front = tree_.fronts[fronts[adjoint ? turn : fronts.size() - 1 - turn]];
       const std::span<const QrReflectors> panels = tree_.panels_of(front);
@@ -103,9 +103,9 @@ class Factors {
       for (i64 step = 0; step < std::ssize(panels); ++step) {
         const i64 p = adjoint ? step : std::ssize(panels) - 1 - step;
         const T* stored = entries_ + panels[p].start;
-        const i64 height = panels[p].end - p * side;
-        const i64 width = lesser(side, front.steps - p * side);
-        T* top = block.data() + p * side * x.stride;
+        const i64 height = panels[p].end - p * panel_width;
+        const i64 width = lesser(panel_width, front.steps - p * panel_width);
+        T* top = block.data() + p * panel_width * x.stride;
         if (x.stride == 1) {
           kernels_.reflect_vector(stored, height, width, adjoint, top);
         } else {
@@ -168,18 +168,18 @@ class Factors {
 
   static Panel<T> load_panel(const T* stored, i64 height, i64 width, T* room) {
     Panel<T> panel{room, height, width, {}};
-    if (width == side) {
-      std::copy_n(stored, height * side, room);
+    if (width == panel_width) {
+      std::copy_n(stored, height * panel_width, room);
     } else {
-      std::fill_n(room, height * side, T(0));
+      std::fill_n(room, height * panel_width, T(0));
       for (i64 k = 0; k < width; ++k) {
-        for (i64 i = k; i < height; ++i) room[i * side + k] = stored[i * width + k];
+        for (i64 i = k; i < height; ++i) room[i * panel_width + k] = stored[i * width + k];
       }
     }
     for (i64 k = 0; k < width; ++k) {
       for (i64 i = 0; i <= k; ++i) {
         panel.t[k][i] = stored[i * width + k];
-        room[i * side + k] = T(i == k ? 1 : 0);
+        room[i * panel_width + k] = T(i == k ? 1 : 0);
       }
     }
     return panel;

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::cpu {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // A gatherer takes updates of this many times the size of the whole parent, so all of them add at
 // most a third to the additions. Gatherers are gathered in turn.
 constexpr i64 gathered_fronts = 4;

@@ -7,6 +7,7 @@
 #include "backend/cpu/fronts/gatherers.hpp"
 #include "backend/cpu/instruction_set.hpp"
 #include "runtime/thread_pool.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail {
 
@@ -14,7 +15,6 @@ namespace cpu {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // Threads share a front in a solve if it has more entries than this, which take 20 us to read.
 constexpr i64 large_solve_entries = i64{1} << 16;
 

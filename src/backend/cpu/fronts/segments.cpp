@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::cpu {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // In nanoseconds. Handing out a segment takes about a twentieth of this.
 constexpr double least_segment_cost = 15e3;
 // The small fronts are cut into about this many segments, which keeps a few dozen threads busy.

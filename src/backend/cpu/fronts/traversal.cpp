@@ -12,12 +12,12 @@
 #include "platform/system.hpp"
 #include "runtime/thread_pool.hpp"
 #include "tercet/error.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::cpu {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // A waiting thread offers its core after this many spins, which take some microseconds.
 constexpr int spins_per_yield = 128;
 // After a millisecond or so it naps instead, so that a long stretch of serial work burns one core.

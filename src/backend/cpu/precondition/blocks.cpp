@@ -71,9 +71,9 @@ void list_blocks(const Rows<char, i32>& a, i64 node, i32 side, std::vector<i32>&
 
 /// Lists the columns of blocks that a node's row of a product reaches.
 template <int Height, int Inner, int Width>
-class Reach {
+class BlockReach {
  public:
-  explicit Reach(const BlockProduct& product)
+  explicit BlockReach(const BlockProduct& product)
       : a_(product.a), b_(product.b), last_node_(product.b.cols / Width, -1) {}
 
   std::vector<i32>& of(i64 node) {
@@ -118,7 +118,7 @@ void fill_nodes(const FillBlockProduct& job, i64 begin, i64 end) {
   const Rows<T, i32> a(job.product.a);
   const Rows<T, i32> b(job.product.b);
   const Rows<T, i32> c(job.c);
-  Reach<Height, Inner, Width> reach(job.product);
+  BlockReach<Height, Inner, Width> reach(job.product);
   std::vector<i32> slots(job.c.cols / Width);
   std::vector<T> sums;
   for (i64 node = begin; node < end; ++node) {
@@ -195,7 +195,7 @@ void FillPadded::on_cpu() const {
 bool CountBlockProduct::on_cpu() const {
   return dispatch_blocks(product, [&]<class T, int Height, int Inner, int Width>() {
     parallel_nodes(product.a, Height, 1, [&](i64 begin, i64 end) {
-      Reach<Height, Inner, Width> reach(product);
+      BlockReach<Height, Inner, Width> reach(product);
       for (i64 node = begin; node < end; ++node) {
         std::fill_n(pointer<i64>(counts) + node * Height, Height,
                     std::ssize(reach.of(node)) * Width);

@@ -8,7 +8,7 @@ using fronts::GpuSchedule;
 using fronts::Stage;
 
 // A solve waits for memory, so it takes as many groups as leave enough registers for a tile.
-constexpr int resident_groups = 3;
+constexpr int solving_groups = 3;
 constexpr int wide_resident_groups = 2;
 // Packed fronts take longer each, which pays once the tasks fill the GPU this many times.
 constexpr i64 packed_waves = 4;
@@ -38,7 +38,7 @@ class Pass {
                memory.take_zeroed(DType::int32, counter_line + copies_ * plan_.record_count))
         .value("record_count", plan_.record_count)
         .shared_bytes(solve_shared_bytes(own, item))
-        .resident_groups(own == 1 ? resident_groups : wide_resident_groups)
+        .resident_groups(own == 1 ? solving_groups : wide_resident_groups)
         .run_groups(list.task_count * copies_);
   }
 

@@ -29,11 +29,12 @@ constexpr u32 nvidia_vendor = 0x10de;
 std::vector<std::string> candidates() {
   if (const auto chosen = environment("TERCET_WGPU")) return {*chosen};
   // A wheel has its own copy, whatever version of the `wgpu` package lies beside it.
-  std::vector<std::string> names = {library_directory() / "libwgpu_native.so"};
+  const std::string file = library_file("wgpu_native");
+  std::vector<std::string> names = {(library_directory() / file).string()};
 #ifdef TERCET_WGPU_LIBRARY
   names.emplace_back(TERCET_WGPU_LIBRARY);
 #endif
-  names.emplace_back("libwgpu_native.so");
+  names.push_back(file);
   return names;
 }
 
@@ -123,8 +124,8 @@ std::vector<NativeAdapter> enumerate() {
   std::vector<WGPUAdapter> handles(wgpu().InstanceEnumerateAdapters(instance, nullptr, nullptr));
   if (handles.empty()) {
     fail<Unsupported>(
-        "wgpu-native found no adapter; install your GPU's Vulkan driver and the Vulkan loader "
-        "(libvulkan1), or mesa-vulkan-drivers for a software one");
+        "wgpu-native found no adapter; install your GPU's driver, and on Linux the Vulkan "
+        "loader (libvulkan1), or mesa-vulkan-drivers for a software one");
   }
   wgpu().InstanceEnumerateAdapters(instance, nullptr, handles.data());
 

@@ -6,12 +6,12 @@
 
 #include "core/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // About what a pass spends on an entry, in nanoseconds.
 constexpr double entry_cost = 4;
 

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = -1;
 // About what a pass spends on a node, in nanoseconds.
 constexpr double node_cost = 40;
 

@@ -7,12 +7,12 @@
 #include "core/interrupt.hpp"
 #include "solvers/direct/analysis/analyse.hpp"
 #include "solvers/direct/analysis/elimination_tree.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // About what a pass spends on a group, in nanoseconds.
 constexpr double group_cost = 60;
 

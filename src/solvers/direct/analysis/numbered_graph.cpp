@@ -9,7 +9,7 @@ namespace tercet::detail::direct {
 namespace {
 
 // About what a pass spends on a node, in nanoseconds.
-constexpr double node_cost = 30;
+constexpr double numbering_cost = 30;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ NumberedGraph::NumberedGraph(std::span<const EdgeLists> edges, const Nodes& orde
   };
   const i32 first_chained = size() - chained;
   Nodes groups(order.size());
-  parallel_ranges(size(), node_cost / 3, [&](i64 begin, i64 end) {
+  parallel_ranges(size(), numbering_cost / 3, [&](i64 begin, i64 end) {
     for (auto g = static_cast<i32>(begin); g < end; ++g) {
       i64 count = g >= first_chained ? 2 : 0;
       for (const i32 node : members(g)) {
@@ -38,7 +38,7 @@ NumberedGraph::NumberedGraph(std::span<const EdgeLists> edges, const Nodes& orde
   });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   neighbours_ = std::make_unique_for_overwrite<i32[]>(starts_.back());
-  parallel_ranges(size(), node_cost, [&](i64 begin, i64 end) {
+  parallel_ranges(size(), numbering_cost, [&](i64 begin, i64 end) {
     for (auto g = static_cast<i32>(begin); g < end; ++g) {
       i32* front = neighbours_.get() + starts_[g];
       i32* back = neighbours_.get() + starts_[g + 1];

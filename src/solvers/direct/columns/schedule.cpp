@@ -16,8 +16,8 @@ namespace {
 using Range = ColumnSchedule::Range;
 
 // What a column, an entry of it, a multiply-add and a step of a solve take, in nanoseconds.
-constexpr double column_cost = 8;
-constexpr double entry_cost = 2;
+constexpr double column_task_cost = 8;
+constexpr double entry_task_cost = 2;
 constexpr double update_cost = 0.4;
 constexpr double step_cost = 0.6;
 // What it takes when another core goes on from a piece of the factors: a few cache lines move.
@@ -90,7 +90,7 @@ class FactorScheduler {
       }
       const i32 entries =
           column.lower_end - column.lower_begin + column.upper_end - column.upper_begin;
-      left_cost_ += column_cost + entry_cost * entries + update_cost * static_cast<double>(updates);
+      left_cost_ += column_task_cost + entry_task_cost * entries + update_cost * static_cast<double>(updates);
       left_[j] = {j, earliest, left_cost_};
     }
     schedule_.cost = left_cost_;

@@ -9,15 +9,15 @@
 
 #include "core/interrupt.hpp"
 #include "solvers/direct/columns/found.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = -1;
 // What a column takes besides its multiply-adds, and the work that is reported to a poll at once.
 // Both are in nanoseconds, as which a multiply-add counts.
-constexpr i64 column_cost = 32;
+constexpr i64 column_search_cost = 32;
 constexpr i64 polled_cost = 1 << 16;
 
 /// Starts a plan with the matrix's entries, by columns.
@@ -212,7 +212,7 @@ class Search {
   void eliminate(i32 j) {
     const i32 begin = lower_.size;
     const std::span reached = find_pattern(j);
-    unpolled_ += update(reached) + column_cost;
+    unpolled_ += update(reached) + column_search_cost;
     upper_.starts[j + 1] = upper_.size;
 
     const i32 chosen = choose_pivot(j, begin);

@@ -5,6 +5,8 @@
 
 #include "solvers/direct/columns/twist.hpp"
 
+#include "core/none.hpp"
+
 #include <algorithm>
 #include <numeric>
 
@@ -12,7 +14,6 @@ namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = -1;
 // A smaller factor is not worth a second thread.
 constexpr i64 least_entries = 20000;
 // The path must have this many times the nodes that end up between the halves, and its own columns

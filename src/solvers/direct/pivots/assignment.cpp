@@ -10,12 +10,12 @@
 
 #include "core/interrupt.hpp"
 #include "solvers/direct/pivots/pivots.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = Assignment::none;
 // About what a search spends on an entry, in nanoseconds.
 constexpr double entry_cost = 10;
 // Rows first search together once they have read the matrix this many times alone.

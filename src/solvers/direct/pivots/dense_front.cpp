@@ -27,7 +27,7 @@ constexpr i64 least_product = 3000;
 // The entries up to which a front's memory is rounded to a power of two.
 constexpr i64 largest_rounding = i64{1} << 21;
 // About what clearing an entry takes, in nanoseconds.
-constexpr double entry_cost = 1;
+constexpr double front_entry_cost = 1;
 
 /// y -= a x, for `depth` columns of `a` and entries of x that both lie `stride` apart. Two rows a
 /// step let the compiler use vectors.
@@ -77,7 +77,7 @@ void DenseFront<T>::reset(i32 height, i32 candidates) {
   labels_.resize(candidates);
   taken_ = candidates_done_ = border_done_ = 0;
   rows_of_u_ = column(height);
-  parallel_ranges(height, entry_cost * height, [&](i64 begin, i64 end) {
+  parallel_ranges(height, front_entry_cost * height, [&](i64 begin, i64 end) {
     for (auto j = static_cast<i32>(begin); j < end; ++j) {
       std::fill(column(j) + top(j), column(j) + height, T(0));
     }
@@ -94,7 +94,7 @@ const T* DenseFront<T>::look_at(i32 candidate, int slot) {
   subtract_columns(found + taken_, height_ - taken_, column(candidates_done_) + taken_,
                    row_of_u(candidates_done_) + candidate, height_, depth);
   if (symmetry_ == Symmetry::hermitian) found[candidate] = real_part(found[candidate]);
-  poll_interrupt(entry_cost * (height_ - taken_) * (depth + 1));
+  poll_interrupt(front_entry_cost * (height_ - taken_) * (depth + 1));
   return found;
 }
 

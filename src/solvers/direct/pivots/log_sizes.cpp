@@ -12,7 +12,7 @@ namespace tercet::detail::direct {
 namespace {
 
 // About what a pass spends on a row, in nanoseconds.
-constexpr double row_cost = 30;
+constexpr double logarithms_cost = 30;
 // The leading bits of a fraction that decide its logarithm.
 constexpr int fraction_bits = 7;
 // Scales may spread this much beyond twice the range of the entries.
@@ -44,7 +44,7 @@ LogSizes::LogSizes(const HostRows& a, const Nodes& left_out)
   for (const i32 i : left_out) left_out_[i] = true;
   static const FractionLogs logs = fraction_logs();
   a.with_values([&](auto values) {
-    parallel_ranges(order(), row_cost, [&](i64 begin, i64 end) {
+    parallel_ranges(order(), logarithms_cost, [&](i64 begin, i64 end) {
       for (auto i = static_cast<i32>(begin); i < end; ++i) {
         if (is_left_out(i)) continue;
         for (i32 p = pattern_.starts[i]; p < pattern_.starts[i + 1]; ++p) {
@@ -77,7 +77,7 @@ i64 LogSizes::range() const {
 
 LogScales fit_rows(const LogSizes& a, const LogScales& cols) {
   LogScales rows(a.order());
-  parallel_ranges(a.order(), row_cost, [&](i64 begin, i64 end) {
+  parallel_ranges(a.order(), logarithms_cost, [&](i64 begin, i64 end) {
     for (auto i = static_cast<i32>(begin); i < end; ++i) {
       i64 largest = LogSizes::nothing;
       a.for_row(i, [&](i32 j, i64 size) { largest = larger(largest, size + cols[j]); });
@@ -90,7 +90,7 @@ LogScales fit_rows(const LogSizes& a, const LogScales& cols) {
 LogScales fit_columns(const LogSizes& a, const LogScales& rows) {
   LogScales cols(a.order(), LogSizes::nothing);
   for (i32 i = 0; i < a.order(); ++i) {
-    poll_interrupt(row_cost);
+    poll_interrupt(logarithms_cost);
     a.for_row(i, [&](i32 j, i64 size) { cols[j] = larger(cols[j], size + rows[i]); });
   }
   for (i64& largest : cols) largest = largest == LogSizes::nothing ? 0 : -largest;

@@ -5,16 +5,16 @@
 #include "solvers/direct/pivots/assignment.hpp"
 #include "solvers/direct/pivots/balance.hpp"
 #include "solvers/direct/pivots/matching.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = Pairing::none;
 static_assert(none == Assignment::none);
 
 // About what a pass spends on a row, in nanoseconds.
-constexpr double row_cost = 30;
+constexpr double pairing_cost = 30;
 // Halving a logarithm rounds, so an entry this near to 1 counts as 1.
 constexpr i64 rounding_slack = 2;
 
@@ -25,7 +25,7 @@ bool is_weak(const LogSizes& a, const LogScales& scales, i32 i) {
 /// The largest scale for row and column i under which no entry exceeds 1, but for that in column
 /// `ignored`. It is vast if nothing bounds it.
 i64 largest_scale(const LogSizes& a, const LogScales& scales, i32 i, i32 ignored = none) {
-  poll_interrupt(row_cost);
+  poll_interrupt(pairing_cost);
   i64 largest = (a.diagonal(i) + 1) >> 1;
   a.for_row(i, [&](i32 j, i64 size) {
     if (j != i && j != ignored) largest = larger(largest, size + scales[j]);
@@ -53,7 +53,7 @@ Assignment start_symmetrically(const LogSizes& a, const LogScales& scales) {
   Assignment assignment(a, scales, scales);
   for (i32 i = 0; i < a.order(); ++i) {
     if (assignment.col_of[i] != none || !is_weak(a, scales, i)) continue;
-    poll_interrupt(row_cost);
+    poll_interrupt(pairing_cost);
     i32 best = none;
     a.for_row(i, [&](i32 j, i64 size) {
       if (assignment.slack(i, j, size) > rounding_slack || assignment.col_of[j] != none) return;

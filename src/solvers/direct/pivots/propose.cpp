@@ -5,6 +5,7 @@
 
 #include "runtime/thread_pool.hpp"
 #include "solvers/direct/pivots/matching.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
@@ -12,7 +13,6 @@ namespace {
 
 using solvers::Ordering;
 
-constexpr i32 none = Pairing::none;
 // About what finding a diagonal entry takes, in nanoseconds.
 constexpr double diagonal_cost = 20;
 

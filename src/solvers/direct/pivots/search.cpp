@@ -8,16 +8,16 @@
 #include "backend/interface/factor_reports.hpp"
 #include "runtime/thread_pool.hpp"
 #include "solvers/direct/pivots/threshold.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // More pieces than threads even out the errors in their estimated costs.
 constexpr double pieces_per_thread = 4;
 // About what moving an entry takes, in nanoseconds, and as many multiplications as take that long.
-constexpr double entry_cost = 1.5;
+constexpr double searched_entry_cost = 1.5;
 constexpr double products_per_entry = 30;
 
 /// Fronts that follow each other in the postorder, and the pivots that they took.
@@ -197,7 +197,7 @@ class Search {
 
   void add_update(const T* entries, const Nodes& targets, DenseFront<T>& front) const {
     const auto size = static_cast<i32>(targets.size());
-    parallel_ranges(size, entry_cost * size, [&](i64 begin, i64 end) {
+    parallel_ranges(size, searched_entry_cost * size, [&](i64 begin, i64 end) {
       for (auto j = static_cast<i32>(begin); j < end; ++j) {
         const T* const from = entries + update_column(size, j);
         T* const to = front.column(targets[j]);
@@ -212,7 +212,7 @@ class Search {
     if (size == 0) return;
     update.delayed.assign(front.labels().begin() + taken, front.labels().end());
     update.entries = std::make_unique_for_overwrite<T[]>(update_column(size, size - 1) + size);
-    parallel_ranges(size, entry_cost * size, [&](i64 begin, i64 end) {
+    parallel_ranges(size, searched_entry_cost * size, [&](i64 begin, i64 end) {
       for (auto j = static_cast<i32>(begin); j < end; ++j) {
         const T* const from = front.column(taken + j) + taken;
         const i32 top = front.top(j);

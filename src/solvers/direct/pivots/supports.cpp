@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = -1;
 // About what a pass spends on a row, in nanoseconds.
-constexpr double row_cost = 50;
+constexpr double support_cost = 50;
 // How far below 1 the product of two mirrored entries may be. The pivot that they make is no
 // smaller.
 constexpr i64 support_slack = 6 * log_two;
@@ -125,7 +125,7 @@ class Waiting {
 
 void list_supports(const LogSizes& a, const LogScales& rows, const LogScales& cols,
                    const std::vector<Diagonal>& diagonals, i32 i, Nodes& found) {
-  poll_interrupt(row_cost);
+  poll_interrupt(support_cost);
   a.for_row(i, [&](i32 j, i64 size) {
     if (diagonals[j] != Diagonal::strong) return;
     const i64 scaled = size + rows[i] + cols[j];
@@ -151,7 +151,7 @@ Nodes wait_for_supports(Nodes order, const Supports& supports) {
   if (supports.graph.size() == 0) return order;
   Waiting waiting(supports);
   for (const i32 i : order) {
-    poll_interrupt(row_cost);
+    poll_interrupt(support_cost);
     if (supports.diagonals[i] == Diagonal::weak) {
       waiting.reach_weak(i);
     } else {

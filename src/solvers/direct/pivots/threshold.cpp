@@ -3,6 +3,8 @@
 
 #include "solvers/direct/pivots/threshold.hpp"
 
+#include "core/none.hpp"
+
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -11,7 +13,6 @@ namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = -1;
 // A single pivot of this share of its column is taken without looking for a better pair.
 constexpr double good_share = 0.25;
 // The diagonal of a pair may cancel this much of its determinant. A pair is then never nearly

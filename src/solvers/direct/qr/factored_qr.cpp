@@ -29,7 +29,6 @@ constexpr double rank_margin = 20;
 // A null space is formed if that takes no more elements than this, or than the factors.
 constexpr i64 small_null_space = i64{1} << 24;
 
-bool is_single(DType dtype) { return real_dtype(dtype) == DType::float32; }
 
 SparseMatrix adjoint_rows(const SparseMatrix& a) {
   return (is_complex(a.dtype()) ? sparse::conj(a) : a).T().asformat(Format::csr);

@@ -10,12 +10,12 @@
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = QrTree::none;
 // Pieces are reduced once they have this many rows for each of their columns. With fewer, copying
 // what is left costs more than the rows that go.
 constexpr i64 reduced_ratio = 2;

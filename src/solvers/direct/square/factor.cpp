@@ -33,7 +33,6 @@ constexpr i64 most_fill_growth = 2;
 const Composite widen_op("sparse.linalg.widen",
                          {.label = "factoring an ill-conditioned matrix in double precision"});
 
-bool is_single(DType dtype) { return real_dtype(dtype) == DType::float32; }
 
 bool is_literal(Ordering ordering) {
   return ordering == Ordering::natural || ordering == Ordering::reverse_cuthill_mckee;

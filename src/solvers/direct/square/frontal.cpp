@@ -7,12 +7,12 @@
 #include "tercet/creation.hpp"
 #include "tercet/elementwise.hpp"
 #include "tercet/manipulation.hpp"
+#include "core/none.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 
 /// For each place of the tree, the index of its pivot in `order`.
 Nodes number_places(const FrontTree& tree, const PivotOrder& order) {

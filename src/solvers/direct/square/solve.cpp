@@ -30,7 +30,6 @@ constexpr double safe_rcond = 1000;
   throw LinAlgError(fmt::format("{}: {}", name, cause), 0, info);
 }
 
-bool is_single(DType dtype) { return real_dtype(dtype) == DType::float32; }
 
 bool overflows(const Accuracy& found, DType dtype) {
   return !found.finite || found.largest > unbounded_in(dtype);

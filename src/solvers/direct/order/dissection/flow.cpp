@@ -19,9 +19,9 @@ namespace {
 // and less often lets flow that is cut off wander.
 constexpr double pushes_per_search = 0.4;
 // A search reads the edges of a node this many steps early, which covers the latency of the cache.
-constexpr i32 lookahead = 4;
+constexpr i32 flow_lookahead = 4;
 // About what a search and its pushes spend on a node, in nanoseconds.
-constexpr double node_cost = 40;
+constexpr double flow_node_cost = 40;
 
 class Flow {
  public:
@@ -45,7 +45,7 @@ class Flow {
       measure_heights();
       std::erase_if(waiting_, [&](i32 node) { return exit_heights_[node] == cut_off; });
       if (waiting_.empty()) return;
-      poll_interrupt(node_cost * graph.size());
+      poll_interrupt(flow_node_cost * graph.size());
       auto pushes = static_cast<i64>(1 + pushes_per_search * graph.size());
       i64 next = 0;
       while (next < std::ssize(waiting_) && pushes > 0) pushes -= discharge(waiting_[next++]);
@@ -149,7 +149,7 @@ class Flow {
         exits += known == cut_off;
       };
       for (i32 k = 0; k < entrances; ++k) {
-        __builtin_prefetch(graph_.around(entrances_[lesser(k + lookahead, entrances - 1)]).data());
+        __builtin_prefetch(graph_.around(entrances_[lesser(k + flow_lookahead, entrances - 1)]).data());
         if (through(entrances_[k]) > 0) reach_exit(entrances_[k]);
         for (const i32 other : graph_.around(entrances_[k])) reach_exit(other);
       }

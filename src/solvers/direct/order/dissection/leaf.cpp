@@ -10,8 +10,9 @@
 #include <cmath>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(__GLIBC__)
 #define TERCET_COUNTS_BITS [[gnu::target_clones("popcnt", "default")]]
 #else
 #define TERCET_COUNTS_BITS
@@ -29,7 +30,6 @@ constexpr float bucket_scale = 2;
 // About what a node costs, in nanoseconds.
 constexpr double node_cost = 200;
 
-constexpr i32 none = -1;
 
 struct Neighbour {
   i32 node;

@@ -13,9 +13,9 @@ namespace {
 
 constexpr i32 far = std::numeric_limits<i32>::max();
 // A search reads the edges of a node this many steps early, which covers the latency of the cache.
-constexpr i32 lookahead = 8;
+constexpr i32 level_lookahead = 8;
 // About what a pass spends on a node, in nanoseconds.
-constexpr double node_cost = 4;
+constexpr double level_node_cost = 4;
 
 /// Searches breadth first from `root`, and gives the last node. Both count from `first`.
 i32 measure_from(const PlainGraph& graph, i32 first, i32 root, List<i32>& distances,
@@ -26,9 +26,9 @@ i32 measure_from(const PlainGraph& graph, i32 first, i32 root, List<i32>& distan
   i32 end = 1;
   for (i32 next = 0; next < end; ++next) {
     if (next % 1024 == 1023) poll_interrupt();
-    if (next + 2 * lookahead < end) {
-      __builtin_prefetch(&graph.starts[first + queue[next + 2 * lookahead]]);
-      __builtin_prefetch(graph.around(first + queue[next + lookahead]).data());
+    if (next + 2 * level_lookahead < end) {
+      __builtin_prefetch(&graph.starts[first + queue[next + 2 * level_lookahead]]);
+      __builtin_prefetch(graph.around(first + queue[next + level_lookahead]).data());
     }
     const i32 further = distances[queue[next]] + 1;
     for (const i32 other : graph.around(first + queue[next])) {
@@ -72,7 +72,7 @@ Landmarks::Landmarks(const CompactGraph& graph, i32 first, i32 size)
           measure_from(graph, first, clear_corner(graph, first, clearances), latest, queue);
     }
     const i32 length = lengths[landmark] = latest[ends[landmark]];
-    parallel_ranges(size, node_cost, [&](i64 begin, i64 end) {
+    parallel_ranges(size, level_node_cost, [&](i64 begin, i64 end) {
       for (i64 k = begin; k < end; ++k) {
         distances_[k][landmark] = latest[k];
         const i32 clearance = lesser(latest[k], length - latest[k]);

@@ -1,4 +1,4 @@
-#include "platform.hpp"
+#include "../platform.hpp"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -23,11 +23,12 @@ void stop_if_signalled() {
 
 }  // namespace
 
-void prepare_process() {
+std::vector<std::string> prepare_process(int count, char** words) {
   // A file past the size limit is then a failed write, which cleans up after itself.
   std::signal(SIGXFSZ, SIG_IGN);
   // Mesa's Vulkan layer for choosing a display's GPU complains on standard error without a desktop.
   if (std::getenv("XDG_RUNTIME_DIR") == nullptr) setenv("NODEVICE_SELECT", "1", /*replace=*/0);
+  return {words, words + count};
 }
 
 std::optional<int> terminal_width() {
