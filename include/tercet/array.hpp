@@ -52,7 +52,9 @@ class TERCET_API Array {
   DType dtype() const { return dtype_; }
   Device device() const;
   int ndim() const { return shape_.size(); }
+  /// The number of elements.
   std::int64_t size() const;
+  /// Whether the elements lie in memory in that order, without gaps.
   bool is_contiguous(Order order = Order::c) const;
   /// True for a sparse matrix's indices, a broadcast view and read-only foreign memory.
   bool read_only() const { return read_only_; }
@@ -107,6 +109,7 @@ class TERCET_API Array {
   /// Overwrites the elements with `source`, broadcast and cast. The two may overlap, or be on
   /// different devices, in which case it waits as `to_device` does.
   void assign(const Array& source) const;
+  /// Overwrites every element with `value`, cast to the dtype.
   void fill(Scalar value) const;
 
   /// Writes the values in row-major order, as `dtype`, to host memory. Waits; throws if the work

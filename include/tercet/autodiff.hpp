@@ -30,11 +30,14 @@ class OnLists {
   Values operator()(const Values& leaves) const {
     return note(std::apply(function_, arguments(leaves)));
   }
+  /// The leaves of `result`, whose structure is remembered.
   Values note(const Result& result) const {
     if (!*result_) result_->emplace(hollow(result));
     return leaves_of(result);
   }
+  /// The function's arguments, rebuilt from their leaves.
   Arguments arguments(const Values& leaves) const { return with_leaves(form_, leaves); }
+  /// The function's result, rebuilt from its leaves. The function must have been called.
   Result result(const Values& leaves) const { return with_leaves(result_->value(), leaves); }
 
  private:
@@ -125,6 +128,7 @@ auto jacobian(Function function, const JacobianOptions& options = {}) {
   };
 }
 
+/// A function for the second derivatives of `function`: the Jacobian of its gradient.
 template <class Function>
 auto hessian(Function function) {
   return jacobian(grad(std::move(function)));

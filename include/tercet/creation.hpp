@@ -18,8 +18,11 @@ struct ArrayOptions {
 
 /// An array whose values are not set.
 TERCET_API Array empty(const Shape& shape, const ArrayOptions& options = {});
+/// An array of zeros.
 TERCET_API Array zeros(const Shape& shape, const ArrayOptions& options = {});
+/// An array of ones.
 TERCET_API Array ones(const Shape& shape, const ArrayOptions& options = {});
+/// An array whose elements are all `value`.
 TERCET_API Array full(const Shape& shape, Scalar value, const ArrayOptions& options = {});
 /// Ones on a diagonal, zeros elsewhere. A positive `offset` is above the main one.
 TERCET_API Array eye(std::int64_t rows, std::int64_t cols, const ArrayOptions& options = {},

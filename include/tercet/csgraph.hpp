@@ -35,8 +35,10 @@ struct LaplacianOptions {
   bool symmetrized = false;
 };
 
+/// A graph's Laplacian, sparse or dense.
 template <class Matrix>
 struct Laplacian {
+  /// The degrees on the diagonal, less the weights.
   Matrix matrix;
   /// The degrees. With `normed`, their roots, and 1 for an isolated node.
   Array diagonal;
@@ -52,20 +54,26 @@ TERCET_API Laplacian<Array> laplacian(const Array& graph, const LaplacianOptions
 enum class Connection : std::uint8_t { weak, strong };
 
 struct ComponentOptions {
+  /// If false, each edge can be followed both ways.
   bool directed = true;
+  /// What joins two nodes of a directed graph.
   Connection connection = Connection::weak;
 };
 
+/// The connected components of a graph.
 struct Components {
+  /// How many there are.
   std::int64_t count = 0;
   /// Each node's component. They are numbered by their least nodes, except that the CPU numbers
   /// strong ones as SciPy does, so that no edge leads to a higher number.
   Array labels;
 };
 
+/// Splits the nodes into sets within which all are connected.
 TERCET_API Components connected_components(const SparseMatrix& graph,
                                            const ComponentOptions& options = {});
 
+/// What a search from one node finds.
 struct Traversal {
   /// The nodes that can be reached, in the order in which they are found.
   Array order;
@@ -79,15 +87,18 @@ TERCET_API Traversal breadth_first_order(const SparseMatrix& graph, std::int64_t
                                          bool directed = true);
 
 struct PathOptions {
+  /// If false, each edge can be followed both ways.
   bool directed = true;
   /// The nodes to start from, as integers of any shape; negative ones count from the end. All of
   /// them by default.
   std::optional<Array> indices{};
+  /// Also gives `Paths::predecessors`, from which the paths can be traced.
   bool return_predecessors = false;
   /// Gives every edge the weight 1.
   bool unweighted = false;
 };
 
+/// The shortest paths from some nodes to all others.
 struct Paths {
   /// [the shape of `indices`..., nodes], and infinite where there is no path. It is float64, or
   /// float32 on a device without that.
@@ -125,6 +136,7 @@ enum class PathMethod : std::uint8_t {
   johnson,
 };
 
+/// The shortest paths from `options.indices`. Throws NegativeCycleError as `method` says.
 TERCET_API Paths shortest_path(const SparseMatrix& graph, const PathOptions& options = {},
                                PathMethod method = PathMethod::auto_);
 
@@ -135,6 +147,7 @@ TERCET_API Paths shortest_path(const SparseMatrix& graph, const PathOptions& opt
 /// in SciPy, an edge of weight zero is used but not stored.
 TERCET_API SparseMatrix minimum_spanning_tree(const SparseMatrix& graph);
 
+/// Whether a matching is given as row indices or as column indices.
 enum class PermType : std::uint8_t { row, column };
 
 /// As many entries as possible of a matrix of any shape, no two in one row or column. With `row`

@@ -17,6 +17,7 @@ class Runtime;
 struct Internals;
 }  // namespace detail
 
+/// The back end that drives a device.
 enum class DeviceKind : std::uint8_t { cpu, cuda, webgpu };
 
 /// Where an array lives and its operations run.
@@ -30,7 +31,9 @@ class TERCET_API Device {
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
 
+  /// Its back end.
   DeviceKind kind() const;
+  /// Its number among the devices of its kind, from 0.
   int index() const;
   /// "cpu", or a name with its index, such as "cuda:0".
   const std::string& name() const;
@@ -50,12 +53,15 @@ class TERCET_API Device {
 
 /// What was found when looking for a device.
 struct DeviceInfo {
+  /// As `Device` takes it.
   std::string name;
+  /// Whether it can be used.
   bool available = false;
   /// Whether it is a GPU that the CPU imitates.
   bool software = false;
   /// The hardware; or, if not available, why not and how to get it.
   std::string description;
+  /// The size of its memory.
   std::int64_t memory_bytes = 0;
   /// Further facts by name, such as the instruction set or the driver version.
   std::vector<std::pair<std::string, std::string>> properties;
@@ -73,13 +79,17 @@ TERCET_API void synchronize(const Device& device = {});
 
 /// Bytes held by a device's memory pool.
 struct MemoryStats {
+  /// By live arrays and workspace.
   std::int64_t in_use = 0;
+  /// Freed, and kept for later allocations.
   std::int64_t cached = 0;
   /// The highest `in_use` since the start or the last `reset_peak_memory`.
   std::int64_t peak = 0;
 };
 
+/// What the device's memory pool holds now.
 TERCET_API MemoryStats memory_stats(const Device& device = {});
+/// Sets `MemoryStats::peak` to the bytes now in use.
 TERCET_API void reset_peak_memory(const Device& device = {});
 /// Gives the pool's unused memory back to the system.
 TERCET_API void empty_cache(const Device& device = {});

@@ -52,6 +52,7 @@ enum class Ordering : std::uint8_t {
 TERCET_API std::string_view to_string(Ordering ordering);
 
 struct FactorSolveOptions {
+  /// Solves with A, its transpose or its adjoint.
   linalg::Transpose trans = linalg::Transpose::none;
   /// Measures the backward error of a square system, and solves again while that lowers it.
   bool refine = true;
@@ -110,6 +111,7 @@ class TERCET_API FactorBatch {
 };
 
 struct SpluOptions {
+  /// How the unknowns are reordered to reduce fill.
   Ordering ordering = Ordering::auto_;
   /// The diagonal entry is the pivot if it is at least this fraction of the largest in its column.
   /// Without it, the pivots come from a matching, and are changed only if the factors grow too
@@ -149,6 +151,7 @@ class TERCET_API SquareFactorization : public Factorization {
   using Factorization::Factorization;
 };
 
+/// Factors a square matrix by Cholesky, LDL or LU, whichever suits it.
 inline SquareFactorization factorized(const SparseMatrix& a, const SpluOptions& options = {}) {
   return SquareFactorization(a, options);
 }
@@ -170,20 +173,24 @@ class TERCET_API SparseLu : public SquareFactorization {
   /// OutOfMemory, before computing them, if the factors do not fit.
   explicit SparseLu(const SparseMatrix& a, const SpluOptions& options = {});
 
+  /// As `SquareFactorization::refactor`.
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it only narrows the result.
   SparseLu refactor(const SparseMatrix& a) const;
 
-  /// In CSC. L has ones on its diagonal.
+  /// The lower factor, in CSC, with ones on its diagonal.
   SparseMatrix L() const;
+  /// The upper factor, in CSC.
   SparseMatrix U() const;
   /// As in SciPy: entry (i, j) of A is entry (perm_r[i], perm_c[j]) of L U.
   Array perm_r() const;
+  /// The column permutation; see `perm_r`.
   Array perm_c() const;
 
  private:
   explicit SparseLu(const SquareFactorization& factors) : SquareFactorization(factors) {}
 };
 
+/// The LU factorization of a square matrix.
 inline SparseLu splu(const SparseMatrix& a, const SpluOptions& options = {}) {
   return SparseLu(a, options);
 }
@@ -195,7 +202,7 @@ struct SpcholeskyOptions {
   std::optional<DType> factor_dtype{};
 };
 
-/// How many eigenvalues of a Hermitian matrix have each sign.
+/// How many eigenvalues of a Hermitian matrix are `positive`, `negative` and `zero`.
 struct Inertia {
   std::int64_t positive = 0;
   std::int64_t negative = 0;
@@ -211,32 +218,38 @@ class TERCET_API SparseCholesky : public SquareFactorization {
   /// ArgumentError if off the diagonal only the upper triangle holds anything.
   explicit SparseCholesky(const SparseMatrix& a, const SpcholeskyOptions& options = {});
 
+  /// As `SquareFactorization::refactor`.
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it only narrows the result.
   SparseCholesky refactor(const SparseMatrix& a) const;
 
   /// In CSC.
   SparseMatrix L() const;
+  /// The fill-reducing permutation, as int64 positions in A.
   Array perm() const;
   /// The natural logarithm of the determinant. While the matrix is being differentiated it throws
   /// Unsupported; use `slogdet`.
   double logdet() const;
+  /// The signs of the eigenvalues, which are all positive.
   Inertia inertia() const { return {.positive = shape()[0]}; }
 
  private:
   explicit SparseCholesky(const SquareFactorization& factors) : SquareFactorization(factors) {}
 };
 
+/// The Cholesky factorization of a Hermitian positive definite matrix.
 inline SparseCholesky spcholesky(const SparseMatrix& a, const SpcholeskyOptions& options = {}) {
   return SparseCholesky(a, options);
 }
 
 struct SpldlOptions {
+  /// How the unknowns are reordered to reduce fill.
   Ordering ordering = Ordering::auto_;
   /// Whether a complex matrix is Hermitian, or else symmetric. Without it, the upper triangle and
   /// the diagonal tell, and the matrix is Hermitian unless they show it to be symmetric alone.
   std::optional<bool> hermitian{};
   /// As in `SpluOptions`. Without it a singular matrix is factored too, with zeros in D.
   bool check = true;
+  /// As in `SpluOptions`.
   std::optional<DType> factor_dtype{};
 };
 
@@ -246,12 +259,15 @@ class TERCET_API SparseLdl : public SquareFactorization {
   /// Throws as `SparseLu` does, and ArgumentError for an upper triangle alone.
   explicit SparseLdl(const SparseMatrix& a, const SpldlOptions& options = {});
 
+  /// As `SquareFactorization::refactor`.
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it only narrows the result.
   SparseLdl refactor(const SparseMatrix& a) const;
 
-  /// In CSC. L has ones on its diagonal, and D has blocks of order 1 and 2.
+  /// The lower factor, in CSC, with ones on its diagonal.
   SparseMatrix L() const;
+  /// The block diagonal factor, in CSC, with blocks of order 1 and 2.
   SparseMatrix D() const;
+  /// The fill-reducing permutation, as int64 positions in A.
   Array perm() const;
   /// Throws ArgumentError for a complex symmetric matrix, whose eigenvalues have no signs.
   Inertia inertia() const;
@@ -260,6 +276,7 @@ class TERCET_API SparseLdl : public SquareFactorization {
   explicit SparseLdl(const SquareFactorization& factors) : SquareFactorization(factors) {}
 };
 
+/// The LDL factorization of a Hermitian or symmetric matrix, which may be indefinite.
 inline SparseLdl spldl(const SparseMatrix& a, const SpldlOptions& options = {}) {
   return SparseLdl(a, options);
 }
@@ -293,7 +310,9 @@ class TERCET_API SparseQr : public Factorization {
 
   /// Square, of the lesser size, in CSC. Its rows from `rank()` on are zero.
   SparseMatrix R() const;
+  /// The order of the columns, as int64 positions in A.
   Array perm() const;
+  /// The number of columns that do not depend on the others.
   std::int64_t rank() const;
   /// Q x or Qᴴ x, for the square Q of the larger size, whose leading columns go with R.
   Array apply_q(const Array& x, bool adjoint = false) const;
@@ -302,6 +321,7 @@ class TERCET_API SparseQr : public Factorization {
   using Factorization::Factorization;
 };
 
+/// The QR factorization of a matrix of any shape, for least squares.
 inline SparseQr spqr(const SparseMatrix& a, const SpqrOptions& options = {}) {
   return SparseQr(a, options);
 }

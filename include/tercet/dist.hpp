@@ -35,10 +35,15 @@ class TERCET_API Partition {
   /// Counts that differ by at most one, the larger ones first.
   static Partition even(std::int64_t size, int ranks);
 
+  /// The first index of each rank, and last the size.
   const std::vector<std::int64_t>& offsets() const { return *offsets_; }
+  /// The number of ranks.
   int ranks() const { return static_cast<int>(offsets().size()) - 1; }
+  /// The number of indices of all ranks together.
   std::int64_t size() const { return offsets().back(); }
+  /// The first index of that rank.
   std::int64_t first(int rank) const;
+  /// The number of indices of that rank.
   std::int64_t count(int rank) const;
   /// For `Array::slice` and `sparse::select`.
   Slice range(int rank) const { return {first(rank), first(rank) + count(rank)}; }
@@ -70,9 +75,11 @@ struct CommunicatorOptions {
 
 /// What one rank has handed to MPI and NCCL. Of a collective, its own share is counted once.
 struct Traffic {
+  /// In messages and collectives together.
   std::int64_t bytes_sent = 0;
   /// From this rank to one other.
   std::int64_t messages = 0;
+  /// Calls in which all ranks take part.
   std::int64_t collectives = 0;
 };
 
@@ -129,6 +136,7 @@ class TERCET_API Communicator {
   /// too.
   Array send_receive(const Array& x, int to, int from) const;
 
+  /// Returns once every rank has called it.
   void barrier() const;
 
   /// Says that this rank cannot go on. Returns if every rank does so within `grace`, between the
@@ -166,8 +174,11 @@ class TERCET_API Vector {
   /// From this rank's rows, which it shares.
   Vector(const Communicator& comm, const Array& local);
 
+  /// The ranks that share it.
   const Communicator& comm() const { return comm_; }
+  /// Which rows each rank has.
   const Partition& partition() const { return partition_; }
+  /// This rank's rows.
   const Array& local() const { return local_; }
   /// Of the whole.
   Shape shape() const;

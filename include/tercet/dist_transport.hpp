@@ -21,9 +21,10 @@ namespace tercet::dist {
 class Pulse;
 struct Wire;
 
+/// How the values of the ranks are combined.
 enum class Reduction : std::uint8_t { sum, max, min, prod };
 
-/// Host memory that goes to one rank or comes from it.
+/// Host memory that goes to the rank `peer` or comes from it: `bytes` bytes at `data`.
 struct Message {
   int peer;
   void* data;
@@ -37,13 +38,20 @@ class TERCET_API Transport {
   Transport() = default;
   virtual ~Transport() = default;
 
+  /// This process's number, from 0.
   virtual int rank() const = 0;
+  /// The number of processes.
   virtual int size() const = 0;
 
+  /// Replaces `data` with its reduction over all ranks.
   virtual void all_reduce(void* data, int count, DType dtype, Reduction op) = 0;
+  /// Reduces `from` over all ranks, and gives each rank its share of `count` values.
   virtual void reduce_scatter(void* from, void* to, int count, DType dtype, Reduction op) = 0;
+  /// Copies the `data` of `root` to every other rank.
   virtual void broadcast(void* data, int bytes, int root) = 0;
+  /// Gives every rank the `from` of all, in the order of their ranks.
   virtual void all_gather(void* from, void* to, int bytes) = 0;
+  /// Sends share i of `from` to rank i, and receives share i of `to` from it.
   virtual void all_to_all(void* from, void* to, int bytes) = 0;
   /// Does not wait. Messages between two ranks arrive in order.
   virtual void start(std::span<const Message> sends, std::span<const Message> receives) = 0;

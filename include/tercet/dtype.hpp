@@ -32,11 +32,16 @@ enum class DType : std::uint8_t {
   float8_e5m2,
 };
 
+/// The number of enumerators of `DType`.
 inline constexpr int dtype_count = static_cast<int>(DType::float8_e5m2) + 1;
 
+/// True for int8 to int64.
 constexpr bool is_signed_integer(DType t) { return t >= DType::int8 && t <= DType::int64; }
+/// True for signed and unsigned integers, but not for bool.
 constexpr bool is_integer(DType t) { return t >= DType::int8 && t <= DType::uint64; }
+/// True for complex64 and complex128.
 constexpr bool is_complex(DType t) { return t == DType::complex64 || t == DType::complex128; }
+/// True for the two 8-bit floating-point types.
 constexpr bool is_float8(DType t) { return t >= DType::float8_e4m3fn; }
 /// True for real and complex floating-point types.
 constexpr bool is_floating(DType t) { return t >= DType::float16; }

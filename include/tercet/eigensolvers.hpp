@@ -35,6 +35,7 @@ enum class Which : std::uint8_t {
 /// Reads SciPy's "LM", "SM", "LA" or "LR", "SA" or "SR", "LI", "SI" or "BE".
 TERCET_API Which parse_which(std::string_view name);
 
+/// How far an eigensolver has come.
 struct EigenProgress {
   /// Restarts; for `lobpcg`, steps.
   std::int64_t iterations = 0;
@@ -52,6 +53,7 @@ struct EigenHooks {
   std::function<bool()> interrupt{};
 };
 
+/// The k eigenvalues and eigenvectors that an eigensolver found.
 struct Eigenpairs {
   /// [k]
   Array eigenvalues;
@@ -59,6 +61,7 @@ struct Eigenpairs {
   Array eigenvectors;
   /// ‖A x − λ M x‖ for each pair, computed from the result.
   std::vector<double> residual_norms{};
+  /// Restarts; for `lobpcg`, steps.
   std::int64_t iterations = 0;
   /// How many vectors the iteration's operator was applied to.
   std::int64_t products = 0;
@@ -81,6 +84,7 @@ class TERCET_API NoConvergence : public LinAlgError {
 struct KrylovOptions {
   /// How many are wanted, from 1 to n.
   std::int64_t k = 6;
+  /// The part of the spectrum that is wanted.
   Which which = Which::largest_magnitude;
   /// The start, [n]. The default is random, and depends on `seed` and n alone.
   std::optional<Array> v0{};
@@ -91,6 +95,7 @@ struct KrylovOptions {
   std::optional<std::int64_t> maxiter{};
   /// The residual's size beside the eigenvalue; 0 asks for what rounding allows.
   double tol = 0;
+  /// Functions that follow the iteration, and may stop it.
   EigenHooks hooks{};
 };
 
@@ -124,6 +129,7 @@ TERCET_API Eigenpairs eigsh(const LinearOperator& a, const KrylovOptions& option
 TERCET_API Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options = {},
                            const Pencil& pencil = {});
 
+/// The part of a complex shifted inverse that `eigs` iterates on.
 enum class ShiftPart : std::uint8_t { real, imaginary };
 
 /// The same for real operators under a complex shift, in real arithmetic. `which` ranks the
@@ -132,6 +138,7 @@ enum class ShiftPart : std::uint8_t { real, imaginary };
 TERCET_API Eigenpairs eigs(const LinearOperator& a, const KrylovOptions& options,
                            const Pencil& pencil, ShiftPart part);
 
+/// The k singular values and vectors that `svds` found.
 struct SingularTriplets {
   /// [rows, k]
   Array U;
@@ -141,7 +148,9 @@ struct SingularTriplets {
   Array Vh;
   /// The larger of ‖A v − s u‖ and ‖Aᴴ u − s v‖ for each, computed from the result.
   std::vector<double> residual_norms{};
+  /// Restarts.
   std::int64_t iterations = 0;
+  /// How many vectors the iteration's operator was applied to.
   std::int64_t products = 0;
 };
 
@@ -159,15 +168,20 @@ struct LobpcgOptions {
   std::optional<Array> constraints{};
   /// The goal for each residual's norm. Defaults to √eps times the norms of A and of the vector.
   std::optional<double> tol{};
+  /// The most steps.
   std::int64_t maxiter = 20;
+  /// Finds the largest eigenvalues, or else the smallest.
   bool largest = true;
+  /// Functions that follow the iteration, and may stop it.
   EigenHooks hooks{};
 };
 
 struct LobpcgResult : Eigenpairs {
+  /// Whether every residual reached the tolerance.
   bool converged = false;
   /// For the start and after each step, k values.
   std::vector<std::vector<double>> eigenvalue_history{};
+  /// The norms of the residuals, at the same times.
   std::vector<std::vector<double>> residual_history{};
 };
 

@@ -19,6 +19,7 @@ class Operand {
 
   /// Null for a number.
   const Array* array() const { return array_; }
+  /// The number, if `array` is null.
   const Scalar& scalar() const { return scalar_; }
 
  private:

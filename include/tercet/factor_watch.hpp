@@ -19,9 +19,11 @@ struct FactorForecast {
   std::int64_t bytes = 0;
   /// Real additions and multiplications.
   double operations = 0;
+  /// Whether a GPU will compute the factors.
   bool on_gpu = false;
 };
 
+/// The stages of a sparse factorization.
 enum class FactorPhase : std::uint8_t { ordering, pivoting, factoring };
 
 /// Follows the sparse factorizations of this thread, until it is destroyed. Of nested watches, the
@@ -37,6 +39,7 @@ class TERCET_API FactorWatch {
 
   // Any thread may ask these.
 
+  /// The stage that the factorization is in.
   FactorPhase phase() const { return phase_; }
   /// Roughly how much of the phase is done, from 0 to 1. It is known only while the CPU factors a
   /// square matrix.

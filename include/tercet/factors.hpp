@@ -12,6 +12,7 @@
 
 namespace tercet::linalg {
 
+/// The side from which Q multiplies.
 enum class Side : std::uint8_t { left, right };
 
 struct ApplyOptions {
@@ -35,7 +36,9 @@ class TERCET_API QrFactors {
     Array reflectors;
     /// [..., block, min(m, n)]: the triangle T of each block of them.
     Array triangles;
+    /// The upper triangular factor.
     Array R;
+    /// The order of the columns, if they were pivoted.
     std::optional<Array> P{};
     /// [..., n, n]: if present, Q is the reflectors times diag(turn, I).
     std::optional<Array> turn{};
@@ -67,7 +70,9 @@ class TERCET_API QrFactors {
 TERCET_API QrFactors qr_factor(const Array& a, const QrFactorOptions& options = {});
 
 struct PivotedQrResult {
+  /// With orthonormal columns.
   Array Q;
+  /// Upper triangular, with a diagonal that falls in magnitude.
   Array R;
   /// int64 [..., n]: A[:, P] = Q R.
   Array P;
@@ -77,6 +82,7 @@ struct PivotedQrResult {
 TERCET_API PivotedQrResult pivoted_qr(const Array& a, const QrOptions& options = {});
 
 struct TallQrOptions {
+  /// Which factors are wanted, and their sizes.
   QrMode mode = QrMode::reduced;
   /// The rows of a leaf, at least 2 n. The device chooses if it is unset.
   std::optional<std::int64_t> leaf_rows{};
@@ -96,10 +102,13 @@ class TERCET_API LdlFactors {
  public:
   /// All that the object holds, for storing it.
   struct Parts {
+    /// Lower triangular, with ones on its diagonal.
     Array L;
     /// [..., 2, n]: the diagonal of D, and the entries below it.
     Array bands;
+    /// The order of the rows and columns.
     Array P;
+    /// False for a complex symmetric matrix, which is L D Lᵀ.
     bool hermitian = true;
   };
 
@@ -134,6 +143,7 @@ TERCET_API LdlFactors ldl_factor(const Array& a, const LdlOptions& options = {})
 /// SciPy's form: A = lu d luᴴ, and rows `perm` of `lu` are triangular.
 struct LdlResult {
   Array lu;
+  /// Block diagonal, with blocks of order 1 and 2.
   Array d;
   Array perm;
 };
@@ -151,7 +161,9 @@ TERCET_API LdlResult ldl(const Array& a, const LdlOptions& options = {}, bool ch
 TERCET_API Array solve_tridiagonal(const Array& lower, const Array& diagonal, const Array& upper,
                                    const Array& b, const SolveOptions& options = {});
 
+/// The result of iterative refinement.
 struct RefinedSolution {
+  /// The solution.
   Array x;
   /// The corrections that followed the first solution.
   int iterations = 0;

@@ -19,6 +19,7 @@ struct Interrupts;
 ///     tc::InterruptScope scope([&] { if (pressed) throw tc::Cancelled("stopped"); });
 class TERCET_API InterruptScope {
  public:
+  /// What measures the period between checks.
   using Clock = std::chrono::steady_clock;
 
   /// A `check` that is slow can ask for a `period` to pass before each call of it.

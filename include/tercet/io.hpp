@@ -17,6 +17,7 @@ namespace tercet::io {
 
 /// What a file holds.
 using Contents = std::variant<Array, SparseMatrix>;
+/// The arrays of a .npz file, with their names.
 using NamedArrays = std::vector<std::pair<std::string, Array>>;
 
 /// What rows of numbers without a banner stand for.
@@ -42,9 +43,10 @@ struct LoadOptions {
   std::optional<char> delimiter{};
   /// '.' or ','. The other may then group thousands.
   std::optional<char> decimal{};
-  /// Lines at the start of the file, and cells at the start of each row, that are not read. 0 says
-  /// that numbers which might be a header, or labels, are data.
+  /// Lines at the start of the file that are not read. 0 says that numbers which might be a header
+  /// are data.
   std::optional<std::int64_t> skip_rows{};
+  /// The same for cells at the start of each row, which might be labels.
   std::optional<std::int64_t> skip_columns{};
 };
 
@@ -92,11 +94,14 @@ class TERCET_API FileSet {
   FileSet(const FileSet&) = delete;
   FileSet& operator=(const FileSet&) = delete;
 
+  /// As `io::save`, but the file is replaced only by `commit`.
   void save(const std::filesystem::path& file, const Array& x, const SaveOptions& options = {});
   void save(const std::filesystem::path& file, const SparseMatrix& a,
             const SaveOptions& options = {});
+  /// Likewise for `io::save_arrays`.
   void save_arrays(const std::filesystem::path& file, const NamedArrays& arrays,
                    const SaveOptions& options = {});
+  /// Likewise for `io::save_bytes`.
   void save_bytes(const std::filesystem::path& file, std::string_view bytes);
   /// Empties the set. If it throws, every file is as it was.
   void commit();
@@ -106,8 +111,10 @@ class TERCET_API FileSet {
   std::unique_ptr<State> state_;
 };
 
+/// The formats that can be written.
 enum class FileFormat : std::uint8_t { matrix_market, npy, npz, csv, tsv };
 
+/// Whether a file of that format can hold a sparse matrix.
 constexpr bool holds_sparse(FileFormat format) {
   return format == FileFormat::matrix_market || format == FileFormat::npz;
 }

@@ -62,6 +62,7 @@ TERCET_API Array solve(const Array& a, const Array& b, const SolveOptions& optio
 enum class Transpose : std::uint8_t { none, transpose, adjoint };
 
 struct TriangularOptions {
+  /// Solves with A, its transpose or its adjoint.
   Transpose trans = Transpose::none;
   /// Which triangle of `a` is read.
   bool lower = false;
@@ -99,12 +100,14 @@ TERCET_API CholeskyResult cholesky_ex(const Array& a, const CholeskyOptions& opt
 enum class QrMode : std::uint8_t { reduced, complete, r };
 
 struct QrOptions {
+  /// Which factors are wanted, and their sizes.
   QrMode mode = QrMode::reduced;
 };
 
 struct QrResult {
   /// Has no columns under `QrMode::r`.
   Array Q;
+  /// Upper triangular.
   Array R;
 };
 
@@ -112,12 +115,15 @@ struct QrResult {
 /// values that are not finite spread to the result.
 TERCET_API QrResult qr(const Array& a, const QrOptions& options = {});
 
+/// Jacobi's method keeps the small eigenvalues of a graded positive definite matrix accurate.
 enum class EighMethod : std::uint8_t { auto_, jacobi };
 /// Ascending values, or descending absolute values.
 enum class EighOrder : std::uint8_t { ascending, magnitude };
 
 struct EighOptions {
+  /// The algorithm.
   EighMethod method = EighMethod::auto_;
+  /// How the eigenvalues are sorted.
   EighOrder order = EighOrder::ascending;
   /// A matrix that still needs rotations in this Jacobi sweep has not converged. Any other value
   /// than the default also selects Jacobi's method.
@@ -146,6 +152,7 @@ TERCET_API EighResult eigh(const Array& a, const EighOptions& options = {});
 struct EighStatusResult {
   /// Both are NaN throughout for a matrix that failed.
   Array eigenvalues;
+  /// One in each column.
   Array eigenvectors;
   /// int32 [...]: 0; or positive if not converged (for Jacobi's method, the count of entries
   /// rotated in the last sweep); -1 if not finite; -2 if an eigenvalue overflows; or n + i if pivot

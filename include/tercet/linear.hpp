@@ -8,6 +8,7 @@
 
 namespace tercet {
 
+/// The function that `linear` applies to its result.
 enum class Activation : std::uint8_t {
   none,
   /// max(x, 0); NaN stays NaN.

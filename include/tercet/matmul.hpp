@@ -56,6 +56,7 @@ struct SparseMatmulOptions {
   /// A CSR, CSC or COO matrix whose values are overwritten. Its pattern must hold every entry of
   /// the product; at any other entry the product is the semiring's identity.
   std::optional<SparseMatrix> out{};
+  /// The result is `alpha` times the product, plus `beta` times `out`.
   Scalar alpha = 1;
   /// Needs `out`. With 0, the values of `out` are not read.
   Scalar beta = 0;

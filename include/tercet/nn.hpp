@@ -28,12 +28,14 @@ TERCET_API Array sigmoid(const Array& x);
 /// x sigmoid(x).
 TERCET_API Array silu(const Array& x);
 
+/// GELU's exact form, or its approximation by tanh.
 enum class GeluApproximation : std::uint8_t { none, tanh };
 
 /// x Φ(x), where Φ is the normal distribution function.
 TERCET_API Array gelu(const Array& x, GeluApproximation approximate = GeluApproximation::none);
 
 struct SoftplusOptions {
+  /// The result is log(1 + exp(beta x)) / beta.
   double beta = 1;
   /// Where `beta` x is above this, the result is x.
   double threshold = 20;
@@ -42,6 +44,7 @@ struct SoftplusOptions {
 /// log(1 + exp(beta x)) / beta.
 TERCET_API Array softplus(const Array& x, const SoftplusOptions& options = {});
 
+/// The activation that `gated` applies.
 enum class Gate : std::uint8_t { sigmoid, relu, silu, gelu, gelu_tanh };
 
 /// `activation(gate) * value`, in one pass. The two broadcast.
@@ -72,8 +75,10 @@ TERCET_API Array one_hot(const Array& classes, std::int64_t num_classes = -1);
 // carried in two numbers, so a large one costs no digits.
 
 struct NormOptions {
-  /// These two have the normalized shape, or for `group_norm` one value for each channel.
+  /// Multiplies the result. It has the normalized shape, or for `group_norm` one value for each
+  /// channel.
   std::optional<Array> weight{};
+  /// Is then added, and has the same shape.
   std::optional<Array> bias{};
   /// Is added to the variance. It defaults to 1e-5, or for `rms_norm` to the machine epsilon of the
   /// dtype in which `x` is summed.
@@ -89,6 +94,7 @@ TERCET_API Array rms_norm(const Array& x, const Shape& normalized_shape,
                           const NormOptions& options = {});
 
 struct ResidualNormResult {
+  /// The normalized sum.
   Array output;
   /// `x + residual`, which is the next layer's residual.
   Array sum;
@@ -108,7 +114,8 @@ TERCET_API Array group_norm(const Array& x, std::int64_t num_groups,
                             const NormOptions& options = {});
 
 struct BatchNormOptions {
-  /// Both or neither. These four have one value for each channel.
+  /// Given together with `running_var`. These two, `weight` and `bias` have one value for each
+  /// channel.
   std::optional<Array> running_mean{};
   std::optional<Array> running_var{};
   std::optional<Array> weight{};
@@ -117,6 +124,7 @@ struct BatchNormOptions {
   /// its unbiased variance, in place, by the share `momentum`.
   bool training = false;
   double momentum = 0.1;
+  /// Is added to the variance.
   double eps = 1e-5;
 };
 
@@ -129,9 +137,11 @@ TERCET_API Array batch_norm(const Array& x, const BatchNormOptions& options);
 struct ConvOptions {
   /// One value for each output channel.
   std::optional<Array> bias{};
+  /// The step from one window to the next.
   Shape stride{1};
   /// The zeros on each side.
   Shape padding{0};
+  /// The step between the elements of a window.
   Shape dilation{1};
   /// The channels form so many groups, and each group of outputs reads its own inputs.
   std::int64_t groups = 1;
@@ -149,6 +159,7 @@ struct MaxPoolOptions {
   Shape stride{};
   /// At most half the kernel's size.
   Shape padding{0};
+  /// The step between the elements of a window.
   Shape dilation{1};
   /// Keeps a last window that reaches past the padding, if it starts inside the input.
   bool ceil_mode = false;
@@ -159,16 +170,18 @@ TERCET_API Array max_pool2d(const Array& x, const Shape& kernel_size,
                             const MaxPoolOptions& options = {});
 
 struct MaxPoolResult {
+  /// The largest value of each window.
   Array values;
   /// int64: row * width + column of the first largest value, or of the last NaN.
   Array indices;
 };
 
+/// `max_pool2d`, with the position of each value in its input plane.
 TERCET_API MaxPoolResult max_pool2d_with_indices(const Array& x, const Shape& kernel_size,
                                                  const MaxPoolOptions& options = {});
 
 struct AvgPoolOptions {
-  /// As in MaxPoolOptions.
+  /// `stride`, `padding` and `ceil_mode` are as in `MaxPoolOptions`.
   Shape stride{};
   Shape padding{0};
   bool ceil_mode = false;

@@ -25,6 +25,7 @@ struct EigResult {
   Array eigenvectors;
 };
 
+/// The eigenvalues and right eigenvectors of each matrix of `a` [..., n, n].
 TERCET_API EigResult eig(const Array& a);
 /// The eigenvalues of `eig`, to rounding, at less cost.
 TERCET_API Array eigvals(const Array& a);
@@ -33,17 +34,20 @@ struct EigOptions {
   /// Solves A v = w B v instead; batches broadcast. If B is too ill-conditioned to divide by, that
   /// takes what `qz` takes, has no derivative, and may give values that are infinite or NaN.
   std::optional<Array> b{};
-  /// Which vectors are wanted. A left one has uᴴ A = w uᴴ B.
+  /// Whether the left vectors are wanted, which have uᴴ A = w uᴴ B.
   bool left = false;
+  /// Whether the right vectors are wanted.
   bool right = true;
   /// Gives the values as [..., 2, n]: numerators, and then denominators.
   bool homogeneous = false;
 };
 
 struct SidedEigResult {
+  /// Complex, in no set order.
   Array eigenvalues;
-  /// As the vectors of `EigResult`, or [..., n, 0] if they were not wanted.
+  /// The left eigenvectors, in the form of `EigResult`, or [..., n, 0] if they were not wanted.
   Array left;
+  /// The same for the right eigenvectors.
   Array right;
 };
 
@@ -56,11 +60,13 @@ struct HessenbergOptions {
 
 /// A = Q H Qᴴ, with Q unitary, and H zero below its first subdiagonal.
 struct HessenbergResult {
+  /// The upper Hessenberg form.
   Array H;
   /// [..., n, 0] unless it was asked for.
   Array Q;
 };
 
+/// Reduces each matrix to upper Hessenberg form by Householder reflections.
 TERCET_API HessenbergResult hessenberg(const Array& a, const HessenbergOptions& options = {});
 
 /// For real matrices: real factors, with a 2 x 2 block on the diagonal for each conjugate pair of
@@ -72,14 +78,16 @@ enum class SchurOutput : std::uint8_t { real, complex };
 enum class SchurSort : std::uint8_t { none, lhp, rhp, iuc, ouc };
 
 struct SchurOptions {
+  /// Whether a real matrix gets real or complex factors.
   SchurOutput output = SchurOutput::real;
+  /// The eigenvalues to put first.
   SchurSort sort = SchurSort::none;
   /// In place of `sort`: bool [..., n], from the complex eigenvalues. Either of a real matrix's
   /// conjugate pair chooses both.
   std::function<Array(const Array&)> choose{};
 };
 
-/// A = Z T Zᴴ, with Z unitary.
+/// A = Z T Zᴴ, where `Z` is unitary and `T` is the Schur form.
 struct SchurResult {
   Array T;
   Array Z;
@@ -90,6 +98,7 @@ struct SchurResult {
 /// Also throws LinAlgError if eigenvalues are too close to each other, or to the boundary, to sort.
 TERCET_API SchurResult schur(const Array& a, const SchurOptions& options = {});
 
+/// A = Z T Zᴴ, where `Z` is unitary and `T` is upper triangular.
 struct ComplexSchurResult {
   Array T;
   Array Z;
@@ -99,10 +108,12 @@ struct ComplexSchurResult {
 TERCET_API ComplexSchurResult rsf2csf(const Array& t, const Array& z);
 
 struct QzOptions {
+  /// Whether real matrices get real or complex factors.
   SchurOutput output = SchurOutput::real;
 };
 
-/// A = Q AA Zᴴ and B = Q BB Zᴴ, with Q and Z unitary. AA is a Schur form, and BB is triangular.
+/// A = Q AA Zᴴ and B = Q BB Zᴴ. `Q` and `Z` are unitary, `AA` is a Schur form, and `BB` is
+/// triangular.
 struct QzResult {
   Array AA;
   Array BB;
@@ -164,6 +175,7 @@ struct RiccatiOptions {
   std::optional<Array> e{};
   /// [..., n, m]; 0 if unset.
   std::optional<Array> s{};
+  /// Scales the rows and columns of the problem first, which helps a badly scaled one.
   bool balanced = true;
 };
 

@@ -20,6 +20,7 @@ class Operation;
 
 namespace tercet::ops {
 
+/// How an operation is implemented.
 enum class Kind : std::uint8_t {
   /// Runs kernels, and has a shape rule of its own.
   primitive,
@@ -29,9 +30,11 @@ enum class Kind : std::uint8_t {
   view,
 };
 
+/// What the registry knows of an operation.
 struct Description {
   /// The public name, such as "linalg.cholesky".
   std::string name;
+  /// How it is implemented.
   Kind kind = Kind::composite;
   /// Whether it may wait for a GPU, to learn a size or a status.
   bool waits = false;
@@ -54,6 +57,7 @@ TERCET_API Description describe(std::string_view operation);
 /// An operand or a result. It is empty for an optional one that is absent, and for a derivative
 /// that is zero.
 using Value = std::variant<std::monostate, Array, SparseMatrix, Scalar>;
+/// The operands or the results of a call.
 using Values = std::vector<Value>;
 
 /// Stands for a size that depends on the data.
@@ -78,8 +82,11 @@ struct Captured {
 
 /// One finished call of an operation. Its arrays share their memory with the caller's.
 struct Invocation {
+  /// The registry's entry, which holds the derivative rules.
   const detail::Operation* operation = nullptr;
+  /// The operation's public name.
   std::string_view name;
+  /// How the operation is implemented.
   Kind kind = Kind::composite;
   /// How many composites enclose the call.
   int depth = 0;
@@ -96,6 +103,7 @@ struct Invocation {
   std::vector<std::any> options{};
   /// What the operation kept for those rules, such as the factors of a solve.
   std::any saved{};
+  /// The differentiated arrays that a function of the user's read during the call.
   std::vector<Captured> captured{};
   /// The operands whose gradients `vjp` is to give; all, if this is empty.
   std::vector<bool> wanted{};

@@ -42,8 +42,9 @@ struct OperatorFunctions {
   Product matvec{};
   /// y = A x for x [cols, k]. Defaults to `matvec` on each column.
   Product matmat{};
-  /// Likewise, y = Aᴴ x.
+  /// y = Aᴴ x for vectors.
   Product rmatvec{};
+  /// y = Aᴴ x for x [rows, k].
   Product rmatmat{};
   /// For an operator whose vectors are split among processes, and whose `shape` is that of this
   /// process's part. Replaces a small contiguous vector, of any floating dtype and on the
@@ -79,6 +80,7 @@ class TERCET_API LinearOperator {
   /// overlap `x`, at the price of a copy.
   void apply(const Array& x, const Array& out) const;
 
+  /// Whether it can multiply by Aᴴ.
   bool has_adjoint() const;
   /// Aᴴ. Throws ArgumentError without `rmatvec` or `rmatmat`.
   LinearOperator adjoint() const;
@@ -91,8 +93,9 @@ class TERCET_API LinearOperator {
   /// cast at each product, and a real function takes a complex vector's parts in turn.
   LinearOperator astype(DType dtype) const;
 
-  /// The matrix that it was made from, in the dtype in which it was given, or null.
+  /// The sparse matrix that it was made from, in the dtype in which it was given, or null.
   const SparseMatrix* sparse() const;
+  /// The same for a dense matrix.
   const Array* dense() const;
 
   /// Whether it has `sum_over_ranks`.

@@ -18,11 +18,13 @@ struct OnenormestOptions {
   std::int64_t itmax = 5;
 };
 
+/// A lower bound on the 1-norm of A, and the column that attains it.
 struct OnenormEstimate {
   /// The 1-norm of `w`, without dimensions.
   Array norm;
-  /// A column of the identity, and w = A v.
+  /// A column of the identity.
   Array v;
+  /// A v.
   Array w;
 };
 
@@ -31,7 +33,7 @@ struct OnenormEstimate {
 TERCET_API OnenormEstimate onenormest(const LinearOperator& a,
                                       const OnenormestOptions& options = {});
 
-/// Evenly spaced, as in NumPy's `linspace`.
+/// `num` evenly spaced times from `start` to `stop`, which is among them if `endpoint` is set.
 struct Times {
   double start = 0;
   double stop = 1;

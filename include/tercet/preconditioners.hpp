@@ -47,13 +47,15 @@ TERCET_API LinearOperator chebyshev(const SparseMatrix& a, const ChebyshevOption
 /// Pr A Pc ≈ L U, as the operator that solves with the factors.
 class TERCET_API IncompleteFactors : public LinearOperator {
  public:
-  /// A new CSR matrix. Its diagonal is 1, except after `ic0`, where U is Lᴴ.
+  /// The lower factor, as a new CSR matrix. Its diagonal is 1, except after `ic0`.
   SparseMatrix L() const;
+  /// The upper factor, likewise. After `ic0` it is Lᴴ.
   SparseMatrix U() const;
   /// The entries of both, with the diagonal counted once.
   std::int64_t nnz() const;
-  /// As in SciPy: where each row of A is in L U, and each column.
+  /// As in SciPy: where each row of A is in L U.
   Array perm_r() const;
+  /// Where each column of A is in L U.
   Array perm_c() const;
 
   /// Solves with the factors, their transpose or their adjoint, for `b` [n] or [n, k].
@@ -125,6 +127,7 @@ TERCET_API IncompleteFactors spilu(const SparseMatrix& a, const SpiluOptions& op
 /// twice where that is cheap, which keeps the count of iterations from growing with the size.
 enum class Cycle : std::uint8_t { auto_, v, w };
 
+/// How the coarse levels are built.
 enum class MultigridMethod : std::uint8_t {
   /// `convection` for a matrix that is far from Hermitian and can take it, else `aggregation`.
   auto_,
@@ -145,6 +148,7 @@ struct MultigridOptions {
   double strength = 0.15;
   /// Chebyshev steps before and after each coarse correction.
   int degree = 2;
+  /// The order in which the levels are visited.
   Cycle cycle = Cycle::auto_;
   /// A level with at most this many rows is the last, and is solved directly.
   std::int64_t max_coarse = 500;
@@ -153,11 +157,13 @@ struct MultigridOptions {
   /// The unknowns of each node, which are consecutive. Defaults to 1, or with several vectors in
   /// `near_null` to the side of the matrix's square blocks.
   std::optional<std::int64_t> block_size{};
+  /// How the coarse levels are built.
   MultigridMethod method = MultigridMethod::auto_;
 };
 
 /// Across ranks, these are a rank's own rows, of which it may have none, with all the columns.
 struct MultigridLevel {
+  /// A on this level.
   SparseMatrix matrix;
   /// P, with which the next level's matrix is Pᴴ A P, except for convection. The last has none.
   std::optional<SparseMatrix> prolongator;
@@ -192,6 +198,7 @@ class TERCET_API Multigrid : public LinearOperator {
   std::shared_ptr<const detail::Hierarchy> hierarchy_;
 };
 
+/// An algebraic multigrid preconditioner for `a`.
 inline Multigrid multigrid(const SparseMatrix& a, const MultigridOptions& options = {}) {
   return Multigrid(a, options);
 }

@@ -39,6 +39,7 @@ struct GeneratorOptions {
   std::optional<Device> device{};
   /// The number of the first draw. With the seed, it is the whole state.
   std::uint64_t position = 0;
+  /// What makes the random bits.
   Algorithm algorithm = Algorithm::philox;
 };
 
@@ -57,6 +58,7 @@ struct IntegerOptions {
   bool endpoint = false;
 };
 
+/// How a covariance matrix is factored.
 enum class CovarianceFactor : std::uint8_t {
   /// For a positive definite matrix.
   cholesky,
@@ -66,11 +68,13 @@ enum class CovarianceFactor : std::uint8_t {
 
 struct MultivariateOptions {
   Shape shape{};
+  /// How the covariance matrix is factored.
   CovarianceFactor method = CovarianceFactor::cholesky;
 };
 
 struct ChoiceOptions {
   Shape shape{};
+  /// Whether a candidate may be drawn more than once.
   bool replace = true;
   /// A probability for each candidate, which sum to 1. A vector is read on the host, which waits. A
   /// batch [..., n] stays on the device, and its leading axes come before `shape` in the result.
@@ -89,9 +93,11 @@ class TERCET_API Generator {
   Generator(const Generator& other);
   Generator& operator=(const Generator& other);
 
+  /// The seed that it was made with.
   std::uint64_t seed() const { return seed_; }
   /// The number of the next draw.
   std::uint64_t position() const { return position_; }
+  /// What makes its random bits.
   Algorithm algorithm() const { return algorithm_; }
   const Device& device() const { return device_; }
 
@@ -104,6 +110,7 @@ class TERCET_API Generator {
   Array uniform(Operand low, Operand high, const DrawOptions& options = {});
   /// Uniform in [low, high), up to a relative bias of 2^-64.
   Array integers(Scalar low, Scalar high, const IntegerOptions& options = {});
+  /// Gaussian, with the mean `loc` and the standard deviation `scale`.
   Array normal(Operand loc = 0, Operand scale = 1, const DrawOptions& options = {});
   /// With the mean `scale`.
   Array exponential(Operand scale = 1, const DrawOptions& options = {});
@@ -111,6 +118,7 @@ class TERCET_API Generator {
   Array gamma(Operand k, Operand scale = 1, const DrawOptions& options = {});
   /// `a` and `b` have the range of gamma's `k`.
   Array beta(Operand a, Operand b, const DrawOptions& options = {});
+  /// With a density in proportion to exp(-|x - loc| / scale).
   Array laplace(Operand loc = 0, Operand scale = 1, const DrawOptions& options = {});
   /// The exponential of `normal(mean, sigma)`.
   Array lognormal(Operand mean = 0, Operand sigma = 1, const DrawOptions& options = {});

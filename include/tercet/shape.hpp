@@ -24,6 +24,7 @@ class TERCET_API Shape {
       requires(!std::floating_point<T>)
     Integer(T given) : value(static_cast<std::int64_t>(given)) {}
 
+    /// The integer, in 64 bits.
     std::int64_t value;
   };
 
@@ -37,7 +38,9 @@ class TERCET_API Shape {
     for (const std::int64_t value : values) push_back(value);
   }
 
+  /// The number of dimensions.
   int size() const { return size_; }
+  /// Whether it has no dimensions.
   bool empty() const { return size_ == 0; }
   std::int64_t operator[](int i) const { return values_[i < 0 ? i + size_ : i]; }
   std::int64_t& operator[](int i) { return values_[i < 0 ? i + size_ : i]; }
@@ -49,7 +52,9 @@ class TERCET_API Shape {
     if (size_ == max_ndim) refuse_more();
     values_[size_++] = value;
   }
+  /// Adds a value before that position.
   void insert(int position, std::int64_t value);
+  /// Removes the value at that position.
   void erase(int position);
   /// The first `count` values; a negative count leaves that many off the end.
   Shape first(int count) const;

@@ -40,10 +40,13 @@ enum class Status : std::uint8_t {
 /// The enumerator's name, such as "max_iterations".
 TERCET_API std::string_view to_string(Status status);
 
+/// How far an iterative solve has come.
 struct Progress {
+  /// The steps so far.
   std::int64_t iterations = 0;
-  /// The method's estimate of ‖b − A x‖, and the value at which it will stop.
+  /// The method's estimate of ‖b − A x‖.
   double residual_norm = 0;
+  /// The estimate at which it will stop.
   double target = 0;
 };
 
@@ -64,11 +67,13 @@ struct SolveOptions {
   std::optional<Array> x0{};
   /// The goal is ‖b − A x‖ ≤ max(rtol ‖b‖, atol).
   double rtol = 1e-5;
+  /// The absolute tolerance in that goal.
   double atol = 0;
   /// Defaults to 10 n. For `gmres` and `lgmres` it counts restarts, as in SciPy.
   std::optional<std::int64_t> maxiter{};
   /// Approximates the inverse of A.
   std::optional<LinearOperator> preconditioner{};
+  /// Functions that follow the iteration, and may stop it.
   Hooks hooks{};
 };
 
@@ -76,6 +81,7 @@ struct SolveResult {
   /// The solution; after a failure, the iterate with the least residual of those that were kept.
   /// When `cg` is cut short it gives its last iterate, which has the least error.
   Array x;
+  /// Why the iteration ended.
   Status status = Status::converged;
   /// Steps of the method; for `gmres` and `lgmres`, inner ones.
   std::int64_t iterations = 0;
@@ -87,6 +93,7 @@ struct SolveResult {
   /// negative for any other failure.
   std::int64_t info = 0;
 
+  /// Whether `x` meets the goal.
   bool converged() const { return status == Status::converged; }
 };
 
@@ -100,6 +107,7 @@ TERCET_API SolveResult minres(const LinearOperator& a, const Array& b,
                               const SolveOptions& options = {}, double shift = 0,
                               bool check = false);
 
+/// The stabilized biconjugate gradient method, for any square operator. It needs no adjoint.
 TERCET_API SolveResult bicgstab(const LinearOperator& a, const Array& b,
                                 const SolveOptions& options = {});
 
@@ -154,7 +162,7 @@ TERCET_API SolveResult lgmres(const LinearOperator& a, const Array& b,
 /// last cycle leaned on least.
 enum class Truncation : std::uint8_t { oldest, smallest };
 
-/// A direction u, and c = A u. The images c of a set of them are orthonormal.
+/// A direction `u`, and `c` = A u. The images c of a set of them are orthonormal.
 struct KeptDirection {
   Array c;
   Array u;
@@ -165,6 +173,7 @@ struct GcrotmkOptions {
   std::int64_t m = 20;
   /// How many directions are kept. Defaults to `m`.
   std::optional<std::int64_t> k{};
+  /// Which directions are dropped once there are too many.
   Truncation truncate = Truncation::oldest;
   /// If not null, the directions to start with, and afterwards those to pass to a similar solve.
   /// Each c is computed anew, so A may change.
@@ -177,6 +186,7 @@ TERCET_API SolveResult gcrotmk(const LinearOperator& a, const Array& b,
                                const SolveOptions& options = {}, const GcrotmkOptions& method = {});
 
 struct LeastSquaresOptions {
+  /// The start; zero by default.
   std::optional<Array> x0{};
   /// Minimizes ‖b − A x‖² + damp² ‖x − x0‖².
   double damp = 0;
@@ -184,6 +194,7 @@ struct LeastSquaresOptions {
   /// The first also needs r to be well below b, and the second, r to be nearly orthogonal to every
   /// column, however small.
   double atol = 1e-6;
+  /// The tolerance on ‖r‖ / ‖b‖ in the first of those goals.
   double btol = 1e-6;
   /// Gives up when the estimate of A's condition passes this; 0 never does.
   double conlim = 1e8;
@@ -191,6 +202,7 @@ struct LeastSquaresOptions {
   std::optional<std::int64_t> maxiter{};
   /// Makes `lsqr` estimate the diagonal of (Aᴴ A + damp² I)⁻¹.
   bool calc_var = false;
+  /// Functions that follow the iteration, and may stop it.
   Hooks hooks{};
 };
 
@@ -198,13 +210,15 @@ struct LeastSquaresResult : SolveResult {
   /// SciPy's reason: 0 for an exact start, 1 or 2 for the two goals, 3 for `conlim`, 4 to 6 for the
   /// same at the machine's precision, and 7 for any other end.
   int istop = 0;
-  /// These three are computed from `x`: the root of what is minimized, ‖Aᴴ r − damp² (x − x0)‖
-  /// and ‖x‖.
+  /// The root of what is minimized. This and the next two are computed from `x`.
   double damped_residual_norm = 0;
+  /// ‖Aᴴ r − damp² (x − x0)‖.
   double normal_residual_norm = 0;
+  /// ‖x‖.
   double solution_norm = 0;
-  /// Estimates, in the Frobenius norm, for A with `damp` times the identity below it.
+  /// An estimate of the Frobenius norm of A with `damp` times the identity below it.
   double matrix_norm = 0;
+  /// An estimate of that matrix's condition number, in the same norm.
   double condition = 0;
   /// With `calc_var`.
   std::optional<Array> variance{};

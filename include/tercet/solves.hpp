@@ -27,6 +27,7 @@ enum class Structure : std::uint8_t {
 };
 
 struct StructuredOptions {
+  /// What is known of the matrix, which chooses the factorization.
   Structure assume_a = Structure::general;
   /// Which triangle of a symmetric, Hermitian or definite matrix is read.
   bool lower = false;
@@ -47,8 +48,9 @@ struct SolveStatusResult {
   Array info;
 };
 
-/// As `solve` and `inv`, but they report failures per matrix and do not wait.
+/// As `solve`, but it reports failures per matrix and does not wait.
 TERCET_API SolveStatusResult solve_ex(const Array& a, const Array& b);
+/// The same for `inv`.
 TERCET_API SolveStatusResult inv_ex(const Array& a);
 
 struct PluOptions {
@@ -72,6 +74,7 @@ struct PluResult {
 TERCET_API PluResult lu(const Array& a, const PluOptions& options = {});
 
 struct LuSolveOptions {
+  /// Solves with A, its transpose or its adjoint.
   Transpose trans = Transpose::none;
   /// As that of `SolveOptions`.
   bool check = true;
@@ -85,7 +88,7 @@ TERCET_API Array lu_solve(const Array& lu, const Array& pivots, const Array& b,
 /// throws as `cholesky` does.
 TERCET_API Array cho_factor(const Array& a, bool lower = false);
 
-/// The counts of diagonals below and above the main one.
+/// The counts of diagonals below the main one, `lower`, and above it, `upper`.
 struct Bandwidths {
   std::int64_t lower = 0;
   std::int64_t upper = 0;

@@ -18,10 +18,12 @@ class TripletPattern;
 /// same count of them in every row of blocks, as in cuSPARSE.
 enum class Format : std::uint8_t { csr, csc, coo, bsr, blocked_ell };
 
+/// True for BSR and Blocked-ELL.
 constexpr bool is_blocked(Format format) { return format >= Format::bsr; }
 
 /// The enumerator's name, such as "csr".
 TERCET_API std::string_view to_string(Format format);
+/// The format with that name; throws ArgumentError if there is none.
 TERCET_API Format parse_format(std::string_view name);
 
 struct ToArrayOptions {
@@ -75,6 +77,7 @@ class TERCET_API SparseMatrix {
   SparseMatrix& operator=(const SparseMatrix& other) & = default;
   SparseMatrix& operator=(SparseMatrix&& other) & noexcept = default;
 
+  /// How the entries are stored.
   Format format() const { return format_; }
   std::int64_t rows() const;
   std::int64_t cols() const;
@@ -124,6 +127,7 @@ class TERCET_API SparseMatrix {
   SparseMatrix asformat(Format format, const sparse::FormatOptions& options) const;
   /// The matrix itself if it has that dtype. Otherwise duplicates are summed first.
   SparseMatrix astype(DType dtype) const;
+  /// The matrix on another device; this matrix itself if it is there.
   SparseMatrix to_device(const Device& device) const;
   /// The dense matrix. Does not wait.
   Array toarray(const ToArrayOptions& options = {}) const;
@@ -139,6 +143,7 @@ class TERCET_API SparseMatrix {
   }
   /// A copy of that entry, without dimensions.
   Array at(const Shape& index) const;
+  /// Overwrites that entry with a number, or with an array without dimensions.
   void set(const Shape& index, Scalar value) &;
   void set(const Shape& index, const Array& value) &;
 
@@ -169,8 +174,10 @@ struct Options {
 // The constructors copy their input, check it, sort it and sum duplicates in the order given.
 // They wait for the check, and throw ArgumentError naming the first bad index.
 
+/// Row i has the entries from `indptr[i]` up to `indptr[i + 1]`, and `indices` has their columns.
 TERCET_API SparseMatrix csr_array(const Array& data, const Array& indices, const Array& indptr,
                                   const Shape& shape, const Options& options = {});
+/// Column j has the entries from `indptr[j]` up to `indptr[j + 1]`, and `indices` has their rows.
 TERCET_API SparseMatrix csc_array(const Array& data, const Array& indices, const Array& indptr,
                                   const Shape& shape, const Options& options = {});
 /// Leaves the sorting and summing to the operations, as `SparseMatrix` describes.
@@ -201,6 +208,7 @@ TERCET_API SparseMatrix blocked_ell_array(const Array& data, const Array& indice
 TERCET_API SparseMatrix asarray(const SparseMatrix& a, const Options& options = {});
 
 struct FromDenseOptions {
+  /// Of the result.
   Format format = Format::csr;
   /// Also drops entries whose absolute value is below this. NaN is always kept.
   double drop_below = 0;

@@ -16,8 +16,11 @@ namespace tercet::sparse {
 /// `a` with `function` of its values, which is the function of the matrix if it maps 0 to 0.
 TERCET_API SparseMatrix map_values(const SparseMatrix& a,
                                    const std::function<Array(const Array&)>& function);
+/// The square root of each stored entry.
 TERCET_API SparseMatrix sqrt(const SparseMatrix& a);
+/// The real parts, on the same pattern.
 TERCET_API SparseMatrix real(const SparseMatrix& a);
+/// The imaginary parts, on the same pattern.
 TERCET_API SparseMatrix imag(const SparseMatrix& a);
 /// Each stored entry to a power, which is a number. Throws Unsupported for 0, which would fill the
 /// matrix.
@@ -28,6 +31,7 @@ TERCET_API SparseMatrix power(const SparseMatrix& a, Operand exponent);
 
 /// The larger of each pair of entries, over the union of the patterns.
 TERCET_API SparseMatrix maximum(const SparseMatrix& a, const SparseMatrix& b);
+/// The smaller of each pair of entries, under the same rules as `maximum`.
 TERCET_API SparseMatrix minimum(const SparseMatrix& a, const SparseMatrix& b);
 /// With a number or a dense array. The result has the pattern of `a` if `b` is a number that
 /// leaves zeros as they are, and else it is computed as a dense matrix.
@@ -37,6 +41,7 @@ TERCET_API SparseMatrix minimum(const SparseMatrix& a, Operand b);
 /// The dense quotient, which as in SciPy is NaN where neither matrix has an entry.
 TERCET_API Array divide(const SparseMatrix& a, const SparseMatrix& b);
 
+/// The relation that `compare` tests.
 enum class Comparison : std::uint8_t { equal, not_equal, less, less_equal, greater, greater_equal };
 
 /// A matrix of bools that stores only its true entries. A comparison that holds for the zeros that
@@ -44,6 +49,7 @@ enum class Comparison : std::uint8_t { equal, not_equal, less, less_equal, great
 TERCET_API SparseMatrix compare(const SparseMatrix& a, Comparison how, const SparseMatrix& b);
 TERCET_API SparseMatrix compare(const SparseMatrix& a, Comparison how, Operand b);
 
+/// The `row`, the column `col` and the value `data` of each entry that `find` gives.
 struct FindResult {
   Array row;
   Array col;
@@ -64,12 +70,15 @@ struct ExtremeOptions {
 
 /// The largest value that is not NaN, or NaN if there is none.
 TERCET_API Array nanmax(const SparseMatrix& a, const ExtremeOptions& options = {});
+/// The smallest value that is not NaN, or NaN if there is none.
 TERCET_API Array nanmin(const SparseMatrix& a, const ExtremeOptions& options = {});
 /// `max` of the stored entries alone. A row or column without entries gives 0.
 TERCET_API Array stored_max(const SparseMatrix& a, std::optional<int> axis = {});
+/// The same for `min`.
 TERCET_API Array stored_min(const SparseMatrix& a, std::optional<int> axis = {});
 /// The int64 index of the first largest value or the first NaN; in row-major order without an axis.
 TERCET_API Array argmax(const SparseMatrix& a, const ExtremeOptions& options = {});
+/// The same for the first smallest value.
 TERCET_API Array argmin(const SparseMatrix& a, const ExtremeOptions& options = {});
 
 /// Python's `a[rows, cols] = values`, at the positions that `subscript` reads. The values are cast
@@ -103,7 +112,9 @@ TERCET_API SparseMatrix kronsum(const SparseMatrix& a, const SparseMatrix& b,
 struct EquilibrateResult {
   /// diag(row_scales) a diag(col_scales)
   SparseMatrix matrix;
+  /// The factor of each row.
   Array row_scales;
+  /// The factor of each column.
   Array col_scales;
 };
 

@@ -34,8 +34,11 @@ TERCET_API SparseMatrix divide(const SparseMatrix& a, Operand b);
 
 // None of these waits.
 
+/// -a.
 TERCET_API SparseMatrix negative(const SparseMatrix& a);
+/// The complex conjugate of each entry.
 TERCET_API SparseMatrix conj(const SparseMatrix& a);
+/// The absolute value of each entry.
 TERCET_API SparseMatrix abs(const SparseMatrix& a);
 /// diag(factors) a
 TERCET_API SparseMatrix scale_rows(const SparseMatrix& a, const Array& factors);
@@ -45,11 +48,13 @@ TERCET_API SparseMatrix scale_columns(const SparseMatrix& a, const Array& factor
 // Reductions count the zeros that are not stored, and give what they give for the dense matrix.
 // They do not wait.
 
+/// The sum of all entries, or of each row or column.
 TERCET_API Array sum(const SparseMatrix& a, const ReduceOptions& options = {});
 /// Integers and bools give float64.
 TERCET_API Array mean(const SparseMatrix& a, const ReduceOptions& options = {});
 /// Complex values are in the order of their real parts, and then of their imaginary parts.
 TERCET_API Array max(const SparseMatrix& a, const ReduceOptions& options = {});
+/// The smallest of all entries, or of each row or column.
 TERCET_API Array min(const SparseMatrix& a, const ReduceOptions& options = {});
 /// The sum of diagonal `offset`.
 TERCET_API Array trace(const SparseMatrix& a, std::int64_t offset = 0);
@@ -62,6 +67,7 @@ TERCET_API SparseMatrix tril(const SparseMatrix& a, std::int64_t k = 0);
 TERCET_API SparseMatrix triu(const SparseMatrix& a, std::int64_t k = 0);
 /// Without the entries whose absolute value is `tol` or less. NaN is kept.
 TERCET_API SparseMatrix prune(const SparseMatrix& a, double tol = 0);
+/// Without the stored zeros.
 inline SparseMatrix eliminate_zeros(const SparseMatrix& a) { return prune(a); }
 
 /// Some rows or columns: a slice, a vector of integers, or a vector with a bool for each. Integers
@@ -102,10 +108,13 @@ struct StackOptions {
 TERCET_API SparseMatrix
 block_array(const std::vector<std::vector<std::optional<SparseMatrix>>>& blocks,
             const StackOptions& options = {});
+/// The matrices side by side.
 TERCET_API SparseMatrix hstack(const std::vector<SparseMatrix>& blocks,
                                const StackOptions& options = {});
+/// The matrices one below the other.
 TERCET_API SparseMatrix vstack(const std::vector<SparseMatrix>& blocks,
                                const StackOptions& options = {});
+/// The matrices along the diagonal.
 TERCET_API SparseMatrix block_diag(const std::vector<SparseMatrix>& blocks,
                                    const StackOptions& options = {});
 /// The Kronecker product.
@@ -113,11 +122,13 @@ TERCET_API SparseMatrix kron(const SparseMatrix& a, const SparseMatrix& b,
                              const StackOptions& options = {});
 
 struct CreateOptions {
+  /// Of the result.
   Format format = Format::csr;
   /// Defaults to the type of the values given, else float64.
   std::optional<DType> dtype{};
   /// Defaults to the device of the values given, else the default device.
   std::optional<Device> device{};
+  /// int32 or int64. Defaults to int32 if every index and count fits.
   std::optional<DType> index_dtype{};
 };
 

@@ -16,7 +16,7 @@ class Plan;
 
 namespace sparse {
 
-/// Which product is meant; the fields are those of `SparseMatmulOptions`.
+/// Which product is meant. `semiring`, `mask` and `complement` are as in `SparseMatmulOptions`.
 struct PlanOptions {
   Semiring semiring = Semiring::plus_times;
   std::optional<SparseMatrix> mask{};
@@ -51,6 +51,7 @@ class TERCET_API MatmulPlan {
   std::shared_ptr<const detail::Plan> plan_;
 };
 
+/// Finds the pattern of a b once, for products that differ only in their values.
 inline MatmulPlan plan_matmul(const SparseMatrix& a, const SparseMatrix& b,
                               const PlanOptions& options = {}) {
   return {a, b, options};
@@ -68,6 +69,7 @@ class TERCET_API TripleProductPlan {
 
   Shape shape() const;
   std::int64_t nnz() const;
+  /// r (a p), for operands with the planned patterns.
   SparseMatrix execute(const SparseMatrix& r, const SparseMatrix& a, const SparseMatrix& p,
                        const ResultOptions& options = {}) const;
 
@@ -76,6 +78,7 @@ class TERCET_API TripleProductPlan {
   std::shared_ptr<const detail::Plan> outer_;
 };
 
+/// Finds the pattern of r a p once, for products that differ only in their values.
 inline TripleProductPlan plan_triple_product(const SparseMatrix& r, const SparseMatrix& a,
                                              const SparseMatrix& p) {
   return {r, a, p};
@@ -93,6 +96,7 @@ TERCET_API SparseMatrix sddmm(const Array& a, const Array& b, const SparseMatrix
 TERCET_API SparseMatrix matmul_topn(const SparseMatrix& a, const SparseMatrix& b,
                                     std::int64_t top_n, std::optional<double> threshold = {});
 
+/// Of `matmul_chunks`. `semiring`, `mask` and `complement` are as in `SparseMatmulOptions`.
 struct ChunkOptions {
   Semiring semiring = Semiring::plus_times;
   std::optional<SparseMatrix> mask{};
@@ -105,7 +109,9 @@ struct ChunkOptions {
 
 /// Consecutive rows of a product, in CSR.
 struct Chunk {
+  /// Its first row's index in the whole product.
   std::int64_t first_row;
+  /// The rows.
   SparseMatrix matrix;
 };
 

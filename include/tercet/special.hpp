@@ -66,6 +66,7 @@ TERCET_API Array hyp1f1(Operand a, Operand b, Operand x);
 /// rational.
 TERCET_API Array hyp2f1(Operand a, Operand b, Operand c, Operand x);
 
+/// The Airy functions `ai` and `bi`, and their derivatives `aip` and `bip`.
 struct AiryResult {
   Array ai;
   Array aip;
@@ -75,6 +76,7 @@ struct AiryResult {
 /// The Airy functions, each followed by its derivative.
 TERCET_API AiryResult airy(const Array& x);
 
+/// The integrals `s` of the sine and `c` of the cosine.
 struct FresnelResult {
   Array s;
   Array c;

@@ -39,7 +39,7 @@ struct SvdResult {
 TERCET_API SvdResult svd(const Array& a, const SvdOptions& options = {});
 
 struct SvdStatusResult {
-  /// All three are NaN throughout for a matrix that failed.
+  /// `U`, `S` and `Vh` are as from `svd`, but NaN throughout for a matrix that failed.
   Array U;
   Array S;
   Array Vh;
@@ -72,6 +72,7 @@ struct Tolerance {
   Tolerance(double number) : value(number) {}
   Tolerance(Array each) : value(std::move(each)) {}
 
+  /// The number or the array.
   std::variant<double, Array> value;
 };
 
@@ -145,6 +146,7 @@ TERCET_API Array cond(const Array& a, const CondOptions& options = {});
 enum class PolarSide : std::uint8_t { right, left };
 
 struct PolarOptions {
+  /// The side on which the positive semidefinite factor stands.
   PolarSide side = PolarSide::right;
 };
 

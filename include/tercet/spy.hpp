@@ -28,7 +28,9 @@ class TERCET_API Spy {
   const Array& counts() const { return counts_; }
   /// Lines of UTF-8 for a terminal, with two cells to a character.
   std::string text() const;
+  /// The picture as the text of an SVG file.
   std::string svg() const;
+  /// The picture as the bytes of a PNG file.
   std::string png() const;
   /// Writes the format that the name ends in, .svg or .png, as `save_bytes` does.
   void save(const std::filesystem::path& file) const;

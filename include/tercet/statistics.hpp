@@ -16,6 +16,7 @@ namespace tercet {
 struct BincountOptions {
   /// Summed in place of ones, in 64-bit floats where the device has them.
   std::optional<Array> weights{};
+  /// The least number of bins.
   std::int64_t minlength = 0;
 };
 
@@ -35,7 +36,9 @@ struct HistogramOptions {
 };
 
 struct HistogramResult {
+  /// One value for each bin.
   Array counts;
+  /// The bounds of the bins, of which there is one more.
   Array edges;
 };
 
@@ -62,6 +65,7 @@ enum class QuantileMethod : std::uint8_t {
 struct QuantileOptions {
   std::optional<Axes> axis{};
   bool keepdims = false;
+  /// What a quantile between two values is.
   QuantileMethod method = QuantileMethod::linear;
 };
 
@@ -91,6 +95,7 @@ TERCET_API Array skew(const Array& x, const ShapeOptions& options = {});
 TERCET_API Array kurtosis(const Array& x, const ShapeOptions& options = {}, bool fisher = true);
 
 struct ModeResult {
+  /// The most frequent value.
   Array mode;
   /// int64.
   Array count;

@@ -15,6 +15,7 @@ namespace tercet::linalg {
 /// The values above the first, up to and including the second.
 using Interval = std::pair<double, double>;
 
+/// The form of a Hermitian eigenproblem.
 struct EighProblem {
   /// With a `b`: 1 for A v = w B v, 2 for A B v = w v, and 3 for B A v = w v. The vectors of the
   /// last have Vᴴ B⁻¹ V = I.
@@ -31,6 +32,7 @@ TERCET_API EighResult eigh(const Array& a, const EighOptions& options, const Eig
 struct EighTridiagonalOptions {
   /// As that of `EighOptions`.
   std::optional<std::pair<std::int64_t, std::int64_t>> subset_by_index{};
+  /// Keeps the eigenvalues in this interval.
   std::optional<Interval> subset_by_value{};
   /// Without them, the vectors are [..., n, 0].
   bool vectors = true;
@@ -57,6 +59,7 @@ struct RankTolerances {
 };
 
 struct PinvResult {
+  /// The pseudoinverse.
   Array inverse;
   /// int64 [...].
   Array rank;

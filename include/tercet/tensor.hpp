@@ -23,6 +23,7 @@ TERCET_API Array mode_dot(const Array& x, const Array& factor, int mode, bool tr
 
 /// The core times factor k along each mode k.
 struct TuckerTensor {
+  /// A small tensor with as many modes as the whole.
   Array core;
   /// [size of the mode, size of the core's].
   std::vector<Array> factors;
@@ -35,7 +36,9 @@ struct CpTensor {
   std::vector<Array> factors;
 };
 
+/// The full tensor that a Tucker decomposition stands for.
 TERCET_API Array tucker_to_tensor(const TuckerTensor& x);
+/// The full tensor that a CP decomposition stands for.
 TERCET_API Array cp_to_tensor(const CpTensor& x);
 /// From cores [rank, size of the mode, next rank], whose first and last ranks are 1.
 TERCET_API Array tt_to_tensor(const std::vector<Array>& cores);
@@ -58,6 +61,7 @@ struct IterationOptions {
   /// It has converged once a sweep changes the relative error by less than this, or than rounding
   /// does. With 0 it makes every sweep. Defaults to 1e-4 for `tucker`, and 1e-8 for `parafac`.
   std::optional<double> tol{};
+  /// Where the first factors come from.
   Start init = Start::svd;
   /// Factors to start from instead, one for each mode.
   std::vector<Array> factors{};
@@ -74,7 +78,9 @@ struct IterationOptions {
   bool stops_on_rise = false;
 };
 
+/// How an iterative decomposition went.
 struct Progress {
+  /// Whether it reached the tolerance within the most sweeps.
   bool converged = false;
   /// The norm of the residual over that of the tensor, after each sweep.
   std::vector<double> errors{};

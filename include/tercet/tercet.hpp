@@ -14,6 +14,7 @@
 #include "tercet/device.hpp"
 #include "tercet/direct.hpp"
 #include "tercet/dist.hpp"
+#include "tercet/dist_solvers.hpp"
 #include "tercet/dtype.hpp"
 #include "tercet/eigensolvers.hpp"
 #include "tercet/elementwise.hpp"

@@ -152,8 +152,8 @@ ArgumentError. A copy or a pickle repeats the original's draws.)")
             [](Seed seed, const Device& device, Integer position, Algorithm algorithm) {
               return make_generator(seed, {device, to_word(position), algorithm});
             })
-      .property("algorithm", &G::algorithm)
-      .property("seed", &G::seed)
+      .property("algorithm", &G::algorithm, "What makes its random bits.")
+      .property("seed", &G::seed, "The seed that it was made with.")
       .property("position", &G::position,
                 "The number of the next draw. With the seed, it is the whole state.")
       .property("device", &G::device)

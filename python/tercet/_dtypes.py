@@ -35,6 +35,7 @@ class DType:
 
     @property
     def name(self) -> str:
+        """NumPy's name for the type, such as 'float32'."""
         return self._name
 
     @property

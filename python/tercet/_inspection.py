@@ -86,12 +86,15 @@ class NamespaceInfo:
     """What the namespace can do, and on which devices."""
 
     def capabilities(self) -> dict[str, Any]:
+        """Which optional parts of the standard Tercet has."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 16}
 
     def default_device(self) -> Device:
+        """Where an array is made if no device is named."""
         return Device()
 
     def devices(self) -> tuple[Device, ...]:
+        """The devices that can be used."""
         return tuple(_core.devices())
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType]:

@@ -1,4 +1,13 @@
-"""The kinds of argument that Tercet's functions take, for annotations."""
+"""The kinds of argument that Tercet's functions take, for annotations.
+
+- `ArrayLike`: a Tercet array, anything that NumPy makes an array of, or a `SupportsDLPack`.
+- `SparseLike`: a sparse matrix of Tercet's, SciPy's, PyTorch's or JAX's.
+- `MatrixLike`: either of those two.
+- `OperatorLike`: a matrix, or a `SupportsMatvec`, which is any object with a shape and a product.
+- `DTypeLike`: a dtype of Tercet's or NumPy's, or its name.
+- `DeviceLike`: a device, or its name.
+- `PathLike`: the name of a file.
+"""
 
 from typing import TYPE_CHECKING, Any, NewType, Protocol, TypeAlias
 

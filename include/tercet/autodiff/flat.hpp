@@ -35,7 +35,9 @@ using ops::Values;
 /// A differentiated function gets copies of the primals, and so may write to them.
 using Function = std::function<Values(const Values&)>;
 
+/// A function's values at a point, and its derivative there in reverse mode.
 struct Linearization {
+  /// What the function returned.
   Values values;
   /// From a cotangent of each value, or an empty one for zero, to the gradient of each primal.
   Function pullback;
@@ -44,7 +46,9 @@ struct Linearization {
 /// The values of `function` and a tangent of each, or for `value_and_grad` a gradient of each
 /// primal.
 struct Derivatives {
+  /// What the function returned.
   Values values;
+  /// The tangents or the gradients.
   Values derivatives;
 };
 

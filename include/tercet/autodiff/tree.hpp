@@ -13,6 +13,7 @@
 
 namespace tercet::autodiff::flat {
 
+/// Calls `visit` on each array and sparse matrix of a tree, in order.
 template <class Tree, class Visit>
 void each_leaf(Tree& tree, const Visit& visit) {
   using Plain = std::remove_const_t<Tree>;
@@ -30,6 +31,7 @@ void each_leaf(Tree& tree, const Visit& visit) {
   }
 }
 
+/// The arrays and sparse matrices of a tree, in order.
 template <class Tree>
 ops::Values leaves_of(const Tree& tree) {
   ops::Values leaves;

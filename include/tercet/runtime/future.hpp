@@ -65,6 +65,7 @@ struct Promise;
 
 namespace tercet::runtime {
 
+/// A length of time. Any `std::chrono::duration` converts to it.
 using Seconds = std::chrono::duration<double>;
 
 /// The result of a job, once it is there. Copies share it, and dropping one does not cancel or
@@ -73,17 +74,21 @@ template <class T>
 class Future {
  public:
   using promise_type = detail::Promise<T>;
+  /// What `get` gives: a reference to the value, or void.
   using Reference = std::add_lvalue_reference_t<T>;
 
   explicit Future(std::shared_ptr<detail::Result<T>> result) : result_(std::move(result)) {}
 
+  /// Whether the job has ended, in any way. Does not wait.
   bool done() const { return result_->done(); }
+  /// Whether the job was cancelled before it started.
   bool cancelled() const { return result_->cancelled(); }
   /// Stops a job that has not started; it then throws Cancelled. False if it is too late.
   bool cancel() const { return result_->cancel(); }
 
   /// Whether it is done within the limit.
   bool wait(Seconds limit = Seconds::max()) const { return result_->wait_for(limit); }
+  /// Whether it is done by the deadline.
   bool wait_until(std::chrono::steady_clock::time_point deadline) const {
     return wait(deadline - std::chrono::steady_clock::now());
   }

@@ -16,11 +16,13 @@ class Program;
 
 namespace tercet::runtime {
 
+/// The threads that one launch of a kernel starts.
 struct Grid {
   /// CUDA's blocks or WebGPU's workgroups, in one to three dimensions.
   Shape groups{};
-  /// The threads of a block, and its dynamic shared memory. WGSL has both in its text instead.
+  /// The threads of a CUDA block. WGSL has them in its text instead.
   std::optional<Shape> threads{};
+  /// The dynamic shared memory of a CUDA block.
   std::int64_t shared_bytes = 0;
   /// On CUDA: whether all blocks run at once, so that they can wait for each other.
   bool cooperative = false;
@@ -46,6 +48,7 @@ struct CompileOptions {
 /// arrays, and at most one uniform, which is a scalar or a struct of scalars.
 class TERCET_API Kernel {
  public:
+  /// What a parameter of the kernel is given.
   using Argument = std::variant<Array, Scalar>;
 
   /// Compiles the kernel `name`, such as "scale" or "scale<float>", through the kernel cache.
@@ -67,6 +70,7 @@ class TERCET_API Kernel {
   void launch(const Grid& grid, const std::vector<Argument>& arguments) const;
 
   const Device& device() const { return device_; }
+  /// The name of its entry point.
   const std::string& name() const { return name_; }
 
  private:

@@ -29,6 +29,7 @@ class TERCET_API Pool {
   Resident<Array> resident(const Array& values) const;
   Resident<SparseMatrix> resident(const SparseMatrix& values) const;
 
+  /// Its supervisors.
   const std::vector<Supervisor>& members() const { return members_; }
   /// Closes every member.
   void close(Closing closing = Closing::finish) const;

@@ -35,8 +35,9 @@ struct JobOptions {
   /// From the start of each attempt, leaving out kernel compilation. Past it, the future throws
   /// Timeout and the worker is replaced. A thread that is busy on the host cannot be stopped.
   std::optional<Seconds> timeout{};
-  /// Whether a full queue makes `submit` wait rather than throw QueueFull, and for how long.
+  /// Whether a full queue makes `submit` wait rather than throw QueueFull.
   bool block = false;
+  /// The longest that it then waits.
   Seconds block_limit = Seconds::max();
   /// For a pool: the index of the member that takes the job, however busy, while it is healthy and
   /// its queue has room.
@@ -52,10 +53,13 @@ struct Restart {
   std::string cause{};
 };
 
+/// The state of a supervisor, and its counts since it started.
 struct Stats {
   /// False while restarting, and once the restarts are spent.
   bool healthy = false;
+  /// Jobs that have not started yet.
   std::int64_t queue_depth = 0;
+  /// Jobs that have started and not ended.
   std::int64_t running = 0;
   // Jobs since the start. Those that timed out have also failed.
   std::int64_t succeeded = 0;
@@ -76,8 +80,9 @@ struct Stats {
   MemoryStats memory{};
   /// Launches whose kernel was loaded already.
   std::int64_t cache_hits = 0;
-  /// Kernels that were read from the cache on disk, and those that had to be compiled.
+  /// Kernels that were read from the cache on disk.
   std::int64_t disk_cache_hits = 0;
+  /// Kernels that had to be compiled.
   std::int64_t compilations = 0;
   /// Operations that ran on the CPU in its place.
   std::int64_t fallbacks = 0;
@@ -146,9 +151,11 @@ class TERCET_API Supervisor {
 
   /// If isolated, a device of its own. It may be used outside jobs too, where nothing is retried.
   const Device& device() const;
+  /// Starts at 0 and rises each time the device is lost.
   std::uint64_t generation() const { return device().generation(); }
   /// Waits for a restart that is under way. Unset if there is no worker.
   std::optional<int> worker_pid() const;
+  /// A snapshot of its state.
   Stats stats() const;
 
   /// Calls `callback` after each restart from now on, on a thread of the supervisor's. The

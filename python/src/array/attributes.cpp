@@ -135,14 +135,20 @@ void bind_array(nb::handle m) {
       .property("dtype", &Array::dtype)
       .property("device", &Array::device)
       .property("ndim", &Array::ndim)
-      .property("size", &Array::size)
-      .property("itemsize", [](const Array& x) { return itemsize(x.dtype()); })
-      .property("nbytes", [](const Array& x) { return x.size() * itemsize(x.dtype()); })
-      .property("read_only", &Array::read_only)
+      .property("size", &Array::size, "The number of elements.")
+      .property(
+          "itemsize", [](const Array& x) { return itemsize(x.dtype()); },
+          "The bytes of one element.")
+      .property(
+          "nbytes", [](const Array& x) { return x.size() * itemsize(x.dtype()); },
+          "The bytes of all elements.")
+      .property("read_only", &Array::read_only,
+                "Whether writes are refused, as for a broadcast view.")
       .property(
           "flags", [](nb::handle self) { return from_python("tercet._convert", "flags_of")(self); },
           "NumPy's flags for the layout, such as `c_contiguous`. Setting one has no effect.")
-      .def("is_contiguous(self, order='C')", &Array::is_contiguous, nullptr, keep_gil())
+      .def("is_contiguous(self, order='C')", &Array::is_contiguous,
+           "Whether the elements lie in memory in that order, without gaps.", keep_gil())
       .def("numpy(self)", to_numpy, "A new NumPy array with these values. Waits.")
       .def("tolist(self)", to_list, "The values as nested lists. Waits.")
       .def("item(self)", item, "The value of an array with one element. Waits.")

@@ -145,8 +145,12 @@ void bind_manipulation(nb::handle m) {
   Class<Array>()
       .property("T", &Array::T, "A view with the dimensions reversed.")
       .property("mT", &Array::mT, "A view with the last two dimensions exchanged.")
-      .property("real", [](const Array& x) { return without_gil([&] { return real(x); }); })
-      .property("imag", [](const Array& x) { return without_gil([&] { return imag(x); }); })
+      .property(
+          "real", [](const Array& x) { return without_gil([&] { return real(x); }); },
+          "A view of the real parts.")
+      .property(
+          "imag", [](const Array& x) { return without_gil([&] { return imag(x); }); },
+          "A view of the imaginary parts; new zeros for a real array.")
       .def("astype(self, dtype, *, copy=True, device=None)", astype, astype_doc)
       .def("to_device(self, device, *, stream=None, non_blocking=False)", moved,
            R"(The values on another device; this array if it is there.

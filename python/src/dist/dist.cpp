@@ -56,9 +56,9 @@ void bind_partition(nb::handle m) {
             "From where each rank's indices start, and the count of all.")
       .def_static("even(size, ranks)", Partition::even,
                   "Counts that differ by at most one, the larger ones first.")
-      .property("offsets", offsets_of)
-      .property("ranks", &Partition::ranks)
-      .property("size", &Partition::size)
+      .property("offsets", offsets_of, "The first index of each rank, and last the size.")
+      .property("ranks", &Partition::ranks, "The number of ranks.")
+      .property("size", &Partition::size, "The number of indices of all ranks together.")
       .def("range(self, rank)", range_of, "That rank's indices, as a slice.")
       .def("owner(self, index)", &Partition::owner, "The rank that has this index.", keep_gil())
       .def("__eq__(self, other, /)", is_equal<Partition>)
@@ -133,9 +133,9 @@ void leave(const Communicator& comm, nb::handle /*type*/, nb::handle error,
 void bind_communicator(nb::handle m) {
   using C = Communicator;
   Class<dist::Traffic>(m, "Traffic", "What one rank has handed to MPI and NCCL.")
-      .property("bytes_sent", &dist::Traffic::bytes_sent)
-      .property("messages", &dist::Traffic::messages)
-      .property("collectives", &dist::Traffic::collectives);
+      .property("bytes_sent", &dist::Traffic::bytes_sent, "In messages and collectives together.")
+      .property("messages", &dist::Traffic::messages, "From this rank to one other.")
+      .property("collectives", &dist::Traffic::collectives, "Calls in which all ranks take part.");
   Class<C>(m, "Communicator",
            "A group of ranks with a device each. In a `with` block, an exception that not "
            "every rank has ends the job.")
@@ -144,10 +144,10 @@ void bind_communicator(nb::handle m) {
             "whether every rank has a CUDA device. A rank that fails waits `grace` seconds for the "
             "others to fail too. One counts as dead after `silence` seconds without a heartbeat, "
             "and no wait lasts longer than `timeout`.")
-      .property("rank", &C::rank)
-      .property("size", &C::size)
+      .property("rank", &C::rank, "This rank's number, from 0.")
+      .property("size", &C::size, "The number of ranks.")
       .property("device", &C::device)
-      .property("uses_nccl", &C::uses_nccl)
+      .property("uses_nccl", &C::uses_nccl, "Whether NCCL moves the data between GPUs.")
       .property("has_heartbeat", &C::has_heartbeat,
                 "Whether `silence` is watched. Under MPI that needs THREAD_MULTIPLE.")
       .def("traffic(self)", &C::traffic, "What this rank has sent so far.")
@@ -194,7 +194,7 @@ void bind_communicator(nb::handle m) {
 template <class T>
 Class<T> bind_split(nb::handle m, const char* name, const char* doc) {
   return Class<T>(m, name, doc)
-      .property("comm", &T::comm)
+      .property("comm", &T::comm, "The ranks that share it.")
       .property("shape", &T::shape, "Of the whole.")
       .property("dtype", &T::dtype)
       .def("__repr__(self)", [name](const T& x) {
@@ -209,7 +209,7 @@ void bind_vector(nb::handle m) {
           "(self, comm, local)",
           [](const Communicator& comm, const Array& local) { return Vector(comm, local); },
           "From this rank's rows.")
-      .property("partition", &Vector::partition)
+      .property("partition", &Vector::partition, "Which rows each rank has.")
       .property("local", &Vector::local, "This rank's rows.")
       .def("gather(self)", &Vector::gather, "All of it, on every rank.");
   def(m, "inner(x, y, /)", dist::inner, "`x.conj().T @ y`, on every rank.");
@@ -248,8 +248,9 @@ void bind_matrix(nb::handle m) {
             "Copies this rank's rows, which have the columns of the whole. `columns` tells how the "
             "vectors that it multiplies are split: by default as its rows if it is square, else "
             "evenly.")
-      .property("row_partition", &Matrix::row_partition)
-      .property("column_partition", &Matrix::column_partition)
+      .property("row_partition", &Matrix::row_partition, "Which rows each rank has.")
+      .property("column_partition", &Matrix::column_partition,
+                "How a vector that it multiplies is split.")
       .property("nnz", &Matrix::nnz, "Of the whole.")
       .property("halo_size", &Matrix::halo_size,
                 "The entries of a vector that this rank fetches for a product.")

@@ -111,7 +111,8 @@ struct Caster<PackedLu>
 
 void bind_solves(nb::handle m) {
   def_result<RefinedSolution, &RefinedSolution::x, &RefinedSolution::iterations,
-             &RefinedSolution::converged>(m, "RefinedSolution(x, iterations, converged)");
+             &RefinedSolution::converged>(m, "RefinedSolution(x, iterations, converged)",
+                                          "The result of iterative refinement.");
   def(m,
       "solve(a, b, lower=False, overwrite_a=False, overwrite_b=False, check_finite=False, "
       "assume_a=None, transposed=False, *, refine=False, check=True)",

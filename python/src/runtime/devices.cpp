@@ -33,9 +33,9 @@ void bind_devices(nb::handle m) {
   using Self = const Device&;
   Class<Device>(m, "Device", "Where an array lives: 'cpu', 'cuda' or 'cuda:1'.")
       .init("(self, name=None)", to_plain_device)
-      .property("name", &Device::name)
-      .property("kind", &Device::kind)
-      .property("index", &Device::index)
+      .property("name", &Device::name, "'cpu', or a name with its index, such as 'cuda:0'.")
+      .property("kind", &Device::kind, "'cpu', 'cuda' or 'webgpu'.")
+      .property("index", &Device::index, "Its number among the devices of its kind, from 0.")
       .property("isolated", &Device::isolated, "Whether a worker process owns it.")
       .property("generation", &Device::generation, "Rises each time the device is lost.")
       .def("__eq__(self, other, /)", is_same)

@@ -94,7 +94,7 @@ void bind_bases(nb::handle m) {
       .property("dtype", &Factorization::dtype)
       .property("device", &Factorization::device)
       .property("nnz", &Factorization::nnz)
-      .property("ordering", &Factorization::ordering)
+      .property("ordering", &Factorization::ordering, "The fill-reducing ordering that was used.")
       .property(
           "method", [](const Factorization& self) { return std::string(self.method()); },
           "One of 'cholesky', 'ldl', 'lu' and 'qr'.")

@@ -199,11 +199,11 @@ void def_attributes(Class<SparseMatrix>& matrix) {
                "dtype={0.dtype}, device='{0.device}')")
         .format(self);
   };
-  matrix.property("format", stored<M, &M::format>)
+  matrix.property("format", stored<M, &M::format>, "'csr', 'csc', 'coo', 'bsr' or 'blocked_ell'.")
       .property("ndim", [](Matrix self) { return self.shape().size(); })
       .property("nnz", stored<M, &M::nnz>, "Stored entries, stored zeros among them.")
-      .property("blocksize", stored<M, &M::blocksize>)
-      .property("index_dtype", stored<M, &M::index_dtype>)
+      .property("blocksize", stored<M, &M::blocksize>, "The rows and columns of a block.")
+      .property("index_dtype", stored<M, &M::index_dtype>, "int32 or int64.")
       .property("has_canonical_format", stored<M, &M::has_canonical_format>,
                 "False while the matrix shows its triplets as they were given.")
       .property("indices", index_array<&M::indices>,
@@ -256,9 +256,9 @@ void def_conversions(Class<SparseMatrix>& matrix) {
            asformat,
            "The matrix in a format; a change of it copies the values. The other arguments are "
            "those of `sparse.from_dense`.")
-      .def("tocsr(self, copy=False)", to_format<Format::csr>, nullptr, keep_gil())
-      .def("tocsc(self, copy=False)", to_format<Format::csc>, nullptr, keep_gil())
-      .def("tocoo(self, copy=False)", to_format<Format::coo>, nullptr, keep_gil())
+      .def("tocsr(self, copy=False)", to_format<Format::csr>, "The matrix in CSR.", keep_gil())
+      .def("tocsc(self, copy=False)", to_format<Format::csc>, "The matrix in CSC.", keep_gil())
+      .def("tocoo(self, copy=False)", to_format<Format::coo>, "The matrix in COO.", keep_gil())
       .def("tobsr(self, blocksize=None, copy=False)", tobsr,
            "The matrix in blocks, which default to its own or else to (1, 1).", keep_gil())
       .def("sum_duplicates(self)", sum_duplicates,

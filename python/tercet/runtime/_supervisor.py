@@ -37,8 +37,7 @@ class _Executor(concurrent.futures.Executor):
 
     def submit(  # type: ignore[override]
         self,
-        fn: Callable[..., T],
-        /,
+        job: Callable[..., T],
         *args: Any,
         retries: int = 0,
         timeout: float | None = None,
@@ -46,10 +45,10 @@ class _Executor(concurrent.futures.Executor):
         prefer: "int | Supervisor | DeviceLike | None" = None,
         **kwargs: Any,
     ) -> Future[T]:
-        """Queues `fn(*args, **kwargs)`, which runs in this process under the caller's options.
+        """Queues `job(*args, **kwargs)`, which runs in this process under the caller's options.
 
         Args:
-            fn: Gets the device before `args` if it has a parameter left for it. To outlive a
+            job: Gets the device before `args` if it has a parameter left for it. To outlive a
                 loss, what it returns should be on the host.
             retries: How often it is run again after DeviceLost, so it must be safe to repeat.
             timeout: Seconds from the start of each attempt, leaving out kernel compilation. Past
@@ -68,7 +67,7 @@ class _Executor(concurrent.futures.Executor):
             context.run(native._open_options.set, None)
         future: Future[T] = Future()
         # It holds `self`, so that a supervisor stays open while it has work.
-        work = (future, context.run, as_job(fn, args, kwargs), self)
+        work = (future, context.run, as_job(job, args, kwargs), self)
         future._ticket = self._native.submit(work, retries, timeout, block, member)
         return future
 

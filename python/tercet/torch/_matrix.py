@@ -26,6 +26,7 @@ class SparseMatrix:
 
     @property
     def format(self) -> str:
+        """'csr', 'csc' or 'coo'."""
         return self._layout[0]
 
     @property
@@ -81,6 +82,7 @@ class SparseMatrix:
         return put_together(self.data, (name, shape, copies), False)
 
     def to_dense(self) -> Tensor:
+        """The dense matrix, through which gradients reach `data`."""
         zeros = self.data.new_zeros(self.shape)
         return zeros.index_put(positions(self._layout), self.data, accumulate=True)
 

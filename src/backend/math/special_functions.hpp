@@ -5,8 +5,10 @@
 
 #include "backend/math/real_functions.hpp"
 
-#ifndef __CUDACC_RTC__
-// Unlike `lgamma`, this writes no global.
+// Unlike `lgamma`, this writes no global. Windows lacks it.
+#if defined(__APPLE__)
+extern "C" double lgamma_r(double, int*);
+#elif !defined(__CUDACC_RTC__) && !defined(_WIN32)
 extern "C" double lgamma_r(double, int*) noexcept;  // NOLINT(readability-redundant-declaration)
 #endif
 
@@ -102,6 +104,8 @@ inline R gammaln(R x) {
   } else {
     return ::lgamma(x);
   }
+#elif defined(_WIN32)
+  return static_cast<R>(std::lgamma(double{x}));
 #else
   int sign = 0;
   return static_cast<R>(lgamma_r(x, &sign));

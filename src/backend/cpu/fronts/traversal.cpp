@@ -9,6 +9,7 @@
 
 #include "backend/cpu/scratch.hpp"
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 #include "platform/system.hpp"
 #include "runtime/thread_pool.hpp"
 #include "tercet/error.hpp"
@@ -17,7 +18,6 @@ namespace tercet::detail::cpu {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // A waiting thread offers its core after this many spins, which take some microseconds.
 constexpr int spins_per_yield = 128;
 // After a millisecond or so it naps instead, so that a long stretch of serial work burns one core.

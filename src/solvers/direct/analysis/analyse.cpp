@@ -5,13 +5,13 @@
 #include <numeric>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // About what a pass spends on an entry, in nanoseconds.
 constexpr double entry_cost = 4;
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 #include "solvers/direct/analysis/analyse.hpp"
 #include "solvers/direct/analysis/elimination_tree.hpp"
 
@@ -12,7 +13,6 @@ namespace tercet::detail::direct {
 
 namespace {
 
-constexpr i32 none = FrontTree::none;
 // About what a pass spends on a group, in nanoseconds.
 constexpr double group_cost = 60;
 

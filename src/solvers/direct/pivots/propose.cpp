@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/none.hpp"
 #include "runtime/thread_pool.hpp"
 #include "solvers/direct/pivots/matching.hpp"
 
@@ -12,7 +13,6 @@ namespace {
 
 using solvers::Ordering;
 
-constexpr i32 none = Pairing::none;
 // About what finding a diagonal entry takes, in nanoseconds.
 constexpr double diagonal_cost = 20;
 

@@ -2,6 +2,7 @@
 
 #include "array/storage.hpp"
 #include "core/interrupt.hpp"
+#include "core/none.hpp"
 #include "solvers/direct/factored.hpp"
 #include "sparse/formats/pattern.hpp"
 #include "tercet/creation.hpp"
@@ -11,8 +12,6 @@
 namespace tercet::detail::direct {
 
 namespace {
-
-constexpr i32 none = FrontTree::none;
 
 /// For each place of the tree, the index of its pivot in `order`.
 Nodes number_places(const FrontTree& tree, const PivotOrder& order) {
