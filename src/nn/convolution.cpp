@@ -44,8 +44,9 @@ std::optional<Array> by_vendor(const OpContext& call, LayerRoutine routine, cons
 /// Whether it is the weight times each image, in rows that are long enough for a product's kernel.
 bool is_product(const ConvShape& s, const Array& out) {
   constexpr i64 least_pixels = 128;
-  return s.is_pointwise() && s.has_plain_planes(out.dtype()) && out.is_contiguous() &&
-         s.windows.outputs() >= least_pixels;
+  // A half type's product stores its result more slowly than the convolution does.
+  return s.is_pointwise() && out.is_contiguous() && s.windows.outputs() >= least_pixels &&
+         out.dtype() == wide_dtype(out.dtype());
 }
 
 /// `x` is contiguous, and `weight` is `by_groups`. None is empty.
@@ -53,9 +54,8 @@ void convolve_into(const ConvShape& s, const Span& x, const Array& weight,
                    const std::optional<Array>& bias, const Array& out) {
   Backend& on = backend_of(out);
   const Tensor w = tensor_of(weight);
-  if (!is_product(s, out)) {
-    return on.run(Convolve{s, x, w, Packed(bias, out.dtype()).span(), tensor_of(out)});
-  }
+  const Packed added(bias, out.dtype());
+  if (!is_product(s, out)) return on.run(Convolve{s, x, w, added.span(), tensor_of(out)});
   const auto matrices = [&](const auto& of, i64 rows, i64 cols, const Strides& steps) {
     return Matrices{of.buffer, of.offset, of.dtype, s.batch, rows,
                     cols,      steps[0],  steps[1], steps[2]};
@@ -64,7 +64,6 @@ void convolve_into(const ConvShape& s, const Span& x, const Array& weight,
   Gemm gemm{matrices(w, s.outputs, s.inputs, {0, w.strides[1], w.strides[2]}),
             matrices(x, s.inputs, pixels, {s.inputs * pixels, pixels, 1}),
             matrices(span_of(out), s.outputs, pixels, {s.outputs * pixels, pixels, 1})};
-  const Packed added(bias, wide_dtype(out.dtype()));
   if (bias) gemm.bias = matrices(added.span(), s.outputs, pixels, {0, 1, 0});
   on.run(gemm);
 }

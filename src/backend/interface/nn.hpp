@@ -164,11 +164,6 @@ struct ConvShape {
     };
     return copies(windows.y) && copies(windows.x) && groups == 1;
   }
-  /// Whether a product's kernel reads the planes where they lie. It would copy those of a half type
-  /// that do not start on 16 bytes.
-  bool has_plain_planes(DType dtype) const {
-    return itemsize(dtype) > 2 || windows.outputs() % 8 == 0;
-  }
 };
 
 /// Whether the device's `Convolve` takes the tensor cores' quickest path for every dtype.

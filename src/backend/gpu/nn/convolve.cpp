@@ -125,9 +125,12 @@ void convolve_in_warps(Gpu& on, const Convolve& job) {
   const Windows& w = s.windows;
   const DType dtype = job.x.dtype;
   Tile tile(on, s, dtype);
+  const i64 slice = forward_slice_bytes / tile.item;
+  // With one slice a block spends its time starting and ending, so fewer are quicker than full
+  // ones.
+  if (tile.grouped() && s.depth() <= slice && s.outputs > 64) tile.height = 128;
   const i64 wanted = multiprocessors_of(on.traits()) * (tile.grouped() ? 2 : 3) / 2;
   while (tile.count(s, s.pixels()) < wanted && tile.can_halve()) tile.halve();
-  const i64 slice = forward_slice_bytes / tile.item;
   const i64 stage = (tile.height + tile.width) * sheet_row_bytes(slice, tile.item);
 
   Workspace workspace(on);
@@ -210,7 +213,9 @@ void gradient_in_warps(Gpu& on, const WeightGradient& job) {
 bool suits_products(const WeightGradient& job) {
   constexpr i64 least_pixels = 512;
   const ConvShape& s = job.shape;
-  return s.is_pointwise() && s.has_plain_planes(job.x.dtype) &&
+  // A product would copy the planes of a half type unless they start on 16 bytes.
+  const bool in_place = itemsize(job.x.dtype) > 2 || s.windows.outputs() % 8 == 0;
+  return s.is_pointwise() && in_place &&
          s.windows.outputs() >= larger(least_pixels, 2 * lesser(s.inputs, s.outputs));
 }
 
