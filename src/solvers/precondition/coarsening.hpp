@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "solvers/precondition/aggregates.hpp"
 #include "solvers/precondition/transfer.hpp"
 
 namespace tercet::detail {
@@ -15,7 +16,7 @@ class ScalarCoarsening {
   ScalarCoarsening(const Splitting& fine, double strength);
 
   /// The next level's nodes for each of this one's.
-  double share() const;
+  double share() const { return aggregates_.share; }
 
   /// The prolongator spreads the near-null vector's parts, one for each aggregate, and takes a
   /// step of Jacobi's method on them. They are not normalized, so the next level's vector is ones.
@@ -24,18 +25,15 @@ class ScalarCoarsening {
                          const std::optional<Array>& near_null);
 
  private:
-  SparseMatrix prolongator(const Splitting& fine, double spectral_bound,
-                           const std::optional<Array>& near_null);
-  LevelTransfer galerkin(const SparseMatrix& a, const SparseMatrix& p);
+  WindowRows prolongator(const Splitting& fine, double spectral_bound,
+                         const std::optional<Array>& near_null);
 
   /// What smooths the prolongator: the diagonal, and the strong couplings of all rows but hubs.
   std::shared_ptr<const Pattern> graph_;
-  /// See `aggregate`.
-  std::shared_ptr<const Pattern> membership_;
+  Aggregates aggregates_;
   bool settled_ = false;
   KeptProduct smoothing_;
-  KeptProduct inner_;
-  KeptProduct outer_;
+  GalerkinProduct galerkin_;
 };
 
 /// Smoothed aggregation of a system's nodes, with an unknown of the next level for each near-null
@@ -54,8 +52,7 @@ class SystemCoarsening {
   std::shared_ptr<const Pattern> membership_;
   double share_;
   KeptProduct smoothing_;
-  KeptProduct inner_;
-  KeptProduct outer_;
+  GalerkinProduct galerkin_;
 };
 
 /// Some of the unknowns make up the next level, and the others are interpolated from them.
@@ -67,25 +64,28 @@ class ClassicalCoarsening {
   /// With the same coarse unknowns, for a level whose values and perhaps pattern have changed.
   ClassicalCoarsening refreshed(const Splitting& fine, double strength) const;
 
-  double share() const;
-  bool directed() const { return directed_; }
-  /// A bool for each unknown.
+  double share() const { return share_; }
+  /// A bool for each own unknown.
   const Array& is_coarse() const { return is_coarse_; }
   LevelTransfer transfer(const Splitting& fine) const;
 
  private:
-  SparseMatrix interpolation(const SparseMatrix& scaled) const;
-  SparseMatrix ideal_restriction(const Splitting& fine, const SparseMatrix& scaled) const;
+  /// `scaled` is D⁻¹ A, and `is_coarse` has the ghosts. Both results have the fine level's columns.
+  WindowRows interpolation(const Splitting& fine, const SparseMatrix& scaled,
+                           const Array& is_coarse) const;
+  WindowRows ideal_restriction(const Splitting& fine, const SparseMatrix& scaled,
+                               const Array& is_coarse) const;
 
   bool directed_;
   /// A bool for each entry: whether its row depends strongly on its column.
   Array is_strong_;
   Array is_coarse_;
   Marks coarse_;
+  double share_;
 };
 
 /// How far the couplings of a CSR matrix differ in size from their opposites, from 0 for a
 /// Hermitian one to 1 for a triangle. Rows that only fix an unknown are left out. Waits.
-double skewness(const SparseMatrix& a);
+double skewness(const WindowRows& rows);
 
 }  // namespace tercet::detail
