@@ -125,30 +125,6 @@ inline unsigned copy_box(unsigned to, const void* from, unsigned matrix, unsigne
   return map.box_rows * 128;
 }
 
-/// `wgmma.m64n256k16`, from the PTX ISA's layouts for operands in shared memory. It ends at once.
-template <class T>
-void wgmma(unsigned long a, bool a_across, unsigned long b, bool b_across, float (&c)[128]) {
-  const auto load = [](unsigned long operand, bool across, unsigned row, float (&terms)[16]) {
-    const auto field = [&](int first) -> unsigned { return (operand >> first) % (1 << 14) * 16; };
-    for (unsigned k = 0; k < 16; ++k) {
-      const unsigned place =
-          across ? row / 64 * field(16) + k / 8 * field(32) + k % 8 * 128 + row % 64 * 2
-                 : row / 8 * field(32) + row % 8 * 128 + k * 2;
-      terms[k] = float(swizzled<T>(field(0) + place));
-    }
-  };
-  float rows[2][16];
-  for (unsigned r = 0; r < 2; ++r) {
-    load(a, a_across, host->current->thread.x / 32 % 4 * 16 + lane() / 4 + 8 * r, rows[r]);
-  }
-  for (unsigned e = 0; e < 64; ++e) {
-    float column[16];
-    load(b, b_across, e / 2 * 8 + lane() % 4 * 2 + e % 2, column);
-    for (unsigned k = 0; k < 32; ++k)
-      c[e / 2 * 4 + k / 16 * 2 + e % 2] += rows[k / 16][k % 16] * column[k % 16];
-  }
-}
-
 template <class Argument>
 Argument argument_of(void (*)(Argument));
 

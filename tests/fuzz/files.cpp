@@ -103,7 +103,7 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, std::size_t size) {
   const auto limits = options({.threads = 1, .memory_limit = 256 << 20});
   try {
     Input input("a", std::make_unique<BytesSource>(file, (data[0] & 1) != 0));
-    const io::Contents contents = read_contents(input, options_of(data[0]));
+    const io::Contents contents = read_contents(input, options_of(data[0]), {});
     if (const auto* a = std::get_if<SparseMatrix>(&contents)) require_canonical(*a);
   } catch (const FormatError&) {
     return 0;

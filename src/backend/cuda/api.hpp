@@ -23,6 +23,8 @@ inline constexpr Result out_of_resources = 701;
 inline constexpr Result cooperative_too_large = 720;
 inline constexpr Result invalid_cluster_size = 912;
 
+inline constexpr unsigned event_disable_timing = 2;
+
 /// CUDA_KERNEL_NODE_PARAMS_v1.
 struct KernelNode {
   Handle kernel;

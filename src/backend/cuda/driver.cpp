@@ -29,7 +29,6 @@ constexpr int programmatic_serialization = 6;
 // Every GPU with clusters takes this many blocks in one.
 constexpr int portable_cluster_blocks = 8;
 constexpr unsigned stream_non_blocking = 1;
-constexpr unsigned event_disable_timing = 2;
 
 constexpr int jit_error_log = 5;
 constexpr int jit_error_log_bytes = 6;

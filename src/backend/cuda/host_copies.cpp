@@ -23,7 +23,6 @@ constexpr i64 least_staged = 4 * least_piece;
 constexpr i64 most_lanes = 16;
 
 constexpr i64 page_bytes = 4096;
-constexpr unsigned event_disable_timing = 2;
 constexpr int memory_type = 2;
 
 }  // namespace
