@@ -175,6 +175,21 @@ TEST(Spgemm, RowsWithTheSameColumnsKeepTheirBits) {
   }
 }
 
+TEST(Spgemm, IsExactWhenTheRowsOfBReachMostWordsOfColumns) {
+  for (const DType dtype : dtypes()) {
+    Entries a{60, 90, {}};
+    Entries b{a.cols, 1000, {}};
+    for (i64 e = 0; e < 80 * b.rows; ++e) add_entry(b, e / 80, random_below(b.cols), dtype);
+    // The first rows come in pairs with the same columns.
+    for (i64 e = 0; e < 20 * a.rows; ++e) {
+      const i64 row = e / 20;
+      add_entry(a, row, ((row < 20 ? row / 2 : row) + e % 20 * (e % 20)) % a.cols, dtype);
+    }
+    check_spgemm(a, b, dtype);
+    expect_same_bits_row_by_row(a, b, dtype);
+  }
+}
+
 TEST(Spgemm, IsExactOnShortRowsNearAndFarFromTheirNeighbours) {
   const i64 n = 700;
   for (const i64 stride : {1, 1237}) {
@@ -349,6 +364,15 @@ TEST(Spmm, IsExactWithRowsOfThousandsOfEntries) {
       check_dense_products(a, cols, dtype, Format::csr, int32);
     }
   }
+}
+
+TEST(Spmm, IsExactWithMiddlingRowsAmongShortOnes) {
+  Host a({600, 300});
+  for (i64 i = 0; i < a.rows(); ++i) {
+    const i64 length = i % 16 == 5 ? i / 2 : 1;
+    std::ranges::copy(random_integers({length}, float64).values, &a(i, 0));
+  }
+  for (const i64 cols : {1, 4, 17}) check_dense_products(a, cols, float64, Format::csr, int32);
 }
 
 TEST(Spmm, IsExactWhenMostRowsAreLong) {

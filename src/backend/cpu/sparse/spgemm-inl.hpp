@@ -8,6 +8,7 @@
 #endif
 
 #include <array>
+#include <span>
 
 #include "backend/cpu/pack-inl.hpp"
 #include "backend/cpu/sparse/spgemm.hpp"
@@ -27,6 +28,17 @@ HWY_INLINE void load_then_store(i64 begin, i64 end, const Load& load, const Stor
     for (i64 i = 0; i < 4; ++i) store(e + i, loaded[i]);
   }
   for (; e < end; ++e) store(e, load(e));
+}
+
+/// Rows read and write in bursts, which the processor's own fetching does not keep up with.
+inline constexpr i64 elements_ahead = 384;
+
+/// Fetches what comes `elements_ahead` after each of `count` elements, or after the first so many.
+template <class T>
+HWY_INLINE void fetch_ahead(const T* elements, i64 count) {
+  for (i64 e = 0; e < lesser(count, elements_ahead); e += 64 / sizeof(T)) {
+    __builtin_prefetch(elements + e + elements_ahead);
+  }
 }
 
 /// sum + a b in a semiring.
@@ -60,6 +72,36 @@ template <class Ring, class T, class I>
 HWY_INLINE void add_scaled_row(T* sums, T factor, const Rows<T, I>& b, i64 q, i64 end) {
   add_scaled_row<Ring>(sums, factor, b, q, end, [](I /*column*/) {});
 }
+
+/// B's pattern with a bit for every column, if the schedule has that.
+class BitRows {
+ public:
+  explicit BitRows(const Schedule& schedule) : words_(schedule.row_words) {
+    if (schedule.bit_rows) bits_ = reinterpret_cast<const u64*>(schedule.bit_rows->address());
+  }
+
+  bool active() const { return bits_ != nullptr; }
+
+  /// The columns of a row of the product. They last until the next call.
+  template <class T, class I>
+  HWY_INLINE std::span<const u64> columns(const Rows<T, I>& a, i64 row) {
+    const hn::CappedTag<u64, bit_row_step> d;
+    u64* const joined = joined_.at_least(words_);
+    for (i64 word = 0; word < words_; word += hn::MaxLanes(d)) {
+      auto any = hn::Zero(d);
+      for (i64 p = a.offsets[row], last = a.offsets[row + 1]; p < last; ++p) {
+        any = hn::Or(any, hn::LoadU(d, bits_ + a.indices[p] * words_ + word));
+      }
+      hn::StoreU(any, d, joined + word);
+    }
+    return {joined, static_cast<std::size_t>(words_)};
+  }
+
+ private:
+  const u64* bits_ = nullptr;
+  i64 words_;
+  Growing<u64> joined_;
+};
 
 /// Neighbouring rows with the same columns are summed together, with a column's sums side by side.
 inline constexpr i64 bundle_rows = 4;

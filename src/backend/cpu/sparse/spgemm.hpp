@@ -27,13 +27,20 @@ struct ColumnWord {
 /// A larger B is mostly read from the last level of cache, or from memory.
 inline constexpr i64 most_cached_entries = i64{1} << 16;
 
+/// The words of a row of `Schedule::bit_rows` are a multiple of this.
+inline constexpr i64 bit_row_step = 8;
+
+class RowKinds;
+
 struct Schedule final : ProductSchedule {
   /// B's pattern as `ColumnWord`s, if its columns cluster enough for that to save work.
   std::shared_ptr<Buffer> word_offsets;
   std::shared_ptr<Buffer> words;
-  /// For each row of B, a row with the same distances between its columns, in the high half of a
-  /// u64, and its first column in the low half; see spgemm_shapes.hpp.
-  std::shared_ptr<Buffer> shapes;
+  /// Or else as a bit for every column, in rows of `row_words`, if most words would be listed.
+  std::shared_ptr<Buffer> bit_rows;
+  i64 row_words = 0;
+  /// Set if many rows are shifted copies of each other; see spgemm_shapes.hpp.
+  std::shared_ptr<RowKinds> kinds;
   /// The rough time of a pass for each entry of A, in nanoseconds.
   double entry_cost = 0;
   /// B's columns, if they are so few that a window can span them all; else 0. A row then need not

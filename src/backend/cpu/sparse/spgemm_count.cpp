@@ -17,6 +17,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/sparse/spgemm-inl.hpp"
+#include "backend/cpu/sparse/spgemm_short-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -26,9 +27,11 @@ template <class I>
 class Counter {
  public:
   Counter(const SparseRows& a, const SparseRows& b, const Schedule& schedule, i64* counts)
-      : a_(a),
+      : short_row_(b, schedule),
+        a_(a),
         b_(b),
         words_(schedule),
+        bit_rows_(schedule),
         shapes_(schedule),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered),
@@ -55,6 +58,10 @@ class Counter {
 
   HWY_INLINE i64 count(i64 row) {
     const bool single = a_.offsets[row + 1] - a_.offsets[row] == 1;
+    if (bit_rows_.active()) return count_bits(row);
+    if (!single && words_.words == nullptr && short_row_.gather(a_, b_, row)) {
+      return short_row_.find_distinct();
+    }
     Extent extent{.span = whole_span_};
     if (whole_span_ == 0 || single) {
       extent = extent_of(a_, b_, row);
@@ -62,6 +69,12 @@ class Counter {
       if (!extent.fits_window(b_entries_)) return count_hashed(row, extent);
     }
     return words_.words != nullptr ? count_words(row, extent) : count_marked(row, extent);
+  }
+
+  HWY_INLINE i64 count_bits(i64 row) {
+    i64 count = 0;
+    for (const u64 word : bit_rows_.columns(a_, row)) count += std::popcount(word);
+    return count;
   }
 
   HWY_INLINE i64 count_marked(i64 row, const Extent& extent) {
@@ -114,10 +127,12 @@ class Counter {
     return count;
   }
 
+  ShortRow short_row_;
   Rows<u8, I> a_;
   Rows<u8, I> b_;
   WordRows words_;
-  ShapeMemory<i64> shapes_;
+  BitRows bit_rows_;
+  ShapeMemory shapes_;
   i64 whole_span_;
   bool scattered_;
   i64 b_entries_;
@@ -191,18 +206,35 @@ void compress_columns(const SparseRows& matrix, Schedule& schedule) {
   });
 }
 
-/// Whether most rows start far from where the row before them does.
+template <class I>
+void spread_columns(const SparseRows& matrix, i64 row_words, Schedule& schedule) {
+  const Rows<u8, I> b(matrix);
+  schedule.row_words = row_words;
+  schedule.bit_rows = allocate_on_host(matrix.rows * row_words * i64{sizeof(u64)});
+  auto* all = reinterpret_cast<u64*>(schedule.bit_rows->address());
+  parallel_rows(b.offsets, matrix.rows, 1, [&](i64 begin, i64 end) {
+    std::fill(all + begin * row_words, all + end * row_words, 0);
+    for (i64 row = begin; row < end; ++row) {
+      for (i64 q = b.offsets[row]; q < b.offsets[row + 1]; ++q) {
+        all[row * row_words + (b.indices[q] >> 6)] |= u64{1} << (b.indices[q] & 63);
+      }
+    }
+  });
+}
+
+/// Whether the middle of most rows is far from that of the row before them.
 template <class I>
 bool is_scattered(const SparseRows& a) {
   constexpr i64 near = 1024;
   const Rows<u8, I> rows(a);
-  const auto first_column = [&](i64 row) {
-    return rows.indices[lesser<i64>(rows.offsets[row], a.nnz() - 1)];
+  const auto middle = [&](i64 row) {
+    const i64 end = rows.offsets[lesser(row + 1, a.rows)];
+    return rows.indices[lesser((rows.offsets[row] + end) / 2, a.nnz() - 1)];
   };
   i64 far = 0;
   for (i64 s = 0; s < samples; ++s) {
     const i64 row = s * a.rows / samples;
-    far += i64{std::abs(first_column(row + 1) - first_column(row)) > near};
+    far += i64{std::abs(middle(row + 1) - middle(row)) > near};
   }
   return 2 * far > samples;
 }
@@ -229,7 +261,13 @@ void plan(const SparseProduct& product, Schedule& schedule) {
   find_shapes(product, schedule);
   // Words must at least halve the steps, and B must be used often enough to repay the pass.
   const double uses = per_entry * static_cast<double>(a.nnz()) / static_cast<double>(b.nnz());
-  if (2 * words <= products && uses >= 6 && !schedule.shapes) compress_columns<I>(b, schedule);
+  if (2 * words > products || uses < 6 || schedule.kinds) return;
+  // Whole rows of bits must take no more memory than the listed words would, nor than B's indices.
+  const i64 row_words = round_up(ceil_div(b.cols, 64), bit_row_step);
+  if (static_cast<double>(row_words * taken) <= 2 * words && row_words <= b.nnz() / b.rows / 2) {
+    return spread_columns<I>(b, row_words, schedule);
+  }
+  compress_columns<I>(b, schedule);
 }
 
 }  // namespace

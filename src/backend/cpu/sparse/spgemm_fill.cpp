@@ -18,6 +18,7 @@
 #include "backend/cpu/sparse/spgemm-inl.hpp"
 #include "backend/cpu/sparse/spgemm_ranks-inl.hpp"
 #include "backend/cpu/sparse/spgemm_recipes-inl.hpp"
+#include "backend/cpu/sparse/spgemm_short-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -38,27 +39,37 @@ template <class T, class I, class O>
 class Filler {
  public:
   Filler(const SparseRows& a, const SparseRows& b, const SparseRows& c, const Schedule& schedule)
-      : a_(a),
+      : short_row_(b, schedule),
+        a_(a),
         gatherer_(a),
         b_(b),
         c_(c),
         words_(schedule),
+        bit_rows_(schedule),
         recipes_(schedule),
         whole_span_(schedule.whole_span),
         scattered_(schedule.scattered) {}
 
   HWY_NOINLINE void take(i64 begin, i64 end) {
     for (i64 row = begin, ready = begin; row < end; ++row) {
-      if (row == ready) ready = gatherer_.next(a_, row, end);
+      if (row == ready) {
+        recipes_.finish(a_, b_, c_);
+        ready = gatherer_.next(a_, row, end);
+      }
       if (scattered_) fetch_later_rows(a_, b_, row, end);
       const i64 first = c_.offsets[row];
       const Row out{row, c_.offsets[row + 1] - first, c_.indices + first, c_.values + first};
-      if (out.count == 0 || recipes_.fill(a_, b_, out)) continue;
+      fetch_ahead(a_.values + a_.offsets[row], a_.offsets[row + 1] - a_.offsets[row]);
+      fetch_ahead(a_.indices + a_.offsets[row], a_.offsets[row + 1] - a_.offsets[row]);
+      fetch_ahead(out.values, out.count);
+      fetch_ahead(out.columns, out.count);
+      if (out.count == 0 || recipes_.take(a_, b_, c_, out)) continue;
       const i64 bundled = fill_bundle(out, ready);
       if (bundled == 0) fill(out, row > begin && repeats_last_row(a_, row));
       recipes_.study(a_, b_, out);
       row += larger<i64>(bundled - 1, 0);
     }
+    recipes_.finish(a_, b_, c_);
   }
 
  private:
@@ -82,7 +93,14 @@ class Filler {
     if (repeats) {
       const O* columns = row.columns - row.count;
       const Extent known{row.count, columns[0], columns[row.count - 1] - columns[0] + 1};
-      if (known.fits_window(row.count)) return fill_repeated(row, known);
+      if (known.fits_window(row.count)) {
+        std::copy_n(columns, row.count, row.columns);
+        return fill_known(row, known);
+      }
+    }
+    if (bit_rows_.active()) return fill_known(row, list_from_bits(row));
+    if (row.count <= ShortRow::most_products && short_row_.gather(a_, b_, row.index)) {
+      return short_row_.fill(a_, b_, row, sums_.at_least(row.count));
     }
     const bool is_tiny = whole_span_ > 0 && row.count <= tiny_row;
     const Extent extent = is_tiny ? Extent{.span = whole_span_} : extent_of(a_, b_, row.index);
@@ -162,10 +180,24 @@ class Filler {
     return sums;
   }
 
-  HWY_NOINLINE void fill_repeated(const Row& row, const Extent& extent) {
-    T* const sums = accumulate(row, extent);
-    std::copy_n(row.columns - row.count, row.count, row.columns);
-    collect(row, sums);
+  /// The row has its columns already.
+  HWY_NOINLINE void fill_known(const Row& row, const Extent& extent) {
+    collect(row, accumulate(row, extent));
+  }
+
+  /// Lists the row's columns from the bits of B, and gives the columns that it spans.
+  HWY_NOINLINE Extent list_from_bits(const Row row) {
+    const std::span<const u64> words = bit_rows_.columns(a_, row.index);
+    O* next = row.columns;
+    for (i64 word = 0; word < std::ssize(words); ++word)
+      next = list_bits(words[word], 64 * word, next);
+    return {.span = 64 * std::ssize(words)};
+  }
+
+  /// Writes `first` plus the number of each set bit, and gives the place after them.
+  static HWY_INLINE O* list_bits(u64 bits, i64 first, O* next) {
+    for (; bits != 0; bits &= bits - 1) *next++ = static_cast<O>(first + std::countr_zero(bits));
+    return next;
   }
 
   HWY_INLINE void fill_listed(const Row& row, const Extent& extent) {
@@ -231,9 +263,7 @@ class Filler {
     });
     O* next = row.columns;
     const auto emit = [&](i64 word) HWY_ATTR {
-      for (u64 left = std::exchange(bits[word], 0); left != 0; left &= left - 1) {
-        *next++ = static_cast<O>(extent.base + 64 * word + std::countr_zero(left));
-      }
+      next = list_bits(std::exchange(bits[word], 0), extent.base + 64 * word, next);
     };
     if constexpr (Summary) {
       for (i64 top = 0; top <= word_count / 64; ++top) {
@@ -281,7 +311,7 @@ class Filler {
   HWY_INLINE i64 fill_bundle(const Row& row, i64 end) {
     // Only these types take a bundle in a vector.
     constexpr bool has_bundles = same_type<T, float> || same_type<T, double>;
-    if (!has_bundles || words_.words == nullptr) return 0;
+    if (!has_bundles || (words_.words == nullptr && !bit_rows_.active())) return 0;
     i64 rows = 1;
     while (rows < bundle_rows && row.index + rows < end && repeats_last_row(a_, row.index + rows)) {
       ++rows;
@@ -289,7 +319,9 @@ class Filler {
     if (rows == 1) return 0;
     const Extent extent = extent_of(a_, b_, row.index);
     if (extent.span > widest_bundle) return 0;
-    if (extent.span / 64 < 2 * row.count) {
+    if (bit_rows_.active()) {
+      list_from_bits(row);
+    } else if (extent.span / 64 < 2 * row.count) {
       list_words<false>(row, extent);
     } else {
       list_words<true>(row, extent);
@@ -341,11 +373,13 @@ class Filler {
     }
   }
 
+  ShortRow short_row_;
   Rows<T, I> a_;
   Gatherer<T, I> gatherer_;
   Rows<T, I> b_;
   Rows<T, O> c_;
   WordRows words_;
+  BitRows bit_rows_;
   Recipes<T, I, O> recipes_;
   i64 whole_span_;
   bool scattered_;
@@ -392,7 +426,8 @@ void FillProduct::on_cpu() const {
     });
   }
   // A plan keeps the schedule, and only the columns needed these.
-  own.shapes.reset();
+  own.kinds.reset();
+  own.bit_rows.reset();
   own.words.reset();
   own.word_offsets.reset();
   if (!product.masked() && product.ring == Ring::plus_times) return;

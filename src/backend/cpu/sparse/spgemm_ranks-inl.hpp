@@ -13,8 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 
-/// For each of `count` distinct keys, how many are smaller. Both arrays have a vector to spare.
-HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
+/// For each of `count` keys, how many `others` are smaller. `keys` and `ranks` have two vectors to
+/// spare.
+HWY_INLINE void rank_among(const i32* keys, i64 count, const i32* others, i64 other_count,
+                           i32* ranks) {
   const hn::ScalableTag<i32> d;
   constexpr i64 step = lanes<i32>;
   const auto count_if = [d](auto counts, auto mask) HWY_ATTR {
@@ -31,14 +33,19 @@ HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
     auto below_low = hn::Zero(d);
     auto below_high = hn::Zero(d);
 #pragma GCC unroll 2
-    for (i64 j = 0; j < count; ++j) {
-      const auto key = hn::Set(d, keys[j]);
+    for (i64 j = 0; j < other_count; ++j) {
+      const auto key = hn::Set(d, others[j]);
       below_low = count_if(below_low, hn::Lt(key, low));
       below_high = count_if(below_high, hn::Lt(key, high));
     }
     hn::StoreU(below_low, d, ranks + first);
     hn::StoreU(below_high, d, ranks + first + step);
   }
+}
+
+/// The place of each of `count` distinct keys in ascending order.
+HWY_INLINE void rank_keys(const i32* keys, i64 count, i32* ranks) {
+  rank_among(keys, count, keys, count, ranks);
 }
 
 /// A long row of B is copied in runs if the other rows have no more products than this.
