@@ -68,6 +68,45 @@ print(mock.take_submissions())
     assert run(SETUP + program, **faults) == "2\n"
 
 
+def test_a_loop_that_changes_its_ways_gets_what_it_asks_for(run, faults):
+    program = """
+x, expected = put(np.zeros(8)), 0
+# The driver encodes ahead what it expects next, and must drop that for other work or other buffers.
+for step in [*[1] * 9, *[2, 1] * 9, *[3] * 9, 0, *[3] * 9, 4, 3]:
+    if step == 0:
+        x = x.copy()
+        tc.empty_cache(gpu)
+    x += step
+    expected += step
+    tc.synchronize(gpu)
+    assert x.numpy().tolist() == [expected] * 8
+"""
+    run(SETUP + program, **faults)
+
+
+def test_commands_that_were_encoded_in_vain_hold_no_memory(run, faults):
+    program = """
+for mebibytes in range(20, 60, 3):
+    x = put(np.ones(mebibytes << 18, np.float32))
+    for _ in range(8):
+        x[:4] += 1
+        tc.synchronize(gpu)
+    assert x[0] == 9
+    del x
+"""
+    run(SETUP + program, **faults, WGPU_FAULTS_MEMORY=256 << 20)
+
+
+def test_more_distinct_arguments_than_the_driver_keeps(run, faults):
+    program = """
+x = put(np.zeros(4))
+for step in [*range(5000), *range(10)]:
+    x += step
+print(int(x[0]))
+"""
+    assert int(run(SETUP + program, **faults)) == sum(range(5000)) + sum(range(10))
+
+
 @pytest.mark.parametrize("replayed", [False, True])
 def test_a_slow_gpu_gets_a_long_product_in_short_submissions(run, faults, replayed):
     program = f"""

@@ -71,9 +71,11 @@ struct Command {
   std::array<u32, 3> groups{};
   /// How long it may take.
   double seconds = 0;
+  /// Whether the kernel does nothing if its arguments are all zeros.
+  bool can_idle = false;
 
   static auto fields(auto& c) {
-    return std::tie(c.pipeline, c.buffers, c.arguments, c.groups, c.seconds);
+    return std::tie(c.pipeline, c.buffers, c.arguments, c.groups, c.seconds, c.can_idle);
   }
 };
 

@@ -19,7 +19,8 @@ class WebgpuGraph final : public Recording {
                            {c.buffers.begin(), c.buffers.end()},
                            {c.arguments.begin(), c.arguments.end()},
                            c.groups,
-                           c.seconds});
+                           c.seconds,
+                           c.can_idle});
   }
   i64 size() const override { return std::ssize(dispatches_); }
 
@@ -31,12 +32,14 @@ class WebgpuGraph final : public Recording {
     std::vector<u32> arguments;
     std::array<u32, 3> groups;
     double seconds;
+    bool can_idle;
   };
 
   void run(Queue& /*queue*/) override {
     const auto session = session_of<WebgpuSession>(runtime().connection(), generation());
     for (const Dispatch& d : dispatches_) {
-      session->dispatch(d.name, {d.pipeline, d.buffers, d.arguments, d.groups, d.seconds});
+      session->dispatch(d.name,
+                        {d.pipeline, d.buffers, d.arguments, d.groups, d.seconds, d.can_idle});
     }
   }
 

@@ -84,7 +84,9 @@ class Dispatch {
       push(end);
       const auto height = static_cast<u32>(ceil_div(end - first, widest_dispatch));
       const auto width = static_cast<u32>(ceil_div(end - first, height));
-      session_->dispatch(run_.kernel, {pipeline, buffers_, words_, {width, height, 1}, seconds});
+      session_->dispatch(
+          run_.kernel,
+          {pipeline, buffers_, words_, {width, height, 1}, seconds, /*can_idle=*/true});
     }
   }
 

@@ -17,6 +17,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "backend/webgpu/native/batches.hpp"
 #include "backend/webgpu/native/library.hpp"
 #include "core/fail.hpp"
 #include "core/function_ref.hpp"
@@ -38,7 +39,8 @@ constexpr i64 staging_bytes = transfer_bytes + (i64{4} << 20);
 constexpr i64 room_step = i64{16} << 20;
 constexpr i64 room_bytes = room_step + staging_bytes + (i64{12} << 20);
 constexpr std::size_t most_bind_groups = 4096;
-// A waiter polls flat out for this long, and then sleeps between polls.
+// A waiter polls flat out for this long, then yields between polls, and then sleeps between them.
+constexpr std::chrono::microseconds unyielding_time{150};
 constexpr std::chrono::microseconds spin_time{3000};
 constexpr std::chrono::microseconds nap_time{50};
 
@@ -65,7 +67,7 @@ class NativeDriver final : public Driver {
     request_device(adapter);
     queue_ = w_.DeviceGetQueue(device_);
     checked("opening the device", [&] {
-      arguments_buffer_ = create_buffer(batch_size * most_argument_bytes,
+      arguments_buffer_ = create_buffer(ArgumentPlaces::buffer_bytes,
                                         WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst);
       landing_ = create_buffer(transfer_bytes, WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst);
     });
@@ -94,9 +96,9 @@ class NativeDriver final : public Driver {
   void free(Handle buffer) override {
     std::unique_lock lock(mutex_);
     if (!buffers_.contains(buffer)) return;
-    const u64 submission = flush();
-    bind_groups_.clear();
+    forget_bindings();
     buffers_.erase(buffer);
+    const u64 submission = submitted_;
     poll_until(lock, [&] { return report_->completed >= submission; });
   }
 
@@ -180,17 +182,23 @@ class NativeDriver final : public Driver {
   void dispatch(const Command& command) override {
     std::unique_lock lock(mutex_);
     require_alive();
-    if (gathered_.empty()) wait_for_staging(lock, sizeof arguments_);
+    if (gathered_.empty()) wait_for_staging(lock, batch_size * most_argument_bytes);
     const auto found = pipelines_.find(command.pipeline);
     if (found == pipelines_.end()) fail("there is no pipeline {}", command.pipeline);
     if (command.arguments.size_bytes() > most_argument_bytes)
       fail("a kernel has too many arguments");
     WGPUBindGroup bindings = bind_group(command, found->second);
-    std::ranges::copy(std::as_bytes(command.arguments),
-                      &arguments_[gathered_.size() * most_argument_bytes]);
-    gathered_.push_back({found->second.pipeline.get(), bindings, command.groups});
+    const u32 arguments = place_arguments(command.arguments);
+    gathered_.push_back(
+        {found->second.pipeline.get(), bindings, arguments, command.groups, command.can_idle});
     gathered_seconds_ += command.seconds;
-    if (std::ssize(gathered_) == batch_size || gathered_seconds_ >= submission_seconds) flush();
+    if (prepared_.batch.dispatches == gathered_) {
+      // The caller is likely to wait for just this work, so it need not ask for it to start.
+      flush();
+      expects_wait_ = true;
+    } else if (std::ssize(gathered_) == batch_size || gathered_seconds_ >= submission_seconds) {
+      flush();
+    }
   }
 
   u64 submit() override {
@@ -214,16 +222,10 @@ class NativeDriver final : public Driver {
     OwnedBindGroupLayout bindings;
     OwnedComputePipeline pipeline;
   };
-  struct Gathered {
-    WGPUComputePipeline pipeline;
-    WGPUBindGroup bindings;
-    std::array<u32, 3> groups;
-  };
-  /// Bytes to copy to `landing_` at the end of a submission.
-  struct ReadBack {
-    WGPUBuffer buffer;
-    i64 offset;
-    i64 bytes;
+  /// Commands that were encoded before they were asked for.
+  struct Prepared {
+    Batch batch;
+    OwnedCommandBuffer commands;
   };
 
   void request_device(const NativeAdapter& adapter) {
@@ -301,10 +303,7 @@ class NativeDriver final : public Driver {
     key.push_back({command.pipeline});
     if (const auto found = bind_groups_.find(key); found != bind_groups_.end())
       return found->second.get();
-    if (bind_groups_.size() == most_bind_groups) {
-      flush();
-      bind_groups_.clear();
-    }
+    if (bind_groups_.size() == most_bind_groups) forget_bindings();
     std::vector<WGPUBindGroupEntry> entries(key.size());
     entries[0].buffer = arguments_buffer_.get();
     entries[0].size = most_argument_bytes;
@@ -324,57 +323,111 @@ class NativeDriver final : public Driver {
     return bind_groups_.emplace(std::move(key), std::move(made)).first->second.get();
   }
 
-  void encode_gathered(WGPUCommandEncoder encoder) {
-    // A write is staged and copied, which a loop that repeats its launches can do without.
-    const auto bytes = std::span(arguments_).first(gathered_.size() * most_argument_bytes);
-    if (!std::ranges::equal(bytes, sent_arguments_)) {
-      w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), 0, bytes.data(), bytes.size());
-      sent_arguments_.assign(bytes.begin(), bytes.end());
-    }
-    const OwnedComputePassEncoder pass(w_.CommandEncoderBeginComputePass(encoder, nullptr));
-    u32 offset = 0;
-    for (const Gathered& next : gathered_) {
-      const auto [x, y, z] = next.groups;
-      w_.ComputePassEncoderSetPipeline(pass.get(), next.pipeline);
-      w_.ComputePassEncoderSetBindGroup(pass.get(), 0, next.bindings, 1, &offset);
-      w_.ComputePassEncoderDispatchWorkgroups(pass.get(), x, y, z);
-      offset += most_argument_bytes;
-    }
-    w_.ComputePassEncoderEnd(pass.get());
+  /// Drops the bind groups, and all that refers to them.
+  void forget_bindings() {
+    flush();
+    withdraw_prepared();
+    history_.clear();
+    bind_groups_.clear();
   }
 
-  u64 flush(ReadBack read = {nullptr, 0, 0}) {
+  u32 place_arguments(std::span<const u32> arguments) {
+    for (;;) {
+      if (const auto place = arguments_.place(arguments)) return *place;
+      flush();
+      arguments_.clear();
+    }
+  }
+
+  OwnedCommandBuffer encode(const Batch& batch) {
+    OwnedCommandBuffer commands;
+    checked("queueing work", [&] {
+      const OwnedCommandEncoder encoder(w_.DeviceCreateCommandEncoder(device_, nullptr));
+      if (!batch.dispatches.empty()) {
+        const OwnedComputePassEncoder pass(
+            w_.CommandEncoderBeginComputePass(encoder.get(), nullptr));
+        for (const Batch::Dispatch& next : batch.dispatches) {
+          const auto [x, y, z] = next.groups;
+          w_.ComputePassEncoderSetPipeline(pass.get(), next.pipeline);
+          w_.ComputePassEncoderSetBindGroup(pass.get(), 0, next.bindings, 1, &next.arguments);
+          w_.ComputePassEncoderDispatchWorkgroups(pass.get(), x, y, z);
+        }
+        w_.ComputePassEncoderEnd(pass.get());
+      }
+      if (const auto& [buffer, offset, bytes] = batch.read; buffer != nullptr) {
+        w_.CommandEncoderCopyBufferToBuffer(encoder.get(), buffer, offset, landing_.get(), 0,
+                                            bytes);
+      }
+      commands.reset(w_.CommandEncoderFinish(encoder.get(), nullptr));
+    });
+    return commands;
+  }
+
+  void write_arguments(i64 offset, std::span<const char> bytes) {
+    if (bytes.empty()) return;
+    checked("queueing work", [&] {
+      w_.QueueWriteBuffer(queue_, arguments_buffer_.get(), offset, bytes.data(), bytes.size());
+    });
+    written_bytes_ += std::ssize(bytes);
+  }
+
+  /// Encodes the submission that is likely to come next. A waiter has nothing else to do, and a
+  /// loop then finds its commands ready while the GPU is idle.
+  void prepare_next() {
+    const Batch* next = prepared_.commands ? nullptr : history_.likely_next();
+    if (next != nullptr && next->can_idle()) prepared_ = {*next, encode(*next)};
+  }
+
+  /// wgpu-native never frees commands that were not submitted, nor the buffers that they use. So
+  /// unwanted ones are run with zeros for their arguments. No work may be gathered.
+  void withdraw_prepared() {
+    if (!prepared_.commands) return;
+    const Prepared unwanted = std::exchange(prepared_, {});
+    const auto [first, last] =
+        std::ranges::minmax(unwanted.batch.dispatches, {}, &Batch::Dispatch::arguments);
+    const std::vector<char> zeros(last.arguments - first.arguments + most_argument_bytes);
+    arguments_.clear();
+    history_.clear();
+    write_arguments(first.arguments, zeros);
+    start(unwanted.commands.get());
+  }
+
+  u64 flush(Batch::ReadBack read = {}) {
     require_alive();
     if (gathered_.empty() && written_bytes_ == 0 && read.buffer == nullptr) return submitted_;
+    Batch batch{std::exchange(gathered_, {}), read};
     OwnedCommandBuffer commands;
     try {
-      checked("queueing work", [&] {
-        const OwnedCommandEncoder encoder(w_.DeviceCreateCommandEncoder(device_, nullptr));
-        if (!gathered_.empty()) encode_gathered(encoder.get());
-        if (read.buffer != nullptr) {
-          w_.CommandEncoderCopyBufferToBuffer(encoder.get(), read.buffer, read.offset,
-                                              landing_.get(), 0, read.bytes);
-        }
-        commands.reset(w_.CommandEncoderFinish(encoder.get(), nullptr));
-      });
+      write_arguments(arguments_.unsent_offset(), arguments_.unsent());
+      arguments_.mark_sent();
+      const bool foreseen = prepared_.commands && prepared_.batch == batch;
+      commands = foreseen ? std::exchange(prepared_, {}).commands : encode(batch);
     } catch (const Error& error) {
       // Calls that have returned were counting on this work, so no array can be trusted.
       report_->message = error.what();
       report_->lost = true;
       require_alive();
     }
-    staged_totals_.push_back(staged_totals_.back() + written_bytes_ +
-                             std::ssize(gathered_) * most_argument_bytes);
-    gathered_.clear();
+    const u64 submission = start(commands.get());
     gathered_seconds_ = 0;
-    written_bytes_ = 0;
-    WGPUCommandBuffer only = commands.get();
-    w_.QueueSubmit(queue_, 1, &only);
+    // Work that was started too early must not be foreseen in those pieces again.
+    if (std::exchange(expects_wait_, false)) {
+      history_.clear();
+    } else {
+      history_.add(std::move(batch));
+    }
+    withdraw_prepared();
+    return submission;
+  }
+
+  u64 start(WGPUCommandBuffer commands) {
+    w_.QueueSubmit(queue_, 1, &commands);
     w_.QueueOnSubmittedWorkDone(queue_, {nullptr, WGPUCallbackMode_AllowSpontaneous,
                                          [](WGPUQueueWorkDoneStatus, void* report, void*) {
                                            ++static_cast<Report*>(report)->completed;
                                          },
                                          report_, nullptr});
+    staged_totals_.push_back(staged_totals_.back() + std::exchange(written_bytes_, 0));
     return ++submitted_;
   }
 
@@ -415,12 +468,13 @@ class NativeDriver final : public Driver {
 
   /// A waiting poll has no time limit and would keep other threads out, so this one never waits.
   void poll_until(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> done) {
-    const auto spin_end = std::chrono::steady_clock::now() + spin_time;
+    const auto start = std::chrono::steady_clock::now();
     for (poll(); !done(); poll()) {
       lock.unlock();
-      if (facts_.software || std::chrono::steady_clock::now() > spin_end) {
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (facts_.software || waited > spin_time) {
         std::this_thread::sleep_for(nap_time);
-      } else {
+      } else if (waited > unyielding_time) {
         std::this_thread::yield();
       }
       lock.lock();
@@ -430,6 +484,8 @@ class NativeDriver final : public Driver {
   /// Waits for a submission, but no longer than `wait_slice`.
   bool ends_soon(std::unique_lock<std::mutex>& lock, u64 submission) {
     const auto deadline = std::chrono::steady_clock::now() + wait_slice;
+    expects_wait_ = false;
+    if (report_->completed < submission) prepare_next();
     poll_until(lock, [&] {
       return report_->completed >= submission || std::chrono::steady_clock::now() > deadline;
     });
@@ -461,10 +517,12 @@ class NativeDriver final : public Driver {
   std::unordered_map<Handle, Pipeline> pipelines_;
   std::map<std::vector<Binding>, OwnedBindGroup> bind_groups_;
   OwnedBuffer arguments_buffer_;
-  std::array<std::byte, batch_size * most_argument_bytes> arguments_{};
-  /// What `arguments_buffer_` starts with.
-  std::vector<std::byte> sent_arguments_;
-  std::vector<Gathered> gathered_;
+  ArgumentPlaces arguments_;
+  BatchHistory history_;
+  Prepared prepared_;
+  /// Whether the last submission was started unasked, and no wait has followed yet.
+  bool expects_wait_ = false;
+  std::vector<Batch::Dispatch> gathered_;
   double gathered_seconds_ = 0;
   /// What buffers may take before the room is checked again.
   i64 spare_bytes_ = 0;
