@@ -1,7 +1,7 @@
 // A group of lanes owns a strip of one row of the result: `Across` lanes cover its columns, `Run`
-// each, and `Along` lanes share the row's entries. A long row is then shared by the whole block.
-// A very long one is cut into pieces, with a block for each. Every time the partial sums meet in a
-// fixed tree.
+// each, and `Along` lanes share the row's entries. A middling row is then shared by the warp, and a
+// long one by the whole block. A very long one is cut into pieces, with a block for each. Every
+// time the partial sums meet in a fixed tree.
 
 #include "backend/cuda/sparse/product.cuh"
 
@@ -144,11 +144,25 @@ TERCET_INLINE void multiply_dense(const auto& args) {
   const I begin = row < c.rows ? offsets[row] : 0;
   const I length = row < c.rows ? offsets[row + 1] - begin : 0;
   const bool is_long = length > long_row;
+  const bool is_short = length <= args.most_short;
   const int place = thread_id() / Across % Along;
-  Sums sums = strip.sum(i64{begin} + place, is_long ? 0 : length - place, Along);
+  Sums sums = strip.sum(i64{begin} + place, is_short ? length - place : 0, Along);
 #pragma unroll
   for (int e = 0; e < Run; ++e) sums[e] = join_lanes<group, Across>(sums[e], add);
-  if (row < c.rows && inside && place == 0 && !is_long) strip.store(output(row), sums);
+  if (row < c.rows && inside && place == 0 && is_short) strip.store(output(row), sums);
+
+  if constexpr (group < warp_size && !RowPerBlock) {
+    const bool is_middling = !is_short && !is_long && thread_id() % group == 0;
+    for (u32 left = __ballot_sync(all_lanes, is_middling); left != 0; left &= left - 1) {
+      const int owner = __ffs(left) - 1;
+      const int slot = lane_id() / Across;
+      sums = strip.sum(i64{from_lane(begin, owner)} + slot, from_lane(length, owner) - slot,
+                       warp_size / Across);
+#pragma unroll
+      for (int e = 0; e < Run; ++e) sums[e] = join_lanes<warp_size, Across>(sums[e], add);
+      if (slot == 0 && inside) strip.store(output(row + owner / group), sums);
+    }
+  }
 
   const bool asks = is_long && length <= args.most_whole && thread_id() % group == 0 &&
                     (!RowPerBlock || thread_id() == 0);

@@ -3,6 +3,7 @@
 // What the launches of the sparse products share.
 
 #include <array>
+#include <bit>
 
 #include "backend/gpu/launcher.hpp"
 #include "backend/interface/sparse.hpp"
@@ -67,9 +68,11 @@ inline int run_length(const Matrices& x) {
 }
 
 /// The threads that share the entries of a row of `a`, beside `across` that share the columns of a
-/// dense factor.
-inline int entry_lanes(const SparseRows& a, int across) {
-  return across > 4 ? 1 : power_of_two(a.nnz() / a.rows / 4, 1, warp_size / across);
+/// dense factor. In a row of mean length, each gets at least `share` entries.
+inline int entry_lanes(const SparseRows& a, int across, int share = 4) {
+  const auto lanes = static_cast<u64>((a.nnz() + a.rows / 2) / a.rows / share);
+  return across > 4 ? 1
+                    : power_of_two(static_cast<i64>(std::bit_floor(lanes)), 1, warp_size / across);
 }
 
 /// Whether the rows of both matrices start on 16 bytes.

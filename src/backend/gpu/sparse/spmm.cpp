@@ -11,15 +11,14 @@ namespace {
 /// each.
 class Strips {
  public:
-  /// With `spreads`, a wide row that has no whole runs is taken in runs all the same, whose columns
-  /// are a warp apart. That spares loading each entry of A for every 32 columns.
+  /// With `spreads`, a row that has no whole runs is taken in runs all the same, whose columns are
+  /// `across` apart. That spares loading each entry of A for every column.
   Strips(Gpu& on, const MultiplyDense& job, bool spreads)
-      : on_(on),
-        job_(job),
-        run_(run_length(job.c)),
-        across_(power_of_two(job.c.cols / run_, 1, warp_size)),
-        spread_(spreads && run_ == 1 && job.c.cols > warp_size && itemsize(job.c.dtype) < 16) {
-    if (spread_) run_ = job.c.cols > i64{2} * warp_size && itemsize(job.c.dtype) <= 4 ? 4 : 2;
+      : on_(on), job_(job), run_(run_length(job.c)) {
+    const i64 item = itemsize(job.c.dtype);
+    spread_ = spreads && run_ == 1 && job.c.cols > 4 && item < 16;
+    if (spread_) run_ = job.c.cols > 8 && item <= 4 ? 4 : 2;
+    across_ = power_of_two(ceil_div(job.c.cols, run_), 1, warp_size);
   }
 
   i64 count() const { return ceil_div(job_.c.cols, i64{across_} * run_); }
@@ -48,16 +47,25 @@ class Strips {
 
   void multiply_rows(i64 most_whole) const {
     const i64 mean_length = job_.a.nnz() / job_.a.rows;
-    const int along =
-        goes_far() ? power_of_two(mean_length / 8, 2, warp_size) : entry_lanes(job_.a, across_);
+    // A thread takes at least the entries that it keeps in flight, and more if it has many sums to
+    // join with the others'.
+    const int share = goes_far() ? 6 : run_ > 1 ? 4 * across_ : 4;
+    const int along = entry_lanes(job_.a, across_, share);
     // If most rows are long, a group with several would take them one after another.
     const bool row_per_group = mean_length > i64{most_lane_entries} * along;
     const i64 group_rows = row_per_group ? 1 : group_threads / (across_ * along);
+    // A row that would keep its neighbours waiting for long is left to a wider team, if there is
+    // one.
+    i64 most_short = row_per_group ? -1 : i64{most_lane_entries} * along;
+    if (across_ * along < warp_size) {
+      most_short = lesser(most_short, larger(i64{8} * along, 4 * mean_length));
+    }
     Launcher launcher = kernel("multiply_dense", job_.c, most_whole);
     with_factors(launcher)
         .parameter("ALONG", along)
         .parameter("ROW_PER_GROUP", row_per_group)
         .parameter("SPREAD", spread_)
+        .value("most_short", static_cast<int>(most_short))
         .define("MOST_LANE_ENTRIES", most_lane_entries)
         .run_groups(ceil_div(job_.c.rows, group_rows) * count());
   }
@@ -72,8 +80,8 @@ class Strips {
   Gpu& on_;
   const MultiplyDense& job_;
   int run_;
-  int across_;
-  bool spread_;
+  int across_ = 1;
+  bool spread_ = false;
 };
 
 }  // namespace

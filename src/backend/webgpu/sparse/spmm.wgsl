@@ -1,7 +1,7 @@
 // A team of threads owns a strip of one row of the result: ACROSS threads cover its columns, RUN
-// each, and ALONG threads share the row's entries. A long row is then shared by the whole group.
-// A very long one is cut into pieces, with a group for each. Every time the partial sums meet in a
-// fixed order.
+// each, and ALONG threads share the row's entries. A middling row is then shared by a wider team,
+// and a long one by the whole group. A very long one is cut into pieces, with a group for each.
+// Every time the partial sums meet in a fixed order.
 #include sparse/semiring
 
 const RUN = $RUN;
@@ -42,16 +42,16 @@ fn sum_entries(first: i32, end: i32, step: i32) {
 }
 #end
 
-// Joins the sums of each `count` threads that are ACROSS apart, in the first of them.
+// Joins the sums of each `count` threads that are ACROSS apart, a power of two, in the first of them.
 fn join_and_store(count: i32, row: i32, stores: bool) {
-  let leads = thread / ACROSS % count == 0;
+  let leads = ((thread / ACROSS) & (count - 1)) == 0;
 #for V RUN
   if count > 1 {
     workgroupBarrier();
     partial[thread] = sums[$V];
     workgroupBarrier();
     // First within runs of 8 threads, then over the runs.
-    if thread / ACROSS % min(count, 8) == 0 {
+    if ((thread / ACROSS) & (min(count, 8) - 1)) == 0 {
 #for I 7
       if $I + 1 < count { sums[$V] = joined(sums[$V], partial[thread + ($I + 1) * ACROSS]); }
 #end
@@ -122,6 +122,7 @@ fn run() {
 
 #kernel multiply_dense
 const ALONG = $ALONG;
+const WIDE_TEAM = 32;
 #if ROW_PER_GROUP
 const GROUP_ROWS = 1;
 const LONG_ROW = -1;
@@ -130,41 +131,45 @@ const GROUP_ROWS = THREADS / (ACROSS * ALONG);
 const LONG_ROW = $MOST_LANE_ENTRIES * ALONG;
 #end
 
-var<workgroup> has_long_row: i32;
-// Which of the group's rows it takes together: first a word for each, then a bit.
-var<workgroup> shared_rows: array<u32, THREADS>;
-var<workgroup> shared_bits: array<u32, THREADS / 32>;
+// The rows that are left to wider teams: the middling ones from the front, and the long ones from
+// the back. Their order is left to chance, which no sum depends on.
+var<workgroup> left_rows: array<i32, GROUP_ROWS>;
+var<workgroup> middling_count: atomic<i32>;
+var<workgroup> long_count: atomic<i32>;
 
 fn run() {
   let strips = ceil_div(args.c.cols, ACROSS * RUN);
-  let top = group / strips * GROUP_ROWS;
-  let row = top + thread / (ACROSS * ALONG);
+  let row = group / strips * GROUP_ROWS + thread / (ACROSS * ALONG);
   first_column = group % strips * ACROSS * RUN + thread % ACROSS;
   let begin = a_offsets_get(min(row, args.c.rows));
   let end = a_offsets_get(min(row + 1, args.c.rows));
-  let is_long = end - begin > LONG_ROW;
-  if thread == 0 { has_long_row = 0; }
-  workgroupBarrier();
-  if is_long { has_long_row = 1; }
-  sum_entries(begin + thread / ACROSS % ALONG, select(end, begin, is_long), ALONG);
-  join_and_store(ALONG, row, row < args.c.rows && !is_long);
-
-  if workgroupUniformLoad(&has_long_row) == 0 { return; }
-  let leads = thread % (THREADS / GROUP_ROWS) == 0;
-  shared_rows[thread] = u32(leads && is_long && end - begin <= args.most_whole);
-  workgroupBarrier();
-  if thread < THREADS / 32 {
-    var bits = 0u;
-#for I 32
-    bits |= shared_rows[32 * thread + $I] << $I;
-#end
-    shared_bits[thread] = bits;
+  let is_short = end - begin <= args.most_short;
+  if thread == 0 {
+    atomicStore(&middling_count, 0);
+    atomicStore(&long_count, 0);
   }
-  for (var word = 0; word < THREADS / 32; word++) {
-    for (var left = workgroupUniformLoad(&shared_bits[word]); left != 0; left &= left - 1) {
-      let i = top + (32 * word + i32(firstTrailingBit(left))) / (THREADS / GROUP_ROWS);
-      sum_entries(a_offsets_get(i) + thread / ACROSS, a_offsets_get(i + 1), THREADS / ACROSS);
-      join_and_store(THREADS / ACROSS, i, true);
+  workgroupBarrier();
+  if !is_short && thread % (THREADS / GROUP_ROWS) == 0 {
+    if end - begin <= LONG_ROW {
+      left_rows[atomicAdd(&middling_count, 1)] = row;
+    } else if end - begin <= args.most_whole {
+      left_rows[GROUP_ROWS - 1 - atomicAdd(&long_count, 1)] = row;
     }
+  }
+  sum_entries(begin + thread / ACROSS % ALONG, select(begin, end, is_short), ALONG);
+  join_and_store(ALONG, row, row < args.c.rows && is_short);
+  if ALONG == 1 { workgroupBarrier(); }
+
+  // One loop takes both kinds, which keeps the code short and quick to compile.
+  let middling = atomicLoad(&middling_count);
+  let long_rows = atomicLoad(&long_count);
+  for (var turn = -long_rows; turn * (THREADS / WIDE_TEAM) < middling; turn++) {
+    let team = select(WIDE_TEAM, THREADS, turn < 0);
+    let own = select(turn * (THREADS / WIDE_TEAM) + thread / WIDE_TEAM, GROUP_ROWS + turn, turn < 0);
+    let exists = turn < 0 || own < middling;
+    let i = left_rows[select(0, own, exists)];
+    let first = a_offsets_get(i) + (thread & (team - 1)) / ACROSS;
+    sum_entries(first, select(0, a_offsets_get(i + 1), exists), team / ACROSS);
+    join_and_store(team / ACROSS, i, exists);
   }
 }
