@@ -241,6 +241,25 @@ TEST(Spgemm, IsExactOnRowsWithMoreSumsThanSharedMemoryHolds) {
   expect_same_bits_row_by_row(a, b, float64);
 }
 
+TEST(Spgemm, RowsThatAreMostlyOneRowOfBKeepTheirBits) {
+  for (const DType dtype : dtypes()) {
+    // Row 40 of B is long, and the others have from 0 to 6 entries, many of them in its columns.
+    Entries b{80, 900, {}};
+    for (i64 j = 100; j < 800; j += 2) add_entry(b, 40, j, dtype);
+    for (i64 k = 0; k < b.rows; ++k) {
+      for (i64 e = 0; e < k % 7; ++e) add_entry(b, k, 31 * random_below(29), dtype);
+    }
+    Entries a{75, b.rows, {}};
+    for (i64 row = 0; row < a.rows; ++row) {
+      const i64 others = row / 3;
+      const i64 first = 40 - others * (row % 3) / 2;
+      for (i64 k = first; k <= first + others; ++k) add_entry(a, row, k, dtype);
+    }
+    check_spgemm(a, b, dtype, dtype == float32 ? int64 : int32);
+    expect_same_bits_row_by_row(a, b, dtype);
+  }
+}
+
 TEST(Spgemm, HoldsAVeryLongRowAmongShortOnes) {
   const i64 n = small() ? 6000 : 200000;
   Entries b{3, n, {{2, 5, 1}}};

@@ -19,9 +19,11 @@ inline constexpr int first_bitmap_bin = first_sort_bin + sort_bins;
 inline constexpr int heavy_bin = first_bitmap_bin + 4;
 /// A block, which merges the rows of B.
 inline constexpr int merge_bin = heavy_bin + 1;
+/// A block, which copies one long row of B around the other products.
+inline constexpr int hub_bin = merge_bin + 1;
 /// A few threads, for all the rows of a bundle. While counting, it has the rows that follow the
 /// first of their bundle, and no work.
-inline constexpr int bundle_bin = merge_bin + 1;
+inline constexpr int bundle_bin = hub_bin + 1;
 /// One thread, which merges the rows of B. The survey counts these rows itself.
 inline constexpr int short_bin = bundle_bin + 1;
 inline constexpr int bin_count = short_bin + 1;
@@ -44,6 +46,12 @@ inline constexpr i64 most_hurried_products = 8192;
 inline constexpr int most_merge_entries = 256;
 inline constexpr int most_merge_products = 2048;
 inline constexpr int least_merge_span = 64 * most_merge_products;
+
+/// A row around a hub has a thread for each entry of A, and fewer other products than threads. A
+/// longer hub would keep so few threads busy for too long.
+inline constexpr int hub_threads = 64;
+inline constexpr int least_hub_length = 128;
+inline constexpr int most_hub_length = 16384;
 
 /// A thread has a cursor in registers for each entry of a short row, and its neighbours wait for
 /// it.

@@ -92,6 +92,8 @@ struct Survey {
   i64 products = 0;
   I low = no_column<I>;
   I high = 0;
+  /// Of the rows of B.
+  I longest = 0;
 
   /// Over the entries [begin, end) of A, by a group of `Lanes`.
   template <int Lanes>
@@ -105,11 +107,17 @@ struct Survey {
       const I first = b.offsets[k];
       const I last = b.offsets[k + 1];
       survey.products += last - first;
+      survey.longest = larger(survey.longest, last - first);
       survey.low = lesser(survey.low, first < last ? b.indices[first] : survey.low);
       survey.high = larger(survey.high, first < last ? b.indices[last - 1] : survey.high);
     }
     return {sum_lanes<Lanes>(survey.products), min_lanes<Lanes>(survey.low),
-            max_lanes<Lanes>(survey.high)};
+            max_lanes<Lanes>(survey.high), max_lanes<Lanes>(survey.longest)};
+  }
+
+  TERCET_INLINE bool has_hub(i64 entries) const {
+    return entries <= hub_threads && products - longest < hub_threads &&
+           least_hub_length <= longest && longest <= most_hub_length;
   }
 };
 
@@ -165,6 +173,8 @@ TERCET_INLINE void survey_rows(const auto& args) {
                entries <= most_short_entries && is_local) {
       bin = short_bin;
       at<i64>(args.counts)[row] = count_short_row<I, Masked>(args, row);
+    } else if (!Masked && survey.has_hub(entries)) {
+      bin = hub_bin;
     } else if (survey.products == 0 || (entries == 1 && !Masked)) {
       bin = 0;
       at<i64>(args.counts)[row] = survey.products;
@@ -200,9 +210,10 @@ TERCET_INLINE void classify_rows(const auto& args) {
                extent.suits_bundle(length, a_entries, args.most_bundle_entries)) {
       bin = leader == row ? bundle_bin : 0;
     } else {
-      bin = at<u8>(args.bins)[row] == short_bin
-                ? short_bin
-                : extent.fill_bin(length, a_entries, args.rows < least_busy_rows);
+      bin = at<u8>(args.bins)[row];
+      if (bin != short_bin && bin != hub_bin) {
+        bin = extent.fill_bin(length, a_entries, args.rows < least_busy_rows);
+      }
     }
     at<u8>(args.bins)[row] = static_cast<u8>(bin);
   }

@@ -8,7 +8,6 @@ namespace {
 
 // As in spgemm_rows.wgsl.
 constexpr i64 record_words = 6;
-constexpr i64 a_start_word = 4;
 constexpr i64 c_start_word = 5;
 
 /// `BinTotals` where atomics have 32 bits, as in spgemm_bins.wgsl.
@@ -23,7 +22,9 @@ constexpr i64 product_lot = 1024;
 // The shared memory of a WGSL table kernel beside its tables, at most.
 constexpr i64 table_overhead = i64{4} << 10;
 // In WGSL, larger tables for counting leave a multiprocessor too few threads.
-constexpr int last_small_table_bin = 5;
+constexpr int last_small_table_bin = 6;
+// WGSL's bitmaps are slower, so merging gains from a narrower span on.
+constexpr int least_merge_span_in_wgsl = least_merge_span / 4;
 
 Bin bin_of(const BinTotals& sum) {
   const u64 mean = (sum.products + sum.a_entries / 2) / larger<u64>(sum.a_entries, 1);
@@ -82,17 +83,20 @@ void absorb(Bin& bin, const Bin& next) {
 i64 table_bytes(const Gpu& on, Phase phase, int bin, i64 item) {
   if (phase == Phase::count) return i64{4} * count_table_size(bin);
   const int entries = fill_table_entries(bin);
-  if (!on.traits().warps) return entries * (phase == Phase::fill ? 12 + 2 * item : 4 + item);
+  if (!on.traits().warps) return entries * (phase == Phase::fill ? 13 + 2 * item : 5 + item);
   if (phase == Phase::fill) return fill_table_bytes(entries, static_cast<int>(item));
   return entries * item + i64{4} * refill_list_size(entries);
 }
 
 int most_bundle_entries(const Gpu& on, i64 item) {
   // A warp sorts up to 32 keys in each lane. WGSL sizes its arrays for the longest row allowed.
-  int entries = on.traits().warps ? 1024 : 512;
-  while (entries * (12 + bundle_rows * item) + table_overhead > on.traits().shared_bytes) {
-    entries /= 2;
-  }
+  const bool warps = on.traits().warps;
+  int entries = warps ? 1024 : 512;
+  const i64 entry_bytes = (warps ? 12 : 13) + bundle_rows * item;
+  // A group in WGSL also stages an entry of A for each of its threads.
+  const i64 overhead =
+      warps ? table_overhead : (most_table_threads + 2) * (12 + bundle_rows * item);
+  while (entries * entry_bytes + overhead > on.traits().shared_bytes) entries /= 2;
   return entries;
 }
 
@@ -116,7 +120,6 @@ RowBins::RowBins(Gpu& on, const SparseProduct& product)
   totals_ = workspace_.take_zeroed(DType::int32, 2 * sizeof(NarrowTotals) / 4 * bin_count);
   const i64 rest = seeks_bundles_ ? product.b.rows : mask.offsets.size + mask.nnz();
   work_ = workspace_.take(DType::int32, mask_start + rest);
-  keep(product.a.offsets, a_start_word, record_words);
   if (!product.masked()) return;
   keep(mask.offsets, mask_start, 1);
   keep(mask.indices, mask_start + mask.offsets.size, 1);
@@ -238,6 +241,8 @@ Launcher RowBins::kernel(std::string_view name, Phase phase) const {
       .define("SMALLEST_TABLE", phase == Phase::count ? count_table_size(1) : fill_table_entries(1))
       .define("LAST_TABLE_BIN", last)
       .define("LAST_SMALL_TABLE_BIN", last_small_table_bin)
+      .define("WIDE_SPAN", least_merge_span)
+      .define("SORTED", sorted_per_lane)
       .define("MOST_TABLE_PRODUCTS", most_table_products)
       .define("FIRST_BITMAP_BIN", first_bitmap_bin)
       .define("FIRST_SORT_BIN", first_sort_bin)
@@ -245,6 +250,10 @@ Launcher RowBins::kernel(std::string_view name, Phase phase) const {
       .define("HEAVY_BIN", heavy_bin)
       .define("MOST_LIGHT_ENTRIES", most_light_entries)
       .define("MOST_LIGHT_PRODUCTS", most_light_products)
+      .define("HUB_BIN", hub_bin)
+      .define("HUB_THREADS", hub_threads)
+      .define("LEAST_HUB_LENGTH", least_hub_length)
+      .define("MOST_HUB_LENGTH", most_hub_length)
       .define("BUNDLE_BIN", bundle_bin)
       .define("BUNDLED", seeks_bundles_)
       .define("LEAST_BUNDLE_LENGTH", least_bundle_length)
@@ -256,7 +265,7 @@ Launcher RowBins::kernel(std::string_view name, Phase phase) const {
       .define("MERGE_BIN", merge_bin)
       .define("MOST_MERGE_ENTRIES", most_merge_entries)
       .define("MOST_MERGE_PRODUCTS", most_merge_products)
-      .define("LEAST_MERGE_SPAN", least_merge_span)
+      .define("LEAST_MERGE_SPAN", least_merge_span_in_wgsl)
       .define("FIRST_WINDOW", bitmap_window(first_bitmap_bin));
 }
 

@@ -28,6 +28,9 @@ struct Bin {
   std::optional<i64> first{};
 };
 
+/// The threads of a group that keeps tables or a bundle, at most.
+inline constexpr i64 most_table_threads = 128;
+
 /// The shared memory for one row of a table bin, whose values have `item` bytes.
 i64 table_bytes(const Gpu& on, Phase phase, int bin, i64 item);
 

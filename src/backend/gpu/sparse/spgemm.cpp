@@ -12,18 +12,33 @@ namespace {
 
 // The tables of one group: small enough that many groups share a multiprocessor.
 constexpr i64 most_table_bytes_with_warps = i64{16} << 10;
-constexpr i64 most_table_bytes = i64{12} << 10;
-constexpr i64 most_table_threads = 128;
+constexpr i64 most_table_bytes = i64{3} << 10;
+
+// NVIDIA's Vulkan driver gives all the groups of a multiprocessor 48 KiB together, so few run at
+// once. A thread of WGSL therefore keeps this many rows of B in flight.
+constexpr i64 rows_ahead_counting = 16;
+constexpr i64 rows_ahead_filling = 8;
+constexpr i64 bundles_ahead = 5;
 
 // A row that has a multiprocessor to itself gets this many threads, if there is this much shared
 // memory for them.
 constexpr int most_row_threads = 1024;
 constexpr i64 least_roomy_bytes = i64{96} << 10;
-// The workgroup memory of a WGSL bitmap kernel. With more, too few groups run at once.
+// The workgroup memory of a WGSL bitmap kernel. An adapter that has it allows large groups too, and
+// a group gets a thread for each so many bytes that it takes.
 constexpr i64 most_bitmap_bytes = i64{48} << 10;
+constexpr i64 bitmap_bytes_per_thread = 40;
+// A heavy row fits that memory in many parts. Up to so many groups share them, one for each so many
+// products.
+constexpr i64 most_helpers = 8;
+constexpr i64 helper_products = 32768;
+// A batch with more entries of A takes less time by tickets than by a turn for each.
+constexpr i64 most_turns = 48;
 constexpr i64 widest_window = i64{1} << 20;
 
 static_assert(most_merge_entries == group_threads);
+// The kernels tell the hub from the other rows of B by its length.
+static_assert(least_hub_length >= hub_threads);
 
 /// A file, and its kernel for each `Phase`.
 struct Method {
@@ -36,6 +51,8 @@ constexpr Method sorts{"sparse/spgemm_sort", {"count_by_sort", "fill_by_sort", "
 constexpr Method bitmaps{"sparse/spgemm_bitmap",
                          {"count_in_bitmap", "fill_in_bitmap", "fill_in_bitmap"}};
 constexpr Method merges{"sparse/spgemm_merge", {"", "fill_by_merge", "fill_by_merge"}};
+constexpr Method hubs{"sparse/spgemm_hub",
+                      {"count_around_hub", "fill_around_hub", "fill_around_hub"}};
 constexpr Method bundles{"sparse/spgemm_bundle", {"", "fill_bundles", "fill_bundles"}};
 constexpr Method short_rows{"sparse/spgemm_short", {"", "fill_short_rows", "fill_short_rows"}};
 
@@ -75,6 +92,10 @@ class Pass {
         run_bitmaps(bin);
       } else if (bin.number == merge_bin) {
         kernel(merges, bin).define("OWN", most_merge_products / group_threads).run_groups(bin.rows);
+      } else if (bin.number == hub_bin) {
+        kernel(hubs, bin)
+            .define("STEPS", std::countr_zero(u32{hub_threads}))
+            .run_groups(bin.rows, hub_threads);
       } else if (bin.number == bundle_bin) {
         run_bundles(bin);
       } else {
@@ -87,6 +108,9 @@ class Pass {
   bool has_warps() const { return on_.traits().warps; }
   /// The size of a value, which a count does not have.
   i64 item() const { return phase_ == Phase::count ? 1 : itemsize(c_.values.dtype); }
+
+  /// A software adapter gains nothing from many loads in flight, and would be slow to compile them.
+  i64 ahead(i64 wanted) const { return on_.traits().software ? 2 : wanted; }
 
   Launcher kernel(const Method& method, const Bin& bin) const {
     const std::string_view name = method.kernels[static_cast<int>(phase_)];
@@ -122,12 +146,12 @@ class Pass {
     // since their loads overlap.
     const i64 eighths = !has_warps() ? 8 : counting ? 6 : 5;
     const i64 per_lane = counting ? 16 : has_warps() ? 8 : 4;
-    const i64 wanted =
-        power_of_two(larger(bin.mean_b_length * eighths / 8, entries / per_lane), 4, 32);
-    const i64 lanes = counting ? wanted : lesser(wanted, entries);
+    const i64 wanted = power_of_two(larger(bin.mean_b_length * eighths / 8, entries / per_lane), 4,
+                                    has_warps() ? warp_size : most_table_threads);
+    const i64 lanes = lesser(wanted, counting ? 2 * entries : entries);
     const i64 bytes = table_bytes(on_, phase_, bin.number, item());
-    // Where there are warps, the teams of a group fill whole ones.
-    const i64 unit = has_warps() ? warp_size / lanes : 1;
+    // The teams of a group fill whole warps.
+    const i64 unit = ceil_div(warp_size, lanes);
     const i64 room = has_warps() ? most_table_bytes_with_warps : most_table_bytes;
     const i64 teams =
         unit * std::clamp<i64>(room / (unit * bytes), 1, most_table_threads / (unit * lanes));
@@ -137,7 +161,8 @@ class Pass {
         .parameter("ENTRIES", counting ? count_size : entries)
         .define("SIZE", counting ? count_size : 2 * entries)
         .define("OWN", entries / lanes)
-        .define("STEPS", std::countr_zero(static_cast<u64>(entries)))
+        .define("SHARE", (counting ? count_size : 2 * entries) / lanes)
+        .define("AHEAD", ahead(lesser(lanes, counting ? rows_ahead_counting : rows_ahead_filling)))
         .shared_bytes(teams * bytes)
         .run_groups(ceil_div(bin.rows, teams), teams * lanes);
   }
@@ -170,10 +195,11 @@ class Pass {
     const int entries = has_warps() ? power_of_two(bin.longest, 128, most) : most;
     kernel(bundles, bin)
         .parameter("ENTRIES", entries)
+        .define("AHEAD", ahead(bundles_ahead))
         .shared_bytes(larger(i64{8} * entries, bundle_rows * bin.longest * item()))
         .run_groups(bin.rows, has_warps() ? warp_size
                                           : std::clamp<i64>(round_up(bin.mean_b_length, warp_size),
-                                                            warp_size, most_table_threads));
+                                                            2 * warp_size, most_table_threads));
   }
 
   void run_bitmaps(const Bin& bin) const {
@@ -181,7 +207,7 @@ class Pass {
     const bool counting = phase_ == Phase::count;
     const bool alone = bin.number == heavy_bin || bin.rows <= traits.multiprocessors;
     const bool roomy = has_warps() && traits.shared_bytes >= least_roomy_bytes;
-    const int threads = alone && roomy ? most_row_threads : group_threads;
+    int threads = alone && roomy ? most_row_threads : group_threads;
     // Beside its bitmap and its sums, a group has a stage of A's entries, and the turns.
     const i64 room = has_warps() ? traits.shared_bytes - threads * (20 + item()) - (9 << 10)
                                  : lesser<i64>(traits.shared_bytes, most_bitmap_bytes) - (17 << 9);
@@ -189,20 +215,30 @@ class Pass {
     i64 window = lesser<i64>(bin.widest, alone ? widest_window : bitmap_window(bin.number));
     window = has_warps() ? round_up(window, 256) : power_of_two(window, 4096, widest_window);
     const i64 entry_bytes = has_warps() ? item() : item() + 4;
-    const i64 window_room = counting ? room : has_warps() ? room * 2 / 3 : room / 3;
+    // Where most words of a bitmap stay empty, few sums need room.
+    const bool favours_window = has_warps() || bin.products / bin.rows * 64 < bin.widest;
+    const i64 window_room = counting ? room : favours_window ? room * 2 / 3 : room / 3;
     const auto window_bytes = [&] { return counting ? window / 8 : bitmap_bytes(window); };
     while (window_bytes() > window_room) window = round_up(window / 2, 256);
     // The sums that a group holds at once.
     const i64 longest = lesser<i64>(bin.longest > 0 ? bin.longest : most_light_entries, window);
     const i64 capacity = counting ? 0 : lesser(longest, (room - window_bytes()) / entry_bytes);
+    if (!has_warps() && traits.shared_bytes >= most_bitmap_bytes) {
+      const i64 bytes = window_bytes() + capacity * entry_bytes + (counting ? 4 : 8) * i64{1024};
+      threads = power_of_two(bytes / bitmap_bytes_per_thread, group_threads, most_row_threads);
+    }
+    const i64 helpers = !has_warps() && !counting && bin.number == heavy_bin ? most_helpers : 1;
     kernel(bitmaps, bin)
+        .define("HELPERS", helpers)
+        .define("HELPER_PRODUCTS", helper_products)
+        .define("MOST_TURNS", most_turns)
         .parameter("GROUP", threads)
         .define("WINDOW", window)
         .define("CAPACITY", has_warps() ? 0 : capacity)
         .value("window", static_cast<int>(window))
         .value("capacity", static_cast<int>(capacity))
         .shared_bytes(window_bytes() + capacity * item())
-        .run_groups(bin.rows, threads);
+        .run_groups(bin.rows * helpers, threads);
   }
 
   Gpu& on_;

@@ -84,26 +84,46 @@ fn to_bfloat16(x: f32) -> u32 {
   return select(drop_bits(bits, 16), (bits >> 16) | 0x40, (bits & 0x7fffffff) > 0x7f800000);
 }
 
-var<workgroup> scan_sums: array<u32, THREADS>;
+// In a larger group, only the first threads take part in a scan, and the others just learn its total.
+const SCANNED = min(THREADS, 256);
+var<workgroup> scan_sums: array<u32, SCANNED>;
+
+// Where the sum of thread i of a run of 16 lies. The runs then start on different banks.
+fn scan_place(run: u32, i: u32) -> u32 { return (16 * run + (i ^ run)) % SCANNED; }
 
 // The sum over the threads before this one, and over all of them. It uses no subgroups, since WGSL
-// does not say which threads form one.
+// does not say which threads form one. A few threads do the adding, so that most warps skip it.
 fn scan_group(value: u32) -> vec2u {
+  const RUNS = (SCANNED + 15) / 16;
+  let own = u32(thread);
   workgroupBarrier();  // the last call's sums may still be being read
-  // First within runs of 16 threads, then over the runs.
-  scan_sums[thread] = value;
+  if own < SCANNED { scan_sums[scan_place(own / 16, own % 16)] = value; }
   workgroupBarrier();
-  var sums = vec2u();
-#for I 15
-  if $I < thread % 16 { sums.x += scan_sums[thread - 1 - $I]; }
-#end
-  workgroupBarrier();
-  scan_sums[thread] = sums.x + value;
-  workgroupBarrier();
+  // First within the runs, then over their ends.
+  if own < RUNS {
 #for I 16
-  if 16 * $I < THREADS {
-    sums += vec2u(u32($I < thread / 16), 1) * scan_sums[(16 * $I + 15) % THREADS];
-  }
+    let term$I = scan_sums[scan_place(own, $I)];
 #end
-  return sums;
+    var sum = 0u;
+#for I 16
+    sum += term$I;
+    scan_sums[scan_place(own, $I)] = sum;
+#end
+  }
+  workgroupBarrier();
+  if own == 0 {
+#for I 16
+    let term$I = scan_sums[scan_place($I, 15)];
+#end
+    var sum = 0u;
+#for I 16
+    sum += term$I;
+    if $I < RUNS { scan_sums[scan_place($I, 15)] = sum; }
+#end
+  }
+  workgroupBarrier();
+  var before = 0u;
+  if own % 16 > 0 { before = scan_sums[scan_place(own / 16, own % 16 - 1)]; }
+  if own >= 16 { before += scan_sums[scan_place(own / 16 - 1, 15)]; }
+  return vec2u(before, scan_sums[scan_place(RUNS - 1, 15)]);
 }

@@ -21,6 +21,9 @@ constexpr std::string_view remedy =
 constexpr i64 default_buffer_bytes = i64{128} << 20;
 constexpr int default_workgroup_bytes = 16 << 10;
 constexpr u32 default_storage_buffers = 8;
+// A kernel that is offered more workgroup memory than this may have so many threads.
+constexpr int narrow_group_bytes = 32 << 10;
+constexpr u32 wide_group_threads = 1024;
 // Kernels index with 32 signed bits, and a buffer may hold single bytes.
 constexpr i64 indexable_bytes = (i64{1} << 31) - 256;
 // A group on NVIDIA's GPUs runs on one multiprocessor, whose threads share all its caches.
@@ -96,6 +99,9 @@ NativeAdapter inspect(WGPUAdapter handle, const WGPUAdapterInfo& info) {
   const u64 buffer_bytes = lesser(offered.maxStorageBufferBindingSize, offered.maxBufferSize);
   facts.largest_buffer = static_cast<i64>(lesser<u64>(buffer_bytes, indexable_bytes)) / 256 * 256;
   facts.workgroup_bytes = static_cast<int>(offered.maxComputeWorkgroupStorageSize);
+  const bool has_wide_groups = lesser(offered.maxComputeInvocationsPerWorkgroup,
+                                      offered.maxComputeWorkgroupSizeX) >= wide_group_threads;
+  if (!has_wide_groups) facts.workgroup_bytes = lesser(facts.workgroup_bytes, narrow_group_bytes);
   if (disabled("limits")) {
     facts.largest_buffer = lesser(facts.largest_buffer, default_buffer_bytes);
     facts.workgroup_bytes = default_workgroup_bytes;
@@ -107,6 +113,9 @@ NativeAdapter inspect(WGPUAdapter handle, const WGPUAdapterInfo& info) {
   limits.nextInChain = nullptr;
   limits.maxStorageBufferBindingSize = limits.maxBufferSize = facts.largest_buffer;
   limits.maxComputeWorkgroupStorageSize = facts.workgroup_bytes;
+  if (has_wide_groups && !disabled("limits")) {
+    limits.maxComputeInvocationsPerWorkgroup = limits.maxComputeWorkgroupSizeX = wide_group_threads;
+  }
   // A software adapter's kernels have one more buffer, in which they report a loop cut short.
   limits.maxStorageBuffersPerShaderStage = default_storage_buffers + u32{facts.software};
   return adapter;

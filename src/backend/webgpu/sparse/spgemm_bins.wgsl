@@ -60,6 +60,13 @@ fn bin_for(size: i32, smallest: i32, last: i32, products: i32, span: i32) -> i32
   return bin;
 }
 
+// 0 if the row is too large to sort.
+fn sort_bin(products: i32, entries: i32, span: i32) -> i32 {
+  let lanes = max(entries, ceil_div(products, $SORTED));
+  if lanes > 32 || span > $MOST_SORT_SPAN { return 0; }
+  return $FIRST_SORT_BIN + i32(lanes > 4) + i32(lanes > 8) + i32(lanes > 16);
+}
+
 // A thread without a row passes a bin of -1.
 fn tally(row: i32, bin: i32, products: i32, entries: i32) {
   if bin >= 0 {
@@ -81,8 +88,10 @@ const ROWS = THREADS / LANES;
 var<workgroup> lows: array<atomic<i32>, ROWS>;
 var<workgroup> highs: array<atomic<i32>, ROWS>;
 var<workgroup> product_counts: array<atomic<u32>, ROWS>;
+var<workgroup> longest_rows: array<atomic<i32>, ROWS>;  // of B
 var<workgroup> long_rows: array<i32, ROWS>;
 var<workgroup> long_count: atomic<i32>;
+var<workgroup> far_count: atomic<i32>;
 
 fn joined(a: vec3i, b: vec3i) -> vec3i {
   return vec3i(min(a.x, b.x), max(a.y, b.y), i32(min(u32(a.z) + u32(b.z), 0x7fffffffu)));
@@ -91,6 +100,7 @@ fn joined(a: vec3i, b: vec3i) -> vec3i {
 // Adds every `step`th entry from `first` on to the survey of one of the group's rows.
 fn survey_entries(own: i32, first: i32, end: i32, step: i32) {
   var survey = vec3i(NO_COLUMN, 0, 0);
+  var longest = 0;
   for (var p = first; p < end; p += 4 * step) {
 #for I 4
     let k$I = a_indices_get(min(p + $I * step, end - 1));
@@ -101,11 +111,13 @@ fn survey_entries(own: i32, first: i32, end: i32, step: i32) {
 #end
 #for I 4
     if p + $I * step < end && length$I > 0 { survey = joined(survey, own$I); }
+    longest = max(longest, length$I);
 #end
   }
   if survey.z == 0 { return; }
   atomicMin(&lows[own], survey.x);
   atomicMax(&highs[own], survey.y);
+  if longest >= $LEAST_HUB_LENGTH { atomicMax(&longest_rows[own], longest); }
   // The sum over the threads must not wrap.
   atomicAdd(&product_counts[own], u32(min(survey.z, 0x7fffffff / THREADS)));
 }
@@ -113,6 +125,25 @@ fn survey_entries(own: i32, first: i32, end: i32, step: i32) {
 fn starts_near(row: i32, other: i32) -> bool {
   if other < 0 || other >= args.rows || a_offsets_get(other) == a_offsets_get(other + 1) { return false; }
   return abs(a_indices_get(a_offsets_get(other)) - a_indices_get(a_offsets_get(row))) <= $NEAR;
+}
+
+// The products of a row, if they can be sorted whatever their columns; else 0. Finding the span of
+// such a row would cost two trips to memory for each entry.
+fn products_to_sort(begin: i32, entries: i32) -> i32 {
+  if entries > 2 * $WAYS || args.cols > $MOST_SORT_SPAN { return 0; }
+  var products = 0;
+  for (var e = 0; e < entries; e += 4) {
+#for I 4
+    let k$I = a_indices_get(begin + min(e + $I, entries - 1));
+    products += select(0, b_offsets_get(k$I + 1) - b_offsets_get(k$I), e + $I < entries);
+#end
+  }
+  return select(0, products, products <= 32 * $SORTED);
+}
+
+fn has_hub(entries: i32, products: i32, longest: i32) -> bool {
+  return entries <= $HUB_THREADS && products - longest < $HUB_THREADS &&
+         $LEAST_HUB_LENGTH <= longest && longest <= $MOST_HUB_LENGTH;
 }
 
 fn count_short_row(row: i32, begin: i32, entries: i32) -> i32 {
@@ -133,13 +164,29 @@ fn run() {
     atomicStore(&lows[own], NO_COLUMN);
     atomicStore(&highs[own], 0);
     atomicStore(&product_counts[own], 0);
+    atomicStore(&longest_rows[own], 0);
   }
-  if thread == 0 { atomicStore(&long_count, 0); }
+  if thread == 0 {
+    atomicStore(&long_count, 0);
+    atomicStore(&far_count, 0);
+  }
   clear_sums();
   let follows = bundle_of(min(row, args.rows - 1)) == 0;
   let begin = a_offsets_get(min(row, args.rows));
   let entries = select(a_offsets_get(min(row + 1, args.rows)) - begin, 0, follows);
-  if entries <= 32 * LANES {
+  var is_local = false;
+  var scattered = 0;
+  if LANES == 1 {
+    if entries > 0 && !starts_near(row, row - 1) && !starts_near(row, row + 1) { atomicAdd(&far_count, 1); }
+    workgroupBarrier();
+    is_local = 2 * atomicLoad(&far_count) <= min(THREADS, args.rows - group * ROWS);
+    if !is_local { scattered = products_to_sort(begin, entries); }
+  }
+  if scattered > 0 {
+    atomicStore(&lows[own], 0);
+    atomicStore(&highs[own], args.cols - 1);
+    atomicStore(&product_counts[own], u32(scattered));
+  } else if entries <= 32 * LANES {
     survey_entries(own, begin + thread % LANES, begin + entries, LANES);
   } else if leads {
     long_rows[atomicAdd(&long_count, 1)] = own;
@@ -159,15 +206,18 @@ fn run() {
     work_set(row * RECORD + LOW, low);
     work_set(row * RECORD + HIGH, high);
     work_set(row * RECORD + PRODUCTS, products);
+    work_set(row * RECORD + A_START, begin);
+    if row + 1 == args.rows { work_set(args.rows * RECORD + A_START, a_offsets_get(args.rows)); }
     bin = 0;
     if follows {
       bin = $BUNDLE_BIN;
     } else if products == 0 {
       counts_set(row, 0);
-    } else if LANES == 1 && entries <= $WAYS && products <= $MOST_SHORT_PRODUCTS &&
-              (starts_near(row, row - 1) || starts_near(row, row + 1)) {
+    } else if is_local && entries <= $WAYS && products <= $MOST_SHORT_PRODUCTS {
       bin = $SHORT_BIN;
       counts_set(row, count_short_row(row, begin, entries));
+    } else if $MASKED == 0 && has_hub(entries, products, atomicLoad(&longest_rows[own])) {
+      bin = $HUB_BIN;
     } else if entries == 1 && $MASKED == 0 {
       let k = a_indices_get(begin);
       counts_set(row, b_offsets_get(k + 1) - b_offsets_get(k));
@@ -175,8 +225,9 @@ fn run() {
       let span = high - low + 1;
       let hashed = min(products, $MOST_TABLE_PRODUCTS) * 5 / 4;
       // A whole group takes the row instead of a large table, unless its bitmap would be wide.
-      let last = select($LAST_TABLE_BIN, min($LAST_TABLE_BIN, $LAST_SMALL_TABLE_BIN), span <= $LEAST_MERGE_SPAN);
-      bin = bin_for(min(hashed, ceil_div(span, 32)), $SMALLEST_TABLE, last, products, span);
+      let last = select($LAST_TABLE_BIN, min($LAST_TABLE_BIN, $LAST_SMALL_TABLE_BIN), span <= $WIDE_SPAN);
+      bin = select(0, sort_bin(products, entries, span), hashed <= ceil_div(span, 32));
+      if bin == 0 { bin = bin_for(min(hashed, ceil_div(span, 32)), $SMALLEST_TABLE, last, products, span); }
     }
   }
   tally(row, bin, products, entries);
@@ -193,11 +244,9 @@ fn fill_bin(row: i32, leader: i32, length: i32, entries: i32) -> i32 {
      products >= $LEAST_BUNDLE_LENGTH * entries && products <= $MOST_LIGHT_PRODUCTS {
     return select(0, $BUNDLE_BIN, row == leader);
   }
-  if bin_of(row) == $SHORT_BIN { return $SHORT_BIN; }
-  let lanes = max(entries, ceil_div(products, 8));
-  if lanes <= 32 && products <= 3 * length && span <= $MOST_SORT_SPAN {
-    return $FIRST_SORT_BIN + i32(lanes > 4) + i32(lanes > 8) + i32(lanes > 16);
-  }
+  if bin_of(row) == $SHORT_BIN || bin_of(row) == $HUB_BIN { return bin_of(row); }
+  let sorted = sort_bin(products, entries, span);
+  if sorted > 0 && products <= 3 * length { return sorted; }
   let bin = bin_for(length, $SMALLEST_TABLE, $LAST_TABLE_BIN, products, span);
   if bin < $FIRST_BITMAP_BIN { return bin; }
   if products <= $MOST_MERGE_PRODUCTS && entries <= $MOST_MERGE_ENTRIES && span > $LEAST_MERGE_SPAN {

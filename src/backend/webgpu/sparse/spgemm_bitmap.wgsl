@@ -3,19 +3,21 @@
 // are kept in workgroup memory, a part of the window at a time if they are many.
 //
 // The rows of B are cut into pieces, which are dealt to the threads in one flat sequence. Products
-// that meet on a sum take turns in the order of A's entries, so the bits repeat.
+// that meet on a sum take turns in the order of A's entries, so the bits repeat. Up to HELPERS groups
+// share the parts of a row with much work, and each of them marks all of it.
 //
 // It counts, or with `c_values` fills; with KNOWN too, the result has its columns already.
 #include sparse/spgemm_rows
 #include sparse/semiring
 
+const HELPERS = $HELPERS;
 const WINDOW = $WINDOW;
 const NOTHING = 0x7fffffff;
 
 var<workgroup> bits: array<atomic<u32>, WINDOW / 32>;
-// Up to a group's worth of A's entries, each with a segment of its row of B and its first piece.
-var<workgroup> segments: array<vec2i, THREADS>;
-var<workgroup> starts: array<i32, THREADS>;
+// Up to SCANNED entries of A, each with a segment of its row of B and its first piece.
+var<workgroup> ranges: array<vec2i, SCANNED>;
+var<workgroup> starts: array<i32, SCANNED>;
 var<workgroup> next_base: atomic<i32>;
 var<private> row: i32;
 var<private> a_begin: i32;
@@ -34,29 +36,24 @@ fn open_window(first: i32) {
 }
 
 fn open_row() {
-  row = binned_row(group);
+  row = binned_row(group / HELPERS);
   a_begin = field(row, A_START);
   a_end = field(row + 1, A_START);
-  // A piece is up to a quarter of the mean row of B.
-  shift = min(5, firstLeadingBit(u32(field(row, PRODUCTS) / (a_end - a_begin) / 16) | 1));
   open_window(field(row, LOW));
 }
 
-fn lower_bound(first: i32, stop: i32, column: i32) -> i32 {
-  var begin = first;
-  var end = stop;
-  while begin < end {
-    let middle = begin + ((end - begin) >> 1);
-    if b_indices_get(middle) < column { begin = middle + 1; } else { end = middle; }
-  }
-  return begin;
+// Chooses how to take about `part / whole` of each row of B.
+fn choose_pieces(part: i32, whole: i32) {
+  let mean = u32(f32(field(row, PRODUCTS)) / f32(a_end - a_begin) * (f32(part) / f32(whole)));
+  // A piece is up to a quarter of that.
+  shift = min(5, firstLeadingBit((mean / 16) | 1));
 }
 
 // Stages the entries from `first` on, with their products in columns `low` to `high`.
 fn load_stage(first: i32, low: i32, high: i32) {
   var range = vec2i();
   var row_end = 0;
-  if first + thread < a_end {
+  if thread < min(SCANNED, a_end - first) {
     let k = a_indices_get(first + thread);
     range = vec2i(b_offsets_get(k), b_offsets_get(k + 1));
     row_end = range.y;
@@ -65,8 +62,10 @@ fn load_stage(first: i32, low: i32, high: i32) {
   }
   let scanned = vec2i(scan_group(u32(range.y - range.x + (4 << shift) - 1) >> (shift + 2)));
   if high == last && range.y < row_end { atomicMin(&next_base, b_indices_get(range.y)); }
-  starts[thread] = scanned.x;
-  segments[thread] = range;
+  if thread < SCANNED {
+    starts[thread] = scanned.x;
+    ranges[thread] = range;
+  }
   staged = scanned.y;
   workgroupBarrier();
 }
@@ -80,12 +79,13 @@ fn deal(first: i32, batch: i32) -> Hand {
 #for I 8
   if (128 >> $I) < a_end - first && starts[entry + (128 >> $I)] <= min(piece, staged - 1) { entry += 128 >> $I; }
 #end
-  let skipped = ((piece - starts[entry]) << (shift + 2)) + (thread & ((1 << shift) - 1));
-  return Hand(entry, segments[entry].x + skipped, segments[entry].y);
+  let passed = ((piece - starts[entry]) << (shift + 2)) + (thread & ((1 << shift) - 1));
+  return Hand(entry, ranges[entry].x + passed, ranges[entry].y);
 }
 
 // Sets a bit for each column of the window that has a product.
 fn mark() {
+  choose_pieces(last - base + 1, span_of(row));
   workgroupBarrier();
   for (var w = thread; w < window_words(); w += THREADS) { atomicStore(&bits[w], 0); }
   if thread == 0 { atomicStore(&next_base, NOTHING); }
@@ -100,9 +100,7 @@ fn mark() {
     atomicOr(&bits[key / 32], 1u << (key % 32));
   }
 #else
-  // Atomics on one word take turns, so a bit that is likely to be set is read first.
-  let crowded = field(row, PRODUCTS) / 2 > span_of(row);
-  for (var first = a_begin; first < a_end; first += THREADS) {
+  for (var first = a_begin; first < a_end; first += SCANNED) {
     load_stage(first, base, last);
     for (var batch = 0; batch < staged; batch += THREADS >> shift) {
       let hand = deal(first, batch);
@@ -112,8 +110,7 @@ fn mark() {
 #for I 4
       if hand.q + ($I << shift) < hand.end && keeps(row, column$I) {
         let key = u32(column$I - base);
-        let bit = 1u << (key % 32);
-        if !crowded || (atomicLoad(&bits[key / 32]) & bit) == 0 { atomicOr(&bits[key / 32], bit); }
+        atomicOr(&bits[key / 32], 1u << (key % 32));
       }
 #end
     }
@@ -138,7 +135,7 @@ fn run() {
   var count = 0u;
   loop {
     mark();
-    for (var w = thread; w < window_words(); w += THREADS) { count += countOneBits(atomicLoad(&bits[w])); }
+    for (var w = thread; thread < SCANNED && w < window_words(); w += SCANNED) { count += countOneBits(atomicLoad(&bits[w])); }
     if !advance() { break; }
   }
   count = scan_group(count).y;
@@ -155,10 +152,11 @@ var<workgroup> batch_ends: array<i32, 2>;
 var<workgroup> turns: array<atomic<i32>, TICKETS>;
 var<workgroup> last_wait: atomic<i32>;
 var<private> round_number: i32;
+var<private> skipped: i32;  // the entries of the window before the part
 
 // Writes `before`, which ends with the count of all.
 fn scan_bits(pairs: i32) {
-  let length = 2 * (ceil_div(pairs, THREADS) | 1);
+  let length = 2 * (ceil_div(pairs, SCANNED) | 1);
   let end = min(thread * length + length, window_words());
   var own = 0u;
   for (var w = thread * length; w < end; w++) { own += countOneBits(atomicLoad(&bits[w])); }
@@ -178,8 +176,7 @@ fn slot_of(key: u32) -> i32 {
   return before[w / 2] + i32(earlier + countOneBits(atomicLoad(&bits[w]) & ((1u << (key % 32)) - 1)));
 }
 
-// `skipped` entries of the window come before the part.
-fn add_batch(first: i32, batch: i32, skipped: i32) {
+fn add_batch(first: i32, batch: i32) {
   let hand = deal(first, batch);
   let factor = a_values_get(first + hand.entry);
 #for I 4
@@ -188,14 +185,19 @@ fn add_batch(first: i32, batch: i32, skipped: i32) {
   let column$I = b_indices_get(q$I);
 #end
 #for I 4
-  let slot$I = slot_of(u32(column$I - base)) - skipped;
   var waits$I = hand.q + ($I << shift) < hand.end && keeps(row, column$I);
+  let slot$I = slot_of(u32(column$I - base)) - skipped;
+#end
+#if !KNOWN
+#for I 4
+  if waits$I { columns[slot$I] = column$I; }
+#end
 #end
   if thread == 0 { batch_ends[0] = hand.entry; }
   if thread == THREADS - 1 { batch_ends[1] = hand.entry; }
   workgroupBarrier();
   let ends = vec2i(batch_ends[0], batch_ends[1]);
-  if ends.y - ends.x <= THREADS / 8 {
+  if ends.y - ends.x <= $MOST_TURNS {
     // A row of B has no repeated column, so its products need no turns among themselves.
     for (var entry = ends.x; entry <= ends.y; entry++) {
       if entry == hand.entry {
@@ -203,10 +205,7 @@ fn add_batch(first: i32, batch: i32, skipped: i32) {
         let sum$I = sums[slot$I];
 #end
 #for I 4
-        if waits$I {
-          sums[slot$I] = accumulate(sum$I, factor, value$I);
-          columns[slot$I] = column$I;
-        }
+        if waits$I { sums[slot$I] = accumulate(sum$I, factor, value$I); }
 #end
       }
       workgroupBarrier();
@@ -223,7 +222,6 @@ fn add_batch(first: i32, batch: i32, skipped: i32) {
 #for I 4
     if waits$I && atomicLoad(&turns[u32(slot$I) % TICKETS]) == 4 * thread + $I {
       sums[slot$I] = accumulate(sums[slot$I], factor, value$I);
-      columns[slot$I] = column$I;
       atomicStore(&turns[u32(slot$I) % TICKETS], NOTHING);
       waits$I = false;
     }
@@ -246,8 +244,33 @@ fn part_end(first: i32, pairs: i32) -> i32 {
   return low;
 }
 
+// Writes the `size` entries of the pairs of words from `pair` to `end`.
+fn fill_part(pair: i32, end: i32, size: i32, is_whole: bool) {
+  if !is_whole { choose_pieces(size, field(row + 1, C_START) - field(row, C_START)); }
+  for (var i = thread; i < size; i += THREADS) { sums[i] = identity(); }
+  workgroupBarrier();
+  for (var first = a_begin; first < a_end; first += SCANNED) {
+    // The marks leave a short row of A staged.
+    if a_end - a_begin > SCANNED || !is_whole {
+      load_stage(first, base + 64 * pair, base + min(64 * end - 1, last - base));
+    }
+    for (var batch = 0; batch < staged; batch += THREADS >> shift) { add_batch(first, batch); }
+  }
+  for (var i = thread; i < size; i += THREADS) {
+    c_values_set(start + i, sums[i]);
+#if !KNOWN
+    c_indices_set(start + i, columns[i]);
+#end
+  }
+  workgroupBarrier();
+}
+
 fn run() {
   open_row();
+  let helpers = clamp(field(row, PRODUCTS) / $HELPER_PRODUCTS + (a_end - a_begin) / SCANNED, 1, HELPERS);
+  // The parts to pass before this group's next.
+  var turn = group % HELPERS;
+  if turn >= helpers { return; }
   start = field(row, C_START);
   for (var i = thread; i < TICKETS; i += THREADS) { atomicStore(&turns[i], NOTHING); }
   if thread == 0 { atomicStore(&last_wait, 0); }
@@ -258,23 +281,10 @@ fn run() {
     var pair = 0;
     while pair < pairs {
       let end = part_end(pair, pairs);
-      let skipped = before[pair];
+      skipped = before[pair];
       let size = before[end] - skipped;
-      for (var i = thread; i < size; i += THREADS) { sums[i] = identity(); }
-      for (var first = a_begin; first < a_end; first += THREADS) {
-        // The marks leave a short row of A staged.
-        if a_end - a_begin > THREADS || end - pair < pairs {
-          load_stage(first, base + 64 * pair, base + min(64 * end - 1, last - base));
-        }
-        for (var batch = 0; batch < staged; batch += THREADS >> shift) { add_batch(first, batch, skipped); }
-      }
-      for (var i = thread; i < size; i += THREADS) {
-        c_values_set(start + i, sums[i]);
-#if !KNOWN
-        c_indices_set(start + i, columns[i]);
-#end
-      }
-      workgroupBarrier();
+      if turn == 0 { fill_part(pair, end, size, end - pair == pairs); }
+      turn = select(turn, helpers, turn == 0) - 1;
       start += size;
       pair = end;
     }

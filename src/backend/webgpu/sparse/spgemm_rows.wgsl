@@ -50,6 +50,17 @@ fn binned_row(index: i32) -> i32 {
   return work_get(order_start() + args.first + index);
 }
 
+// The first of those entries of B whose column is not below this one.
+fn lower_bound(first: i32, stop: i32, column: i32) -> i32 {
+  var begin = first;
+  var end = stop;
+  while begin < end {
+    let middle = begin + ((end - begin) >> 1);
+    if b_indices_get(middle) < column { begin = middle + 1; } else { end = middle; }
+  }
+  return begin;
+}
+
 // Whether entry p of A, in a row that starts at `begin`, takes a row of B that is in one bundle with
 // that of the entry before it.
 fn continues_bundle(begin: i32, p: i32) -> bool {
