@@ -16,9 +16,9 @@ constexpr i64 most_table_bytes = i64{3} << 10;
 
 // NVIDIA's Vulkan driver gives all the groups of a multiprocessor 48 KiB together, so few run at
 // once. A thread of WGSL therefore keeps this many rows of B in flight.
-constexpr i64 rows_ahead_counting = 16;
-constexpr i64 rows_ahead_filling = 8;
-constexpr i64 bundles_ahead = 5;
+constexpr i64 rows_ahead_counting = 8;
+constexpr i64 rows_ahead_filling = 4;
+constexpr i64 bundles_ahead = 9;
 
 // A row that has a multiprocessor to itself gets this many threads, if there is this much shared
 // memory for them.
@@ -28,12 +28,11 @@ constexpr i64 least_roomy_bytes = i64{96} << 10;
 // a group gets a thread for each so many bytes that it takes.
 constexpr i64 most_bitmap_bytes = i64{48} << 10;
 constexpr i64 bitmap_bytes_per_thread = 40;
+constexpr int most_bitmap_threads = 512;
 // A heavy row fits that memory in many parts. Up to so many groups share them, one for each so many
 // products.
 constexpr i64 most_helpers = 8;
 constexpr i64 helper_products = 32768;
-// A batch with more entries of A takes less time by tickets than by a turn for each.
-constexpr i64 most_turns = 48;
 constexpr i64 widest_window = i64{1} << 20;
 
 static_assert(most_merge_entries == group_threads);
@@ -147,7 +146,7 @@ class Pass {
     const i64 eighths = !has_warps() ? 8 : counting ? 6 : 5;
     const i64 per_lane = counting ? 16 : has_warps() ? 8 : 4;
     const i64 wanted = power_of_two(larger(bin.mean_b_length * eighths / 8, entries / per_lane), 4,
-                                    has_warps() ? warp_size : most_table_threads);
+                                    has_warps() || counting ? warp_size : 2 * warp_size);
     const i64 lanes = lesser(wanted, counting ? 2 * entries : entries);
     const i64 bytes = table_bytes(on_, phase_, bin.number, item());
     // The teams of a group fill whole warps.
@@ -169,8 +168,8 @@ class Pass {
 
   void run_sorts(const Bin& bin) const {
     const int lanes = sort_lanes(bin.number);
-    // WGSL's lists of products must fit the least workgroup memory.
-    const int threads = has_warps() ? 128 : item() < 16 ? 64 : 32;
+    // Small groups make the best use of WGSL's workgroup memory.
+    const int threads = has_warps() ? 128 : 32;
     Launcher launcher = kernel(sorts, bin);
     launcher.parameter("LANES", lanes)
         .define("OWN", sorted_per_lane)
@@ -225,13 +224,12 @@ class Pass {
     const i64 capacity = counting ? 0 : lesser(longest, (room - window_bytes()) / entry_bytes);
     if (!has_warps() && traits.shared_bytes >= most_bitmap_bytes) {
       const i64 bytes = window_bytes() + capacity * entry_bytes + (counting ? 4 : 8) * i64{1024};
-      threads = power_of_two(bytes / bitmap_bytes_per_thread, group_threads, most_row_threads);
+      threads = power_of_two(bytes / bitmap_bytes_per_thread, group_threads, most_bitmap_threads);
     }
     const i64 helpers = !has_warps() && !counting && bin.number == heavy_bin ? most_helpers : 1;
     kernel(bitmaps, bin)
         .define("HELPERS", helpers)
         .define("HELPER_PRODUCTS", helper_products)
-        .define("MOST_TURNS", most_turns)
         .parameter("GROUP", threads)
         .define("WINDOW", window)
         .define("CAPACITY", has_warps() ? 0 : capacity)

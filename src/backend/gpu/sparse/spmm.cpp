@@ -57,7 +57,8 @@ class Strips {
     // A row that would keep its neighbours waiting for long is left to a wider team, if there is
     // one.
     i64 most_short = row_per_group ? -1 : i64{most_lane_entries} * along;
-    if (across_ * along < warp_size) {
+    const bool has_wider_team = !row_per_group && across_ * along < warp_size;
+    if (has_wider_team) {
       most_short = lesser(most_short, larger(i64{8} * along, 4 * mean_length));
     }
     Launcher launcher = kernel("multiply_dense", job_.c, most_whole);
@@ -66,6 +67,7 @@ class Strips {
         .parameter("ROW_PER_GROUP", row_per_group)
         .parameter("SPREAD", spread_)
         .value("most_short", static_cast<int>(most_short))
+        .define("MIDDLING", has_wider_team)
         .define("MOST_LANE_ENTRIES", most_lane_entries)
         .run_groups(ceil_div(job_.c.rows, group_rows) * count());
   }

@@ -23,7 +23,7 @@ constexpr int default_workgroup_bytes = 16 << 10;
 constexpr u32 default_storage_buffers = 8;
 // A kernel that is offered more workgroup memory than this may have so many threads.
 constexpr int narrow_group_bytes = 32 << 10;
-constexpr u32 wide_group_threads = 1024;
+constexpr u32 wide_group_threads = 512;
 // Kernels index with 32 signed bits, and a buffer may hold single bytes.
 constexpr i64 indexable_bytes = (i64{1} << 31) - 256;
 // A group on NVIDIA's GPUs runs on one multiprocessor, whose threads share all its caches.

@@ -145,6 +145,9 @@ fn run() {
 #else
 const CAPACITY = $CAPACITY;
 const TICKETS = 1024;
+// A batch with more entries of A takes less time by tickets than by a turn for each. A large group
+// has more products than tickets, and so needs more rounds.
+const MOST_TURNS = select(32, 128, 4 * THREADS > TICKETS);
 var<workgroup> before: array<i32, WINDOW / 64 + 1>;  // the bits before each pair of words
 var<workgroup> sums: array<T, CAPACITY>;
 var<workgroup> columns: array<i32, CAPACITY>;
@@ -197,7 +200,7 @@ fn add_batch(first: i32, batch: i32) {
   if thread == THREADS - 1 { batch_ends[1] = hand.entry; }
   workgroupBarrier();
   let ends = vec2i(batch_ends[0], batch_ends[1]);
-  if ends.y - ends.x <= $MOST_TURNS {
+  if ends.y - ends.x <= MOST_TURNS {
     // A row of B has no repeated column, so its products need no turns among themselves.
     for (var entry = ends.x; entry <= ends.y; entry++) {
       if entry == hand.entry {

@@ -42,16 +42,16 @@ fn sum_entries(first: i32, end: i32, step: i32) {
 }
 #end
 
-// Joins the sums of each `count` threads that are ACROSS apart, a power of two, in the first of them.
+// Joins the sums of each `count` threads that are ACROSS apart, in the first of them.
 fn join_and_store(count: i32, row: i32, stores: bool) {
-  let leads = ((thread / ACROSS) & (count - 1)) == 0;
+  let leads = thread / ACROSS % count == 0;
 #for V RUN
   if count > 1 {
     workgroupBarrier();
     partial[thread] = sums[$V];
     workgroupBarrier();
     // First within runs of 8 threads, then over the runs.
-    if ((thread / ACROSS) & (min(count, 8) - 1)) == 0 {
+    if thread / ACROSS % min(count, 8) == 0 {
 #for I 7
       if $I + 1 < count { sums[$V] = joined(sums[$V], partial[thread + ($I + 1) * ACROSS]); }
 #end
@@ -160,16 +160,19 @@ fn run() {
   join_and_store(ALONG, row, row < args.c.rows && is_short);
   if ALONG == 1 { workgroupBarrier(); }
 
-  // One loop takes both kinds, which keeps the code short and quick to compile.
+#if MIDDLING
   let middling = atomicLoad(&middling_count);
-  let long_rows = atomicLoad(&long_count);
-  for (var turn = -long_rows; turn * (THREADS / WIDE_TEAM) < middling; turn++) {
-    let team = select(WIDE_TEAM, THREADS, turn < 0);
-    let own = select(turn * (THREADS / WIDE_TEAM) + thread / WIDE_TEAM, GROUP_ROWS + turn, turn < 0);
-    let exists = turn < 0 || own < middling;
-    let i = left_rows[select(0, own, exists)];
-    let first = a_offsets_get(i) + (thread & (team - 1)) / ACROSS;
-    sum_entries(first, select(0, a_offsets_get(i + 1), exists), team / ACROSS);
-    join_and_store(team / ACROSS, i, exists);
+  for (var first = 0; first < middling; first += THREADS / WIDE_TEAM) {
+    let own = first + thread / WIDE_TEAM;
+    let i = left_rows[min(own, middling - 1)];
+    sum_entries(a_offsets_get(i) + thread % WIDE_TEAM / ACROSS,
+                select(0, a_offsets_get(i + 1), own < middling), WIDE_TEAM / ACROSS);
+    join_and_store(WIDE_TEAM / ACROSS, i, own < middling);
+  }
+#end
+  for (var own = atomicLoad(&long_count); own > 0; own--) {
+    let i = left_rows[GROUP_ROWS - own];
+    sum_entries(a_offsets_get(i) + thread / ACROSS, a_offsets_get(i + 1), THREADS / ACROSS);
+    join_and_store(THREADS / ACROSS, i, true);
   }
 }
