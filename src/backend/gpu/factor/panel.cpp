@@ -9,6 +9,7 @@
 #include "backend/gpu/common/teams.hpp"
 #include "backend/gpu/dense/sizes.hpp"
 #include "backend/gpu/factor/sizes.hpp"
+#include "backend/interface/arrays.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/factor.hpp"
 #include "core/fail.hpp"
@@ -23,8 +24,8 @@ constexpr int least_row_threads = 128;
 constexpr i64 most_single_rows = 256;
 // What a thread's registers hold of a panel's rows, where one group must take them all.
 constexpr i64 most_thread_bytes = 512;
-// With fewer columns in a panel, its three launches save nothing.
-constexpr i64 least_held_width = 8;
+// As HELD in lu_tall.wgsl.
+constexpr i64 held_columns = 4;
 // As MESSAGE in panel.wgsl.
 constexpr i64 plain_panel_message = 2 * panel_width(false) + 1;
 // The columns in which a group exchanges rows.
@@ -64,8 +65,6 @@ struct Panel {
   i64 first_row = 0;
   Matrices r{};
   Matrices t{};
-  /// Without warps, the columns for which a thread has registers.
-  i64 width = panel_width(false);
 
   void run() const {
     const std::optional<Crew> holders = on.traits().groups_wait ? many_holders() : one_holder();
@@ -108,13 +107,16 @@ struct Panel {
     return crew;
   }
 
+  i64 thread_entries() const {
+    return on.traits().software ? 2 * panel_width(false) : most_thread_bytes / itemsize(a.dtype);
+  }
+
   /// Several rows for each thread of one group, whose shared memory must pass them through.
   std::optional<Crew> one_holder() const {
+    constexpr i64 width = panel_width(false);
     const i64 row_bytes = width * itemsize(a.dtype);
     const i64 thread_bytes = row_bytes + 3 * itemsize(a.dtype) + 16;  // with its bid and target
-    const i64 thread_rows =
-        (on.traits().software ? 2 * panel_width(false) : most_thread_bytes / itemsize(a.dtype)) /
-        width;
+    const i64 thread_rows = thread_entries() / width;
     const bool fits = group_threads * thread_bytes <= on.traits().shared_bytes;
     if (!fits || a.rows > group_threads * thread_rows) return std::nullopt;
     return Crew{};
@@ -137,10 +139,37 @@ struct Panel {
     crew.run(on,
              kernel(method.rows_file, method.rows_kernel, a.cols)
                  .define("ROWS", rows)
-                 .define("WIDTH", width)
+                 .define("WIDTH", panel_width(false))
                  .define("ONE_WORD", real_dtype(a.dtype) == DType::float32)
                  .shared_bytes(shared_bytes(crew)),
              a.batch, crew.blocks * method.message_bytes(itemsize(a.dtype)));
+  }
+
+  /// For LU without warps, in a copy that is stored by columns. Does nothing and gives false if one
+  /// group cannot hold even a few of them.
+  bool run_by_columns() const {
+    // Few counts of rows for each thread have an instance.
+    const i64 needed = ceil_div(a.rows, group_threads);
+    const i64 rows = round_up(needed, needed > 16 ? 8 : 4);
+    if (rows * held_columns > thread_entries()) return false;
+    Workspace workspace(on);
+    const i64 pitch = round_up(a.rows, warp_size);
+    const Span room = workspace.take(a.dtype, a.batch * a.cols * pitch);
+    Panel copy = *this;
+    copy.a = {room.buffer, room.offset, a.dtype, a.batch, a.rows, a.cols, a.cols * pitch, 1, pitch};
+    const auto move = [&](const Matrices& from, const Matrices& to) {
+      const auto tensor = [](const Matrices& x) {
+        return Tensor{x.buffer, x.offset, x.dtype, {x.batch_stride, x.row_stride, x.col_stride}};
+      };
+      Copy{{to.batch, to.rows, to.cols}, tensor(from), tensor(to)}.on_gpu(on);
+    };
+    move(a.transposed(), copy.a.transposed());
+    copy.kernel("factor/lu_tall", "lu_tall", a.cols)
+        .define("ROWS", rows)
+        .define("ONE_WORD", real_dtype(a.dtype) == DType::float32)
+        .run_groups(a.batch);
+    move(copy.a, a);
+    return true;
   }
 
   /// Groups that can wait for each other take all the columns in one launch, each with its slab in
@@ -203,26 +232,9 @@ Launcher& exchanging(Launcher& launcher, i64 run) {
 
 }  // namespace
 
-// Without warps, one group still holds a taller panel if it is narrower. That takes three launches
-// for a few columns, where slabs take one for each.
 void LuPanel::on_gpu(Gpu& on) const {
-  Panel panel{.on = on, .method = lu_method, .a = a, .pivots = pivots, .first_row = first};
-  if (on.traits().warps) return panel.run();
-  while (!panel.one_holder() && panel.width > least_held_width) panel.width /= 2;
-  if (!panel.one_holder()) return panel.run_in_slabs();
-  const Matrices from_row_zero = a.from(-first, 0);
-  for (i64 start = 0; start < a.cols; start += panel.width) {
-    const i64 width = lesser(panel.width, a.cols - start);
-    const i64 next = start + width;
-    panel.a = a.from(start, start).col_range(0, width);
-    panel.pivots = pivots.col_range(start, width);
-    panel.first_row = first + start;
-    panel.run();
-    if (width < a.cols) on.run(LuBlockRow{from_row_zero, panel.pivots, first + start, start});
-    if (next == a.cols) return;
-    on.run(Gemm{panel.a.from(width, 0), a.from(start, next).row_range(0, width), a.from(next, next),
-                -1, 1});
-  }
+  const Panel panel{.on = on, .method = lu_method, .a = a, .pivots = pivots, .first_row = first};
+  if (on.traits().warps || panel.one_holder() || !panel.run_by_columns()) panel.run();
 }
 
 void QrPanel::on_gpu(Gpu& on) const {

@@ -84,25 +84,26 @@ void factor_in_tiles(Gpu& on, const Matrices& a, const Matrices& l) {
       .run_groups(a.batch * columns * (2 * count - columns + 1) / 2, tile_threads(tile));
 }
 
-/// Whether the two tiles of cholesky_steps.wgsl fit a group, and its broadcast columns.
+/// Whether the three tiles of cholesky_steps.wgsl fit a group.
 bool takes_steps(const GpuTraits& traits, DType dtype) {
-  return 2 * step_tile * (step_tile + 3) * itemsize(dtype) <= traits.shared_bytes;
+  return 3 * step_tile * step_tile * itemsize(dtype) <= traits.shared_bytes;
 }
 
 /// A launch for each column of tiles that has some below the diagonal, and one for the diagonal.
 void factor_in_steps(Gpu& on, const Matrices& l) {
   const auto run = [&](i64 step, i64 tiles) {
     Launcher(on, "factor/cholesky_steps", "cholesky_steps", l.dtype)
+        .define("ONE_WORD", real_dtype(l.dtype) == DType::float32)
         .write("l", l)
         .value("step", step)
         .value("tiles", tiles)
-        .thread_work(64 * step_tile * term_steps(l.dtype))
-        .run_groups(l.batch * tiles, 2 * step_tile);
+        .thread_work(32 * step_tile * term_steps(l.dtype))
+        .run_groups(l.batch * tiles);
   };
   const i64 down = ceil_div(l.rows, step_tile);
   const i64 across = ceil_div(l.cols, step_tile);
   for (i64 step = 0; step < lesser(across, down - 1); ++step) {
-    run(step, (down - step - 1) * (step == 0 ? 1 : across - step));
+    run(step, ceil_div(down - step - 1, 2) * (step == 0 ? 1 : across - step));
   }
   run(-1, across);
 }

@@ -1,124 +1,157 @@
 // One step of a Cholesky factorization in place, of a square or of the leading columns of one. A
-// group owns a tile, and subtracts the product of the last step's column of tiles. In this step's
-// column it does so for the tile on the diagonal too, and factors both with a row in each thread.
-// Others read that tile, so it is not written until a last launch factors all of those again.
+// group owns two tiles, one above the other, and subtracts the product of the last step's column of
+// tiles. In this step's column it does so for the tile on the diagonal too, and factors all three,
+// four columns at a time. Others read that tile, so it is not written until a last launch factors
+// all of those again.
 
 const TILE = 32;
-const PITCH = TILE + 1;
+#if COMPLEX
+alias Quad = array<T, 4>;
+#else
+alias Quad = vec4<T>;
+#end
 // The rows of the diagonal tile and then the group's own: first the last step's, then this one's.
-var<workgroup> rows: array<T, 2 * TILE * PITCH>;
-var<workgroup> columns: array<T, 4 * TILE>;
+var<workgroup> quads: array<Quad, 3 * TILE * 8>;
 
 var<private> matrix: i32;
 
-fn entry(i: i32, j: i32) -> T { return l_at(matrix, min(i, args.l.rows - 1), min(j, args.l.cols - 1)); }
+// A thread owns one quad of the same row of each tile.
+#for S 3
+var<private> sums$S: Quad;
+#end
+fn own_row() -> i32 { return thread >> 3; }
+fn own_quad() -> i32 { return thread & 7; }
 
-// A thread owns the entries whose row and column are its own two numbers, modulo 8.
-fn own_row(e: i32) -> i32 { return e / 4 * 8 + (thread >> 3); }
-fn own_column(e: i32) -> i32 { return e % 4 * 8 + (thread & 7); }
+// Neither neighbouring rows nor every fourth meet on a bank.
+fn quad_at(row: i32, quad: i32) -> i32 { return 8 * row + ((quad + (row >> 2) + 2 * row) & 7); }
 
-#for S 2
-var<private> sums$S: array<T, 16>;
-
-fn subtract_product$S() {
-  for (var k = 0; k < TILE; k += 4) {
-#for K 4
-#for I 4
-    let a$K_$I = -rows[($S * TILE + own_row(4 * $I)) * PITCH + k + $K];
-    let b$K_$I = conjugate(rows[own_column($I) * PITCH + k + $K]);
+fn load_quad(top: i32, left: i32) -> Quad {
+  var quad: Quad;
+#for C 4
+  quad[$C] = l_at(matrix, min(top + own_row(), args.l.rows - 1), min(left + 4 * own_quad() + $C, args.l.cols - 1));
 #end
-#for I 4
-#for J 4
-    sums$S[4 * $I + $J] = plus_product(sums$S[4 * $I + $J], a$K_$I, b$K_$J);
-#end
-#end
-#end
-  }
+  return quad;
 }
-#end
 
-// As cholesky.wgsl, with the rows of both tiles.
-fn factor_rows(width: i32) {
-  var row: array<T, TILE>;
-#for J 32
-  row[$J] = rows[thread * PITCH + $J];
+fn store_quad(top: i32, left: i32, quad: Quad) {
+  let i = top + own_row();
+  let j = left + 4 * own_quad();
+#for C 4
+  if i < args.l.rows && j + $C <= i { l_put(matrix, i, j + $C, quad[$C]); }
 #end
-#for P 2
-  for (var k = $P * 16; k < min(($P + 1) * 16, width); k++) {
-    let column = (k & 1) * 2 * TILE;
-    if thread >= k { columns[column + thread - k] = row[0]; }
-    workgroupBarrier();
-    let pivot = select(real_nan(), real_part(columns[column]), real_part(columns[column]) > 0);
-    let factor = -shrunk(row[0], pivot);
-    rows[thread * PITCH + k] = select(row[0], from_real(pivot), thread == k);
-#for J 31
-    if $J + 1 < TILE - $P * 16 {
-      row[$J] = plus_product(row[$J + 1], factor, conjugate(columns[column + $J + 1]));
-    }
+}
+
+fn subtract_product(quad: i32, on_diagonal: bool) {
+#for C 4
+  let b$C = quads[quad_at(4 * own_quad() + $C, quad)];
+#end
+#for S 3
+  if $S > 0 || on_diagonal {
+    let a = quads[quad_at($S * TILE + own_row(), quad)];
+#for K 4
+#for C 4
+    sums$S[$C] = plus_product(sums$S[$C], -a[$K], conjugate(b$C[$K]));
+#end
 #end
   }
 #end
+}
+
+fn over_root(x: R) -> R {
+#if ONE_WORD
+  let rough = inverseSqrt(x);
+  return fma(rough / 2, fma(-(x * rough), rough, 1), rough);
+#else
+  return 1 / square_root(x);
+#end
+}
+
+// A thread takes a row. Each factors the square on the diagonal, with its own row as a fifth. All
+// read that square, so its threads keep their results.
+var<private> in_square: Quad;
+
+fn factor_slab(quad: i32) {
+#for I 5
+  var row$I = quads[quad_at(select(4 * quad + $I, thread, $I == 4), quad)];
+#end
+  var own_pivot = R(1);
+#for K 4
+  let pivot$K = select(real_nan(), real_part(row$K[$K]), real_part(row$K[$K]) > 0);
+  let factor$K = over_root(pivot$K);
+  own_pivot = select(own_pivot, pivot$K, thread == 4 * quad + $K);
+#for I 5
+  row$I[$K] *= factor$K;
+#end
+#for I 5
+#for J 4
+  if $J > $K && $J <= $I { row$I[$J] = plus_product(row$I[$J], -row$I[$K], conjugate(row$J[$K])); }
+#end
+#end
+#end
+  if (thread >> 2) != quad {
+    quads[quad_at(thread, quad)] = row4;
+  } else if args.step < 0 {
+    let root = from_real(square_root(own_pivot));
+#for K 4
+    in_square[$K] = select(row4[$K], root, (thread & 3) == $K);
+#end
+  }
 }
 
 fn run() {
   matrix = group / args.tiles;
   let task = group % args.tiles;
   let last = args.step < 0;
-  let down = max(ceil_div(args.l.rows, TILE) - args.step - 1, 1);
-  let top = select(args.step + 1 + task % down, task, last) * TILE;
+  let first_row = (args.step + 1) * TILE;
+  let down = max(ceil_div(args.l.rows - first_row, 2 * TILE), 1);
+  let top = select(first_row + task % down * 2 * TILE, task * TILE, last);
   let left = select(args.step + task / down, task, last) * TILE;
   let before = select(args.step, task, last) * TILE - TILE;
-  if top < left { return; }
+  if top + TILE < left { return; }
   let factors = left == before + TILE;
 
-#for E 16
-  sums1[$E] = entry(top + own_row($E), left + own_column($E));
-#end
-  if factors {
-#for E 16
-    sums0[$E] = entry(left + own_row($E), left + own_column($E));
-#end
-  }
+  if factors { sums0 = load_quad(left, left); }
+  sums1 = load_quad(top, left);
+  sums2 = load_quad(top + TILE, left);
   if before >= 0 {
-    var held: array<T, 32>;
-#for E 16
-    held[$E] = entry(left + 2 * $E + (thread >> 5), before + (thread & 31));
-    held[16 + $E] = entry(top + 2 * $E + (thread >> 5), before + (thread & 31));
+#for S 3
+    let given$S = load_quad(select(top + ($S - 1) * TILE, left, $S == 0), before);
 #end
-#for E 32
-    rows[(2 * $E + (thread >> 5)) * PITCH + (thread & 31)] = held[$E];
+#for S 3
+    quads[quad_at($S * TILE + own_row(), own_quad())] = given$S;
 #end
     workgroupBarrier();
-    subtract_product1();
-    if factors { subtract_product0(); }
-    workgroupBarrier();
+    for (var quad = 0; quad < 8; quad += 2) {
+      subtract_product(quad, factors);
+      subtract_product(quad + 1, factors);
+    }
   }
   storageBarrier();
   if !factors {
-#for E 16
-    if top + own_row($E) < args.l.rows && left + own_column($E) <= top + own_row($E) {
-      l_put(matrix, top + own_row($E), left + own_column($E), sums1[$E]);
-    }
-#end
+    store_quad(top, left, sums1);
+    store_quad(top + TILE, left, sums2);
     return;
   }
 
-#for E 16
-  rows[own_row($E) * PITCH + own_column($E)] = sums0[$E];
-  rows[(TILE + own_row($E)) * PITCH + own_column($E)] = sums1[$E];
+  workgroupBarrier();
+  for (var quad = 0; quad < 8; quad++) {
+    if own_quad() == quad {
+#for S 3
+      quads[quad_at($S * TILE + own_row(), quad)] = sums$S;
 #end
-  workgroupBarrier();
-  let width = min(TILE, args.l.cols - left);
-  factor_rows(width);
-  workgroupBarrier();
-  // The roots wait until here, where they are taken side by side.
-  let j = thread & 31;
-  let root = square_root(real_part(rows[j * PITCH + j]));
-#for E 16
-  let i$E = 2 * $E + (thread >> 5);
-  if j < width && top + i$E < args.l.rows && left + j <= top + i$E {
-    let scaled = shrunk(rows[(select(TILE, 0, last) + i$E) * PITCH + j], root);
-    l_put(matrix, top + i$E, left + j, select(scaled, from_real(root), left + j == top + i$E));
+    }
+    workgroupBarrier();
+    if thread < 3 * TILE { factor_slab(quad); }
+    workgroupBarrier();
+    if quad < 7 { subtract_product(quad, true); }
   }
+  if last {
+    if thread < TILE { quads[quad_at(thread, thread >> 2)] = in_square; }
+    workgroupBarrier();
+    store_quad(left, left, quads[quad_at(own_row(), own_quad())]);
+    return;
+  }
+#for S 2
+  store_quad(top + $S * TILE, left, quads[quad_at(($S + 1) * TILE + own_row(), own_quad())]);
 #end
 }

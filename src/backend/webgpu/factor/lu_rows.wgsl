@@ -1,29 +1,10 @@
 // An LU panel in registers. A row stays with its thread, and only its position changes.
 
-#include factor/pivoting
+#include factor/contest
 #include factor/held_rows
 
-#if ONE_WORD
-// For each step: the bits of the largest size, which order as its value does, and the complement of
-// the first row that has it.
-var<workgroup> contest: array<atomic<u32>, 2 * WIDTH>;
-
-fn find_pivot(bid: Bid, j: i32) -> i32 {
-  let bits = select(0u, bitcast<u32>(bid.size) + 1, bid.size >= 0);
-  atomicMax(&contest[2 * j], bits);
-  workgroupBarrier();
-  if bits == atomicLoad(&contest[2 * j]) { atomicMax(&contest[2 * j + 1], ~u32(bid.row)); }
-  workgroupBarrier();
-  return i32(~atomicLoad(&contest[2 * j + 1]));
-}
-#else
-fn find_pivot(bid: Bid, j: i32) -> i32 { return best_of_group(bid).row; }
-#end
-
 fn run() {
-#if ONE_WORD
-  if thread < 2 * WIDTH { atomicStore(&contest[thread], 0u); }
-#end
+  start_contests();
   let cols = args.a.cols;
   load_rows();
   for (var j = 0; j < cols; j++) {
