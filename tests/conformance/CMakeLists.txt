@@ -39,9 +39,9 @@ foreach(shard 0 1)
   set_tests_properties(conformance.cuda.emulated.${shard} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
 
-# The products, which take other kernels on Hopper.
+# The products and the reduction to a band, which take other kernels on Hopper.
 add_test(NAME conformance.cuda.hopper COMMAND tercet_conformance --gtest_brief=1
-  --gtest_filter=Matmul.*:HalfProduct.*:Linear.*:ThinOnGpu.*Products*:TensorCores.*)
+  --gtest_filter=Matmul.*:HalfProduct.*:Linear.*:ThinOnGpu.*Products*:TensorCores.*:*ThroughABand)
 set(environment ${emulated} EMULATOR_HOPPER=1 TERCET_TEST_DEVICE=cuda TERCET_TEST_REQUIRE_DEVICE=1
                 TERCET_TEST_SMALL=1)
 set_tests_properties(conformance.cuda.hopper PROPERTIES ENVIRONMENT "${environment}")

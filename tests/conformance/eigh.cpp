@@ -96,6 +96,13 @@ TEST(Eigh, ReducesAMatrixThatOutgrowsSharedMemory) {
   }
 }
 
+// On an emulated Hopper, which has few multiprocessors, these orders are enough for that.
+TEST(Eigh, ReducesALargeMatrixThroughABand) {
+  if (device().kind() != DeviceKind::cuda) GTEST_SKIP() << "only CUDA has a second stage";
+  check_method(hermitian({2, 170, 170}, float64), float64, EighMethod::auto_, EighOrder::magnitude);
+  check_method(Host({193, 193}, 1), float64, EighMethod::auto_, EighOrder::ascending);
+}
+
 TEST(Eigh, ConvergesOnHardSpectra) {
   for (const DType dtype : dtypes()) {
     const double eps = epsilon(dtype);

@@ -8,9 +8,11 @@
 
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/band.hpp"
+#include "backend/interface/bulges.hpp"
 #include "backend/interface/dense.hpp"
 #include "backend/interface/spectral.hpp"
 #include "elementwise/map.hpp"
+#include "linalg/eigh/band.hpp"
 #include "linalg/qr/householder.hpp"
 #include "tercet/linalg.hpp"
 #include "tercet/manipulation.hpp"
@@ -39,6 +41,8 @@ struct Condensed {
   Array reflectors;
   Array taus;
   Array lines;
+  /// The width of the band through which a tridiagonal form was reached, if any.
+  i64 band = 0;
 };
 
 /// The lines get `order` entries, with zeros past the matrix's.
@@ -47,8 +51,17 @@ Condensed condense(const Array& a, bool hermitian, i64 order, const Array& refle
   const i64 batch = a.shape()[0];
   Condensed form{reflectors, allocate(on, a.dtype(), {batch, 2, a.shape()[1]}),
                  allocate_filled(on, real_dtype(a.dtype()), {batch, 2, order}, 0)};
-  on.run(Condensation{matrices_of(a), hermitian, matrices_of(form.reflectors),
-                      matrices_of(form.taus), matrices_of(form.lines)});
+  if (hermitian) form.band = on.run(ChooseBand{matrices_of(a)});
+  if (form.band == 0) {
+    on.run(Condensation{matrices_of(a), hermitian, matrices_of(form.reflectors),
+                        matrices_of(form.taus), matrices_of(form.lines)});
+    return form;
+  }
+  for (i64 i = 0; i < batch; ++i) {
+    const auto one = [i](const Array& x) { return matrices_of(x).batch_range(i, 1); };
+    reduce_to_band(on, one(a), form.band, one(reflectors), one(form.taus).from(1, 0));
+    on.run(ChaseBulges{one(a), one(reflectors), one(form.lines)});
+  }
   return form;
 }
 
@@ -182,8 +195,13 @@ Array divide_and_conquer(const Array& lines, bool singular, SpectrumOrder order,
 
 /// Applies G, which leaves the first row alone.
 void reflect_by_rows(const Condensed& form, const Array& c) {
-  reflect_back(form.reflectors.slice(2, {.start = 1}), form.taus.select(1, 1),
-               matrices_of(c).from(1, 0));
+  for (i64 i = 0; form.band > 0 && i < c.shape()[0]; ++i) {
+    backend_of(c).run(ReflectBySweeps{matrices_of(form.reflectors).batch_range(i, 1),
+                                      matrices_of(c).batch_range(i, 1)});
+  }
+  const i64 first = larger<i64>(form.band, 1);
+  reflect_back(form.reflectors.slice(2, {.start = first}), form.taus.select(1, 1),
+               matrices_of(c).from(first, 0));
 }
 
 }  // namespace

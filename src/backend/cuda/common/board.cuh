@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cuda/common/cluster.cuh"
+#include "backend/cuda/common/stamped.cuh"
 
 namespace tercet::detail::cuda {
 
@@ -87,33 +88,6 @@ class Board {
  private:
   static constexpr int parts = sizeof(Note) / 8;
 
-  /// Two words of a note. Each shares 8 bytes, which move as one, with its own stamp.
-  struct alignas(16) Stamped {
-    u64 halves[2];
-
-    TERCET_INLINE void store(u32 first, u32 second, u32 stamp) {
-      const Stamped value{{u64{stamp} << 32 | first, u64{stamp} << 32 | second}};
-#ifdef __CUDACC_RTC__
-      asm volatile("st.volatile.global.v2.u64 [%0], {%1, %2};" ::"l"(this), "l"(value.halves[0]),
-                   "l"(value.halves[1]));
-#else
-      *this = value;
-#endif
-    }
-
-    TERCET_INLINE Stamped load() const {
-      Stamped value;
-#ifdef __CUDACC_RTC__
-      asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
-                   : "=l"(value.halves[0]), "=l"(value.halves[1])
-                   : "l"(this));
-#else
-      value = *this;
-#endif
-      return value;
-    }
-  };
-
   TERCET_INLINE void wait(int step, int begin) const {
     if constexpr (Clustered) {
       if (thread_id() == 0) arrivals_[step % 2].expect((size_ - begin) * int{sizeof(Note)});
@@ -132,9 +106,7 @@ class Board {
       missing |= u32{first + e * Threads >= begin && first + e * Threads < size_} << e;
     }
     while (missing != 0) {
-#ifndef __CUDACC_RTC__
-      __nanosleep(0);  // an emulated thread must give up its turn
-#endif
+      yield_in_emulator();
       Stamped got[Count][parts];
 #pragma unroll
       for (int e = 0; e < Count * parts; ++e) {
@@ -148,9 +120,8 @@ class Board {
         bool complete = true;
 #pragma unroll
         for (int w = 0; w < 2 * parts; ++w) {
-          const u64 half = got[e][w / 2].halves[w % 2];
-          words[w] = static_cast<u32>(half);
-          complete &= static_cast<int>(half >> 32) == step + 1;
+          words[w] = got[e][w / 2].word(w % 2);
+          complete &= got[e][w / 2].has_stamp(step + 1);
         }
         notes[e] = from_bits<Note>(words);
         missing ^= u32{complete} << e;

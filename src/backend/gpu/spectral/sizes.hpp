@@ -41,6 +41,42 @@ inline constexpr int bidiagonal_elements = 2 * bidiagonal_threads;
 /// The side of the square of a Hermitian matrix that a block of tridiagonal_panel.cu multiplies.
 inline constexpr int triangle_tile = 128;
 
+// chase.cu and sweeps.cu
+
+/// A lane holds a row of a bulge.
+inline constexpr int band_width = warp_size;
+
+/// The shared memory of a warp of chase.cu, in doubles: a padded square, and five lines.
+inline constexpr int chase_elements = (band_width + 6) * band_width;
+/// The numbers that such a warp is sent in a sweep: a reflector, a row, and that row's first entry.
+inline constexpr int chase_notes = 3 * band_width;
+
+/// The reflectors of this many sweeps, at one place in each, are applied as one I - V T Vᵀ.
+inline constexpr int wedge_sweeps = 8;
+/// Between its reflectors, which keeps the lanes of both products on different banks.
+inline constexpr int wedge_pitch = band_width + wedge_sweeps + 4;
+/// The rows of Vᵀ, and then T.
+inline constexpr int wedge_elements = wedge_sweeps * (wedge_pitch + wedge_sweeps);
+/// The columns that a warp of sweeps.cu reflects, and the warps of a block.
+inline constexpr int swept_columns = 16;
+inline constexpr int sweeping_warps = 4;
+
+/// The sweeps are applied in passes of `wedges` wedges, the last first. A pass moves down the rows
+/// in steps of the band's width.
+struct SweepPasses {
+  int order;
+  int wedges;
+
+  constexpr int sweeps() const { return wedges * wedge_sweeps; }
+  constexpr int count() const { return (order - 2) / sweeps() + 1; }
+  constexpr int steps(int pass) const { return (order - 2 - pass * sweeps()) / band_width + 1; }
+  /// The steps of all the later passes, which are taken before it.
+  constexpr int steps_before(int pass) const {
+    const int later = count() - 1 - pass;
+    return later * steps(count() - 1) + sweeps() / band_width * (later * (later - 1) / 2);
+  }
+};
+
 /// The launches of one merge, in their order.
 enum class MergePhase : u8 { deflate, roots, weights, vectors };
 
