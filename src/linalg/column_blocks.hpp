@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/number.hpp"
+#include "backend/interface/backend.hpp"
+#include "backend/interface/factor.hpp"
 
 namespace tercet::detail {
 
@@ -40,9 +41,49 @@ struct ColumnBlocks {
   /// All the threads may be waiting for the next panel, so the work that leads to it is cut finer.
   i64 height(i64 step, i64 block) const {
     constexpr i64 unit = 48;  // whole tiles of every product
-    return block <= step + 1 ? round_up(larger<i64>(rows / 12, 2 * unit), unit)
-                             : round_up(larger<i64>(rows / 3, 8 * unit), unit);
+    return block <= step + 1 ? round_up(larger(rows / 16, 3 * unit), unit)
+                             : round_up(larger(rows / 4, 16 * unit), unit);
   }
+};
+
+/// Where the blocks of a matrix lie while its tasks run. Side by side in its rows, each would be
+/// fetched ahead by the cores that work on its neighbours, and so leave its own core's cache. Those
+/// of a square are therefore stacked in its memory, one after another.
+class BlockStorage {
+ public:
+  BlockStorage(Backend& on, const Matrices& a, const ColumnBlocks& cut)
+      : on_(on),
+        a_(a),
+        cut_(cut),
+        stacks_(a.batch == 1 && a.rows == a.cols && a.row_stride == a.cols) {}
+
+  /// A view of the matrix in which only the columns of that block may be used.
+  Matrices around(i64 block) const {
+    if (!stacks_) return a_;
+    const auto [first, count] = cut_.columns(block);
+    Matrices view = a_;
+    view.offset += first * (a_.rows - 1);
+    view.row_stride = count;
+    return view;
+  }
+  Matrices of(i64 block) const {
+    const auto [first, count] = cut_.columns(block);
+    return around(block).col_range(first, count);
+  }
+
+  /// Moves the entries of the matrix to their blocks, and back.
+  void enter() const {
+    if (stacks_) on_.run(StackColumns{a_, cut_.width});
+  }
+  void leave() const {
+    if (stacks_) on_.run(StackColumns{a_, cut_.width, /*undo=*/true});
+  }
+
+ private:
+  Backend& on_;
+  Matrices a_;
+  ColumnBlocks cut_;
+  bool stacks_;
 };
 
 }  // namespace tercet::detail

@@ -1,10 +1,9 @@
 #include "runtime/column_tasks.hpp"
 
-#include <atomic>
-#include <mutex>
+#include <chrono>
+#include <exception>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "core/interrupt.hpp"
 #include "platform/system.hpp"
@@ -15,107 +14,129 @@ namespace tercet::detail {
 
 namespace {
 
-/// It is held for far less time than a sleeping thread takes to wake.
-class SpinLock {
- public:
-  void lock() {
-    while (held_.exchange(true, std::memory_order_acquire)) {
-      spin_until([this] { return !held_.load(std::memory_order_relaxed); });
-    }
-  }
-  void unlock() { held_.store(false, std::memory_order_release); }
+using Clock = std::chrono::steady_clock;
 
-  static void spin_until(const auto& done) {
-    for (int spins = 1; !done(); ++spins) {
-      if (spins % 256 == 0) std::this_thread::yield();
-      spin_pause();
-    }
-  }
+// A task waits this long for its own thread, which is about what moving its block would take.
+constexpr std::chrono::microseconds patience{20};
 
- private:
-  std::atomic<bool> held_{false};
-};
+/// Ends a task whose wait would be for one that has failed.
+struct Abandoned : std::exception {};
 
+void relax(int spins) {
+  spin_pause();
+  if (spins % 256 != 0) return;
+  std::this_thread::yield();
+  poll_interrupt();
+}
+
+/// It has no lock, for which all the threads would queue each time that a panel is finished.
 class Schedule {
  public:
-  explicit Schedule(const ColumnTasks& tasks)
-      : tasks_(tasks), blocks_(tasks.blocks), unfinished_(tasks.blocks) {}
+  Schedule(const ColumnTasks& tasks, int threads)
+      : tasks_(tasks), blocks_(tasks.blocks), unfinished_(tasks.blocks) {
+    for (i64 j = 0; j < tasks.blocks; ++j) blocks_[j].owner = j % threads;
+  }
 
   /// Any one thread can do all the tasks, so none waits for a thread that has not started.
-  void work() {
+  void work(i64 thread) {
     try {
-      while (!over_) {
-        const i64 seen = changes_;
-        if (const std::optional<Task> task = claim()) {
-          finish(*task, run(*task));
-        } else {
-          SpinLock::spin_until([&] { return changes_ != seen || over_; });
-        }
+      while (const std::optional<Task> task = wait_for_task(thread)) {
+        run(*task);
         poll_interrupt();
       }
     } catch (...) {
-      over_ = true;
+      unfinished_ = 0;
       throw;
     }
   }
 
  private:
   /// Task 0 of a step is its head.
+  struct alignas(8) Next {
+    i32 step = 0;
+    u16 number = 0;
+    u16 known = 1;
+  };
   struct Task {
-    i64 step;
     i64 block;
-    i64 number;
+    Next next;
   };
-  struct Block {
-    i64 step = 0;
-    i64 known = 1;
-    i64 claimed = 0;
-    i64 done = 0;
+  struct alignas(64) Block {
+    std::atomic<Next> next{Next{}};
+    std::atomic<i64> running_parts{0};
+    std::atomic<i64> owner{0};
+  };
+  /// The most urgent ready task that a thread may take at once, and the same among the others.
+  struct Choice {
+    std::optional<Task> own;
+    std::optional<Task> foreign;
   };
 
-  std::optional<Task> claim() {
-    const std::scoped_lock lock(lock_);
-    std::optional<Task> best;
-    for (i64 j = factored_; j < tasks_.blocks; ++j) {
-      const Block& block = blocks_[j];
-      const bool ready = block.step < factored_ || (block.step == j && j < tasks_.panels);
-      if (!ready || block.claimed == block.known) continue;
-      if (!best || block.step < best->step) best = {block.step, j, block.claimed};
-      if (j <= factored_ + 1) break;
+  Choice choose(i64 thread) const {
+    Choice choice;
+    const i64 factored = factored_;
+    for (i64 j = factored; j < tasks_.blocks; ++j) {
+      const Next next = blocks_[j].next;
+      const bool ready = next.step < factored || (next.step == j && j < tasks_.panels);
+      if (!ready || next.number == next.known) continue;
+      // All the threads may be waiting for the next panel, so any takes the parts that lead to it.
+      const bool own = blocks_[j].owner == thread || (j == factored && next.number > 0);
+      std::optional<Task>& best = own ? choice.own : choice.foreign;
+      // Beyond the next two panels, the oldest step goes first, so no block is left far behind.
+      if (!best || (best->block > factored + 1 && next.step < best->next.step)) best = {j, next};
     }
-    if (best) ++blocks_[best->block].claimed;
-    return best;
+    return choice;
   }
 
-  /// Gives the count of tasks that this one brings.
-  i64 run(const Task& task) const {
-    if (task.number == 0) return tasks_.head(task.step, task.block);
-    tasks_.part(task.step, task.block, task.number - 1);
-    return 0;
+  bool claim(Task task) {
+    Next after = task.next;
+    ++after.number;
+    return blocks_[task.block].next.compare_exchange_strong(task.next, after);
   }
 
-  void finish(const Task& task, i64 parts) {
-    const std::scoped_lock lock(lock_);
+  /// Gives none once all are done.
+  std::optional<Task> wait_for_task(i64 thread) {
+    Clock::time_point due = Clock::time_point::max();
+    for (int spins = 1; unfinished_ > 0; ++spins) {
+      const auto [own, foreign] = choose(thread);
+      if (own) {
+        if (claim(*own)) return own;
+      } else if (!foreign) {
+        due = Clock::time_point::max();
+      } else if (const auto now = Clock::now(); now < due) {
+        due = std::min(due, now + patience);
+      } else if (claim(*foreign)) {
+        if (foreign->next.number == 0) blocks_[foreign->block].owner = thread;
+        return foreign;
+      }
+      relax(spins);
+    }
+    return std::nullopt;
+  }
+
+  /// The thread that runs a head goes on to its first part.
+  void run(const Task& task) {
+    const auto [step, number, known] = task.next;
     Block& block = blocks_[task.block];
-    block.known += parts;
-    if (++block.done < block.known) {
-      if (parts > 0) ++changes_;
-      return;
+    i64 parts = 1;
+    if (number == 0) {
+      parts = tasks_.head(step, task.block);
+      block.running_parts = parts;
+      if (parts > 1) block.next = {step, 2, static_cast<u16>(1 + parts)};
     }
-    block = {.step = task.step + 1};
-    if (task.step == task.block) ++factored_;
-    if (task.step == lesser(task.block, tasks_.panels - 1) && --unfinished_ == 0) over_ = true;
-    ++changes_;
+    if (parts > 0) {
+      tasks_.part(step, task.block, larger(number - 1, 0));
+      if (--block.running_parts > 0) return;
+    }
+    block.next = {.step = step + 1};
+    if (step == task.block) ++factored_;
+    if (step == lesser(task.block, tasks_.panels - 1)) --unfinished_;
   }
 
   const ColumnTasks& tasks_;
-  SpinLock lock_;
   std::vector<Block> blocks_;
-  i64 factored_ = 0;
-  i64 unfinished_;
-  // Idle threads read these, which keeps them off the line of the lock.
-  alignas(64) std::atomic<i64> changes_{0};
-  std::atomic<bool> over_{false};
+  alignas(64) std::atomic<i64> factored_{0};
+  std::atomic<i64> unfinished_;
 };
 
 }  // namespace
@@ -126,8 +147,29 @@ void run_tasks(i64 count, FunctionRef<void(i64)> task) {
 }
 
 void ColumnTasks::run() const {
-  Schedule schedule(*this);
-  run_tasks(parallel_width(), [&](i64 /*thread*/) { schedule.work(); });
+  const int threads = parallel_width();
+  Schedule schedule(*this, threads);
+  run_tasks(threads, [&](i64 thread) { schedule.work(thread); });
+}
+
+void OrderedTasks::run(i64 count, FunctionRef<void(i64)> task) {
+  run_tasks(count, [&](i64 number) {
+    try {
+      task(number);
+    } catch (const Abandoned&) {
+      return;  // the loop throws what the failed task threw
+    } catch (...) {
+      failed_ = true;
+      throw;
+    }
+  });
+}
+
+void OrderedTasks::wait(i64 counter, i64 value) const {
+  for (int spins = 1; counters_[counter].value < value; ++spins) {
+    if (failed_) throw Abandoned{};
+    relax(spins);
+  }
 }
 
 }  // namespace tercet::detail

@@ -56,6 +56,14 @@ def test_lu_takes_the_first_of_equal_pivots(put, rows):
     assert tc.linalg.lu_factor(put(a)).pivots.numpy()[0] == rows // 3
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("scale", [1, 1e-33, 1e33])
+def test_lu_of_a_panel_cancels_a_repeated_row_exactly(put, random, dtype, scale):
+    a = random((30, 30), dtype) * scale
+    a[17] = a[4]
+    assert tc.linalg.lu_factor(put(a)).info.numpy() == 30
+
+
 @pytest.mark.parametrize("shape", TALL)
 def test_qr_of_tall_panels(put, random, shape):
     a = random(shape)
@@ -64,7 +72,19 @@ def test_qr_of_tall_panels(put, random, shape):
     assert_orthonormal(q)
 
 
-@pytest.mark.parametrize("n", [290, 4300] if HUGE else [290])
+@pytest.mark.skipif(SMALL, reason="the emulator is too slow for this size")
+@pytest.mark.parametrize(
+    ("shape", "dtype", "mode"),
+    [((390, 390), "complex64", "reduced"), ((500, 397), "float64", "complete")],
+)
+def test_qr_that_threads_share(put, random, shape, dtype, mode):
+    a = random(shape, dtype)
+    q, r = (x.numpy() for x in tc.linalg.qr(put(a), mode=mode))
+    assert_product(q @ r, a)
+    assert_orthonormal(q)
+
+
+@pytest.mark.parametrize("n", [290, 4300] if HUGE else [290] if SMALL else [290, 500])
 def test_cholesky_in_bands_names_a_late_pivot(put, random, n):
     a = definite(random((n, n)))
     lower = tc.linalg.cholesky(put(a)).numpy()
@@ -108,7 +128,27 @@ def test_small_eigenproblems_owe_nothing_to_their_neighbours(put, random, n):
     np.testing.assert_array_equal(others.eigenvectors.numpy()[1:5], v[1:5])
 
 
-@pytest.mark.parametrize("shape", [(450, 450), (400, 530), (700, 390)])
+@pytest.mark.skipif(not HUGE, reason="only a large GPU goes through a band")
+def test_a_matrix_with_nan_spoils_no_other_in_a_band(put, random):
+    n = 5600
+    a = definite(random((2, n, n)))
+    a[0, 70, 3] = np.nan
+    w, v, info = (x.numpy() for x in tc.linalg.eigh_ex(put(a)))
+    assert list(info) == [-1, 0]
+    probes = random((3, n))
+    assert_product(probes @ v[1] * w[1] @ v[1].T, probes @ a[1])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("n", [33, 77] if SMALL else [33, 77, 449])
+def test_cholesky_reads_nothing_above_the_diagonal(put, random, dtype, n):
+    a = definite(random((n, n), dtype)).astype(dtype)
+    lower = tc.linalg.cholesky(put(np.where(np.tri(n, dtype=bool), a, np.nan))).numpy()
+    assert not np.triu(lower, 1).any()
+    assert_product(lower @ lower.conj().T, a)
+
+
+@pytest.mark.parametrize("shape", [(449, 449), (418, 418), (400, 530), (700, 390)])
 @pytest.mark.parametrize("name", ["lu_factor", "qr", "cholesky"])
 def test_tasks_give_the_same_bits_on_any_number_of_threads(device, random, name, shape):
     if device != tc.Device("cpu"):

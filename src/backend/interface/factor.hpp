@@ -60,6 +60,16 @@ struct ChooseTaskWidth {
   i64 on_gpu(Gpu& /*on*/) const { return 0; }
 };
 
+/// Rearranges one contiguous square so that its blocks of `width` columns lie one after another,
+/// each stored by rows without gaps; or undoes that.
+struct StackColumns {
+  Matrices a{};
+  i64 width = 0;
+  bool undo = false;
+
+  void on_cpu() const;
+};
+
 /// The columns of a block of LU whose panels each update all the rest of it, with a `LuBlockRow`
 /// and a product; 0 on a back end that does better by halving.
 struct ChooseLuBlock {

@@ -1,15 +1,21 @@
-#include "backend/interface/factor.hpp"
+#include <algorithm>
+#include <vector>
+
 #include "backend/interface/arrays.hpp"
 #include "backend/interface/dense.hpp"
+#include "backend/interface/factor.hpp"
 #include "linalg/cholesky/cholesky.hpp"
-#include "linalg/column_blocks.hpp"
 #include "linalg/solve/triangular.hpp"
 #include "linalg/vendor.hpp"
 #include "runtime/column_tasks.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace tercet::detail {
 
 namespace {
+
+// With no panel to wait for, narrower tiles would only make slower products.
+constexpr i64 least_tile = 64;
 
 /// L21 L11ᴴ = A21, transposed: conj(L11) L21ᵀ = A21ᵀ.
 void solve_below(Backend& on, const Matrices& l11, const Matrices& a21, const Blocking& blocking) {
@@ -31,30 +37,83 @@ void factor_lower(Backend& on, const Matrices& a, const Blocking& blocking) {
   factor_lower(on, rest, blocking);
 }
 
-/// The head of a step is its work on the square of a block, and its parts are the rows below.
-void share_out(Backend& on, const Matrices& a, i64 width, const Blocking& blocking) {
-  const ColumnBlocks cut{a.rows, a.cols, width};
-  const auto take_step = [&](i64 step, i64 block, ColumnBlocks::Range rows) {
-    const auto [left, depth] = cut.columns(step);
-    const auto [first, count] = cut.columns(block);
-    const Matrices c = a.block(rows.first, first, rows.count, count);
-    const Matrices level = a.block(first, left, count, depth);
-    const bool square = rows.first == first;
-    if (step < block) {
-      return on.run(Gemm{a.block(rows.first, left, rows.count, depth), level.adjoint(), c, -1, 1,
-                         /*lower_only=*/square});
+/// L in square tiles, column after column. A task owns some tiles of one column, which stay in its
+/// cache while they take the products of the earlier columns, as those become ready.
+class TiledCholesky {
+ public:
+  TiledCholesky(Backend& on, const Matrices& a, const Matrices& l, i64 side,
+                const Blocking& blocking)
+      : on_(on),
+        a_(a),
+        l_(l),
+        side_(side),
+        tiles_(ceil_div(l.rows, side)),
+        blocking_(blocking),
+        finished_(tiles_) {}
+
+  void run() {
+    // The next diagonal tile waits for two tiles only, which therefore have a task each. The others
+    // share the packing of an operand, as far as that leaves work for all the threads.
+    const i64 height = std::clamp<i64>(tiles_ / parallel_width(), 1, 8);
+    std::vector<Piece> pieces;
+    for (i64 j = 0; j < tiles_; ++j) {
+      for (i64 top = j; top < tiles_; top = pieces.back().end) {
+        // A short last tile would take other kernels alone, and so its bits would follow the cuts.
+        const i64 end = top < j + 2 ? top + 1 : top + height + 1 < tiles_ ? top + height : tiles_;
+        pieces.push_back({j, top, end});
+      }
     }
-    return square ? factor_lower(on, c, blocking) : solve_below(on, level, c, blocking);
+    finished_.run(std::ssize(pieces), [&](i64 number) { compute(pieces[number]); });
+  }
+
+ private:
+  /// In tiles.
+  struct Piece {
+    i64 column;
+    i64 top;
+    i64 end;
   };
-  const auto head = [&](i64 step, i64 block) {
-    take_step(step, block, cut.columns(block));
-    return cut.parts(step, block, cut.columns(block).end());
-  };
-  const auto part = [&](i64 step, i64 block, i64 number) {
-    take_step(step, block, cut.part(step, block, cut.columns(block).end(), number));
-  };
-  ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
-}
+
+  Matrices tiles_of(const Matrices& x, i64 top, i64 end, i64 left, i64 right) const {
+    const auto edge = [&](i64 tile) { return lesser(tile * side_, x.rows); };
+    return x.block(edge(top), edge(left), edge(end) - edge(top), edge(right) - edge(left));
+  }
+
+  void compute(const Piece& piece) {
+    const auto [j, top, end] = piece;
+    const Matrices c = tiles_of(l_, top, end, j, j + 1);
+    on_.run(CopyTriangle{tiles_of(a_, top, end, j, j + 1), c, Triangle::lower, (top - j) * side_});
+    // The products get shallower toward the diagonal, so that little is left after the last wait.
+    for (i64 left = 0, right = 0; left < j; left = right) {
+      right += std::clamp<i64>((j - left) / 2, 1, ceil_div(deepest_product, side_));
+      finished_.wait(j, right);
+      for (i64 i = top; i < end; ++i) finished_.wait(i, right);
+      on_.run(Gemm{tiles_of(l_, top, end, left, right),
+                   tiles_of(l_, j, j + 1, left, right).adjoint(), c, -1, 1,
+                   /*lower_only=*/top == j});
+    }
+    if (top == j) {
+      factor_lower(on_, c, blocking_);
+    } else {
+      finished_.wait(j, j + 1);
+      solve_below(on_, tiles_of(l_, j, j + 1, j, j + 1), c, blocking_);
+    }
+    for (i64 i = top; i < end; ++i) finished_.raise(i, j + 1);
+    if (top > j) fill_with(on_, tiles_of(l_, j, j + 1, top, end), 0);
+  }
+
+  /// The terms of a sum that GEMM takes in one pass.
+  static constexpr i64 deepest_product = 384;
+
+  Backend& on_;
+  Matrices a_;
+  Matrices l_;
+  i64 side_;
+  i64 tiles_;
+  Blocking blocking_;
+  /// For each row of tiles, the count of those that are done.
+  OrderedTasks finished_;
+};
 
 }  // namespace
 
@@ -72,9 +131,12 @@ void factor_cholesky(const Array& a, const linalg::CholeskyResult& result) {
   } else {
     on.split_batch(from.batch, [&](i64 first, i64 count) {
       const Matrices l = to.batch_range(first, count);
-      on.run(CopyTriangle{from.batch_range(first, count), l, Triangle::lower, 0});
-      const i64 width = on.run(ChooseTaskWidth{l});
-      return width > 0 ? share_out(on, l, width, blocking) : factor_lower(on, l, blocking);
+      const Matrices given = from.batch_range(first, count);
+      if (const i64 width = on.run(ChooseTaskWidth{l}); width > 0) {
+        return TiledCholesky(on, given, l, larger(width, least_tile), blocking).run();
+      }
+      on.run(CopyTriangle{given, l, Triangle::lower, 0});
+      factor_lower(on, l, blocking);
     });
   }
   on.run(DiagonalCheck{.a = to, .info = span_of(result.info), .poison = true});

@@ -6,6 +6,7 @@
 #include "linalg/solve/triangular.hpp"
 #include "linalg/vendor.hpp"
 #include "runtime/column_tasks.hpp"
+#include "runtime/thread_pool.hpp"
 #include "tercet/manipulation.hpp"
 
 namespace tercet {
@@ -15,6 +16,9 @@ using linalg::LuFactors;
 
 namespace {
 
+// Up to this many threads, the updates take much longer than the panels.
+constexpr int few_threads = 4;
+
 /// LU on the columns of one range of the batch. Toledo's recursion takes a small matrix, or the
 /// panels of one that threads share. Where each call costs a launch, a plain sweep needs fewer.
 class BlockedLu {
@@ -22,43 +26,66 @@ class BlockedLu {
   BlockedLu(Backend& on, const Matrices& a, const Matrices& pivots, const Blocking& blocking)
       : on_(on), a_(a), pivots_(pivots), blocking_(blocking) {}
 
-  void run() const {
-    const i64 steps = pivots_.cols;
+  /// Factors `given`, which is either the matrix itself or apart from it.
+  void run(const Matrices& given) const {
+    const bool in_place = given.buffer == a_.buffer;
+    if (const i64 width = on_.run(ChooseTaskWidth{a_}); width > 0) {
+      return share_out(width, in_place ? Matrices{} : given);
+    }
+    if (!in_place) copy_into(on_, given, a_);
     if (const i64 block = on_.run(ChooseLuBlock{a_}); block > 0) return sweep(0, a_.cols, block);
-    if (const i64 width = on_.run(ChooseTaskWidth{a_}); width > 0) return share_out(width);
+    const i64 steps = pivots_.cols;
     factor(0, steps);
     if (a_.cols > steps) update(0, steps, a_.cols - steps);
   }
 
  private:
-  /// The columns of L take the exchanges of later panels at the end, when no update reads them.
-  void share_out(i64 width) const {
-    const ColumnBlocks cut{a_.rows, a_.cols, width};
+  /// A few threads do not wait for panels, and so take the narrowest blocks in pairs, which moves
+  /// less memory. Sums are cut at the same places, so that changes no bit, unless a block has but
+  /// one column, which takes another kernel.
+  bool pairs_blocks(i64 width) const {
+    const bool has_single = pivots_.cols % width == 1 || (a_.cols - pivots_.cols) % width == 1;
+    return width == blocking_.lu_panel && parallel_width() <= few_threads && !has_single;
+  }
+
+  /// The first task on a block copies it from `source`, if there is one. The columns of L take the
+  /// exchanges of later panels at the end, when no update reads them.
+  void share_out(i64 depth, const Matrices& source) const {
+    const ColumnBlocks cut{a_.rows, a_.cols, pairs_blocks(depth) ? 2 * depth : depth};
+    Blocking blocking = blocking_;
+    blocking.triangular_leaf = lesser(blocking.triangular_leaf, depth);
+    const BlockStorage blocks(on_, a_, cut);
     const auto head = [&](i64 step, i64 block) -> i64 {
+      if (step == 0 && source.present()) {
+        const auto [left, count] = cut.columns(block);
+        copy_into(on_, source.col_range(left, count), blocks.of(block));
+      }
       const auto panel = cut.columns(step);
+      const BlockedLu at_panel(on_, blocks.around(step), pivots_, blocking);
       if (block == step) {
-        factor(panel.first, panel.count);
+        at_panel.factor(panel.first, panel.count);
         return 0;
       }
-      solve_rows(panel.first, panel.count, columns_of(cut.columns(block)));
+      at_panel.solve_rows(panel.first, panel.count, blocks.of(block));
       return cut.parts(step, block, panel.end());
     };
     const auto part = [&](i64 step, i64 block, i64 number) {
       const auto panel = cut.columns(step);
       const auto [top, height] = cut.part(step, block, panel.end(), number);
-      const Matrices c = columns_of(cut.columns(block));
-      subtract_product(on_, columns_of(panel).row_range(top, height),
-                       c.row_range(panel.first, panel.count), c.row_range(top, height));
+      const Matrices c = blocks.of(block);
+      for (i64 k = 0; k < panel.count; k += depth) {
+        const i64 terms = lesser(depth, panel.count - k);
+        subtract_product(on_, blocks.of(step).block(top, k, height, terms),
+                         c.row_range(panel.first + k, terms), c.row_range(top, height));
+      }
     };
+    if (!source.present()) blocks.enter();
     ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
     run_tasks(cut.panels() - 1, [&](i64 block) {
-      const auto own = cut.columns(block);
-      on_.run(SwapRows{columns_of(own), pivots_.from(0, own.end()), own.end()});
+      const i64 end = cut.columns(block).end();
+      on_.run(SwapRows{blocks.of(block), pivots_.from(0, end), end});
     });
-  }
-
-  Matrices columns_of(ColumnBlocks::Range range) const {
-    return a_.col_range(range.first, range.count);
+    blocks.leave();
   }
 
   /// Factors `width` columns from `first` on, `block` at a time.
@@ -144,8 +171,8 @@ LuFactors detail::eliminate_lu(const Array& a, bool may_overwrite) {
     on.run(SmallLu{from, lu, pivots});
   } else {
     on.split_batch(from.batch, [&](i64 first, i64 count) {
-      if (!in_place) copy_into(on, from.batch_range(first, count), lu.batch_range(first, count));
-      BlockedLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking).run();
+      BlockedLu(on, lu.batch_range(first, count), pivots.batch_range(first, count), blocking)
+          .run(from.batch_range(first, count));
     });
   }
   return factors;

@@ -27,7 +27,8 @@ void factor_flat(const Array& a, const QrResult& result) {
   if (a.size() == 0) return fill_identity(result.Q);
   Backend& on = backend_of(a);
   const Matrices from = matrices_of(a);
-  const Blocking blocking = on.run(ChooseBlocking{from});
+  Blocking blocking = on.run(ChooseBlocking{from});
+  if (const i64 width = on.run(ChooseTaskWidth{from}); width > 0) blocking.qr_block = width;
   if (blocking.small_qr) {
     return on.run(SmallQr{from, matrices_of(result.Q), matrices_of(result.R)});
   }

@@ -10,6 +10,16 @@
 
 namespace tercet::detail {
 
+namespace {
+
+// The columns that a task reflects where there is little other work for the threads: a tile of
+// GEMM.
+constexpr i64 narrow_strip = 32;
+// Past this many, there is work for all in strips twice as wide, which read V half as often.
+constexpr i64 most_narrow_strips = 32;
+
+}  // namespace
+
 BlockReflectors::BlockReflectors(Backend& on, const Matrices& v, const Matrices& t, i64 widest)
     : on_(on), v_(v), t_(t), scratch_(allocate(on, v.dtype, {v.batch, 2 * t.rows, widest})) {}
 
@@ -26,13 +36,17 @@ Matrices BlockReflectors::weigh(const Matrices& v, const Matrices& t, const Matr
   return out;
 }
 
-Matrices BlockReflectors::weigh(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
-  const Matrices t = t_of(first, width);
-  return weigh(v_of(first, width), adjoint ? t.adjoint() : t, rows);
+BlockReflectors BlockReflectors::for_task(const Matrices& v, i64 scratch_column) const {
+  BlockReflectors own = *this;
+  own.v_ = v;
+  own.scratch_column_ = scratch_column;
+  return own;
 }
 
 void BlockReflectors::reflect(i64 first, i64 width, bool adjoint, const Matrices& rows) const {
-  subtract_product(on_, v_of(first, width), weigh(first, width, adjoint, rows), rows);
+  const Matrices v = v_of(first, width);
+  const Matrices t = t_of(first, width);
+  subtract_product(on_, v, weigh(v, adjoint ? t.adjoint() : t, rows), rows);
 }
 
 // T12 = -T11 (V1ᴴ V2) T22.
@@ -69,13 +83,56 @@ void BlockReflectors::extend_q(i64 first, const Matrices& v, const Matrices& c) 
   subtract_product(on_, v, out, c);
 }
 
+// A strip of Q needs no other, and only the reflectors up to its last column. It is formed apart,
+// in one core's cache. The last strips take longest and go first, so they are soon past the
+// reflectors that an earlier one is to overwrite.
+void BlockReflectors::form_q_by_strips(const Matrices& q) const {
+  const i64 strip = q.cols <= most_narrow_strips * narrow_strip ? narrow_strip : 2 * narrow_strip;
+  const i64 strips = ceil_div(q.cols, strip);
+  // However many threads there are, the strips in progress take less memory than Q.
+  const i64 at_once = ceil_div(2 * strips, 3);
+  // For each strip, the reflectors that it has left behind, and one more once it is in its place.
+  OrderedTasks passed(strips);
+  passed.run(strips, [&](i64 number) {
+    const i64 left = (strips - 1 - number) * strip;
+    const i64 count = lesser(strip, q.cols - left);
+    const i64 end = lesser(left + count, t_.cols);
+    if (number >= at_once) passed.wait(number - at_once, t_.cols + 1);
+    const Array held = allocate(on_, q.dtype, {q.batch, q.rows, count});
+    const Matrices c = matrices_of(held);
+    fill_with(on_, c, 0);
+    fill_with(on_, diagonal_of(c.row_range(left, count)), 1);
+    const BlockReflectors own = for_task(v_, left);
+    for (i64 first = (end - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
+      const i64 width = lesser(t_.rows, end - first);
+      // Only these rows of c are not zeros.
+      const bool untouched = first + width == end;
+      const i64 from = untouched ? larger(left, first) : lesser(left, first + width);
+      const i64 depth = (untouched ? left + count : q.rows) - from;
+      const Matrices v = v_of(first, width);
+      subtract_product(
+          on_, v,
+          own.weigh(v.row_range(from - first, depth), t_of(first, width), c.row_range(from, depth)),
+          c.from(first, 0));
+      passed.raise(number, t_.cols - first);
+    }
+    for (i64 earlier = 0; q.buffer == v_.buffer && earlier < number; ++earlier) {
+      passed.wait(earlier, t_.cols - left);
+    }
+    copy_into(on_, c, q.col_range(left, count));
+    passed.raise(number, t_.cols + 1);
+  });
+}
+
 void BlockReflectors::form_q(const Matrices& q) const {
+  if (on_.run(ChooseTaskWidth{v_}) > 0) return form_q_by_strips(q);
   for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
     extend_q(first, v_of(first, lesser(t_.rows, t_.cols - first)), q.from(first, first));
   }
 }
 
 void BlockReflectors::form_q_in_place() const {
+  if (on_.run(ChooseTaskWidth{v_}) > 0) return form_q_by_strips(v_);
   const Array panel = allocate(on_, v_.dtype, {v_.batch, v_.rows, t_.rows});
   on_.run(CopyTriangle{v_.row_range(0, v_.cols), v_.row_range(0, v_.cols), Triangle::lower, 0});
   for (i64 first = (t_.cols - 1) / t_.rows * t_.rows; first >= 0; first -= t_.rows) {
@@ -109,37 +166,39 @@ class BlockedQr {
   }
 
  private:
+  /// For a task on the columns of `a` from `left` on.
+  BlockedQr(const BlockedQr& whole, const Matrices& a, i64 left)
+      : on_(whole.on_),
+        a_(a),
+        r_(whole.r_),
+        reflectors_(whole.reflectors_.for_task(a, left)),
+        block_(whole.block_),
+        panel_(whole.panel_) {}
+
+  /// The parts of an update are strips of columns. Only that of the next panel has several.
   void share_out() const {
     const ColumnBlocks cut{a_.rows, a_.cols, block_};
-    const auto reflectors_at = [&](i64 left) {
-      BlockReflectors own = reflectors_;
-      own.start_scratch_at(left);
-      return own;
+    const BlockStorage blocks(on_, a_, cut);
+    const auto strip_of = [&](i64 step, i64 block) {
+      return block == step + 1 ? narrow_strip : block_;
     };
     const auto head = [&](i64 step, i64 block) -> i64 {
-      const auto [first, width] = cut.columns(step);
       const auto [left, count] = cut.columns(block);
-      if (step == block) {
-        BlockedQr own = *this;
-        own.reflectors_.start_scratch_at(left);
-        own.factor_columns(first, width, /*needs_t=*/true);
-        return 0;
-      }
-      const Matrices c = a_.block(first, left, a_.rows - first, count);
-      const Matrices tw = reflectors_at(left).weigh(first, width, /*adjoint=*/true, c);
-      subtract_product(on_, a_.block(first, first, width, width), tw, c.row_range(0, width));
-      copy_into(on_, c.row_range(0, width), r_.block(first, left, width, count));
-      return cut.parts(step, block, first + width);
+      if (step < block) return ceil_div(count, strip_of(step, block));
+      BlockedQr(*this, blocks.around(block), left).factor_columns(left, count, /*needs_t=*/true);
+      return 0;
     };
     const auto part = [&](i64 step, i64 block, i64 number) {
       const auto [first, width] = cut.columns(step);
-      const auto [left, count] = cut.columns(block);
-      const auto [top, height] = cut.part(step, block, first + width, number);
-      subtract_product(on_, a_.block(top, first, height, width),
-                       reflectors_at(left).weights(width, count),
-                       a_.block(top, left, height, count));
+      const i64 left = cut.columns(block).first + number * strip_of(step, block);
+      const i64 count = lesser(strip_of(step, block), cut.columns(block).end() - left);
+      const Matrices c = blocks.around(block).from(first, left).col_range(0, count);
+      reflectors_.for_task(blocks.around(step), left).reflect(first, width, /*adjoint=*/true, c);
+      copy_into(on_, c.row_range(0, width), r_.block(first, left, width, count));
     };
+    blocks.enter();
     ColumnTasks{cut.blocks(), cut.panels(), head, part}.run();
+    blocks.leave();
   }
 
   /// Applies `width` reflectors to the next `count` columns, and moves the finished rows to R.

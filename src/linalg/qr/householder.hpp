@@ -24,12 +24,9 @@ class BlockReflectors {
 
   /// Applies `width` reflectors from `first` on, or their adjoint, to the rows that they reach.
   void reflect(i64 first, i64 width, bool adjoint, const Matrices& rows) const;
-  /// The first half of that: gives the weights with which V is to be subtracted from the rows.
-  Matrices weigh(i64 first, i64 width, bool adjoint, const Matrices& rows) const;
-  /// Where those stay until the next call.
-  Matrices weights(i64 width, i64 cols) const { return scratch(1, width, cols); }
-  /// Copies share their scratch memory, so those that work at once each take their own columns.
-  void start_scratch_at(i64 column) { scratch_column_ = column; }
+  /// A copy for a task, which finds the reflectors in `v`. Copies share their scratch memory, so
+  /// those that work at once each take their own columns of it.
+  BlockReflectors for_task(const Matrices& v, i64 scratch_column) const;
   /// Completes the T of `left + right` reflectors from those of the two parts.
   void join(i64 first, i64 left, i64 right) const;
   /// c = Q c, or Qᴴ c.
@@ -41,10 +38,13 @@ class BlockReflectors {
 
  private:
   Matrices scratch(i64 which, i64 rows, i64 cols) const;
+  Matrices weights(i64 width, i64 cols) const { return scratch(1, width, cols); }
   /// Gives t vᴴ c.
   Matrices weigh(const Matrices& v, const Matrices& t, const Matrices& c) const;
   /// Applies the block `v` from `first` on to `c`, which is [I 0; 0 Q22].
   void extend_q(i64 first, const Matrices& v, const Matrices& c) const;
+  /// For a matrix that threads share. `q` may be `v` itself.
+  void form_q_by_strips(const Matrices& q) const;
 
   Backend& on_;
   Matrices v_;

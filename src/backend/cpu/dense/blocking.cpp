@@ -19,8 +19,8 @@ Blocking ChooseBlocking::on_cpu() const {
   constexpr i64 lane_cholesky = 112;
   const i64 order = lesser(a.rows, a.cols);
   return {.triangular_leaf = tallest_triangle,
-          .cholesky_leaf = fills_lanes && a.rows <= lane_cholesky ? lane_cholesky : tallest_leaf,
-          .lu_panel = widest_panel,
+          .cholesky_leaf = a.rows <= lane_cholesky ? lane_cholesky : 4 * widest_panel,
+          .lu_panel = widest_lu_panel,
           .qr_panel = widest_panel,
           .qr_block = order <= 256 ? 2 * widest_panel : 6 * widest_panel,
           .jacobi_pair = a.rows <= 2 * jacobi_tile ? 2 * jacobi_tile : jacobi_tile,
@@ -33,7 +33,7 @@ i64 ChooseTaskWidth::on_cpu() const {
   // One thread factors a panel, which in a small or a tall matrix is most of the work.
   if (order < 384 || a.rows > 4 * order) return 0;
   // Wider blocks make quicker products, and narrower ones quicker panels.
-  return order <= 1536 ? 64 : order <= 4096 ? 96 : 192;
+  return order <= 1536 ? 32 : order <= 4096 ? 64 : 128;
 }
 
 }  // namespace tercet::detail

@@ -41,6 +41,8 @@ constexpr i64 most_serial_work = i64{1} << 18;
 // So few rows of A use each entry of B too little to pay for packing it: any B, or a narrow one.
 constexpr i64 few_rows = 3;
 constexpr i64 some_rows = 8 * tile_rows;
+// The terms and columns from which a product that adds to C repays packing a narrow B.
+constexpr i64 least_update = 32;
 // A shorter sum of integers does not fill the vectors of the compiler's loop.
 constexpr i64 least_integer_dot = 16;
 
@@ -73,6 +75,8 @@ bool suits_strips(const Product<T>& p) {
   if (p.c.rows > some_rows) {
     // Packing turns a complex B by a right angle once, and a strip does so for each tile.
     const bool turns = complex_type<T> && p.c.cols > lanes<T>;
+    // The updates of a factorization come from afar, and only the packed kernel fetches A ahead.
+    if (!(p.beta == T(0)) && lesser(p.a.cols, p.c.cols) >= least_update) return false;
     return !turns && p.a.col_stride == 1 && p.b.row_stride == p.b.cols;
   }
   // Rows that lie a large power of two apart compete for a few sets of each cache.
@@ -128,7 +132,7 @@ void multiply_serial(Product<T> p) {
       if (copies_a) {
         const Matrix<T> copy{reinterpret_cast<T*>(packed.data() + b_size), band.a.rows, band.a.cols,
                              a_stride, 1};
-        copy_block(band.a, copy);
+        move_turned<true>(band.a.transposed(), copy);
         band.a = copy;
       }
       for (i64 j = 0; j < p.c.cols; j += col_block) {

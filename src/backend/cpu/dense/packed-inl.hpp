@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "backend/cpu/dense/product-inl.hpp"
+#include "backend/cpu/dense/turned-inl.hpp"
 #include "core/interrupt.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -152,7 +153,12 @@ void pack_b(const Product<T>& p, Real<T>* packed) {
     }
     for (; j < b.cols; j += panel_cols) {
       const i64 cols = lesser(panel_cols, b.cols - j);
-      copy_block(b.block(0, j, b.rows, cols), {packed + j * b.rows, b.rows, cols, panel_cols, 1});
+      T* const panel = packed + j * b.rows;
+      if (b.row_stride == 1) {
+        transpose_wide(&b(0, j), b.col_stride, panel, panel_cols, b.rows, cols);
+      } else {
+        copy_block(b.block(0, j, b.rows, cols), {panel, b.rows, cols, panel_cols, 1});
+      }
     }
   }
 }
@@ -199,6 +205,7 @@ void multiply_packed(const Product<T>& p, Real<T>* packed) {
   // Rows a multiple of a page apart compete for the same sets of the first-level cache.
   const i64 a_stride = p.a.row_stride * parts<T>;
   const bool copies_rows = a_stride * sizeof(R) % 4096 == 0 && panels >= 4;
+  const bool fused = p.bias.data != nullptr || p.activation != Nonlinearity::none;
   HWY_ALIGN R own_rows[tile_rows][depth_block + 64 / sizeof(R)];
   Tile<R> tile{.a = nullptr,
                .a_stride = copies_rows ? std::ssize(own_rows[0]) : a_stride,
@@ -234,7 +241,7 @@ void multiply_packed(const Product<T>& p, Real<T>* packed) {
         multiply_edge(tile, p.block(i, j, tile.rows, cols));
       }
     }
-    apply_epilogue(p, i, tile.rows);
+    if (fused) apply_epilogue(p, i, tile.rows);
     if ((i + tile_rows) % polled_rows == 0) poll_interrupt();
   }
 }

@@ -1,4 +1,7 @@
-// Each lane holds its own matrix, so the textbook loops are already vector code.
+// Each lane holds its own matrix, so the textbook loops are already vector code. With too few
+// matrices for that, one is copied so that its columns are contiguous.
+
+#include <cmath>
 
 #include "backend/cpu/host_views.hpp"
 #include "backend/cpu/scratch.hpp"
@@ -9,11 +12,14 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/factor/cholesky.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/blocks-inl.hpp"
+#include "backend/cpu/factor/panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
 namespace {
+
+// Up to this order a matrix takes a lane even if the others stay empty.
+constexpr i64 most_lone_order = 32;
 
 /// Finishes column j of `Count` rows, which share the loads of row j.
 template <class T, i64 Count>
@@ -50,8 +56,36 @@ HWY_NOINLINE void factor_lanes(Pack<T>* a, i64 n) {
 }
 
 template <class T>
+HWY_NOINLINE void factor_columns(Matrix<T> a, Matrix<T> l) {
+  using R = Real<T>;
+  const i64 n = a.rows;
+  const i64 packs = ceil_div(n, lanes<T>);
+  const Scratch<Pack<T>> storage(n * packs);
+  const PackedRows<T> columns{storage.data(), packs};
+  move_columns<true>(a, columns);
+  for (i64 j = 0; j < n; ++j) {
+    update_column(columns, j, n, packs, [&](i64 k, i64 c) { return conjugate(columns.get(k, c)); });
+    const R pivot = real_part(columns.get(j, j));
+    const R root = pivot > 0 ? std::sqrt(pivot) : not_a_number<R>();
+    const Vec<T> inverse = hn::Set(Tag<T>(), 1 / root);
+    Pack<T>* column = columns.row(j);
+    const i64 own = j / lanes<T>;
+    for (i64 p = 0; p < packs; ++p) column[p] = p < own ? splat(T(0)) : scaled(column[p], inverse);
+    const i64 lane = j % lanes<T>;
+    column[own] = select(hn::FirstN(Tag<T>(), lane), splat(T(0)),
+                         select(hn::FirstN(Tag<T>(), lane + 1), splat(T(root)), column[own]));
+  }
+  move_columns<false>(l, columns);
+}
+
+template <class T>
 void factor_batch(const Matrices& a, const Matrices& l) {
   const i64 n = a.rows;
+  if (n > most_lone_order && a.batch < lanes<T>) {
+    return parallel_ranges(a.batch, static_cast<double>(n * n * parts<T>), [&](i64 begin, i64 end) {
+      for (i64 i = begin; i < end; ++i) factor_columns(matrix<T>(a, i), matrix<T>(l, i));
+    });
+  }
   parallel_groups<T>(a.batch, n * n * (n / 6 + 8), [&](i64 begin, i64 end) {
     const Scratch<Pack<T>> packs(n * n);
     for (i64 g = begin; g < end; ++g) {

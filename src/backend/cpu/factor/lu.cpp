@@ -2,6 +2,7 @@
 // contiguous, and factored in Crout's order, which writes each entry once.
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "backend/cpu/dense/sizes.hpp"
@@ -14,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/factor/lu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/blocks-inl.hpp"
+#include "backend/cpu/factor/panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::detail::cpu::HWY_NAMESPACE {
@@ -108,9 +109,16 @@ void factor_batch(const Matrices& a, const Matrices& lu, const Matrices& pivots)
 template <class T>
 HWY_INLINE i64 find_pivot(const Pack<T>* column, i64 packs) {
   const Tag<T> d;
-  Vec<T> best = hn::Zero(d);
-  for (i64 p = 0; p < packs; ++p) best = hn::Max(pivot_sizes(column[p]), best);
-  best = hn::MaxOfLanes(d, best);
+  // Each maximum waits for the last, so four are taken side by side.
+  Vec<T> most[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  for (i64 p = 0; p < packs; p += 4) {
+#pragma GCC unroll 4
+    for (i64 e = 0; e < 4; ++e) {
+      most[e] = hn::Max(pivot_sizes(column[lesser(p + e, packs - 1)]), most[e]);
+    }
+  }
+  const Vec<T> best =
+      hn::MaxOfLanes(d, hn::Max(hn::Max(most[0], most[1]), hn::Max(most[2], most[3])));
   for (i64 p = 0; p < packs; ++p) {
     const i64 lane = hn::FindFirstTrue(d, hn::Eq(pivot_sizes(column[p]), best));
     if (lane >= 0) return p * lanes<T> + lane;
@@ -118,26 +126,43 @@ HWY_INLINE i64 find_pivot(const Pack<T>* column, i64 packs) {
   return -1;
 }
 
+/// A division takes as long as a dozen products. A product with the reciprocal, corrected by its
+/// remainder, is as good (Markstein): it is exact if the quotient is, so a singular matrix shows.
+template <class T>
+HWY_INLINE void divide_by_pivot(Pack<T>* column, i64 packs, T pivot) {
+  if constexpr (HWY_NATIVE_FMA && !complex_type<T>) {
+    constexpr T least = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+    if (const T size = pivot < 0 ? -pivot : pivot; size >= least && size <= 1 / least) {
+      const Pack<T> divisor = splat(pivot);
+      const Pack<T> reciprocal = splat(1 / pivot);
+      for (i64 p = 0; p < packs; ++p) {
+        const Pack<T> guess = times(column[p], reciprocal);
+        column[p] = plus_product(guess, minus_product(column[p], guess, divisor), reciprocal);
+      }
+      return;
+    }
+  }
+  const Divisor<T> divisor(splat(pivot));
+  for (i64 p = 0; p < packs; ++p) column[p] = divisor.divide(column[p]);
+}
+
 /// A finished row moves to `top` and leaves zeros, so the vector loops need no masks.
 template <class T>
 HWY_NOINLINE void factor_panel(Matrix<T> a, i64* pivots, i64 first) {
+  constexpr i64 width = widest_lu_panel;
   const i64 n = a.cols;
   const i64 packs = ceil_div(a.rows, lanes<T>);
-  const i64 stride = packs | 2;  // columns a power of two apart would share cache sets
+  const i64 stride = packs | 1;  // columns a power of two apart would share cache sets
   const Scratch<Pack<T>> storage(n * stride);
   const PackedRows<T> columns{storage.data(), stride};
-  columns.load(a.transposed(), packs);
-  T top[widest_panel][widest_panel];
+  move_columns<true>(a, columns);
+  HWY_ALIGN T top[width][width];
 
   for (i64 j = 0; j < n; ++j) {
+    update_column(columns, j, n, packs, [&](i64 k, i64 c) { return top[k][c]; });
     const i64 skipped = j / lanes<T>;
-    const i64 count = packs - skipped;
     Pack<T>* column = columns.row(j) + skipped;
-    Pack<T> above[widest_panel];
-    for (i64 k = 0; k < j; ++k) above[k] = splat(top[k][j]);
-    subtract_dots(count, column, columns.row(0) + skipped, 1, stride, above, 1, j);
-
-    i64 row = skipped * lanes<T> + find_pivot(column, count);
+    i64 row = skipped * lanes<T> + find_pivot(column, packs - skipped);
     if (row < j || row >= a.rows || is_nan(columns.get(j, j))) row = j;
     pivots[j] = first + row;
     for (i64 c = 0; c < n; ++c) {
@@ -145,16 +170,24 @@ HWY_NOINLINE void factor_panel(Matrix<T> a, i64* pivots, i64 first) {
       columns.set(c, row, columns.get(c, j));
       columns.set(c, j, T(0));
     }
-    for (i64 k = 0; k < j; ++k) {
-      const T factor = -top[j][k];
-      for (i64 c = j + 1; c < n; ++c) top[j][c] = plus_product(top[j][c], factor, top[k][c]);
+    std::fill(top[j] + n, top[j] + width, T(0));
+    if (!(top[j][j] == T(0))) divide_by_pivot(column, packs - skipped, top[j][j]);
+
+    // The rest of the row becomes one of U. The columns of this group have had their older terms.
+    const i64 leader = j / column_group * column_group;
+    const i64 beyond = leader + column_group <= n ? leader + column_group : j + 1;
+    for (i64 c = j + 1; c < beyond; ++c) {
+      for (i64 k = leader; k < j; ++k) top[j][c] = plus_product(top[j][c], -top[j][k], top[k][c]);
     }
-    if (top[j][j] == T(0)) continue;
-    const Divisor<T> pivot(splat(top[j][j]));
-    for (i64 p = 0; p < count; ++p) column[p] = pivot.divide(column[p]);
+    for (i64 c = beyond / lanes<T> * lanes<T>; c < n; c += lanes<T>) {
+      const Pack<T> given = load_pack(&top[j][c]);
+      Pack<T> sum = given;
+      for (i64 k = 0; k < j; ++k) sum = minus_product(sum, splat(top[j][k]), load_pack(&top[k][c]));
+      store_pack(select(hn::FirstN(Tag<T>(), larger<i64>(beyond - c, 0)), given, sum), &top[j][c]);
+    }
   }
-  columns.store(a.transposed());
-  copy_block<T>({&top[0][0], n, n, widest_panel, 1}, a.block(0, 0, n, n));
+  move_columns<false>(a, columns);
+  copy_block<T>({&top[0][0], n, n, width, 1}, a.block(0, 0, n, n));
 }
 
 template <class R>
@@ -172,8 +205,12 @@ HWY_INLINE void swap_lines(R* HWY_RESTRICT a, R* HWY_RESTRICT b, i64 count) {
 template <class T>
 HWY_NOINLINE void swap_in_block(Matrix<T> a, const i64* pivots, i64 steps, i64 first) {
   constexpr i64 ahead = 4;  // pivot rows are far apart, so the hardware cannot foresee them
+  const i64 fetched = lesser<i64>(a.cols, 512 / sizeof(T));
   for (i64 k = 0; k < steps; ++k) {
-    if (k + ahead < steps) __builtin_prefetch(&a(pivots[k + ahead], 0), 1);
+    for (i64 j = 0; k + ahead < steps && j < fetched; j += 64 / sizeof(T)) {
+      __builtin_prefetch(&a(first + k + ahead, j), 1);
+      __builtin_prefetch(&a(pivots[k + ahead], j), 1);
+    }
     if (pivots[k] == first + k) continue;
     swap_lines(reinterpret_cast<Real<T>*>(&a(first + k, 0)),
                reinterpret_cast<Real<T>*>(&a(pivots[k], 0)), a.cols * parts<T>);

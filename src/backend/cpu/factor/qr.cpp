@@ -15,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/factor/qr.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/blocks-inl.hpp"
+#include "backend/cpu/factor/panel-inl.hpp"
 #include "backend/cpu/reflector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -138,7 +138,7 @@ class PanelQr {
         a_(a) {}
 
   void factor(Matrix<T> r, Matrix<T> t) const {
-    each_chunk([&](i64 c) { rows_of(c).load(part_of(c), packs_in(c)); });
+    each_chunk([&](i64 c) { move_columns<true>(part_of(c), rows_of(c)); });
     T row[widest_panel];
     T w[widest_panel];
     T scale(0);
@@ -146,7 +146,7 @@ class PanelQr {
       // One pass over each chunk applies the last reflector and takes the next dot products.
       each_chunk([&](i64 c) {
         if (j > 0) update(c, j - 1, scale, w);
-        if (j == n_) return rows_of(c).store(part_of(c));
+        if (j == n_) return move_columns<false>(part_of(c), rows_of(c));
         if (c == 0) take_row(j, row);
         take_dots(c, j);
       });
@@ -167,7 +167,7 @@ class PanelQr {
   PackedRows<T> rows_of(i64 c) const { return {columns_.packs + c * chunk, columns_.stride}; }
   Matrix<T> part_of(i64 c) const {
     const i64 first = c * chunk * lanes<T>;
-    return a_.block(first, 0, lesser(chunk * lanes<T>, a_.rows - first), n_).transposed();
+    return a_.block(first, 0, lesser(chunk * lanes<T>, a_.rows - first), n_);
   }
 
   void take_row(i64 j, T* row) const {
