@@ -7,24 +7,28 @@
 
 #include "array/storage.hpp"
 #include "backend/interface/collectives.hpp"
+#include "dist/transfer_watch.hpp"
 #include "op/apply.hpp"
 #include "tercet/dist.hpp"
 
 namespace tercet::detail {
 
 /// What a `Communicator` refers to. Its transfers check nothing, take contiguous arrays that may be
-/// empty, and are called inside `run`.
-class Group {
+/// empty, and are called inside `run`. Their reductions are no `prod`.
+class Group : public std::enable_shared_from_this<Group> {
  public:
-  Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options);
+  /// A group that is split from `parent` relies on that one's heartbeat.
+  Group(std::shared_ptr<dist::Transport> transport, const dist::CommunicatorOptions& options,
+        const Group* parent = nullptr);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  const Device& device() const { return device_; }
-  Backend& on() const { return backend_of(device_); }
+  const Device& device() const { return options_.device; }
+  Backend& on() const { return backend_of(device()); }
   /// Whether every rank's device is of one kind.
   bool uniform() const { return uniform_; }
   bool uses_nccl() const { return uses_nccl_; }
+  bool has_heartbeat() const { return is_local_ || root_->pulse_ != nullptr; }
   dist::Traffic traffic() const { return {bytes_sent_, messages_, collectives_}; }
 
   /// Opens every public operation: takes turns with other threads, and reports a failure. Unless
@@ -54,17 +58,23 @@ class Group {
   /// Throws ArgumentError, on all ranks, unless they all pass the same text.
   void require_same(std::string_view operation, std::string_view description);
 
+  /// As `Communicator::split`; null for a rank without a color.
+  std::shared_ptr<Group> split(std::optional<i64> color, i64 key);
+
   // Numbers on the host.
   void all_reduce(std::span<i64> numbers, dist::Reduction op);
   void broadcast(void* data, int bytes, int root);
   /// One for each rank, and one from each.
   std::vector<i64> all_to_all(std::vector<i64> numbers);
+  /// That of each rank.
+  std::vector<i64> all_gather(i64 number);
   /// That in which each rank has the count that it passes.
   dist::Partition partition_of(i64 count);
   void exchange(std::span<const dist::Message> sends, std::span<const dist::Message> receives);
 
   // Arrays on the device; see `Collectives`.
   void all_reduce(const Array& x, dist::Reduction op);
+  void reduce(const Array& x, dist::Reduction op, int root);
   void reduce_scatter(const Array& from, const Array& to, dist::Reduction op);
   void broadcast(const Array& x, int root);
   void all_gather(const Array& from, const Array& to);
@@ -97,6 +107,13 @@ class Group {
   };
 
   static void require_uncaptured();
+  void start_heartbeat();
+  void watch_transfers();
+  /// Makes a call of `device_link_`, in which all ranks take part unless it has these messages.
+  void transfer(FunctionRef<void()> call, std::span<const Transfer> sends = {},
+                std::span<const Transfer> receives = {});
+  /// Waits until the other ranks of that transfer have come to it.
+  void await_peers(std::span<const Transfer> sends, std::span<const Transfer> receives);
   /// Leaves `device_link_` empty if NCCL is not to be used, or cannot be.
   void try_nccl(const std::optional<bool>& wanted);
   /// Runs `attempt`. Gives, on every rank, the reason of the first that found it unsupported.
@@ -107,10 +124,14 @@ class Group {
   void count_message(int peer, i64 bytes);
 
   std::shared_ptr<dist::Transport> transport_;
+  /// That of the group from which this one descends by splits, or its own.
+  std::shared_ptr<dist::Transport> root_;
+  bool is_local_;
   int rank_;
   int size_;
-  Device device_;
-  double grace_;
+  dist::CommunicatorOptions options_;
+  /// It outlives the link, whose end waits for what is queued.
+  std::optional<TransferWatch> watch_;
   std::unique_ptr<Collectives> device_link_;
   bool uniform_ = true;
   bool uses_nccl_ = false;
@@ -122,6 +143,9 @@ class Group {
   std::atomic<i64> messages_{0};
   std::atomic<i64> collectives_{0};
 };
+
+/// Throws ArgumentError unless its times make sense.
+void require_valid(const char* operation, const dist::CommunicatorOptions& options);
 
 struct DistInternals {
   static Group& group(const dist::Communicator& comm) { return *comm.group_; }
