@@ -20,7 +20,8 @@ class WebgpuGraph final : public Recording {
                            {c.buffers.begin(), c.buffers.end()},
                            {c.arguments.begin(), c.arguments.end()},
                            c.groups,
-                           c.seconds});
+                           c.seconds,
+                           c.can_idle});
     note(name);
   }
   void set_argument(i64 command, i64 offset, std::span<const std::byte> bytes) override {
@@ -36,12 +37,14 @@ class WebgpuGraph final : public Recording {
     std::vector<u32> arguments;
     std::array<u32, 3> groups;
     double seconds;
+    bool can_idle;
   };
 
   void run(Queue& /*queue*/) override {
     const auto session = session_of<WebgpuSession>(runtime().connection(), generation());
     for (const Dispatch& d : dispatches_) {
-      session->dispatch(d.name, {d.pipeline, d.buffers, d.arguments, d.groups, d.seconds});
+      session->dispatch(d.name,
+                        {d.pipeline, d.buffers, d.arguments, d.groups, d.seconds, d.can_idle});
     }
   }
 
