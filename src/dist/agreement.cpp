@@ -12,7 +12,7 @@ namespace {
 enum class Kind : std::uint8_t { argument, numerical, format, file, unsupported, memory };
 
 /// An error as it travels, ahead of its message.
-struct Failure {
+struct RankFailure {
   Kind kind{};
   int length = 0;
   /// The `info` of a LinAlgError, or the `code` of a FileError.
@@ -33,7 +33,7 @@ struct Failure {
 }  // namespace
 
 void fail_together(Group& group, FunctionRef<void()> work) {
-  Failure failure;
+  RankFailure failure;
   std::string message;
   std::array<i64, 1> first = {group.size()};
   const auto note = [&](Kind kind, const Error& error, i64 number = 0) {
