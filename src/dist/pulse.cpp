@@ -19,7 +19,7 @@ constexpr Seconds beat{0.1};
 constexpr Seconds beat_while_leaving{0.001};
 // A longer gap between two beats means that this process was stopped itself, as when a whole job
 // is suspended. That is not held against the neighbours.
-constexpr Seconds longest_beat{1};
+constexpr Seconds longest_suspension{1};
 
 /// The link to one neighbour. In each round both send a byte, which tells whether it is the last.
 /// They thus stop after the same round, and leave MPI no message that nobody receives.
@@ -66,7 +66,7 @@ class Pulse::Beating {
     bool leaving = false;
     for (Clock::time_point last = Clock::now(); !lines_[0].closed || !lines_[1].closed;) {
       const Clock::time_point now = Clock::now();
-      const Seconds gap = std::min(Seconds(now - std::exchange(last, now)), longest_beat);
+      const Seconds gap = std::min(Seconds(now - std::exchange(last, now)), longest_suspension);
       for (int side = 0; side < 2; ++side) {
         Line& line = lines_[side];
         if (line.closed) continue;
