@@ -79,7 +79,7 @@ std::optional<Array> through_x(const ops::Invocation& call, const Array& given) 
   const Array* factor = array_at(call.operands, 1);
   if (factor != nullptr && !form.slope && !observed()) {
     Backend& on = backend_of(x);
-    const Array out = allocate(on, layer_dtype(on, array_at(call.results, 0)->dtype()), x.shape());
+    Array out = allocate(on, layer_dtype(on, array_at(call.results, 0)->dtype()), x.shape());
     form.slope = true;
     write_curve(form, x, given, out, *factor);
     return out;

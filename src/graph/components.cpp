@@ -78,7 +78,7 @@ Array strong_leaders(const Edges& edges) {
   if (2 * mutual.rows.size() < edges.count()) return leaders_by_ranks(edges);
   if (mutual.rows.size() == edges.count()) return weak_leaders(edges);
 
-  const Array groups = weak_leaders({make_pattern(n, n, mutual.rows, mutual.cols)});
+  Array groups = weak_leaders({make_pattern(n, n, mutual.rows, mutual.cols)});
   Entries between{gather(groups, all.rows), gather(groups, all.cols), {}};
   between.keep(not_equal(between.rows, between.cols));
   if (between.rows.size() == 0) return groups;

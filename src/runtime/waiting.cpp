@@ -36,12 +36,16 @@ void poll_until_done(Marker& marker) {
 
 void note_launch(double threads) { queued += least_launch + threads; }
 
-void await_long_work(Queue& queue) {
-  if (take_long_work()) poll_until_done(*queue.record());
+bool await_long_work(Queue& queue) {
+  if (!take_long_work()) return false;
+  poll_until_done(*queue.record());
+  return true;
 }
 
-void await_long_work(Marker& marker) {
-  if (take_long_work()) poll_until_done(marker);
+bool await_long_work(Marker& marker) {
+  if (!take_long_work()) return false;
+  poll_until_done(marker);
+  return true;
 }
 
 }  // namespace tercet::detail

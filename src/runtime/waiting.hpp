@@ -11,7 +11,8 @@ namespace tercet::detail {
 void note_launch(double threads);
 
 /// These come before a wait that cannot be interrupted, and leave it nothing long to wait for.
-void await_long_work(Queue& queue);
-void await_long_work(Marker& marker);
+/// True if they have seen the work end, so that no other wait is needed.
+bool await_long_work(Queue& queue);
+bool await_long_work(Marker& marker);
 
 }  // namespace tercet::detail

@@ -22,8 +22,8 @@ void Signal::wait_for_change(std::uint32_t seen, bool spin) {
 void Channel::put(std::uint32_t position, std::span<const std::byte> bytes) {
   const std::size_t start = position % ring.size();
   const std::size_t first = std::min(bytes.size(), ring.size() - start);
-  std::ranges::copy(bytes.first(first), &ring[start]);
-  std::ranges::copy(bytes.subspan(first), ring.data());
+  std::copy_n(bytes.data(), first, &ring[start]);
+  std::copy_n(bytes.data() + first, bytes.size() - first, ring.data());
 }
 
 void Channel::get(std::uint32_t position, std::span<std::byte> bytes) const {

@@ -68,7 +68,8 @@ set_tests_properties(conformance.cuda.isolated PROPERTIES ENVIRONMENT "${environ
 set(vendor_tests Spgemm.* Spmm.* SparseTriangular.* *.Sddmm* Sparse.Fills* SparseFormats.*)
 # These ask for masks, other dtypes, or bounds on the workspace.
 set(native_only *.WorkspaceFollows* *.CountPast* *.SumsInOneOrder* *.ConvertToEachOther*
-                *.RowsWithTheSameColumns* *.IsExactOnShortRowsNear* *.IsExactOnRowsWithMoreSums*)
+                *.RowsWithTheSameColumns* *.IsExactOnShortRowsNear* *.IsExactOnRowsWithMoreSums*
+                *.IsExactWhenTheRowsOfBReach* *.RowsThatAreMostlyOneRow*)
 string(REPLACE ";" ":" filter "--gtest_filter=${vendor_tests}-${native_only}")
 add_test(NAME conformance.cuda.vendor COMMAND tercet_conformance --gtest_brief=1 ${filter})
 add_test(NAME conformance.cuda.vendor.emulated COMMAND tercet_conformance --gtest_brief=1 ${filter})

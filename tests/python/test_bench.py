@@ -39,8 +39,9 @@ SMALLEST = {
 }
 # These have no small case on the CPU of one process, so they are only started.
 LARGE = ["distributed", "distributed_multigrid", "frameworks", "overhead", "providers", "workspace"]
-# Its only peer is not installed for the tests.
-UNSTARTED = ["top_products"]
+LARGE += ["distributed_model", "transfers"]
+# Their only peers need not be installed for the tests.
+UNSTARTED = ["many_cores", "top_products"]
 
 
 @pytest.fixture

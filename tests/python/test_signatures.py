@@ -36,7 +36,7 @@ def test_signatures_have_names_kinds_and_defaults():
     assert bare(tc.sum) == "(x, /, axis=None, *, dtype=None, keepdims=False)"
     assert bare(tc.einsum) == "(subscripts, /, *operands, optimize=True)"
     assert bare(tc.Array.to_device) == "(self, device, *, stream=None, non_blocking=False)"
-    assert bare(tc.ones(1).to_device) == "(device, *, stream=None)"
+    assert bare(tc.ones(1).to_device) == "(device, *, stream=None, non_blocking=False)"
     assert bare(tc.Stream.current) == "(device=None)"
     assert (
         bare(tc.random.Generator) == "(seed=None, *, device=None, position=0, algorithm='philox')"

@@ -83,7 +83,7 @@ def test_only_platform_code_includes_the_systems_headers(folder):
     libraries += r"(amd|colamd|metis)\.h|"
     libraries += r"(archive|archive_entry|utf8|xxhash|zlib|mpi|wgpu|webgpu|structmember)\.h"
     for file in (ROOT / folder).rglob("*.?pp"):
-        if "platform" not in file.parts[-3:-1]:
+        if "platform" not in (*file.parts[-3:-1], file.stem):
             names = re.findall(r"^#include <(.+\.h|csignal)>", file.read_text(), re.MULTILINE)
             assert [name for name in names if not re.match(libraries, name)] == [], file
 

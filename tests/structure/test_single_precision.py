@@ -49,7 +49,7 @@ KERNELS = {
     ),
     "random": (
         "random/random",
-        "DrawPlan plan; SpanArg seed, a, b, out; i64 units; RealArg scale, shift;",
+        "DrawPlan plan; SpanArg seed, a, b, out; i64 units, held; RealArg scale, shift;",
         [f"draw<float, {number}, 0>" for number in (*range(1, 6), *range(7, 15))],
     ),
     "convert": (

@@ -208,19 +208,19 @@ Array one_norms(const Array& x) { return matrix_norm(x, {.ord = 1}); }
 // Without `disp`, these three also give SciPy's measure of the residual.
 
 Estimated any_sqrtm(const Array& a, bool disp, std::optional<std::int64_t> /*blocksize*/) {
-  const Array x = sqrtm(a);
+  Array x = sqrtm(a);
   if (disp) return x;
   return std::tuple(x, square(matrix_norm(matmul(x, x) - a)) / matrix_norm(a));
 }
 
 Estimated any_logm(const Array& a, bool disp) {
-  const Array x = logm(a);
+  Array x = logm(a);
   if (disp) return x;
   return std::tuple(x, one_norms(expm(x) - a) / one_norms(a));
 }
 
 Estimated any_signm(const Array& a, bool disp) {
-  const Array x = signm(a);
+  Array x = signm(a);
   if (disp) return x;
   return std::tuple(x, one_norms(matmul(matmul(x, x), x) - x));
 }

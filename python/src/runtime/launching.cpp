@@ -65,6 +65,7 @@ Kernel loaded(const Device& device, Binary binary, const std::string& name,
 Graph captured(const Device& device, const Callback& work, const std::vector<Scalar>& values,
                const std::vector<std::optional<DType>>& dtypes, nb::handle given) {
   std::vector<GraphScalar> scalars;
+  scalars.reserve(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) scalars.push_back({values[i], dtypes.at(i)});
   return without_gil([&] {
     return Graph(device, scalars, [&](const std::vector<Array>& arrays) {

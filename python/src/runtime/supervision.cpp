@@ -99,6 +99,10 @@ class Work {
       nb::setattr(parts[0], outcome, error.value());
       if (error.matches(from_python("tercet._errors", "DeviceLost"))) throw RaisedLoss();
       throw Raised();
+    } catch (...) {
+      // Python's exit unwinds a job that still runs, and `parts` must not be freed without the GIL.
+      if (!std::current_exception()) sleep_for_ever();
+      throw;
     }
   }
 

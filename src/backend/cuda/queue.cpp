@@ -27,7 +27,7 @@ class CudaMarker final : public Marker {
   }
   bool done() override { return session()->command(&Driver::query, event_); }
   void synchronize() override {
-    await_long_work(*this);
+    if (await_long_work(*this)) return;
     session()->command(&Driver::synchronize_event, event_);
   }
   double seconds_since(Marker& earlier) override {
@@ -94,7 +94,7 @@ class CudaQueue final : public Queue {
   }
 
   void synchronize() override {
-    await_long_work(*this);
+    if (await_long_work(*this)) return;
     const auto session = on_.session();
     session->command(&Driver::synchronize_stream, stream(*session));
   }

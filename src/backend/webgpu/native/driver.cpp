@@ -354,7 +354,7 @@ class NativeDriver final : public Driver {
         }
         w_.ComputePassEncoderEnd(pass.get());
       }
-      if (const auto& [buffer, offset, bytes] = batch.read; buffer != nullptr) {
+      if (auto [buffer, offset, bytes] = batch.read; buffer != nullptr) {
         w_.CommandEncoderCopyBufferToBuffer(encoder.get(), buffer, offset, landing_.get(), 0,
                                             bytes);
       }
