@@ -15,6 +15,7 @@ function(tercet_fetch name repository commit target alias)
 
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.5) # CMake 4 refuses a project that asks for less
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)
   foreach(option IN ITEMS BUILD_SHARED_LIBS BUILD_TESTING ${ARGN})
     set(${option} OFF)
