@@ -33,6 +33,8 @@ download_sources() {
   ln -s . "$source_folder/tercet_metis-src/src"
   ln -s metis.h "$source_folder/tercet_metis-src/include/metis.h.in"
   ln -s include/gemmi/third_party/pocketfft_hdronly.h "$source_folder/tercet_pocketfft-src/"
+  # zlib's build names a file for Windows that Debian leaves out.
+  install -D /dev/null "$source_folder/zlib-src/win32/zlib1.rc"
   rm -r "$source_folder/apt"
   touch "$source_folder/complete"
 }
