@@ -52,6 +52,8 @@ if(NOT TARGET ZLIB::ZLIB) # 1.3.1
   # Where a fetched libarchive looks for it.
   set(ZLIB_INCLUDE_DIR ${FETCHCONTENT_BASE_DIR}/zlib-src)
   set(ZLIB_LIBRARY zlibstatic)
+  # Its zconf.h is generated.
+  target_include_directories(zlibstatic SYSTEM PUBLIC ${ZLIB_INCLUDE_DIR} ${FETCHCONTENT_BASE_DIR}/zlib-build)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/libarchive.cmake)
