@@ -13,6 +13,18 @@ if(TARGET tercet_worker)
 endif()
 tercet_add_to_wheel(tercet_cli tercet/bin $ORIGIN/../lib)
 
+# A static libstdc++ may destroy thread-local objects after Python has forgotten their thread, and a
+# supervisor's threads would then abort as they end. glibc's own function destroys them before.
+if(CMAKE_MODULE_LINKER_FLAGS MATCHES "-static-libstdc")
+  file(CONFIGURE OUTPUT thread_exit.cpp CONTENT [[
+extern "C" int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
+extern "C" int __cxa_thread_atexit(void (*destroy)(void*), void* object, void* library) noexcept {
+  return __cxa_thread_atexit_impl(destroy, object, library);
+}
+]])
+  target_sources(tercet_python PRIVATE ${PROJECT_BINARY_DIR}/thread_exit.cpp)
+endif()
+
 # Every Linux has zlib, but not these. A wheel holds no links, so each takes the name that the
 # loader asks for.
 foreach(dependency IN ITEMS fmt::fmt hwy::hwy hwy::hwy_contrib)

@@ -127,7 +127,8 @@ TEST_F(Write, ASetThatFailsOnItsLastFilePutsTheOthersBack) {
 
 TEST_F(Write, NamesMayBeInAnyScript) {
   EXPECT_EQ(round_trip(five(), "données-行列.mtx").item<double>(), 5);
-  EXPECT_TRUE(fs::directory_iterator(at("."))->path().filename().u8string() == u8"données-行列.mtx");
+  EXPECT_TRUE(fs::directory_iterator(at("."))->path().filename().u8string() ==
+              u8"données-行列.mtx");
 }
 
 TEST_F(Write, ASetRefusesTwoSpellingsOfOneName) {

@@ -32,7 +32,7 @@ class Future(concurrent.futures.Future[T]):
         """Leaves out the base class's fields, whose upkeep would be most of a short job's cost."""
 
     def __getattr__(self, name: str) -> Any:
-        """Fills in those fields when the first is needed, and has the job's end reported to them."""
+        """Fills in those fields at their first use, and has the job's end reported to them."""
         if name not in _STANDARD_FIELDS:
             raise AttributeError(f"'Future' object has no attribute {name!r}")
         with _filling:
